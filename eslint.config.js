@@ -1,0 +1,59 @@
+import js from "@eslint/js";
+import { defineConfig, globalIgnores } from "eslint/config";
+import globals from "globals";
+import tseslint from "typescript-eslint";
+
+/** Each folder, and the others that it may import. */
+const layers = {
+  "packages/core": [],
+  "packages/runtime": ["core"],
+  "packages/embedded": ["core"],
+  "packages/nats": ["core"],
+  "packages/compute": ["core"],
+  actors: ["core", "compute"],
+  "packages/troupe": ["core", "runtime", "embedded", "nats", "compute", "actors"],
+  "packages/cli": ["troupe"],
+};
+
+const IO_MODULES = "^(node:)?(fs|net|http|https|child_process|worker_threads|os)(/|$)";
+
+/** `depth` is how many folders below its package a file lies, and so how far up it may reach. */
+function importRule(folder, allowed, depth) {
+  const patterns = [
+    { regex: `^#(?!(${allowed.join("|")})$)`, message: `${folder} may import: ${allowed.join(", ") || "nothing"}.` },
+    { regex: `^(\\.\\./){${depth + 1}}`, message: "Reach another package through its #name." },
+    { regex: "^troupe(/|$)", message: "Reach another package through its #name." },
+  ];
+  if (folder !== "packages/nats") patterns.push({ regex: "^nats(/|$)", message: "Only packages/nats speaks NATS." });
+  if (folder === "packages/core") patterns.push({ regex: IO_MODULES, message: "The core does no I/O." });
+  const lazyImports = patterns.map(({ regex, message }) => ({
+    selector: `ImportExpression[source.value=/${regex.replaceAll("/", "\\u002F")}/]`,
+    message,
+  }));
+  return {
+    files: [`${folder}/${"*/".repeat(depth)}*.ts`],
+    ignores: ["**/*.test.ts", "**/*.test-d.ts"],
+    rules: { "no-restricted-imports": ["error", { patterns }], "no-restricted-syntax": ["error", ...lazyImports] },
+  };
+}
+
+export default defineConfig(
+  globalIgnores(["dist", ".tools", "**/.troupe", "**/node_modules"]),
+  js.configs.recommended,
+  { languageOptions: { globals: globals.node } },
+  { files: ["**/*.ts"], extends: [tseslint.configs.recommended] },
+  {
+    files: ["packages/**/*.ts", "actors/**/*.ts", "examples/**/*.ts"],
+    ignores: ["**/*.test.ts"],
+    extends: [tseslint.configs.recommendedTypeChecked],
+    languageOptions: { parserOptions: { projectService: true } },
+    rules: {
+      "@typescript-eslint/no-non-null-assertion": "error",
+      "@typescript-eslint/no-unused-vars": ["error", { ignoreRestSiblings: true }],
+      "@typescript-eslint/switch-exhaustiveness-check": ["error", { considerDefaultExhaustiveForUnions: true }],
+      // Ports are asynchronous even where one back end has nothing to wait for.
+      "@typescript-eslint/require-await": "off",
+    },
+  },
+  Object.entries(layers).flatMap(([folder, allowed]) => [0, 1, 2].map((depth) => importRule(folder, allowed, depth))),
+);

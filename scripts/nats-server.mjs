@@ -1,0 +1,113 @@
+// Finds a nats-server for tests, examples and benchmarks, and starts it on loopback.
+import { execFileSync, spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+const OLDEST = "2.10.27";
+const tools = fileURLToPath(new URL("../.tools", import.meta.url));
+const unpacked = join(tools, "nats-server");
+
+function isRecent(program) {
+  const version = /\d+\.\d+\.\d+/.exec(spawnSync(program, ["--version"], { encoding: "utf8" }).stdout ?? "")?.[0];
+  return version !== undefined && version.localeCompare(OLDEST, "en", { numeric: true }) >= 0;
+}
+
+/** Takes Debian 13's package from the machine's own mirror, without touching the system's package lists. */
+function unpackFromDebian() {
+  mkdirSync(tools, { recursive: true });
+  const work = mkdtempSync(join(tools, "apt-"));
+  const run = (program, ...args) => execFileSync(program, args, { cwd: work, encoding: "utf8", stdio: "pipe" });
+  try {
+    const targets = run("apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)");
+    const mirror = targets.split("\n").find((address) => /\/debian\/?$/.test(address));
+    if (!mirror) throw new Error("apt knows no Debian mirror");
+    for (const folder of ["parts", "lists/partial", "cache/archives/partial"]) {
+      mkdirSync(join(work, folder), { recursive: true });
+    }
+    const keyring = "/usr/share/keyrings/debian-archive-keyring.gpg";
+    writeFileSync(join(work, "sources.list"), `deb [signed-by=${keyring}] ${mirror} trixie main\n`);
+    const options = Object.entries({
+      "Dir::Etc::SourceList": "sources.list",
+      "Dir::Etc::SourceParts": "parts",
+      "Dir::State::Lists": "lists",
+      "Dir::Cache": "cache",
+    }).flatMap(([name, path]) => ["-o", `${name}=${join(work, path)}`]);
+    run("apt-get", ...options, "update");
+    run("apt-get", ...options, "download", "nats-server");
+    const archive = readdirSync(work).find((name) => name.endsWith(".deb"));
+    run("dpkg", "-x", archive, "root");
+    renameSync(join(work, "root/usr/sbin/nats-server"), unpacked);
+  } finally {
+    rmSync(work, { recursive: true, force: true });
+  }
+}
+
+/** The program named by NATS_SERVER or on the PATH if it is recent enough, else a copy kept in `.tools/`. */
+export function findNatsServer() {
+  const found = [process.env.NATS_SERVER, "nats-server", unpacked].find((program) => program && isRecent(program));
+  if (found) return found;
+  try {
+    unpackFromDebian();
+    if (!isRecent(unpacked)) throw new Error("it does not run on this machine");
+    return unpacked;
+  } catch (error) {
+    throw new Error(
+      `nats-server ${OLDEST} or newer is needed, and Debian's could not be used (${error.message.split("\n")[0]}).\n` +
+        "Install it (https://nats.io/download, or `brew install nats-server`), then put it on the PATH or name it in NATS_SERVER.",
+      { cause: error },
+    );
+  }
+}
+
+/**
+ * Starts a server on a free loopback port, with its data in a temporary folder.
+ * `jetstream` is extra text for that block of the configuration, or `false` for a server without JetStream.
+ */
+export async function startNatsServer({ jetstream = "", config = "" } = {}) {
+  const program = findNatsServer();
+  const folder = mkdtempSync(join(tmpdir(), "troupe-nats-"));
+  const file = join(folder, "server.conf");
+  const storage = jetstream === false ? "" : `jetstream {\nstore_dir: ${JSON.stringify(folder)}\n${jetstream}\n}`;
+  writeFileSync(file, `${storage}\n${config}\n`);
+
+  let port = "-1";
+  let child;
+  const killNow = () => child.kill("SIGKILL");
+
+  async function start() {
+    child = spawn(program, ["-c", file, "-a", "127.0.0.1", "-p", port], { stdio: ["ignore", "ignore", "pipe"] });
+    process.on("exit", killNow);
+    let log = "";
+    await new Promise((resolve, reject) => {
+      child.once("exit", () => reject(new Error(`nats-server stopped while starting:\n${log}`)));
+      child.stderr.on("data", function read(chunk) {
+        log += chunk;
+        if (!log.includes("Server is ready")) return;
+        child.stderr.off("data", read).resume();
+        resolve();
+      });
+    });
+    port = /client connections on 127\.0\.0\.1:(\d+)/.exec(log)[1];
+  }
+
+  async function kill() {
+    process.off("exit", killNow);
+    if (child.exitCode === null && child.signalCode === null && killNow()) await once(child, "exit");
+  }
+
+  await start();
+  return {
+    url: `nats://127.0.0.1:${port}`,
+    folder,
+    /** Kills the server and keeps its data; `start` brings it back on the same port. */
+    kill,
+    start,
+    async stop() {
+      await kill();
+      rmSync(folder, { recursive: true, force: true });
+    },
+  };
+}
