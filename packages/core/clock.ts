@@ -1,0 +1,25 @@
+export type Cancel = () => void;
+
+export interface Clock {
+  now(): number;
+  /** Calls `callback` once, no sooner than `ms` from now. */
+  after(ms: number, callback: () => void): Cancel;
+}
+
+/** `setTimeout` fires at once when given more than this. */
+const LONGEST_TIMEOUT = 2 ** 31 - 1;
+
+export const systemClock: Clock = {
+  now: () => Date.now(),
+  after(ms, callback) {
+    const deadline = Date.now() + ms;
+    const arm = (left: number) => setTimeout(check, Math.min(Math.max(left, 0), LONGEST_TIMEOUT));
+    const check = () => {
+      const left = deadline - Date.now();
+      if (left > 0) timer = arm(left);
+      else callback();
+    };
+    let timer = arm(ms);
+    return () => clearTimeout(timer);
+  },
+};

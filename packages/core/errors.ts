@@ -1,0 +1,141 @@
+/** Stable codes; `docs/guarantees.md` says what each means. */
+export type ErrorCode =
+  | "ALREADY_ANSWERED"
+  | "CANCELLED"
+  | "CLOSED"
+  | "COMPUTE_FAILED"
+  | "DEADLOCK"
+  | "EXECUTOR_FAILED"
+  | "FILE_EXISTS"
+  | "FILE_NOT_FOUND"
+  | "GRAPH_CHANGED"
+  | "ID_CONFLICT"
+  | "INSIDE_STEP"
+  | "INVALID_ANSWER"
+  | "INVALID_ARGUMENT"
+  | "INVALID_GRAPH"
+  | "INVALID_INPUT"
+  | "INVALID_MODULE"
+  | "INVALID_OUTPUT"
+  | "INVALID_ROUTE"
+  | "JOIN_STUCK"
+  | "MAX_MESSAGES"
+  | "NO_JETSTREAM"
+  | "OUT_OF_MEMORY"
+  | "REPLAY_DIVERGED"
+  | "RUN_ENDED"
+  | "SERVER_UNREACHABLE"
+  | "SHARED_TYPE"
+  | "STORE_CORRUPT"
+  | "STORE_FULL"
+  | "STORE_TOO_NEW"
+  | "STORE_UNAVAILABLE"
+  | "TIMEOUT"
+  | "UNKNOWN_QUESTION"
+  | "UNKNOWN_RUN"
+  | "UNSTORABLE_VALUE"
+  | "VALUE_TOO_LARGE";
+
+const BRAND = Symbol.for("troupe.error");
+
+/** Every error that Troupe raises. A failed run's error keeps the `code` of what its executor threw, if it had one. */
+export class TroupeError extends Error {
+  override name = "TroupeError";
+
+  constructor(
+    readonly code: ErrorCode | (string & {}),
+    message: string,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+}
+
+/** Throw this to fail at once, whatever attempts are left. */
+export class NonRetryableError extends Error {
+  override name = "NonRetryableError";
+
+  /** Marks the class across copies of the package, where `instanceof` fails. */
+  get [BRAND](): true {
+    return true;
+  }
+}
+
+/** An error as it is stored. */
+export interface ErrorInfo {
+  code: string;
+  message: string;
+  name: string;
+  stack?: string;
+  /** The executor that first threw it. */
+  executor?: string;
+  /** False when another attempt cannot help. */
+  retryable?: false;
+  /** The error's own text, number and boolean fields, such as an HTTP `status`. */
+  details?: Record<string, string | number | boolean>;
+}
+
+const MAX_TEXT = 16_384;
+const OWN_FIELDS = new Set(["code", "message", "name", "stack", "executor", "__proto__"]);
+
+/** Faults in the code or its data, which every attempt would meet again. */
+const PERMANENT = new Set<string>([
+  "INSIDE_STEP",
+  "INVALID_ARGUMENT",
+  "INVALID_INPUT",
+  "INVALID_ROUTE",
+  "REPLAY_DIVERGED",
+  "UNSTORABLE_VALUE",
+  "VALUE_TOO_LARGE",
+] satisfies ErrorCode[]);
+
+const clip = (text: string) => text.slice(0, MAX_TEXT).toWellFormed();
+
+export function messageOf(thrown: unknown): string {
+  if (typeof thrown !== "object" || thrown === null) return String(thrown);
+  if ("message" in thrown && typeof thrown.message === "string") return thrown.message;
+  try {
+    return JSON.stringify(thrown);
+  } catch {
+    return Object.prototype.toString.call(thrown);
+  }
+}
+
+export function describeError(thrown: unknown): ErrorInfo {
+  const info: ErrorInfo = { code: "EXECUTOR_FAILED", message: clip(messageOf(thrown)), name: "Error" };
+  if (typeof thrown !== "object" || thrown === null) return info;
+
+  const { code, name, stack, executor } = thrown as Record<string, unknown>;
+  if (typeof code === "string") info.code = clip(code);
+  if (typeof name === "string") info.name = clip(name);
+  if (typeof stack === "string" && info.name !== "TroupeError") info.stack = clip(stack);
+  if (typeof executor === "string") info.executor = clip(executor);
+  if (BRAND in thrown || (info.name === "TroupeError" && PERMANENT.has(info.code))) info.retryable = false;
+
+  for (const [key, value] of Object.entries(thrown as Record<string, unknown>)) {
+    if (OWN_FIELDS.has(key) && !(key === "code" && typeof value === "number")) continue;
+    if (typeof value === "string") (info.details ??= {})[key] = clip(value);
+    else if (typeof value === "number" || typeof value === "boolean") (info.details ??= {})[key] = value;
+  }
+  return info;
+}
+
+const BUILT_IN = new Map([TypeError, RangeError, SyntaxError, ReferenceError].map((type) => [type.name, type]));
+
+/** Makes a stored error throwable. A handler sees this form the first time too, so that replay is no different. */
+export function reviveError({ code, message, name, stack, executor, retryable, details }: ErrorInfo): Error {
+  const Type = retryable === false ? NonRetryableError : (BUILT_IN.get(name) ?? Error);
+  const error = name === "TroupeError" ? new TroupeError(code, message) : new Type(message);
+  if (error.name !== name) error.name = name;
+  if (stack) error.stack = stack;
+  return Object.assign(error, code === "EXECUTOR_FAILED" ? {} : { code }, executor ? { executor } : {}, details);
+}
+
+/** A fault that the kernel finds, in stored form. */
+export function fault(code: ErrorCode, message: string): ErrorInfo {
+  return { code, message, name: "TroupeError" };
+}
+
+export function hasCode(thrown: unknown, code: ErrorCode): boolean {
+  return thrown instanceof TroupeError && thrown.code === code;
+}

@@ -1,0 +1,226 @@
+import { TroupeError } from "../errors.ts";
+import { nameProblem, quote } from "../names.ts";
+import { ensure } from "../queue.ts";
+import { isObject } from "../values/plain.ts";
+import { type Definition, executorProblems, isDefinition } from "./executor.ts";
+import {
+  describeJoin,
+  type EdgeShape,
+  type GraphShape,
+  type JoinShape,
+  type NodeShape,
+  reachableFrom,
+  signatureOf,
+} from "./shape.ts";
+import type { Routes, Selector, Workflow, WorkflowOptions } from "./workflow.ts";
+
+/** A builder call as it was made. Nothing is checked until `build()`, which reports all faults at once. */
+export type Declaration =
+  | { kind: "start"; node: unknown }
+  | { kind: "edge"; from: unknown; to: unknown; when: unknown; on: unknown }
+  | { kind: "fanOut"; from: unknown; targets: unknown; select: unknown }
+  | { kind: "join"; sources: unknown; to: unknown; partial: boolean }
+  | { kind: "switch"; from: unknown; cases: unknown; fallback: unknown };
+
+type Callback = (...args: unknown[]) => unknown;
+
+const DEFAULT_MAX_MESSAGES = 1_000_000;
+
+export class GraphError extends TroupeError {
+  constructor(
+    name: string,
+    readonly faults: string[],
+  ) {
+    const count = faults.length === 1 ? "a fault" : `${faults.length} faults`;
+    super("INVALID_GRAPH", `Workflow ${quote(name)} has ${count}:\n${faults.map((each) => `  - ${each}`).join("\n")}`);
+  }
+}
+
+export function shapeOfNode(definition: Definition): NodeShape {
+  if (definition.kind === "workflow") return { id: definition.id, graph: definition.shape };
+  const { id, state, pure, dispose, uses } = definition.spec;
+  return {
+    id,
+    ...(state && { stateful: true }),
+    ...(pure && { pure: true }),
+    ...(dispose && { resident: true }),
+    ...(Array.isArray(uses) && { uses: uses.filter(isDefinition).map((used) => used.id) }),
+  };
+}
+
+function optionProblems(name: string, options: WorkflowOptions): string[] {
+  const { version, schedule = "eager", maxMessages = 1, shared = "own", ...unknown } = options;
+  return [
+    nameProblem(name) && `Its name ${nameProblem(name)}.`,
+    !["undefined", "string", "number"].includes(typeof version) && "version must be a string or a number.",
+    !["eager", "supersteps"].includes(schedule) && 'schedule must be "eager" or "supersteps".',
+    !(maxMessages >= 1) && "maxMessages must be at least 1.",
+    !["own", "inherit"].includes(shared) && 'shared must be "own" or "inherit".',
+    ...Object.keys(unknown).map((key) => `There is no option ${quote(key)}.`),
+  ].filter((problem) => typeof problem === "string");
+}
+
+export function assemble(name: string, options: WorkflowOptions, parts: Declaration[], output: unknown): Workflow {
+  const graph = new Assembly();
+  graph.faults.push(...optionProblems(name, options));
+  for (const part of parts) graph.add(part);
+
+  const [start, ...otherStarts] = graph.starts;
+  if (!parts.some((part) => part.kind === "start")) graph.faults.push("It has no start: call .start(executor).");
+  if (otherStarts.length > 0) graph.faults.push(`It has more than one start: ${graph.starts.map(quote).join(", ")}.`);
+
+  const shape: GraphShape = {
+    name,
+    ...(options.version !== undefined && { version: options.version }),
+    schedule: options.schedule ?? "eager",
+    maxMessages: options.maxMessages ?? DEFAULT_MAX_MESSAGES,
+    inheritsShared: options.shared === "inherit",
+    start: start ?? "",
+    nodes: [...graph.members.values()].map(shapeOfNode),
+    edges: graph.edges,
+    joins: graph.joins.sort((a, b) => (describeJoin(a) < describeJoin(b) ? -1 : 1)),
+  };
+  shape.joins.forEach(({ from }, index) => from.forEach((source) => graph.routesOf(source).joins.push(index)));
+
+  if (start !== undefined) {
+    const reached = reachableFrom(shape, graph.starts);
+    for (const id of graph.members.keys()) {
+      if (!reached.has(id)) graph.faults.push(`${quote(id)} cannot be reached from the start.`);
+    }
+  }
+  if (output !== undefined && !(isDefinition(output) && graph.members.get(output.id) === output)) {
+    graph.faults.push(`The output${isDefinition(output) ? ` ${quote(output.id)}` : ""} is not in the graph.`);
+  }
+  if (graph.faults.length > 0) throw new GraphError(String(name), [...new Set(graph.faults)]);
+
+  for (const [id, member] of graph.members) {
+    const routes = graph.routesOf(id);
+    routes.yields = member === output || routes.messages.length + routes.joins.length === 0;
+  }
+  const { members, routes } = graph;
+  return { kind: "workflow", id: name, name, shape, signature: signatureOf(shape), members, routes };
+}
+
+class Assembly {
+  readonly faults: string[] = [];
+  readonly members = new Map<string, Definition>();
+  readonly routes = new Map<string, Routes>();
+  readonly starts: string[] = [];
+  readonly edges: EdgeShape[] = [];
+  readonly joins: JoinShape[] = [];
+  readonly #unconditional = new Set<string>();
+
+  routesOf(id: string): Routes {
+    return ensure(this.routes, id, () => ({ messages: [], errors: [], joins: [], yields: false }));
+  }
+
+  add(part: Declaration): void {
+    switch (part.kind) {
+      case "start":
+        this.starts.push(...this.#ids([part.node], "start"));
+        return;
+      case "edge": {
+        if (part.on !== undefined && part.on !== "error") this.faults.push('An edge\'s "on" can only be "error".');
+        const when = this.#callback(part.when, "An edge's when");
+        const to = this.#ids([part.to], "edge");
+        const select = when && (async (value: unknown) => ((await when(value)) ? to : []));
+        return this.#connect(part.on === "error" ? "error" : "edge", part.from, to, select);
+      }
+      case "fanOut": {
+        const select = this.#callback(part.select, "A fan-out's select");
+        const to = this.#distinct(this.#ids(part.targets, "fanOut"), "A fan-out");
+        return this.#connect("fanOut", part.from, to, select && selectAmong(to, select));
+      }
+      case "switch":
+        return this.#addSwitch(part);
+      case "join": {
+        const from = this.#distinct(this.#ids(part.sources, "join"), "A join");
+        const [to] = this.#ids([part.to], "join");
+        if (to === undefined) return;
+        const join = { from, to, partial: part.partial };
+        this.#once(describeJoin({ ...join, partial: false }));
+        this.joins.push(join);
+      }
+    }
+  }
+
+  #addSwitch({ from, cases, fallback }: Extract<Declaration, { kind: "switch" }>): void {
+    const listed = (Array.isArray(cases) ? cases : []).map((each) => ({ ...(each as { when: unknown; to: unknown }) }));
+    if (listed.length === 0) this.faults.push("A switch needs at least one case.");
+    if (fallback === undefined) this.faults.push("A switch needs a fallback.");
+    const tests = listed.map(({ when }) => this.#callback(when ?? null, "A switch case's when"));
+    const to = this.#ids([...listed.map((each) => each.to), ...(fallback === undefined ? [] : [fallback])], "switch");
+    this.#connect("switch", from, to, async (value) => {
+      for (const [index, test] of tests.entries()) if (await test?.(value)) return to.slice(index, index + 1);
+      return to.slice(-1);
+    });
+  }
+
+  #connect(kind: EdgeShape["kind"], source: unknown, to: string[], select: Selector | undefined): void {
+    const [from] = this.#ids([source], kind === "error" ? "edge" : kind);
+    if (from === undefined) return;
+    if (!select)
+      for (const id of to) this.#once(`${kind === "error" ? "error " : ""}edge ${quote(from)} -> ${quote(id)}`);
+    this.edges.push({ kind, from, to, conditional: select !== undefined });
+    this.routesOf(from)[kind === "error" ? "errors" : "messages"].push({ to, select });
+  }
+
+  #once(connection: string): void {
+    if (this.#unconditional.has(connection)) this.faults.push(`The ${connection} is declared twice.`);
+    this.#unconditional.add(connection);
+  }
+
+  #distinct(ids: string[], what: string): string[] {
+    const repeated = ids.find((id, index) => ids.indexOf(id) < index);
+    if (repeated !== undefined) this.faults.push(`${what} lists ${quote(repeated)} twice.`);
+    return ids;
+  }
+
+  #callback(value: unknown, what: string): Callback | undefined {
+    if (typeof value === "function") return value as Callback;
+    if (value !== undefined) this.faults.push(`${what} must be a function.`);
+    return undefined;
+  }
+
+  /** Makes the nodes members of the graph, and gives the ids of those that are fit to be. */
+  #ids(nodes: unknown, method: string): string[] {
+    if (!Array.isArray(nodes) || nodes.length === 0) {
+      this.faults.push(`.${method}() needs a list of at least one executor.`);
+      return [];
+    }
+    return nodes.flatMap((node: unknown) => {
+      if (isDefinition(node)) return this.#admit(node);
+      const found =
+        isObject(node) && "build" in node ? "a workflow without .build()" : `a value of type ${typeof node}`;
+      this.faults.push(`.${method}() was given ${found}, not an executor or a built workflow.`);
+      return [];
+    });
+  }
+
+  #admit(node: Definition): string[] {
+    const known = this.members.get(node.id);
+    if (known && known !== node) this.faults.push(`Two different executors have the id ${quote(node.id)}.`);
+    if (known) return [node.id];
+
+    if (node.kind === "executor") this.faults.push(...executorProblems(node));
+    if (nameProblem(node.id)) return [];
+    this.members.set(node.id, node);
+    const uses: unknown = node.kind === "executor" && node.spec.uses;
+    if (Array.isArray(uses)) for (const used of uses.filter(isDefinition)) this.#admit(used);
+    return [node.id];
+  }
+}
+
+function selectAmong(ids: string[], select: Callback): Selector {
+  return async (value) => {
+    const chosen = await select(value, [...ids]);
+    if (!Array.isArray(chosen)) throw new TroupeError("INVALID_ROUTE", "A fan-out's select must return a list.");
+    const wanted = new Set(chosen.map((target: unknown) => (isDefinition(target) ? target.id : target)));
+    for (const id of wanted) {
+      if (typeof id === "string" && ids.includes(id)) continue;
+      const targets = ids.map(quote).join(", ");
+      throw new TroupeError("INVALID_ROUTE", `A fan-out selected ${JSON.stringify(id)}; its targets are ${targets}.`);
+    }
+    return ids.filter((id) => wanted.has(id));
+  };
+}

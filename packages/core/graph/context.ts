@@ -1,0 +1,136 @@
+import type { Logger } from "pino";
+import type { Actor } from "./executor.ts";
+import type { JsonSchema, Schema } from "./schema.ts";
+
+export type { Logger };
+
+export interface RetryPolicy {
+  /** Counts the first. */
+  attempts: number;
+  /** The wait before the second attempt. Default: 0. */
+  delayMs?: number;
+  /** Multiplies the wait after each further failure. Default: 2. */
+  factor?: number;
+}
+
+export interface SendOptions {
+  /** Offers the value only to the edges that lead to these executors. */
+  to?: string | { id: string } | readonly (string | { id: string })[];
+  /** Drops the message, with an event, if its receiver has not started on it by then. */
+  expiresMs?: number;
+}
+
+export interface StepInfo {
+  /** The same on every retry and after every crash: hand it to services that take an idempotency key. */
+  readonly key: string;
+  readonly signal: AbortSignal;
+  /** Counts from 1. */
+  readonly attempt: number;
+}
+
+export interface StepOptions {
+  retry?: RetryPolicy;
+  /** For each attempt. */
+  timeoutMs?: number;
+}
+
+export interface WaitOptions {
+  /** Throws `TIMEOUT` after this long, and withdraws the wait. */
+  timeoutMs?: number;
+}
+
+export interface CallEachOptions extends WaitOptions {
+  /** How many calls may be under way at once. Default: all. */
+  concurrency?: number;
+}
+
+export interface AskOptions<Answer = unknown> extends WaitOptions {
+  schema?: Schema<Answer> | JsonSchema;
+  /** Records a `reminder` event this often, in milliseconds, until the question is answered. */
+  remind?: number | { everyMs: number };
+}
+
+/** Amounts that a run adds up, such as tokens or money. */
+export type Usage = Record<string, number>;
+
+export type Params = Readonly<Record<string, unknown>>;
+
+/** State that all executors of a workflow see. Writes are committed together with the handler's sends. */
+export interface SharedState {
+  /** The value now, with this handler's own writes applied. The read is recorded. */
+  get<T = unknown>(key: string): Promise<T | undefined>;
+  set(key: string, value: unknown): void;
+  /** Adds one item to a list. */
+  append(key: string, item: unknown): void;
+  /** Sets these fields of an object. */
+  merge(key: string, fields: object): void;
+  /** Adds to a number. */
+  add(key: string, amount: number): void;
+  delete(key: string): void;
+}
+
+/**
+ * What a handler can do. After a crash or a long wait the handler starts again from its top, and the context
+ * returns what it stored; so outside effects, clocks and randomness go through here.
+ */
+export interface Context<Out = unknown, State = unknown> {
+  /** This executor's id. */
+  readonly id: string;
+  /** The senders: none for a run's input, and all the sources after a join. */
+  readonly from: readonly string[];
+  readonly runId: string;
+  /** Counts from 1. A crash does not use up an attempt. */
+  readonly attempt: number;
+  readonly params: Params;
+  /** Aborts when the handler is cancelled, times out, or is put away to be replayed later. */
+  readonly signal: AbortSignal;
+  readonly log: Logger;
+  readonly shared: SharedState;
+  /** This actor's own state. Changes are committed when the handler ends. */
+  state: State;
+
+  /** Offers a value to the outgoing edges. It is committed when the handler ends or reaches a wait. */
+  send(value: Out, options?: SendOptions): void;
+  /** Adds a result for the workflow's caller. */
+  output(value: unknown): void;
+  /** Records a custom event in the run's history. */
+  emit(name: string, data?: unknown): void;
+  /** Tells those who follow `run.events()` now. Nothing is stored. */
+  live(name: string, data?: unknown): void;
+  /** Adds to the run's `usage`. */
+  charge(usage: Usage): void;
+
+  /** Runs `fn` and stores its result, so that it is not run again. */
+  step<T>(name: string, fn: (step: StepInfo) => T, options?: StepOptions): Promise<Awaited<T>>;
+  /** Gives a message to an executor or a workflow, and waits for its return value or last output. */
+  call<In, Result>(target: Actor<In, Result>, message: NoInfer<In>, options?: WaitOptions): Promise<Result>;
+  /** Calls `target` with each message, and gives the results in order. One failure cancels the other calls. */
+  callEach<In, Result>(
+    target: Actor<In, Result>,
+    messages: readonly NoInfer<In>[],
+    options?: CallEachOptions,
+  ): Promise<Result[]>;
+  /** Runs a workflow as a child, and gives all its outputs. */
+  outputsOf<In, Result>(target: Actor<In, Result>, message: NoInfer<In>, options?: WaitOptions): Promise<Result[]>;
+
+  /** Waits for a person's answer. */
+  ask<Answer = unknown>(question: unknown, options?: AskOptions<Answer>): Promise<Answer>;
+  /** Waits for a signal from outside. Signals that came early are taken in order. */
+  receive<T = unknown>(name: string, options?: WaitOptions): Promise<T>;
+  sleep(ms: number): Promise<void>;
+
+  /** Milliseconds since 1970; the same on replay. */
+  now(): number;
+  /** At least 0 and below 1; the same on replay. */
+  random(): number;
+  /** The same on replay. */
+  uuid(): string;
+
+  /** Has this actor's `alarm` handler called at that time. It replaces the last alarm; `undefined` clears it. */
+  setAlarm(at: number | undefined): void;
+  /**
+   * Resolves when another message is queued for this actor, or at the time `until`, so that a handler that only watches
+   * something can give way. It is not recorded, and is not a wait.
+   */
+  needed(until?: number): Promise<void>;
+}

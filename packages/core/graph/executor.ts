@@ -1,0 +1,131 @@
+import { TroupeError } from "../errors.ts";
+import { nameProblem, quote } from "../names.ts";
+import { isObject } from "../values/plain.ts";
+import type { Context, RetryPolicy } from "./context.ts";
+import { type Origin, registerCpuExecutor } from "./origin.ts";
+import { isSchema, type Schema } from "./schema.ts";
+import type { Workflow } from "./workflow.ts";
+
+/** An executor or a built workflow: anything that takes `In` and sends `Out`. */
+export interface Actor<In = never, Out = unknown> {
+  readonly kind: "executor" | "workflow";
+  readonly id: string;
+  /** Only for the compiler. */
+  readonly "~types"?: (message: In) => Out;
+}
+
+export interface ExecutorOptions<In, Returned, Sent, State, Saved> {
+  id: string;
+  /** Handles one message. What it returns is sent on, unless that is `undefined`. */
+  execute: (message: In, ctx: Context<Sent, State>) => Returned;
+  /** Makes the first state. An executor with state takes one message at a time. */
+  state?: () => State;
+  /** With `restore`, converts state that is not plain data. */
+  snapshot?: (state: State) => Saved | Promise<Saved>;
+  restore?: (saved: Saved) => State | Promise<State>;
+  /** Frees what restored state holds, when it leaves memory. */
+  dispose?: (state: State) => void;
+  /** Handles the alarm set with `ctx.setAlarm`, taking its turn like a message. */
+  alarm?: (ctx: Context<Sent, State>) => Returned | void | Promise<void>;
+  input?: Schema<In>;
+  output?: Schema<Sent>;
+  retry?: RetryPolicy;
+  /** For each attempt. Time spent in a wait does not count. */
+  timeoutMs?: number;
+  /** Runs in a worker thread. Define such an executor at the top level of a module. */
+  cpu?: boolean;
+  /** Has no outside effects and is safe to run again, so it may run before its message is stored. */
+  pure?: boolean;
+  /** What it calls. Listing a target makes it part of the graph, so that any node can run it. */
+  uses?: readonly Actor[];
+}
+
+/** An executor as the kernel sees it, with its message types erased. */
+export type ExecutorSpec = ExecutorOptions<unknown, unknown, unknown, unknown, unknown>;
+
+export interface Executor<In = never, Out = unknown> extends Actor<In, Out> {
+  readonly kind: "executor";
+  readonly spec: ExecutorSpec;
+  /** Where a worker thread finds a `cpu` executor. */
+  readonly origin?: Origin;
+}
+
+export type Definition = Executor | Workflow;
+
+/** What it returns, and what it sends if that is declared. */
+type Sends<Returned, Sent> = unknown extends Sent
+  ? Exclude<Awaited<Returned>, void>
+  : Sent | (unknown extends Awaited<Returned> ? never : Exclude<Awaited<Returned>, void>);
+
+export function executor<In, Returned, Sent = unknown, State = undefined, Saved = State>(
+  options: ExecutorOptions<In, Returned, Sent, State, Saved>,
+): Executor<In, Sends<Returned, Sent>> {
+  if (!isObject(options)) throw new TroupeError("INVALID_ARGUMENT", "executor() takes { id, execute }.");
+  const spec = { ...options } as ExecutorSpec;
+  const made: Executor = { kind: "executor", id: spec.id, spec };
+  return (spec.cpu ? registerCpuExecutor(made) : made) as Executor<In, Sends<Returned, Sent>>;
+}
+
+export function isDefinition(value: unknown): value is Definition {
+  if (!isObject(value) || !("kind" in value)) return false;
+  return (value.kind === "executor" && "spec" in value) || (value.kind === "workflow" && "shape" in value);
+}
+
+const OPTION_KINDS: Record<keyof ExecutorSpec, string> = {
+  id: "string",
+  execute: "function",
+  state: "function",
+  snapshot: "function",
+  restore: "function",
+  dispose: "function",
+  alarm: "function",
+  input: "schema",
+  output: "schema",
+  retry: "object",
+  timeoutMs: "number",
+  cpu: "boolean",
+  pure: "boolean",
+  uses: "list",
+};
+
+const kindOf = (value: unknown) => (isSchema(value) ? "schema" : Array.isArray(value) ? "list" : typeof value);
+
+export function retryProblem(retry: RetryPolicy | undefined): string | undefined {
+  if (retry === undefined) return undefined;
+  const { attempts, delayMs = 0, factor = 1 } = { ...retry };
+  if (!(attempts >= 1 && (Number.isInteger(attempts) || attempts === Infinity))) {
+    return "retry.attempts must be a whole number, at least 1";
+  }
+  if (!(Number.isFinite(delayMs) && delayMs >= 0)) return "retry.delayMs must be a number, at least 0";
+  return Number.isFinite(factor) && factor > 0 ? undefined : "retry.factor must be a number above 0";
+}
+
+/** Growth stops here, so that a long series of failures does not wait for ever. */
+const LONGEST_BACKOFF_MS = 3_600_000;
+
+/** The wait before the attempt after this one, or nothing if this was the last. */
+export function retryDelay(retry: RetryPolicy | undefined, attempt: number): number | undefined {
+  if (!retry || attempt >= retry.attempts) return undefined;
+  const { delayMs = 0, factor = 2 } = retry;
+  return delayMs && Math.min(delayMs * factor ** (attempt - 1), Math.max(delayMs, LONGEST_BACKOFF_MS));
+}
+
+export function executorProblems({ spec }: Executor): string[] {
+  const idProblem = nameProblem(spec.id);
+  if (idProblem) return [`An executor's id ${idProblem}.`];
+
+  const problems: (string | undefined | false)[] = Object.entries(spec).map(([name, value]) => {
+    if (!Object.hasOwn(OPTION_KINDS, name)) return `there is no option ${quote(name)}`;
+    const kind = OPTION_KINDS[name as keyof ExecutorSpec];
+    return value !== undefined && kindOf(value) !== kind && `${name} must be a ${kind}, not a ${kindOf(value)}`;
+  });
+  problems.push(
+    spec.execute === undefined && "execute is missing",
+    !spec.snapshot !== !spec.restore && "snapshot and restore go together",
+    !spec.state && Boolean(spec.snapshot ?? spec.alarm) && "snapshot, restore and alarm need state",
+    typeof spec.timeoutMs === "number" && !(spec.timeoutMs > 0) && "timeoutMs must be above 0",
+    typeof spec.retry === "object" && retryProblem(spec.retry),
+    Array.isArray(spec.uses) && !spec.uses.every(isDefinition) && "it uses something that is no executor or workflow",
+  );
+  return problems.filter((problem) => problem).map((problem) => `Executor ${quote(spec.id)}: ${problem}.`);
+}

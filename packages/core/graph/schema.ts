@@ -1,0 +1,66 @@
+import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
+import { type ErrorCode, messageOf, TroupeError } from "../errors.ts";
+import { isObject } from "../values/plain.ts";
+
+/** Any Standard Schema: Zod, Valibot, ArkType and others. */
+export type Schema<Output = unknown, Input = unknown> = StandardSchemaV1<Input, Output>;
+
+export type JsonSchema = Record<string, unknown>;
+
+export function isSchema(value: unknown): value is Schema {
+  return (isObject(value) || typeof value === "function") && "~standard" in value;
+}
+
+function mismatch(code: ErrorCode, what: string, problems: string[]): TroupeError {
+  const shown = problems.slice(0, 5).join("; ") + (problems.length > 5 ? `; and ${problems.length - 5} more` : "");
+  return new TroupeError(code, `${what} does not fit its schema: ${shown}`);
+}
+
+function accept<T>(result: StandardSchemaV1.Result<T>, code: ErrorCode, what: string): T {
+  if (!result.issues) return result.value;
+  const problems = result.issues.map(({ path = [], message }) => {
+    const place = path.map((step) => String(isObject(step) ? step.key : step)).join(".");
+    return place ? `${place}: ${message}` : message;
+  });
+  throw mismatch(code, what, problems);
+}
+
+/** Gives the value as the schema parses it, or throws `code`. It is a promise only if the schema is asynchronous. */
+export function conform<T>(schema: Schema<T>, value: unknown, code: ErrorCode, what: string): T | Promise<T> {
+  const result = schema["~standard"].validate(value);
+  return result instanceof Promise ? result.then((late) => accept(late, code, what)) : accept(result, code, what);
+}
+
+/** The schema as data, so that a process without the workflow's code can check a value. Not every library has one. */
+export function toJsonSchema(schema: Schema | JsonSchema): JsonSchema | undefined {
+  if (!isSchema(schema)) return schema;
+  const { jsonSchema } = schema["~standard"] as Partial<StandardJSONSchemaV1.Props>;
+  try {
+    const converted = jsonSchema?.input({ target: "draft-2020-12", libraryOptions: { unrepresentable: "any" } });
+    return converted && (JSON.parse(JSON.stringify(converted)) as JsonSchema);
+  } catch {
+    return undefined;
+  }
+}
+
+export async function conformToJsonSchema(
+  schema: JsonSchema,
+  value: unknown,
+  code: ErrorCode,
+  what: string,
+): Promise<void> {
+  const older = typeof schema.$schema === "string" && schema.$schema.includes("draft-07");
+  const Validator = older ? (await import("ajv")).Ajv : (await import("ajv/dist/2020.js")).Ajv2020;
+  const validator = new Validator({ strict: false, allErrors: true, validateFormats: false });
+  let valid: boolean;
+  try {
+    valid = validator.validate(schema, value);
+  } catch (error) {
+    throw new TroupeError("INVALID_ARGUMENT", `${what} has a schema that cannot be used: ${messageOf(error)}`);
+  }
+  if (valid) return;
+  const problems = (validator.errors ?? []).map(({ instancePath, message = "is not valid" }) =>
+    instancePath ? `${instancePath.slice(1).replaceAll("/", ".")}: ${message}` : message,
+  );
+  throw mismatch(code, what, problems);
+}

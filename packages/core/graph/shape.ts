@@ -1,0 +1,115 @@
+import { digest, quote } from "../names.ts";
+
+/** A graph as data. A run stores its shape, so that any process can follow the run without its code. */
+export interface GraphShape {
+  name: string;
+  version?: string | number;
+  schedule: "eager" | "supersteps";
+  maxMessages: number;
+  inheritsShared: boolean;
+  start: string;
+  nodes: NodeShape[];
+  edges: EdgeShape[];
+  /** In a fixed order, since journal entries name a join by its index. */
+  joins: JoinShape[];
+}
+
+export interface NodeShape {
+  id: string;
+  stateful?: true;
+  pure?: true;
+  /** Its restored state holds resources, so it stays on one node while that node lives. */
+  resident?: true;
+  /** The ids of what it calls. */
+  uses?: string[];
+  /** Present when the node is a child workflow. */
+  graph?: GraphShape;
+}
+
+export interface EdgeShape {
+  kind: "edge" | "error" | "fanOut" | "switch";
+  from: string;
+  /** For a switch: the cases in order, then the fallback. */
+  to: string[];
+  conditional: boolean;
+}
+
+export interface JoinShape {
+  from: string[];
+  to: string;
+  partial: boolean;
+}
+
+const list = (ids: string[]) => `[${ids.map(quote).join(", ")}]`;
+
+export function describeJoin({ from, to, partial }: JoinShape): string {
+  return `${partial ? "partial join" : "join"} ${list(from)} -> ${quote(to)}`;
+}
+
+function describeEdge({ kind, from, to, conditional }: EdgeShape): string {
+  const name = { edge: "edge", error: "error edge", fanOut: "fan-out", switch: "switch" }[kind];
+  const targets = to.length === 1 ? to.map(quote).join() : list(to);
+  return `${conditional && kind !== "switch" ? "conditional " : ""}${name} ${quote(from)} -> ${targets}`;
+}
+
+/** One line for each fact that a stored run depends on. Signatures hash these, so their wording is part of the format. */
+function facts(shape: GraphShape): string[] {
+  const lines = [
+    `name ${quote(shape.name)}`,
+    `schedule ${quote(shape.schedule)}`,
+    `start ${quote(shape.start)}`,
+    ...(shape.version === undefined ? [] : [`version ${JSON.stringify(shape.version)}`]),
+    ...(shape.inheritsShared ? ["inherited shared state"] : []),
+    ...shape.edges.map(describeEdge),
+    ...shape.joins.map(describeJoin),
+  ];
+  for (const { id, stateful, graph } of shape.nodes) {
+    lines.push(`${graph ? "child workflow" : stateful ? "stateful executor" : "executor"} ${quote(id)}`);
+    if (graph) lines.push(...facts(graph).map((line) => `${line} in child workflow ${quote(id)}`));
+  }
+  return lines.sort();
+}
+
+/** Equal for two graphs exactly when one can take over the other's runs. Function bodies do not count. */
+export function signatureOf(shape: GraphShape): string {
+  return digest(facts(shape).join("\n")).slice(0, 22);
+}
+
+export function describeDifference(stored: GraphShape, current: GraphShape): string {
+  const [before, after] = [new Set(facts(stored)), new Set(facts(current))];
+  const changes = [
+    ...[...before].filter((line) => !after.has(line)).map((line) => `removed ${line}`),
+    ...[...after].filter((line) => !before.has(line)).map((line) => `added ${line}`),
+  ];
+  return changes.slice(0, 12).join("; ") + (changes.length > 12 ? `; and ${changes.length - 12} more changes` : "");
+}
+
+interface ShapeIndex {
+  nodes: Map<string, NodeShape>;
+  successors: Map<string, string[]>;
+}
+
+const indexes = new WeakMap<GraphShape, ShapeIndex>();
+
+function indexOf(shape: GraphShape): ShapeIndex {
+  let index = indexes.get(shape);
+  if (index) return index;
+  index = { nodes: new Map(shape.nodes.map((node) => [node.id, node])), successors: new Map() };
+  for (const { id, uses = [] } of shape.nodes) index.successors.set(id, [...uses]);
+  for (const { from, to } of shape.edges) index.successors.get(from)?.push(...to);
+  for (const { from, to } of shape.joins) for (const source of from) index.successors.get(source)?.push(to);
+  indexes.set(shape, index);
+  return index;
+}
+
+export function nodeOf(shape: GraphShape, id: string): NodeShape | undefined {
+  return indexOf(shape).nodes.get(id);
+}
+
+/** The given nodes, and every node that a message from them could reach. */
+export function reachableFrom(shape: GraphShape, ids: Iterable<string>): Set<string> {
+  const { successors } = indexOf(shape);
+  const reached = new Set(ids);
+  for (const id of reached) for (const next of successors.get(id) ?? []) reached.add(next);
+  return reached;
+}

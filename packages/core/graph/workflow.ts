@@ -1,0 +1,145 @@
+import type { Actor, Definition } from "./executor.ts";
+import { assemble, type Declaration } from "./assemble.ts";
+import type { GraphShape } from "./shape.ts";
+
+export interface WorkflowOptions {
+  /** Part of the graph's signature: change it to keep old runs away from new code. */
+  version?: string | number;
+  /** `eager` (the default) delivers each message at once; `supersteps` works in lockstep rounds, in a fixed order. */
+  schedule?: "eager" | "supersteps";
+  /** A run that delivers more messages than this fails. Default: 1,000,000. */
+  maxMessages?: number;
+  /** As a child, whether it has shared state of its own (the default) or uses its caller's. */
+  shared?: "own" | "inherit";
+}
+
+/** Picks the receivers of a value among an edge group's targets, by their ids. */
+export type Selector = (value: unknown) => readonly string[] | Promise<readonly string[]>;
+
+export interface Route {
+  to: readonly string[];
+  select?: Selector;
+}
+
+/** Where one executor's messages and errors can go. */
+export interface Routes {
+  messages: Route[];
+  errors: Route[];
+  /** Indexes into the shape's joins. */
+  joins: number[];
+  /** Whether a value that no edge takes becomes an output. */
+  yields: boolean;
+}
+
+export interface Workflow<In = never, Out = unknown> extends Actor<In, Out> {
+  readonly kind: "workflow";
+  readonly name: string;
+  readonly shape: GraphShape;
+  readonly signature: string;
+  readonly members: ReadonlyMap<string, Definition>;
+  readonly routes: ReadonlyMap<string, Routes>;
+}
+
+/** What an error edge carries: the error, and the message whose handling failed. */
+export interface Failure<Message = unknown> {
+  error: { code: string; message: string; name: string; executor?: string };
+  message: Message;
+}
+
+type Predicate<T> = (message: T) => boolean | Promise<boolean>;
+
+/** A case whose `when` is a type guard hands its executor the narrowed type. */
+export type SwitchCase<T, Narrowed = T> =
+  | { when: (message: T) => message is T & Narrowed; to: Actor<NoInfer<T & Narrowed>> }
+  | { when: Predicate<T>; to: Actor<T> };
+
+type Gathered<Sources, Missing> = {
+  -readonly [Index in keyof Sources]: Sources[Index] extends Actor<never, infer Out> ? Out | Missing : never;
+};
+
+export class WorkflowBuilder<In = never> {
+  readonly #declarations: Declaration[] = [];
+
+  constructor(
+    private readonly name: string,
+    private readonly options: WorkflowOptions,
+  ) {}
+
+  /** The executor that gets the run's input. */
+  start<Input>(first: Actor<Input>): WorkflowBuilder<Input> {
+    return this.#declare({ kind: "start", node: first }) as WorkflowBuilder<unknown>;
+  }
+
+  /** Carries `from`'s failure, once its attempts are used up, instead of failing the run. */
+  edge<Message>(
+    from: Actor<Message>,
+    to: Actor<Failure<NoInfer<Message>>>,
+    options: { on: "error"; when?: Predicate<Failure<NoInfer<Message>>> },
+  ): this;
+  edge<T, Narrowed extends T>(
+    from: Actor<never, T>,
+    to: Actor<NoInfer<Narrowed>>,
+    options: { when: (message: T) => message is Narrowed },
+  ): this;
+  /** Carries each of `from`'s messages, or those that pass `when`. */
+  edge<T>(from: Actor<never, T>, to: Actor<NoInfer<T>>, options?: { when?: Predicate<NoInfer<T>> }): this;
+  edge(from: Actor, to: Actor, { when, on }: { when?: unknown; on?: unknown } = {}): this {
+    return this.#declare({ kind: "edge", from, to, when, on });
+  }
+
+  /** Gives each message to all the targets, or to those that `select` returns (as executors or ids). */
+  fanOut<T>(
+    from: Actor<never, T>,
+    targets: readonly Actor<NoInfer<T>>[],
+    options: {
+      select?: (
+        message: NoInfer<T>,
+        ids: string[],
+      ) => readonly (Actor | string)[] | Promise<readonly (Actor | string)[]>;
+    } = {},
+  ): this {
+    return this.#declare({ kind: "fanOut", from, targets, select: options.select });
+  }
+
+  /** Fires with what came, once the missing sources can no longer send. */
+  join<const Sources extends readonly Actor[]>(
+    sources: Sources,
+    to: Actor<NoInfer<Gathered<Sources, undefined>>>,
+    options: { partial: boolean },
+  ): this;
+  /** Waits for one message from each source, and delivers them as an array in this order. */
+  join<const Sources extends readonly Actor[]>(
+    sources: Sources,
+    to: Actor<NoInfer<Gathered<Sources, never>>>,
+    options?: { partial?: false },
+  ): this;
+  join(sources: readonly Actor[], to: Actor, { partial = false }: { partial?: boolean } = {}): this {
+    return this.#declare({ kind: "join", sources, to, partial });
+  }
+
+  /** Gives each message to the first case that matches, or else to `fallback`. */
+  switch<T, const Narrowed extends readonly unknown[]>(
+    from: Actor<never, T>,
+    cases: { [Index in keyof Narrowed]: SwitchCase<NoInfer<T>, Narrowed[Index]> },
+    fallback: Actor<NoInfer<T>>,
+  ): this {
+    return this.#declare({ kind: "switch", from, cases, fallback });
+  }
+
+  /**
+   * Checks the graph, and throws `INVALID_GRAPH` with all its faults. `output` gives the workflow that executor's
+   * type; what it sends and no edge takes becomes an output, which is how a loop ends with a result.
+   */
+  build<Out = unknown>({ output }: { output?: Actor<never, Out> } = {}): Workflow<In, Out> {
+    return assemble(this.name, this.options, this.#declarations, output) as Workflow<In, Out>;
+  }
+
+  #declare(declaration: Declaration): this {
+    this.#declarations.push(declaration);
+    return this;
+  }
+}
+
+export function workflow(name: string, options: WorkflowOptions = {}): WorkflowBuilder {
+  return new WorkflowBuilder(name, options);
+}

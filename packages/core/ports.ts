@@ -1,0 +1,106 @@
+import type { Cancel, Clock } from "./clock.ts";
+
+/**
+ * What a back end provides. The ports carry bytes and know nothing of what is in them. Every `run`, `queue` and
+ * `name` is a `storageKey`, and every write is durable once it has resolved.
+ */
+export interface Backend {
+  /** Whether the bus reaches other processes. */
+  readonly distributed: boolean;
+  /** How long a silent node keeps its runs and invocations. */
+  readonly leaseMs: number;
+  /** How often a reader must look at a journal, to see a change whose announcement it missed. */
+  readonly pollMs: number;
+  readonly clock: Clock;
+  readonly journal: Journal;
+  readonly checkpoints: Checkpoints;
+  readonly blobs: Blobs;
+  readonly commands: Commands;
+  readonly registers: Registers;
+  readonly presence: Presence;
+  readonly bus: Bus;
+  close(): Promise<void>;
+}
+
+/** A record's place in its journal. Positions grow, though not always by one; 0 is before the first. */
+export type Position = number;
+
+export interface JournalRecord {
+  position: Position;
+  bytes: Uint8Array;
+}
+
+export interface Journal {
+  /** Appends only if the last record is at `after`. Gives the new position, or nothing if another writer was first. */
+  append(run: string, after: Position, bytes: Uint8Array): Promise<Position | undefined>;
+  read(run: string, after: Position): AsyncIterable<JournalRecord>;
+  /** The last record of every journal. */
+  latest(): AsyncIterable<{ run: string; bytes: Uint8Array }>;
+}
+
+/** One for each run; saving replaces the last. */
+export interface Checkpoints {
+  save(run: string, bytes: Uint8Array): Promise<void>;
+  load(run: string): Promise<Uint8Array | undefined>;
+}
+
+export interface Blobs {
+  put(run: string, hash: string, bytes: Uint8Array): Promise<void>;
+  get(run: string, hash: string): Promise<Uint8Array | undefined>;
+}
+
+export interface QueuedCommand {
+  queue: string;
+  run: string;
+  bytes: Uint8Array;
+}
+
+/** A command in a consumer's hands. It goes to no other while that process lives, until one of these is called. */
+export interface Delivery {
+  run: string;
+  bytes: Uint8Array;
+  /** Removes the command for good. */
+  ack(): void;
+  /** Has it delivered again after a while, to any consumer. */
+  retry(delayMs: number): void;
+  /** Lets go without a word, because another process may already hold it. */
+  abandon(): void;
+}
+
+export interface Consumer {
+  /** The commands of a run that is not wanted stay in the queue. */
+  wants(run: string): boolean;
+  receive(delivery: Delivery): void;
+}
+
+export interface Subscription {
+  /** Looks again at the waiting commands of a run that has come to be wanted. */
+  reconsider(run?: string): void;
+  stop(): Promise<void>;
+}
+
+export interface Commands {
+  post(command: QueuedCommand): Promise<void>;
+  /** Posts the command no sooner than `at`. It replaces any that is scheduled for the same run and time. */
+  schedule(at: number, command: QueuedCommand): Promise<void>;
+  consume(queue: string, consumer: Consumer): Promise<Subscription>;
+}
+
+/** Small named values with compare-and-set. */
+export interface Registers {
+  read(name: string): Promise<JournalRecord | undefined>;
+  /** Writes only if the value is still at `position`, which is 0 for none. */
+  write(name: string, position: Position, bytes: Uint8Array): Promise<boolean>;
+}
+
+export interface Presence {
+  /** Lists this process until its back end closes or it dies. `describe` is asked again from time to time. */
+  announce(id: string, describe: () => Uint8Array): Promise<void>;
+  list(): Promise<Uint8Array[]>;
+}
+
+/** Best effort, and of any size. Messages keep their order unless they are very large. A subject is keys joined by dots. */
+export interface Bus {
+  publish(subject: string, bytes: Uint8Array): void;
+  subscribe(subject: string, receive: (bytes: Uint8Array) => void): Cancel;
+}

@@ -1,0 +1,95 @@
+import type { ErrorInfo } from "../errors.ts";
+import { removeDeadline } from "./deadlines.ts";
+import { type Completion, logOf, ROOT_SCOPE, type RunState, type Scope, type Task, type WaitRef } from "./state.ts";
+import { removeTask, setAlarm } from "./tasks.ts";
+import type { Transition } from "./transition.ts";
+
+/** How waits, tasks, scopes and runs end, and take with them whatever they called. */
+
+type Child = { task: number } | { scope: number };
+
+/** Removes a wait from everywhere that it is listed, and gives the children that still work for it. */
+function detach(step: Transition, task: Task, key: string, answered = false): Child[] {
+  const { state } = step;
+  const wait = task.log?.waits.get(key);
+  if (!wait) return [];
+  const isThis = (each: object) => (each as WaitRef).task === task.id && (each as WaitRef).key === key;
+  removeDeadline(state, wait.until, (each) => each.kind === "wait" && isThis(each));
+
+  if (wait.kind === "question") {
+    removeDeadline(state, wait.remindAt, (each) => each.kind === "reminder" && isThis(each));
+    state.questions.delete(wait.id);
+    if (!answered) step.event("question.withdrawn", task, { questionId: wait.id });
+  } else if (wait.kind === "signal") {
+    const receivers = state.signals.get(wait.name)?.receivers ?? [];
+    const index = receivers.findIndex(isThis);
+    if (index >= 0) receivers.splice(index, 1);
+  }
+  task.log?.waits.delete(key);
+  return wait.kind === "call" ? [...wait.children.values()] : [];
+}
+
+const detachAll = (step: Transition, task: Task): Child[] =>
+  [...(task.log?.waits.keys() ?? [])].flatMap((key) => detach(step, task, key));
+
+/** A loop rather than recursion, since calls may nest deeper than the stack. */
+function cancel(step: Transition, children: Child[]): void {
+  const { state } = step;
+  for (let child = children.pop(); child; child = children.pop()) {
+    if ("scope" in child) {
+      const scope = state.scopes.get(child.scope);
+      if (!scope) continue;
+      for (const node of scope.actors.keys()) setAlarm(state, scope, node, undefined);
+      for (const task of scope.tasks) children.push({ task });
+      state.scopes.delete(scope.id);
+    } else {
+      const task = state.tasks.get(child.task);
+      if (!task) continue;
+      for (const grandchild of detachAll(step, task)) children.push(grandchild);
+      removeTask(step, task);
+      step.effects.push({ type: "abort", task: task.id });
+    }
+  }
+}
+
+/** Records how a step or wait came out, and lets the handler go on. */
+export function complete(step: Transition, task: Task, completion: Completion): void {
+  cancel(step, detach(step, task, completion.key, !completion.error));
+  const index = logOf(task).completions.push(completion) - 1;
+  step.effects.push({ type: "complete", task: task.id, index, completion });
+  step.setPhase(task, "ready");
+}
+
+export function withdrawWaits(step: Transition, task: Task): void {
+  if (task.log) cancel(step, detachAll(step, task));
+}
+
+export function closeScope(step: Transition, scope: Scope): void {
+  cancel(step, [{ scope: scope.id }]);
+}
+
+export function endRun(step: Transition, ending: NonNullable<RunState["ending"]>): void {
+  const { state } = step;
+  cancel(step, [{ scope: ROOT_SCOPE }]);
+  for (const [name, { early }] of state.signals) {
+    for (const data of early.items.slice(early.head)) {
+      step.event("message.dropped", undefined, { name, data, reason: "The run ended before it received this signal." });
+    }
+  }
+  state.signals.clear();
+  state.ending = ending;
+  state.paused = false;
+  state.owner = undefined;
+  step.event(`run.${ending.status}`, undefined, { error: ending.error });
+}
+
+export function failWait(step: Transition, { task, key }: WaitRef, error: ErrorInfo): void {
+  const waiter = step.state.tasks.get(task);
+  if (waiter) complete(step, waiter, { key, error });
+}
+
+/** Fails the call that runs this child workflow, or else the run. */
+export function failScope(step: Transition, scope: Scope, error: ErrorInfo): void {
+  if (scope.caller) failWait(step, scope.caller, error);
+  else endRun(step, { status: "failed", error });
+}

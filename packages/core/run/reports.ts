@@ -1,0 +1,120 @@
+import { NO_LIMITS, pack } from "../values/codec.ts";
+import { returnTo } from "./calls.ts";
+import { complete, failScope, failWait, withdrawWaits } from "./closing.ts";
+import { addDeadline } from "./deadlines.ts";
+import { charge, commitWrites } from "./delivery.ts";
+import type { Action, Completed, Failed, Progress } from "./entries.ts";
+import { actorOf, logOf, scopeOf, type Task } from "./state.ts";
+import { removeTask, setAlarm } from "./tasks.ts";
+import type { Transition } from "./transition.ts";
+import { openWait, registerWait } from "./waits.ts";
+
+/** What a worker's reports do to a task. Any of them can fail the task's scope, and so remove the task on the way. */
+
+const exists = (step: Transition, task: Task) => step.state.tasks.has(task.id);
+
+/** A key is `kind:name#occurrence`. */
+const nameIn = (key: string) => key.slice(key.indexOf(":") + 1, key.lastIndexOf("#"));
+
+function recordStep(step: Transition, task: Task, action: Extract<Action, { type: "step" }>): void {
+  const { key, nested } = action;
+  const name = nameIn(key);
+  charge(step.state, action.charges);
+  if ("value" in action) {
+    step.event("step.completed", task, { step: name, data: action.value });
+    complete(step, task, { key, value: action.value, spare: nested });
+  } else if (action.retryInMs !== undefined) {
+    step.event("step.retrying", task, { step: name, error: action.error, until: step.at + action.retryInMs });
+    registerWait(step, task, key, { kind: "backoff", failures: action.attempt, nested }, action.retryInMs);
+  } else {
+    step.event("step.failed", task, { step: name, error: action.error });
+    // A nested step's failure belongs to one attempt of the step around it, and the next must be free to try again.
+    if (!nested) complete(step, task, { key, error: action.error });
+  }
+}
+
+function record(step: Transition, task: Task, action: Action): void {
+  const { state } = step;
+  const log = logOf(task);
+  switch (action.type) {
+    case "step":
+      return recordStep(step, task, action);
+    case "wait":
+      log.reached.add(action.key);
+      if (action.writes) commitWrites(step, task, action.writes);
+      if (exists(step, task)) openWait(step, task, action.key, action.request, action.timeoutMs);
+      return;
+    case "read": {
+      const { shared } = scopeOf(state, scopeOf(state, task.scope).sharesWith);
+      return complete(step, task, { key: action.key, value: pack(shared.get(action.name), "shared value", NO_LIMITS) });
+    }
+    case "emit":
+      if (action.numbered) log.emitted++;
+      return step.event("custom", task, { name: action.name, data: action.data });
+    case "clock":
+      log.clock.push(action.time);
+  }
+}
+
+function recordAll(step: Transition, task: Task, actions: Action[] = []): boolean {
+  for (const action of actions) if (exists(step, task)) record(step, task, action);
+  return exists(step, task);
+}
+
+export function applyProgress(step: Transition, task: Task, report: Progress & { lease: number }): void {
+  const log = logOf(task);
+  log.reports = report.lease === log.lease ? log.reports + 1 : 1;
+  log.lease = report.lease;
+  if (!recordAll(step, task, report.actions)) return;
+  step.setPhase(task, report.blockedAt === log.completions.length && log.waits.size > 0 ? "blocked" : "ready");
+}
+
+export function applyCompleted(step: Transition, task: Task, report: Completed & { node: string }): void {
+  const { state } = step;
+  const { writes, result, patches, alarm } = report;
+  if (!recordAll(step, task, report.actions)) return;
+  withdrawWaits(step, task);
+  step.event("executor.completed", task, { node: report.node, data: result ?? writes?.sends?.at(-1)?.value });
+
+  const actor = actorOf(state, task);
+  if (actor && patches) {
+    actor.patches.push(patches);
+    actor.version++;
+  }
+  if (alarm !== undefined && !task.guest) setAlarm(state, scopeOf(state, task.scope), task.node, alarm ?? undefined);
+
+  if (writes) commitWrites(step, task, writes);
+  if (!exists(step, task)) return;
+  removeTask(step, task);
+  if (task.caller) returnTo(step, task.caller, result ? [result] : []);
+}
+
+export function applyFailed(step: Transition, task: Task, report: Failed & { node: string }): void {
+  const { retryInMs, caught, node } = report;
+  const error = { executor: task.node, ...report.error };
+  if (!recordAll(step, task, report.actions)) return;
+  withdrawWaits(step, task);
+
+  if (retryInMs !== undefined) {
+    step.event("executor.retrying", task, { node, error, until: step.at + retryInMs });
+    return prepareRetry(step, task, step.at + retryInMs);
+  }
+  step.event("executor.failed", task, { node, error });
+  if (caught) commitWrites(step, task, { sends: [caught] });
+  removeTask(step, task);
+  if (task.caller) failWait(step, task.caller, error);
+  else if (!caught) failScope(step, scopeOf(step.state, task.scope), error);
+}
+
+/** The next attempt keeps every stored result and tries again what failed. It is free to take another path. */
+function prepareRetry(step: Transition, task: Task, at: number): void {
+  const log = logOf(task);
+  log.completions = log.completions
+    .filter(({ error, failures }) => !error && !failures)
+    .map((completion) => ({ ...completion, spare: true }));
+  log.emitted = 0;
+  task.attempt++;
+  task.retryAt = at;
+  step.setPhase(task, "backoff");
+  addDeadline(step.state, { at, kind: "retry", task: task.id });
+}

@@ -1,0 +1,225 @@
+import type { ErrorInfo } from "../errors.ts";
+import { type GraphShape, nodeOf, type NodeShape } from "../graph/shape.ts";
+import { emptyQueue, type Queue } from "../queue.ts";
+import type { PatchLog } from "../state/patch.ts";
+import type { Packed } from "../values/codec.ts";
+import type { WaitRequest, Writes } from "./entries.ts";
+
+/** The whole graph's state, as plain data. A checkpoint is exactly this. */
+export interface RunState {
+  id: string;
+  shape: GraphShape;
+  signature: string;
+  input: Packed;
+  params: Packed;
+  source?: Packed;
+  /** One for each fork in the run's lineage, so that a task keeps the random numbers that it began with. */
+  seeds: { fromTask: number; seed: string }[];
+  forkedFrom?: string;
+  createdAt: number;
+  updatedAt: number;
+  /** How many entries have been applied, and how many events they made. */
+  entries: number;
+  seq: number;
+
+  epoch: number;
+  owner?: { node: string; ticket: string };
+  /** The entry that last parked the run. It retires every command before it. */
+  parkedAt: number;
+  /** The latest commands: the entry that applied each, and whether it took effect. */
+  commands: Map<string, [entry: number, accepted: boolean]>;
+  signalKeys: Set<string>;
+  paused: boolean;
+  ending?: { status: "done" | "failed" | "cancelled"; error?: ErrorInfo };
+
+  counts: { scopes: number; tasks: number; questions: number; ready: number };
+  scopes: Map<number, Scope>;
+  tasks: Map<number, Task>;
+  /** Soonest first. */
+  deadlines: Deadline[];
+  questions: Map<string, WaitRef>;
+  signals: Map<string, { early: Queue<Packed>; receivers: WaitRef[] }>;
+  outputs: Packed[];
+  usage: Map<string, number>;
+}
+
+export interface WaitRef {
+  task: number;
+  key: string;
+}
+
+/** The call that waits for a task or a scope, and which of its inputs this is. */
+export interface Caller extends WaitRef {
+  index: number;
+}
+
+/** Where a graph's code is: down `path` from the run's workflow, or from the guest that the call `host` brought in. */
+export interface CodeRef {
+  host?: WaitRef;
+  path: string[];
+}
+
+/** One running instance of a graph: the run's own, or a child workflow's. */
+export interface Scope {
+  id: number;
+  code: CodeRef;
+  caller?: Caller;
+  tasks: Set<number>;
+  /** For each node, its unfinished tasks and its alarm. */
+  busy: Map<string, number>;
+  actors: Map<string, ActorState>;
+  /** Half-filled joins: for each, one queue a source. */
+  joins: Map<number, Queue<Message>[]>;
+  /** The scope whose shared state this one uses. */
+  sharesWith: number;
+  shared: Map<string, unknown>;
+  outputs: Packed[];
+  /** In supersteps, what this round has produced. */
+  held: { order: number[]; node: string; writes: Writes }[];
+}
+
+export interface ActorState {
+  version: number;
+  patches: PatchLog;
+  /** The task whose turn it is. */
+  holder?: number;
+  mailbox: Queue<number>;
+  alarm?: number;
+}
+
+export interface Message {
+  value: Packed;
+  expiresAt?: number;
+}
+
+/** One message, from its delivery to the end of its handling. */
+export interface Task {
+  id: number;
+  scope: number;
+  node: string;
+  /** Absent when the task is an alarm. */
+  message?: Message;
+  from: string[];
+  caller?: Caller;
+  /** Set when the executor is no member of the graph, and its code comes from its caller. */
+  guest?: true;
+  attempt: number;
+  /** `queued` is behind another task of its actor; `blocked` is in a wait; `backoff` is between attempts. */
+  phase: "queued" | "ready" | "blocked" | "backoff";
+  retryAt?: number;
+  /** The entry that last changed it. */
+  changedAt: number;
+  log?: TaskLog;
+}
+
+/** What a handler needs in order to start again from its top. */
+export interface TaskLog {
+  completions: Completion[];
+  waits: Map<string, Wait>;
+  /** The waits that it has reached, in any attempt. Writes made before them are committed. */
+  reached: Set<string>;
+  clock: number[];
+  emitted: number;
+  /** Who reported last, and how often, so that a repeated report is recognised. */
+  lease: number;
+  reports: number;
+}
+
+export interface Completion {
+  key: string;
+  value?: Packed;
+  error?: ErrorInfo;
+  /** The step has failed this often, and may try again. */
+  failures?: number;
+  /** Replay need not ask for it: it comes from an earlier attempt, or from inside a step. */
+  spare?: true;
+}
+
+export type CallWait = Extract<WaitRequest, { kind: "call" }> & {
+  order: number;
+  started: number;
+  results: Packed[];
+  finished: number;
+  /** The task or scope that works on each input. */
+  children: Map<number, { task: number } | { scope: number }>;
+};
+
+export type Wait = { until?: number } & (
+  | Extract<WaitRequest, { kind: "sleep" | "signal" }>
+  | (Extract<WaitRequest, { kind: "question" }> & { id: string; remindAt?: number })
+  | { kind: "backoff"; failures: number; nested?: true }
+  | CallWait
+);
+
+export type Deadline = { at: number } & (
+  | ({ kind: "wait" | "reminder" } & WaitRef)
+  | { kind: "retry"; task: number }
+  | { kind: "alarm"; scope: number; node: string }
+);
+
+export const ROOT_SCOPE = 0;
+
+/** For what the state's own invariants guarantee. */
+export function certain<T>(value: T | undefined, what: string): T {
+  if (value === undefined) throw new Error(`The run's state has no ${what}.`);
+  return value;
+}
+
+export const scopeOf = (state: RunState, id: number): Scope => certain(state.scopes.get(id), "such scope");
+
+export const waitOf = (state: RunState, { task, key }: WaitRef): Wait | undefined =>
+  state.tasks.get(task)?.log?.waits.get(key);
+
+function guestShape(state: RunState, call: WaitRef): NodeShape | undefined {
+  const wait = waitOf(state, call);
+  return wait?.kind === "call" && wait.target.in === "guest" ? wait.target.shape : undefined;
+}
+
+export function graphOf(state: RunState, { code }: Scope): GraphShape {
+  let graph = code.host ? guestShape(state, code.host)?.graph : state.shape;
+  for (const id of code.path) graph = graph && nodeOf(graph, id)?.graph;
+  return certain(graph, "graph for a scope");
+}
+
+export function shapeOfTask(state: RunState, task: Task): NodeShape {
+  const { guest, caller, scope, node } = task;
+  const shape = guest && caller ? guestShape(state, caller) : nodeOf(graphOf(state, scopeOf(state, scope)), node);
+  return certain(shape, "node for a task");
+}
+
+/** Where a task's actor lives. A guest is one actor for the whole run, under a name that no member can have. */
+export function addressOf(task: Task): { scope: number; name: string } {
+  return task.guest ? { scope: ROOT_SCOPE, name: `\0${task.node}` } : { scope: task.scope, name: task.node };
+}
+
+export function actorOf(state: RunState, task: Task): ActorState | undefined {
+  const { scope, name } = addressOf(task);
+  return state.scopes.get(scope)?.actors.get(name);
+}
+
+export const newActor = (): ActorState => ({ version: 0, patches: [], mailbox: emptyQueue() });
+
+export function logOf(task: Task): TaskLog {
+  task.log ??= { completions: [], waits: new Map(), reached: new Set(), clock: [], emitted: 0, lease: 0, reports: 0 };
+  return task.log;
+}
+
+/** The call that waits for this task, directly or through its scope. */
+export const callerOf = (state: RunState, task: Task): Caller | undefined =>
+  task.caller ?? state.scopes.get(task.scope)?.caller;
+
+const LONGEST_PATH = 32;
+
+/** Names a task by the calls that led to it, such as `pages[3]/fetch`. */
+export function pathOf(state: RunState, task: Task): string {
+  let path = task.node;
+  let caller = callerOf(state, task);
+  for (let depth = 0; caller; depth++) {
+    const parent = state.tasks.get(caller.task);
+    if (!parent || depth === LONGEST_PATH) return `…/${path}`;
+    const wait = waitOf(state, caller);
+    path = `${parent.node}${wait?.kind === "call" && wait.gives === "each" ? `[${caller.index}]` : ""}/${path}`;
+    caller = callerOf(state, parent);
+  }
+  return path;
+}

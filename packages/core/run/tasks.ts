@@ -1,0 +1,75 @@
+import { dequeue, ensure } from "../queue.ts";
+import { addDeadline, removeDeadline } from "./deadlines.ts";
+import { actorOf, addressOf, newActor, type RunState, type Scope, scopeOf, shapeOfTask, type Task } from "./state.ts";
+import type { Transition } from "./transition.ts";
+
+export type NewTask = Pick<Task, "node" | "message" | "from" | "caller" | "guest">;
+
+function countBusy(scope: Scope, node: string, change: 1 | -1): void {
+  const count = (scope.busy.get(node) ?? 0) + change;
+  if (count > 0) scope.busy.set(node, count);
+  else scope.busy.delete(node);
+}
+
+/** Delivers a message. It is ready at once, unless its actor is busy with another. */
+export function addTask(step: Transition, scope: Scope, fields: NewTask): Task {
+  const { state } = step;
+  const id = ++state.counts.tasks;
+  const task: Task = { id, scope: scope.id, attempt: 1, phase: "queued", changedAt: state.entries, ...fields };
+  state.tasks.set(id, task);
+  scope.tasks.add(id);
+  countBusy(scope, task.node, 1);
+
+  if (shapeOfTask(state, task).stateful) {
+    const address = addressOf(task);
+    const actor = ensure(scopeOf(state, address.scope).actors, address.name, newActor);
+    if (actor.holder !== undefined) {
+      actor.mailbox.items.push(id);
+      step.effects.push({ type: "mail", task: actor.holder });
+      return task;
+    }
+    actor.holder = id;
+  }
+  step.setPhase(task, "ready");
+  return task;
+}
+
+/** Forgets a task whose waits are closed, and gives its actor the next message. */
+export function removeTask(step: Transition, task: Task): void {
+  const { state } = step;
+  step.setPhase(task, "queued");
+  removeDeadline(state, task.retryAt, (each) => each.kind === "retry" && each.task === task.id);
+  state.tasks.delete(task.id);
+
+  const scope = state.scopes.get(task.scope);
+  if (scope) {
+    scope.tasks.delete(task.id);
+    countBusy(scope, task.node, -1);
+    step.unsettled.add(scope.id);
+  }
+
+  const actor = actorOf(state, task);
+  if (actor?.holder !== task.id) return;
+  // Cancelled tasks stay in the mailbox until their turn.
+  do actor.holder = dequeue(actor.mailbox);
+  while (actor.holder !== undefined && !state.tasks.has(actor.holder));
+  const next = actor.holder === undefined ? undefined : state.tasks.get(actor.holder);
+  if (next) step.setPhase(next, "ready");
+}
+
+export function setAlarm(state: RunState, scope: Scope, node: string, at: number | undefined): void {
+  const actor = scope.actors.get(node);
+  if (!actor) return;
+  if (actor.alarm !== undefined) {
+    removeDeadline(
+      state,
+      actor.alarm,
+      (each) => each.kind === "alarm" && each.scope === scope.id && each.node === node,
+    );
+    countBusy(scope, node, -1);
+  }
+  actor.alarm = at;
+  if (at === undefined) return;
+  addDeadline(state, { at, kind: "alarm", scope: scope.id, node });
+  countBusy(scope, node, 1);
+}

@@ -1,0 +1,112 @@
+import { fault } from "../errors.ts";
+import { quote } from "../names.ts";
+import { dequeue, emptyQueue, ensure, sizeOf } from "../queue.ts";
+import type { Packed } from "../values/codec.ts";
+import { advanceCall } from "./calls.ts";
+import { complete } from "./closing.ts";
+import { addDeadline } from "./deadlines.ts";
+import type { CallTarget, WaitRequest } from "./entries.ts";
+import { logOf, type RunState, type Task, type Wait, waitOf, type WaitRef } from "./state.ts";
+import type { Transition } from "./transition.ts";
+
+export const targetName = (target: CallTarget): string => (target.in === "guest" ? target.shape.id : target.id);
+
+const channelOf = (state: RunState, name: string) =>
+  ensure(state.signals, name, () => ({ early: emptyQueue<Packed>(), receivers: [] }));
+
+export function registerWait<W extends Wait>(step: Transition, task: Task, key: string, wait: W, ms?: number): W {
+  logOf(task).waits.set(key, wait);
+  if (ms === undefined) return wait;
+  wait.until = step.at + Math.max(ms, 0);
+  addDeadline(step.state, { at: wait.until, kind: "wait", task: task.id, key });
+  return wait;
+}
+
+export function openWait(step: Transition, task: Task, key: string, request: WaitRequest, timeoutMs?: number): void {
+  const { state } = step;
+  const register = <W extends Wait>(wait: W) => registerWait<W & Wait>(step, task, key, wait, timeoutMs);
+
+  switch (request.kind) {
+    case "sleep":
+      return step.event("sleep.started", task, { until: register<Wait>({ ...request }).until });
+    case "signal": {
+      const { early, receivers } = channelOf(state, request.name);
+      if (sizeOf(early) > 0) return complete(step, task, { key, value: dequeue(early) });
+      receivers.push({ task: task.id, key });
+      return step.event("signal.awaited", task, { name: request.name, until: register<Wait>({ ...request }).until });
+    }
+    case "question": {
+      const id = `q${++state.counts.questions}`;
+      const { until } = register<Wait>({ ...request, id });
+      state.questions.set(id, { task: task.id, key });
+      scheduleReminder(step, { task: task.id, key });
+      return step.event("question.asked", task, {
+        questionId: id,
+        data: request.question,
+        reason: request.problem,
+        until,
+      });
+    }
+    case "call": {
+      const order = logOf(task).reached.size;
+      const inputs = [...request.inputs];
+      const call = register({ ...request, inputs, order, started: 0, finished: 0, results: [], children: new Map() });
+      step.event("call.started", task, { name: targetName(request.target) });
+      return advanceCall(step, task, key, call);
+    }
+  }
+}
+
+function scheduleReminder(step: Transition, asker: WaitRef): void {
+  const wait = waitOf(step.state, asker);
+  if (wait?.kind !== "question" || wait.remindMs === undefined) return;
+  wait.remindAt = step.at + wait.remindMs;
+  addDeadline(step.state, { at: wait.remindAt, kind: "reminder", task: asker.task, key: asker.key });
+}
+
+export function remind(step: Transition, task: Task, key: string, wait: Wait): void {
+  if (wait.kind !== "question") return;
+  step.event("question.reminder", task, { questionId: wait.id, data: wait.question });
+  scheduleReminder(step, { task: task.id, key });
+}
+
+/** A wait has reached its time, which ends a sleep or a backoff and fails any other. */
+export function expireWait(step: Transition, task: Task, key: string, wait: Wait): void {
+  if (wait.kind === "backoff") return complete(step, task, { key, failures: wait.failures, spare: wait.nested });
+  if (wait.kind === "sleep") {
+    step.event("sleep.ended", task);
+    return complete(step, task, { key });
+  }
+  const awaited =
+    wait.kind === "question"
+      ? `an answer to question ${wait.id}`
+      : wait.kind === "signal"
+        ? `the signal ${quote(wait.name)}`
+        : `its call to ${quote(targetName(wait.target))}`;
+  const error = fault("TIMEOUT", `${quote(task.node)} timed out waiting for ${awaited}.`);
+  step.event("wait.timeout", task, { error });
+  complete(step, task, { key, error });
+}
+
+/** Gives false if the question is not open. */
+export function answer(step: Transition, questionId: string, value: Packed): boolean {
+  const asker = step.state.questions.get(questionId);
+  const task = asker && step.state.tasks.get(asker.task);
+  if (!task) return false;
+  step.event("question.answered", task, { questionId, data: value });
+  complete(step, task, { key: asker.key, value });
+  return true;
+}
+
+export function signal(step: Transition, name: string, value: Packed, key: string | undefined): void {
+  const { state } = step;
+  if (key !== undefined && state.signalKeys.has(key)) return;
+  if (key !== undefined) state.signalKeys.add(key);
+
+  const { early, receivers } = channelOf(state, name);
+  const [receiver] = receivers;
+  const task = receiver && state.tasks.get(receiver.task);
+  step.event("signal.received", task, { name, data: value });
+  if (task) complete(step, task, { key: receiver.key, value });
+  else early.items.push(value);
+}

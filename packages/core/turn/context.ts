@@ -1,0 +1,286 @@
+import { randomUUID } from "node:crypto";
+import { hasCode, messageOf, TroupeError } from "../errors.ts";
+import type {
+  AskOptions,
+  CallEachOptions,
+  Context,
+  Logger,
+  Params,
+  SendOptions,
+  SharedState,
+  StepInfo,
+  StepOptions,
+  Usage,
+  WaitOptions,
+} from "../graph/context.ts";
+import { type Actor, isDefinition, retryProblem } from "../graph/executor.ts";
+import { conform, isSchema, toJsonSchema } from "../graph/schema.ts";
+import { checkDuration, checkName, quote } from "../names.ts";
+import type { Send, WaitRequest } from "../run/entries.ts";
+import { pack, unpack } from "../values/codec.ts";
+import { sharedStateOf } from "./shared-state.ts";
+import { attemptStep, derive, toUuid } from "./step.ts";
+import { currentStep, outsideSteps, type StepScope } from "./step-scope.ts";
+import { tolerated, type Turn, valueOf } from "./turn.ts";
+
+const invalid = (message: string) => new TroupeError("INVALID_ARGUMENT", message);
+
+/** The context that a handler gets. It checks each call, and leaves storing and replay to its turn. */
+export class TurnContext implements Context {
+  readonly id: string;
+  readonly from: readonly string[];
+  readonly runId: string;
+  readonly attempt: number;
+
+  readonly #turn: Turn;
+  #params: Params | undefined;
+  #log: Logger | undefined;
+  #shared: SharedState | undefined;
+  #emits = 0;
+  #clockReads = 0;
+  #draws = 0;
+  #clockUnstored = false;
+
+  constructor(turn: Turn) {
+    this.#turn = turn;
+    this.id = turn.spec.id;
+    this.from = [...turn.input.from];
+    this.runId = turn.input.runId;
+    this.attempt = turn.input.attempt;
+  }
+
+  get params(): Params {
+    return (this.#params ??= unpack(this.#turn.input.params) as Params);
+  }
+
+  get signal(): AbortSignal {
+    return this.#turn.abortSignal;
+  }
+
+  get log(): Logger {
+    return (this.#log ??= this.#turn.host.logger().child({ run: this.runId, executor: this.id }));
+  }
+
+  get shared(): SharedState {
+    return (this.#shared ??= sharedStateOf(this.#turn, (method) => this.#outsideStep(method)));
+  }
+
+  get state(): unknown {
+    return this.#turn.state?.value;
+  }
+
+  set state(value: unknown) {
+    if (!this.#turn.state) throw invalid(`${quote(this.id)} has no state: give it a state function.`);
+    this.#turn.state.value = value;
+  }
+
+  /** The step of this handler whose function is making the call, if any. */
+  get #step(): StepScope | undefined {
+    const step = currentStep();
+    return step?.turn === this.#turn ? step : undefined;
+  }
+
+  #outsideStep(method: string): void {
+    if (!this.#step) return;
+    const problem = `ctx.${method} was called inside the step ${quote(this.#step.name)}, which replay would skip. Call it from the handler.`;
+    throw new TroupeError("INSIDE_STEP", problem);
+  }
+
+  // Methods are bound, so that a handler may destructure its context.
+
+  readonly send = (value: unknown, { to, expiresMs }: SendOptions = {}): void => {
+    this.#outsideStep("send");
+    const what = `message from ${quote(this.id)}`;
+    const { output } = this.#turn.spec;
+    const checked = output ? conform(output, value, "INVALID_OUTPUT", `The ${what}`) : value;
+    if (output && checked instanceof Promise) {
+      void tolerated(checked);
+      throw invalid(
+        `ctx.send cannot wait for the asynchronous output schema of ${quote(this.id)}. Return the value instead.`,
+      );
+    }
+
+    const send: Send = { value: pack(checked, what) };
+    if (to !== undefined) send.to = [to].flat().map((target) => (typeof target === "string" ? target : target.id));
+    if (expiresMs !== undefined) {
+      checkDuration("expiresMs", expiresMs);
+      send.expiresAt = this.#turn.host.clock.now() + expiresMs;
+    }
+    ((this.#turn.writes ??= {}).sends ??= []).push(send);
+  };
+
+  readonly output = (value: unknown): void => {
+    this.#outsideStep("output");
+    ((this.#turn.writes ??= {}).sends ??= []).push({ value: pack(value, `output of ${quote(this.id)}`), output: true });
+  };
+
+  readonly emit = (name: string, data?: unknown): void => {
+    checkName("An event's name", name);
+    const numbered = !this.#step;
+    if (numbered && this.#emits++ < (this.#turn.input.past?.emitted ?? 0)) return;
+    const action = { type: "emit", name, data: pack(data, `data of the event ${quote(name)}`), numbered } as const;
+    outsideSteps(() => this.#turn.record(action));
+  };
+
+  readonly live = (name: string, data?: unknown): void => {
+    checkName("An event's name", name);
+    const event = { type: "live", name, data: pack(data, `data of the event ${quote(name)}`) } as const;
+    if (!this.#turn.ended) outsideSteps(() => this.#turn.host.output(event));
+  };
+
+  readonly charge = (usage: Usage): void => {
+    for (const [name, amount] of Object.entries(usage)) {
+      checkName("A usage name", name);
+      if (!Number.isFinite(amount)) throw invalid(`The usage ${quote(name)} must be a finite number.`);
+      ((this.#step ?? (this.#turn.writes ??= {})).charges ??= []).push([name, amount]);
+    }
+  };
+
+  readonly step = <T>(name: string, fn: (step: StepInfo) => T, options: StepOptions = {}): Promise<Awaited<T>> =>
+    tolerated(this.#runStep(name, fn, options)) as Promise<Awaited<T>>;
+
+  async #runStep(name: string, fn: (step: StepInfo) => unknown, options: StepOptions): Promise<unknown> {
+    checkName("A step's name", name);
+    const problem = typeof fn === "function" ? retryProblem(options.retry) : "it needs a function to run";
+    if (problem) throw invalid(`The step ${quote(name)}: ${problem}.`);
+    if (options.timeoutMs !== undefined) checkDuration("timeoutMs", options.timeoutMs);
+
+    const turn = this.#turn;
+    const outer = this.#step;
+    const step = { name, fn, options, nested: outer !== undefined };
+    const key = outer ? nestedKey(outer, name) : turn.keyFor(`step:${name}`);
+    const outcome = outsideSteps(() =>
+      turn.request(key, !outer, (operation) => {
+        const attempt = () => void attemptStep(turn, step, operation);
+        // A step may act on the time that the handler read, so replay must be sure to read the same.
+        if (!this.#clockUnstored) return attempt();
+        turn.afterStoring(() => {
+          this.#clockUnstored = false;
+          attempt();
+        });
+      }),
+    );
+    return valueOf(await outcome);
+  }
+
+  readonly call = <In, Result>(target: Actor<In, Result>, message: In, options: WaitOptions = {}): Promise<Result> =>
+    tolerated(this.#call("one", target, [message], options)) as Promise<Result>;
+
+  readonly callEach = <In, Result>(target: Actor<In, Result>, messages: readonly In[], options: CallEachOptions = {}) =>
+    tolerated(this.#call("each", target, messages, options)) as Promise<Result[]>;
+
+  readonly outputsOf = <In, Result>(target: Actor<In, Result>, message: In, options: WaitOptions = {}) =>
+    tolerated(this.#call("outputs", target, [message], options)) as Promise<Result[]>;
+
+  async #call(
+    gives: "one" | "each" | "outputs",
+    target: Actor,
+    messages: readonly unknown[],
+    { concurrency, timeoutMs }: CallEachOptions,
+  ): Promise<unknown> {
+    this.#outsideStep("call");
+    if (!isDefinition(target))
+      throw invalid(`${quote(this.id)} called something that is no executor or built workflow.`);
+    if (!Array.isArray(messages)) {
+      throw new TroupeError(
+        "INVALID_INPUT",
+        `${quote(this.id)} needs an array, and was given a value of type ${typeof messages}.`,
+      );
+    }
+    if (concurrency !== undefined && !(concurrency >= 1)) throw invalid("concurrency must be at least 1.");
+
+    const inputs = Array.from(messages, (message) => pack(message, `message for ${quote(target.id)}`));
+    const key = this.#turn.keyFor(`call:${target.id}`);
+    const limit = concurrency === undefined ? {} : { concurrency: Math.floor(concurrency) };
+    return this.#wait(
+      key,
+      { kind: "call", target: this.#turn.host.locate(target, key), inputs, gives, ...limit },
+      timeoutMs,
+    );
+  }
+
+  readonly ask = <Answer>(question: unknown, options: AskOptions<Answer> = {}): Promise<Answer> =>
+    tolerated(this.#ask(question, options)) as Promise<Answer>;
+
+  async #ask(question: unknown, { schema, timeoutMs, remind }: AskOptions): Promise<unknown> {
+    this.#outsideStep("ask");
+    const request: WaitRequest = { kind: "question", question: pack(question, `question of ${quote(this.id)}`) };
+    const jsonSchema = schema && toJsonSchema(schema);
+    if (jsonSchema) request.schema = pack(jsonSchema, "question's schema");
+    if (remind !== undefined) {
+      request.remindMs = typeof remind === "number" ? remind : remind.everyMs;
+      if (!(request.remindMs > 0)) throw invalid("remind must be a number of milliseconds above 0.");
+    }
+
+    for (let problem: string | undefined; ;) {
+      const key = this.#turn.keyFor("ask:");
+      if (schema) this.#turn.host.expectAnswer?.(key, schema);
+      const answer = await this.#wait(key, problem ? { ...request, problem } : request, timeoutMs);
+      if (!isSchema(schema)) return answer;
+      try {
+        return await conform(schema, answer, "INVALID_ANSWER", "The answer");
+      } catch (error) {
+        // The answer passed the schema's JSON form, in a process without this code. Ask again, and say why.
+        if (!hasCode(error, "INVALID_ANSWER")) throw error;
+        problem = messageOf(error).toWellFormed();
+      }
+    }
+  }
+
+  readonly receive = <T>(name: string, { timeoutMs }: WaitOptions = {}): Promise<T> => {
+    this.#outsideStep("receive");
+    checkName("A signal's name", name);
+    return tolerated(
+      this.#wait(this.#turn.keyFor(`receive:${name}`), { kind: "signal", name }, timeoutMs),
+    ) as Promise<T>;
+  };
+
+  readonly sleep = (ms: number): Promise<void> => {
+    this.#outsideStep("sleep");
+    checkDuration("The time to sleep", ms);
+    return tolerated(this.#wait(this.#turn.keyFor("sleep:"), { kind: "sleep" }, ms)) as Promise<void>;
+  };
+
+  #wait(key: string, request: WaitRequest, timeoutMs: number | undefined): Promise<unknown> {
+    if (timeoutMs === Infinity) return this.#turn.wait(key, request, undefined);
+    if (timeoutMs !== undefined) checkDuration("timeoutMs", timeoutMs);
+    return this.#turn.wait(key, request, timeoutMs);
+  }
+
+  // Inside a step these need no record, since only the step's result is ever replayed.
+
+  readonly now = (): number => {
+    const { host, input } = this.#turn;
+    if (this.#step) return host.clock.now();
+    const recorded = input.past?.clock[this.#clockReads++];
+    if (recorded !== undefined) return recorded;
+    const time = host.clock.now();
+    this.#turn.record({ type: "clock", time });
+    this.#clockUnstored = true;
+    return time;
+  };
+
+  readonly random = (): number => (this.#step ? Math.random() : this.#draw().readUIntBE(0, 6) / 2 ** 48);
+
+  readonly uuid = (): string => (this.#step ? randomUUID() : toUuid(this.#draw()));
+
+  #draw(): Buffer {
+    const { seed, randomSeed = seed, task } = this.#turn.input;
+    return derive(randomSeed, task, this.#draws++);
+  }
+
+  readonly setAlarm = (at: number | undefined): void => {
+    this.#outsideStep("setAlarm");
+    if (!this.#turn.spec.alarm) throw invalid(`${quote(this.id)} has no alarm handler.`);
+    if (at !== undefined) checkDuration("An alarm's time", at);
+    this.#turn.alarm = at ?? null;
+  };
+
+  readonly needed = (until?: number): Promise<void> => this.#turn.needed(until);
+}
+
+function nestedKey(outer: StepScope, name: string): string {
+  const occurrence = (outer.nested ??= new Map<string, number>()).get(name) ?? 0;
+  outer.nested.set(name, occurrence + 1);
+  return `${outer.key}/${name}#${occurrence}`;
+}

@@ -1,0 +1,102 @@
+import type { Clock } from "../clock.ts";
+import type { JsonSchema, Schema } from "../graph/schema.ts";
+import type { Context, Logger, StepInfo } from "../graph/context.ts";
+import type { Definition, Executor } from "../graph/executor.ts";
+import type { CallTarget, Report } from "../run/entries.ts";
+import type { Completion } from "../run/state.ts";
+import type { Packed } from "../values/codec.ts";
+
+/** A turn is one run of a handler, from its top. These types are all that passes between it and its host. */
+
+export interface TurnInput {
+  runId: string;
+  task: number;
+  attempt: number;
+  from: string[];
+  /** Absent for an alarm. */
+  message?: Packed;
+  params: Packed;
+  /** Whether a caller waits for the return value, which is then not sent on. */
+  called: boolean;
+  /** Seeds idempotency keys, and random numbers if there is no `randomSeed`. */
+  seed: string;
+  randomSeed?: string;
+  /** Whether another message already waits for this actor. */
+  mail?: boolean;
+  past?: Past;
+}
+
+/** What earlier turns of the task stored. */
+export interface Past {
+  completions: Completion[];
+  waiting: string[];
+  reached: string[];
+  clock: number[];
+  emitted: number;
+}
+
+export type TurnSignal =
+  | { type: "complete"; completion: Completion }
+  /** The last report is stored. */
+  | { type: "stored" }
+  /** Start no further step, and yield once those under way are stored. */
+  | { type: "halt" }
+  | { type: "mail" };
+
+export type TurnOutput =
+  | Report
+  /** The handler starts now. It may have had to wait for a thread. */
+  | { type: "began" }
+  | { type: "live"; name: string; data: Packed }
+  | { type: "yielded" };
+
+/** An actor's committed state. Turns read `saved` and never change it. */
+export interface ActorMemory {
+  /** 0 until the first state is committed. */
+  version: number;
+  saved: unknown;
+  /** What `restore` made of `saved`, kept from turn to turn. */
+  live?: { state: unknown };
+}
+
+export interface HandlerCall {
+  executor: string;
+  message: unknown;
+  ctx: Context;
+}
+
+export interface StepCall extends StepInfo {
+  runId: string;
+  executor: string;
+  step: string;
+}
+
+/** Wraps handlers and steps. What it returns or throws counts as theirs, and it need not call `next`. */
+export interface Interceptor {
+  handler?(call: HandlerCall, next: () => Promise<unknown>): unknown;
+  step?(call: StepCall, next: () => Promise<unknown>): unknown;
+}
+
+export interface TurnHost {
+  readonly clock: Clock;
+  readonly interceptors: readonly Interceptor[];
+  logger(): Logger;
+  output(output: TurnOutput): void;
+  /** Says how the coordinator can name the target of the call `key`. */
+  locate(target: Definition, key: string): CallTarget;
+  /** Lets this process check an answer with the schema itself, which may say more than its JSON form. */
+  expectAnswer?(key: string, schema: Schema | JsonSchema): void;
+}
+
+export interface TurnControl {
+  signal(signal: TurnSignal): void;
+  abort(reason: Error): void;
+}
+
+/** Starts a turn, in this thread or another. It ends with one `completed`, `failed` or `yielded`, unless aborted. */
+export type TurnRunner = (
+  executor: Executor,
+  input: TurnInput,
+  memory: ActorMemory | undefined,
+  host: TurnHost,
+) => TurnControl;

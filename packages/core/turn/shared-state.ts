@@ -1,0 +1,36 @@
+import { TroupeError } from "../errors.ts";
+import type { SharedState } from "../graph/context.ts";
+import { checkName, quote } from "../names.ts";
+import type { SharedWrite } from "../run/entries.ts";
+import { applyWrite } from "../run/shared.ts";
+import { pack } from "../values/codec.ts";
+import { isPlain } from "../values/plain.ts";
+import { tolerated, type Turn, valueOf } from "./turn.ts";
+
+/** `ctx.shared`. `check` throws where the context may not be used. */
+export function sharedStateOf(turn: Turn, check: (method: string) => void): SharedState {
+  const write = (op: SharedWrite["op"], key: string, value: unknown, problem?: string | false) => {
+    check(`shared.${op}`);
+    checkName("A shared key", key);
+    if (problem) throw new TroupeError("INVALID_ARGUMENT", `shared.${op}(${quote(key)}) needs ${problem}.`);
+    ((turn.writes ??= {}).shared ??= []).push({ op, key, operand: pack(value, `shared value ${quote(key)}`) });
+  };
+
+  const read = async (name: string) => {
+    check("shared.get");
+    checkName("A shared key", name);
+    const own = turn.writes?.shared?.filter((each) => each.key === name) ?? [];
+    const key = turn.keyFor(`get:${name}`);
+    const stored = valueOf(await turn.request(key, false, () => turn.record({ type: "read", key, name })));
+    return own.reduce(applyWrite, stored);
+  };
+
+  return {
+    get: <T>(key: string) => tolerated(read(key)) as Promise<T | undefined>,
+    set: (key, value) => write("set", key, value),
+    append: (key, item) => write("append", key, item),
+    merge: (key, fields) => write("merge", key, fields, !isPlain(fields) && "a plain object"),
+    add: (key, amount) => write("add", key, amount, !Number.isFinite(amount) && "a finite number"),
+    delete: (key) => write("delete", key, undefined),
+  };
+}

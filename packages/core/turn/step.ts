@@ -1,0 +1,90 @@
+import { createHash } from "node:crypto";
+import { describeError, TroupeError } from "../errors.ts";
+import type { StepInfo, StepOptions } from "../graph/context.ts";
+import { retryDelay } from "../graph/executor.ts";
+import { quote } from "../names.ts";
+import { pack } from "../values/codec.ts";
+import type { StepCall } from "./protocol.ts";
+import type { Operation } from "./replay.ts";
+import { type StepScope, stepScopes } from "./step-scope.ts";
+import type { Turn } from "./turn.ts";
+
+/** Bytes that follow from their arguments alone. */
+export const derive = (...parts: (string | number)[]): Buffer => createHash("sha256").update(parts.join("\n")).digest();
+
+export function toUuid(bytes: Buffer): string {
+  const hex = bytes.toString("hex");
+  const variant = "89ab"[(bytes[16] as number) % 4] as string;
+  return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-4${hex.slice(13, 16)}-${variant}${hex.slice(17, 20)}-${hex.slice(20, 32)}`;
+}
+
+export interface Step {
+  name: string;
+  fn: (step: StepInfo) => unknown;
+  options: StepOptions;
+  nested: boolean;
+}
+
+/** Makes one attempt at a step, and records how it went. */
+export async function attemptStep(turn: Turn, step: Step, operation: Operation): Promise<void> {
+  const { key } = operation;
+  const attempt = operation.failures + 1;
+  const scope: StepScope = { turn, name: step.name, key };
+  const common = () => ({
+    key,
+    ...(step.nested && { nested: true as const }),
+    ...(scope.charges && { charges: scope.charges }),
+  });
+  try {
+    const value = pack(await callWithTimeout(turn, step, scope, attempt), `result of the step ${quote(step.name)}`);
+    turn.record({ type: "step", value, ...common() });
+  } catch (thrown) {
+    const error = describeError(thrown);
+    const retryInMs = error.retryable === false ? undefined : retryDelay(step.options.retry, attempt);
+    turn.record({ type: "step", error, attempt, ...(retryInMs !== undefined && { retryInMs }), ...common() });
+    operation.waiting = retryInMs !== undefined;
+    if (step.nested && !operation.waiting) {
+      turn.replay.forget(key);
+      operation.settle({ key, error });
+    }
+  }
+}
+
+async function callWithTimeout(turn: Turn, step: Step, scope: StepScope, attempt: number): Promise<unknown> {
+  const { timeoutMs } = step.options;
+  const timeout = timeoutMs === undefined ? undefined : new AbortController();
+  let signal: AbortSignal | undefined;
+  const call: StepCall = {
+    runId: turn.input.runId,
+    executor: turn.spec.id,
+    step: step.name,
+    attempt,
+    get key() {
+      return toUuid(derive(turn.input.seed, turn.input.task, scope.key));
+    },
+    get signal() {
+      return (signal ??= timeout ? AbortSignal.any([turn.abortSignal, timeout.signal]) : turn.abortSignal);
+    },
+  };
+  const wrapped = turn.host.interceptors.reduceRight(
+    (next, each) => (each.step ? async () => await each.step?.(call, next) : next),
+    async () => await step.fn(call),
+  );
+  if (!timeout || timeoutMs === undefined) return stepScopes.run(scope, wrapped);
+
+  return new Promise((resolve, reject) => {
+    const cancel = turn.host.clock.after(timeoutMs, () => {
+      const error = new TroupeError("TIMEOUT", `The step ${quote(step.name)} timed out after ${timeoutMs} ms.`);
+      reject(error);
+      timeout.abort(error);
+    });
+    turn.abortSignal.addEventListener("abort", cancel, { signal: timeout.signal });
+    void stepScopes
+      .run(scope, wrapped)
+      .then(resolve, reject)
+      .finally(() => {
+        cancel();
+        turn.abortSignal.removeEventListener("abort", cancel);
+      });
+  });
+}

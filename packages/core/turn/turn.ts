@@ -1,0 +1,272 @@
+import { describeError, reviveError, TroupeError } from "../errors.ts";
+import type { Executor, ExecutorSpec } from "../graph/executor.ts";
+import { conform } from "../graph/schema.ts";
+import { quote } from "../names.ts";
+import type { Action, Completed, Failed, WaitRequest, Writes } from "../run/entries.ts";
+import type { Completion } from "../run/state.ts";
+import { pack, unpack } from "../values/codec.ts";
+import { TurnContext } from "./context.ts";
+import type { ActorMemory, TurnControl, TurnHost, TurnInput, TurnRunner, TurnSignal } from "./protocol.ts";
+import { type Operation, Replay } from "./replay.ts";
+import { TurnState } from "./turn-state.ts";
+
+/** A handler that seems to have left its recorded path gets this long, in case it is only awaiting something else. */
+const DIVERGENCE_GRACE_MS = 1000;
+
+const ignore = () => undefined;
+
+/** Keeps a rejection that the handler awaits only later, or never, from bringing down the process. */
+export function tolerated<T>(promise: Promise<T>): Promise<T> {
+  promise.catch(ignore);
+  return promise;
+}
+
+export function valueOf({ value, error }: Completion): unknown {
+  if (error) throw reviveError(error);
+  return value && unpack(value);
+}
+
+/** One run of a handler. It gathers what the handler does into reports, of which one at a time is on its way. */
+export class Turn implements TurnControl {
+  readonly spec: ExecutorSpec;
+  readonly state: TurnState | undefined;
+  /** Not yet committed. */
+  writes: Writes | undefined;
+  alarm: number | null | undefined;
+  ended = false;
+
+  #replay: Replay | undefined;
+  #occurrences: Map<string, number> | undefined;
+  #reached: Set<string> | undefined;
+  #actions: Action[] = [];
+  #reportOnItsWay = false;
+  #reportedBlockedAt: number | undefined;
+  #whenStored: (() => void)[] = [];
+  #tickScheduled = false;
+  #divergenceTimer: NodeJS.Timeout | undefined;
+  #controller: AbortController | undefined;
+  #endReason: Error | undefined;
+  #hasMail: boolean;
+  #onMail: (() => void)[] = [];
+
+  constructor(
+    executor: Executor,
+    readonly input: TurnInput,
+    memory: ActorMemory | undefined,
+    readonly host: TurnHost,
+  ) {
+    this.spec = executor.spec;
+    this.state = memory && this.spec.state && new TurnState(this.spec, memory);
+    this.#hasMail = input.mail ?? false;
+  }
+
+  /** Made on first use, since most handlers make no stored call. */
+  get replay(): Replay {
+    return (this.#replay ??= new Replay(this.input.past));
+  }
+
+  get abortSignal(): AbortSignal {
+    this.#controller ??= new AbortController();
+    if (this.#endReason) this.#controller.abort(this.#endReason);
+    return this.#controller.signal;
+  }
+
+  async run(): Promise<void> {
+    if (this.ended) return;
+    this.host.output({ type: "began" });
+    try {
+      const returned = await this.#handle();
+      if (this.ended) return;
+      const diverged = this.input.past && this.replay.divergence(this.spec.id);
+      if (diverged) throw diverged;
+      this.#replay?.openHeldWaits();
+      this.#finish(await this.#outcome(returned));
+    } catch (error) {
+      this.#finish({ type: "failed", error: describeError(error) });
+    }
+  }
+
+  async #handle(): Promise<unknown> {
+    const { spec, input, host } = this;
+    let message = input.message && unpack(input.message);
+    if (input.message && spec.input) {
+      message = await conform(spec.input, message, "INVALID_INPUT", `The message for ${quote(spec.id)}`);
+    }
+    if (this.state) await this.state.open();
+    if (this.ended) return undefined;
+
+    const ctx = new TurnContext(this);
+    const handler = async () => await (input.message ? spec.execute(message, ctx) : spec.alarm?.(ctx));
+    return host.interceptors.reduceRight(
+      (next, each) =>
+        each.handler ? async () => await each.handler?.({ executor: spec.id, message, ctx }, next) : next,
+      handler,
+    )();
+  }
+
+  async #outcome(returned: unknown): Promise<Completed> {
+    const { spec, input } = this;
+    const report: Completed = { type: "completed" };
+    if (returned !== undefined) {
+      const what = `result of ${quote(spec.id)}`;
+      const value = pack(
+        spec.output ? await conform(spec.output, returned, "INVALID_OUTPUT", `The ${what}`) : returned,
+        what,
+      );
+      if (input.called) report.result = value;
+      else ((this.writes ??= {}).sends ??= []).push({ value });
+    }
+    const patches = this.state && (await this.state.changes());
+    if (patches) report.patches = patches;
+    if (this.writes) report.writes = this.writes;
+    if (this.alarm !== undefined) report.alarm = this.alarm;
+    return report;
+  }
+
+  #finish(report: Completed | Failed): void {
+    if (this.ended) return;
+    if (this.#actions.length > 0) report.actions = this.#actions;
+    this.#end(this.#controller && new TroupeError("CANCELLED", `The handler of ${quote(this.spec.id)} has ended.`));
+    this.host.output(report);
+  }
+
+  abort(reason: Error): void {
+    if (!this.ended) this.#end(reason);
+  }
+
+  /** Whatever the handler still awaits from the context is never settled, so it simply stops there. */
+  #end(reason: Error | undefined): void {
+    this.ended = true;
+    this.#endReason = reason;
+    clearTimeout(this.#divergenceTimer);
+    this.#controller?.abort(reason);
+  }
+
+  signal(signal: TurnSignal): void {
+    if (signal.type === "complete") this.replay.receive(signal.completion);
+    else if (signal.type === "halt") this.replay.halted = true;
+    else if (signal.type === "stored") this.#reportOnItsWay = false;
+    else {
+      this.#hasMail = true;
+      for (const resolve of this.#onMail.splice(0)) resolve();
+    }
+    this.#scheduleTick();
+  }
+
+  needed(until: number | undefined): Promise<void> {
+    const { clock } = this.host;
+    return new Promise((resolve) => {
+      if (this.#hasMail) return resolve();
+      this.#onMail.push(resolve);
+      if (until === undefined || this.ended) return;
+      this.abortSignal.addEventListener("abort", clock.after(until - clock.now(), resolve));
+    });
+  }
+
+  /** Names the next call of this kind and name. */
+  keyFor(name: string): string {
+    const occurrence = (this.#occurrences ??= new Map<string, number>()).get(name) ?? 0;
+    this.#occurrences.set(name, occurrence + 1);
+    return `${name}#${occurrence}`;
+  }
+
+  record(action: Action): void {
+    this.#actions.push(action);
+    this.#scheduleTick();
+  }
+
+  /** Runs `then` once everything recorded so far is stored. */
+  afterStoring(then: () => void): void {
+    this.#whenStored.push(then);
+    this.#scheduleTick();
+  }
+
+  /** Waits for a stored call's outcome. `start` is called only if there is none yet. */
+  request(key: string, haltable: boolean, start: (operation: Operation) => void): Promise<Completion> {
+    return new Promise((settle) => {
+      if (this.ended) return;
+      const operation: Operation = {
+        key,
+        haltable,
+        waiting: false,
+        failures: 0,
+        settle,
+        start: () => start(operation),
+      };
+      this.replay.request(operation);
+      this.#scheduleTick();
+    });
+  }
+
+  /** Opens a wait, and commits with it what the handler has written, unless an earlier turn got this far. */
+  async wait(key: string, request: WaitRequest, timeoutMs: number | undefined): Promise<unknown> {
+    const committed = (this.#reached ??= new Set(this.input.past?.reached)).has(key);
+    const writes = committed ? undefined : this.writes;
+    this.writes = undefined;
+    const outcome = await this.request(key, false, (operation) => {
+      operation.waiting = true;
+      this.record({
+        type: "wait",
+        key,
+        request,
+        ...(timeoutMs !== undefined && { timeoutMs }),
+        ...(writes && { writes }),
+      });
+    });
+    return valueOf(outcome);
+  }
+
+  /** A tick comes after all microtasks, when the handler has gone as far as it can. */
+  #scheduleTick(): void {
+    if (this.#tickScheduled || this.ended) return;
+    this.#tickScheduled = true;
+    setImmediate(() => {
+      this.#tickScheduled = false;
+      if (!this.ended) this.#tick();
+    });
+  }
+
+  #tick(): void {
+    const { replay } = this;
+    const advanced = replay.advance();
+    if (advanced) this.#scheduleTick();
+    this.#watchForDivergence(!advanced && replay.stuck);
+    if (this.#reportOnItsWay) return;
+
+    const blockedAt = !advanced && replay.blocked ? replay.seen : undefined;
+    // The coordinator counts a handler as awake once it has sent it a completion; any other waking must be reported.
+    const wokeUnasked = !advanced && blockedAt === undefined && this.#reportedBlockedAt === replay.seen;
+    if (this.#actions.length > 0 || wokeUnasked || (blockedAt !== undefined && blockedAt !== this.#reportedBlockedAt)) {
+      const actions = this.#actions;
+      this.#actions = [];
+      this.#reportOnItsWay = true;
+      this.#reportedBlockedAt = blockedAt;
+      this.host.output({ type: "progress", actions, ...(blockedAt !== undefined && { blockedAt }) });
+    } else if (this.#whenStored.length > 0) {
+      for (const then of this.#whenStored.splice(0)) then();
+    } else if (!advanced && replay.resting) {
+      this.#end(new TroupeError("CANCELLED", `${quote(this.spec.id)} was put away, and will be replayed.`));
+      this.host.output({ type: "yielded" });
+    }
+  }
+
+  #watchForDivergence(stuck: boolean): void {
+    if (!stuck) {
+      clearTimeout(this.#divergenceTimer);
+      this.#divergenceTimer = undefined;
+      return;
+    }
+    this.#divergenceTimer ??= setTimeout(() => {
+      this.#divergenceTimer = undefined;
+      const diverged = this.replay.divergence(this.spec.id);
+      if (diverged) this.#finish({ type: "failed", error: describeError(diverged) });
+    }, DIVERGENCE_GRACE_MS);
+  }
+}
+
+export const runInline: TurnRunner = (executor, input, memory, host) => {
+  const turn = new Turn(executor, input, memory, host);
+  // Not at once: the caller must hold the control before the first output.
+  queueMicrotask(() => void turn.run());
+  return turn;
+};

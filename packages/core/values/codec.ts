@@ -1,0 +1,58 @@
+import { Packr } from "msgpackr";
+import { fromPortable, type Limits, TAG, toPortable, tooLarge } from "./portable.ts";
+
+export const VALUE_LIMITS: Limits = { bytes: 128 * 2 ** 20, depth: 256, containers: 10_000_000 };
+
+/** For the kernel's own records, which gather many values that were each checked when written. */
+export const NO_LIMITS: Limits = { bytes: Infinity, depth: Infinity, containers: Infinity };
+
+/** A value too large to carry around. It lies in the object store, under the run that wrote it. */
+export interface BlobRef {
+  run: string;
+  hash: string;
+}
+
+/**
+ * A user's value as the kernel carries it: encoded, so that no handler can change another's copy.
+ * A list stands for the array of its items, and lets a join gather values without decoding them.
+ */
+export type Packed = Uint8Array | BlobRef | Packed[];
+
+const packr = new Packr({ useRecords: false, variableMapSize: true, mapsAsObjects: true, copyBuffers: true });
+const TAG_BYTES = Buffer.from(TAG);
+const KEPT_BUFFER_BYTES = 2 ** 20;
+
+const asBuffer = (bytes: Uint8Array) =>
+  Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
+
+/** Plain MessagePack, for data that is known to be portable. */
+export function encode(portable: unknown): Buffer {
+  const bytes = packr.pack(portable);
+  // msgpackr would otherwise keep its largest buffer for good.
+  if (bytes.length > KEPT_BUFFER_BYTES) packr.useBuffer(Buffer.allocUnsafeSlow(8192));
+  return bytes;
+}
+
+export function decode(bytes: Uint8Array): unknown {
+  return packr.unpack(asBuffer(bytes));
+}
+
+/** Encodes a value so that it comes back the same, or refuses it. `what` names it in the error. */
+export function pack(value: unknown, what: string, limits = VALUE_LIMITS): Uint8Array {
+  const bytes = encode(toPortable(value, what, limits));
+  if (bytes.length > limits.bytes) throw tooLarge(what, limits);
+  return bytes;
+}
+
+/** Gives a fresh copy of the value. Blobs must have been loaded. */
+export function unpack(packed: Packed): unknown {
+  if (Array.isArray(packed)) return packed.map(unpack);
+  if (!(packed instanceof Uint8Array)) throw new Error(`The large value ${packed.hash} was not loaded.`);
+  const bytes = asBuffer(packed);
+  const portable = decode(bytes);
+  return bytes.includes(TAG_BYTES) ? fromPortable(portable) : portable;
+}
+
+export const copyOf = <T>(value: T, what: string): T => unpack(pack(value, what, NO_LIMITS)) as T;
+
+export const PACKED_UNDEFINED: Uint8Array = Buffer.from(encode(undefined));
