@@ -1,0 +1,153 @@
+import { isDeepStrictEqual } from "node:util";
+import {
+  checkName,
+  conform,
+  type Entry,
+  isDefinition,
+  isPlain,
+  pack,
+  type Params,
+  quote,
+  type RunState,
+  storageKey,
+  TroupeError,
+  unpack,
+  type Workflow,
+} from "#core";
+import { addressed, newCommand } from "../cluster/commands.ts";
+import { randomId } from "../ids.ts";
+import { hasLargeValues, spill } from "../store/large-values.ts";
+import { type Cursor, emptyCursor, requireRun } from "../store/run-store.ts";
+import { graphChanged, type Session } from "./session.ts";
+
+export interface StartOptions {
+  /** Starting again with the same id and input attaches to that run. Default: a random one. */
+  id?: string;
+  /** The run's settings, which handlers read as `ctx.params`. */
+  params?: Params;
+  /** Where the run's code came from. It is stored for `run.source()`, and means nothing to the runtime. */
+  source?: unknown;
+  /** Embedded, leaves the work to another process. */
+  detach?: boolean;
+}
+
+export interface ForkOptions {
+  /** The `seq` of a history entry. The fork goes on from just before it. */
+  at: number;
+  id?: string;
+  /** Merged into the run's settings. */
+  params?: Params;
+}
+
+export function checkWorkflow(value: unknown): asserts value is Workflow {
+  if (isDefinition(value) && value.kind === "workflow") return;
+  throw new TroupeError(
+    "INVALID_ARGUMENT",
+    "Expected a built workflow: the result of workflow(name).start(...).build().",
+  );
+}
+
+function packParams(params: Params): Uint8Array {
+  if (!isPlain(params)) throw new TroupeError("INVALID_ARGUMENT", "params must be a plain object.");
+  return pack(params, "params");
+}
+
+/** Throws `INVALID_INPUT` if the first executor, down through child workflows, would refuse the input. */
+export async function checkInput(workflow: Workflow, input: unknown): Promise<void> {
+  const first = workflow.members.get(workflow.shape.start);
+  if (first?.kind === "workflow") return checkInput(first, input);
+  if (first?.spec.input)
+    await conform(first.spec.input, input, "INVALID_INPUT", `The input of ${quote(workflow.name)}`);
+}
+
+/** Creates the run or attaches to it, and sees to it that a node will drive it. Gives its id. */
+export async function startRun(
+  session: Session,
+  workflow: Workflow,
+  input: unknown,
+  options: StartOptions,
+): Promise<string> {
+  const { backend, store } = session.env;
+  const { id = randomId(12), params = {}, source, detach } = options;
+  checkWorkflow(workflow);
+  checkName("A run's id", id);
+  const run = storageKey(id);
+  const values = {
+    input: pack(input, "input"),
+    params: packParams(params),
+    ...(source !== undefined && { source: pack(source, "source") }),
+  };
+  await checkInput(workflow, unpack(values.input));
+  const take = async () => !backend.distributed && !detach && session.take(workflow, run);
+
+  // An existing run must be noticed before a large input is stored for it.
+  const large = hasLargeValues(values);
+  if (!large || !(await store.load(run)).state) {
+    const stored = large ? await spill(backend.blobs, run, values) : values;
+    const started: Entry = {
+      type: "started",
+      id,
+      seed: randomId(),
+      shape: workflow.shape,
+      ...stored,
+      at: backend.clock.now(),
+    };
+    if (await create(session, emptyCursor(), started, take)) return id;
+  }
+
+  const state = requireRun((await store.load(run)).state, id);
+  const conflict = (what: string) => new TroupeError("ID_CONFLICT", `Run ${quote(id)} exists already, with ${what}.`);
+  if (state.shape.name !== workflow.name) throw conflict(`the workflow ${quote(state.shape.name)}`);
+  if (state.signature !== workflow.signature && !state.ending) throw graphChanged(state, workflow);
+  if (!isDeepStrictEqual(await store.valueOf(state.input), unpack(values.input))) throw conflict("another input");
+  if (options.params && !isDeepStrictEqual(await store.valueOf(state.params), unpack(values.params))) {
+    throw conflict("other params");
+  }
+  if (!state.ending) await take();
+  await ensureWoken(session, state);
+  return id;
+}
+
+/** Writes a journal's first entry, and queues the command that becomes its first ticket. */
+async function create(session: Session, cursor: Cursor, first: Entry & { id: string }, take: () => Promise<unknown>) {
+  const { backend, store } = session.env;
+  const run = storageKey(first.id);
+  if (!(await store.tryAppend(run, cursor, first))) return false;
+  const wake = addressed(requireRun(cursor.state, first.id), newCommand({ type: "wake" }));
+  await take();
+  session.node?.ownership.expect(run, cursor);
+  await backend.commands.post(wake);
+  return true;
+}
+
+/** Mends a run whose creator died between its first entry and its first command. */
+export async function ensureWoken(session: Session, state: RunState): Promise<void> {
+  if (state.ending || state.owner || (state.counts.ready === 0 && state.parkedAt > 0)) return;
+  await session.env.backend.commands.post(addressed(state, newCommand({ type: "wake" })));
+}
+
+/** Starts a journal from another's prefix, which is shared and not copied. Gives the new run's id. */
+export async function forkRun(session: Session, parentId: string, options: ForkOptions): Promise<string> {
+  const { backend, store } = session.env;
+  const { at, id = randomId(12), params } = options;
+  checkName("A run's id", id);
+
+  let entries = 0;
+  const onEntry = (state: RunState) => void (entries = state.seq < at ? state.entries : entries);
+  const { seq } = requireRun((await store.catchUp(storageKey(parentId), emptyCursor(), { onEntry })).state, parentId);
+  if (!Number.isInteger(at) || at < 2 || at > seq) {
+    throw new TroupeError("INVALID_ARGUMENT", `Run ${quote(parentId)} can be forked at 2 to ${seq}, not at ${at}.`);
+  }
+
+  const state = requireRun((await store.load(storageKey(parentId), { entries })).state, parentId);
+  const forked: Entry = {
+    type: "forked",
+    id,
+    seed: randomId(),
+    parent: { id: parentId, entries },
+    at: backend.clock.now(),
+  };
+  if (params) forked.params = packParams({ ...((await store.valueOf(state.params)) as Params), ...params });
+  if (await create(session, { ...emptyCursor(), state }, forked, () => session.adopt(state))) return id;
+  throw new TroupeError("ID_CONFLICT", `Run ${quote(id)} exists already.`);
+}

@@ -1,0 +1,49 @@
+import { type Backend, checkName, decodeRecord, encodeRecord, storageKey, TroupeError } from "#core";
+import { randomId } from "../ids.ts";
+
+export interface PermitOptions {
+  /** How many may hold it at once. Default: 1. */
+  capacity?: number;
+  /** It lapses this long after it was taken or last renewed, so a dead holder gives it back. */
+  ttlMs: number;
+}
+
+export interface Permit {
+  /** Gives false if the permit has lapsed, and may be another's. */
+  renew(): Promise<boolean>;
+  release(): Promise<void>;
+}
+
+type Holders = [holder: string, until: number][];
+
+/** Replaces the permit's unexpired holders with what `change` makes of them, unless it declines. */
+async function update(backend: Backend, name: string, change: (holders: Holders) => Holders | false): Promise<boolean> {
+  const key = storageKey(`permit-${name}`);
+  for (;;) {
+    const stored = await backend.registers.read(key);
+    const holders = stored ? decodeRecord<{ holders: Holders }>(stored.bytes, "A permit", "holders").holders : [];
+    const next = change(holders.filter(([, until]) => until > backend.clock.now()));
+    if (!next) return false;
+    if (await backend.registers.write(key, stored?.position ?? 0, encodeRecord({ holders: next }))) return true;
+  }
+}
+
+/** Takes a named, expiring lease, or gives nothing if all its places are taken. */
+export async function tryPermit(backend: Backend, name: string, options: PermitOptions): Promise<Permit | undefined> {
+  const { capacity = 1, ttlMs } = options;
+  checkName("A permit's name", name);
+  if (!(capacity >= 1 && ttlMs > 0)) {
+    throw new TroupeError("INVALID_ARGUMENT", "A permit needs a capacity of at least 1 and a ttlMs above 0.");
+  }
+  const me = randomId();
+  const others = (holders: Holders) => holders.filter(([holder]) => holder !== me);
+  const withMe = (holders: Holders): Holders => [...others(holders), [me, backend.clock.now() + ttlMs]];
+  const held = (holders: Holders) => holders.some(([holder]) => holder === me);
+
+  if (!(await update(backend, name, (holders) => others(holders).length < capacity && withMe(holders))))
+    return undefined;
+  return {
+    renew: () => update(backend, name, (holders) => held(holders) && withMe(holders)),
+    release: async () => void (await update(backend, name, (holders) => held(holders) && others(holders))),
+  };
+}

@@ -1,0 +1,86 @@
+import {
+  awaitedBy,
+  type ErrorInfo,
+  type EventFields,
+  type EventType,
+  type JsonSchema,
+  pathOf,
+  type RunState,
+  type RunSummary,
+  type StoredEvent,
+  summarize,
+  type Usage,
+  type Waiting,
+  waitOf,
+} from "#core";
+import type { RunStore } from "../store/run-store.ts";
+
+export interface Question {
+  id: string;
+  question: unknown;
+}
+
+export interface OpenQuestion {
+  kind: "question";
+  questionId: string;
+  executor: string;
+  path: string;
+  schema?: JsonSchema;
+  /** Why the last answer was not accepted. */
+  problem?: string;
+  until?: number;
+}
+
+export interface RunResult<Out = unknown> extends RunSummary {
+  /** The last of `outputs`. */
+  output: Out | undefined;
+  outputs: unknown[];
+  error?: ErrorInfo;
+  questions: Question[];
+  /** Everything that the run waits for: its questions in detail, its signals and its timers. */
+  waiting: (OpenQuestion | Waiting)[];
+  usage: Usage;
+}
+
+export interface RunEvent extends EventFields<unknown> {
+  /** Grows by one with each stored event. A live event repeats the `seq` of the one before it. */
+  seq: number;
+  type: EventType | "live";
+  /** Milliseconds since 1970. */
+  at: number;
+}
+
+export async function toResult<Out>(store: RunStore, state: RunState): Promise<RunResult<Out>> {
+  const outputs = (await store.valueOf(state.outputs)) as unknown[];
+  const questions: Question[] = [];
+  const waiting: RunResult["waiting"] = [];
+
+  for (const [id, asker] of state.questions) {
+    const [task, wait] = [state.tasks.get(asker.task), waitOf(state, asker)];
+    if (!task || wait?.kind !== "question") continue;
+    const { schema, problem, until } = wait;
+    questions.push({ id, question: await store.valueOf(wait.question) });
+    waiting.push({
+      kind: "question",
+      questionId: id,
+      executor: task.node,
+      path: pathOf(state, task),
+      ...(schema && { schema: (await store.valueOf(schema)) as JsonSchema }),
+      ...(problem && { problem }),
+      ...(until !== undefined && { until }),
+    });
+  }
+  return {
+    ...summarize(state),
+    output: outputs.at(-1) as Out | undefined,
+    outputs,
+    ...(state.ending?.error && { error: state.ending.error }),
+    questions,
+    waiting: waiting.concat(awaitedBy(state)),
+    usage: Object.fromEntries(state.usage),
+  };
+}
+
+export async function toEvent(store: RunStore, event: StoredEvent): Promise<RunEvent> {
+  return event.data ? { ...event, data: await store.valueOf(event.data) } : event;
+}

@@ -1,0 +1,226 @@
+import {
+  checkName,
+  isSettled,
+  pack,
+  quote,
+  type Request,
+  type RunState,
+  statusOf,
+  storageKey,
+  type StoredEvent,
+  TroupeError,
+  unpack,
+  type Workflow,
+} from "#core";
+import { type Cursor, emptyCursor, requireRun } from "../store/run-store.ts";
+import { checkWorkflow, ensureWoken, type ForkOptions, forkRun } from "./creation.ts";
+import { type RunEvent, type RunResult, toEvent, toResult } from "./results.ts";
+import { graphChanged, type Session } from "./session.ts";
+import { checkAnswer, closedQuestion, steer } from "./steer.ts";
+import { Watch } from "./watch.ts";
+
+export interface EventOptions {
+  /** The first `seq` to give. Default: the beginning. */
+  from?: number;
+  /** Ends the stream early. */
+  signal?: AbortSignal;
+}
+
+/** A handle on a run. It holds nothing but the id, so any process can make one, with or without the workflow's code. */
+export class Run<Out = unknown> {
+  readonly #session: Session;
+  readonly #key: string;
+
+  constructor(
+    session: Session,
+    readonly id: string,
+  ) {
+    checkName("A run's id", id);
+    this.#session = session;
+    this.#key = storageKey(id);
+  }
+
+  async #load(): Promise<Cursor & { state: RunState }> {
+    this.#session.checkOpen();
+    const cursor = await this.#session.env.store.load(this.#key);
+    return { ...cursor, state: requireRun(cursor.state, this.id) };
+  }
+
+  #toResult(state: RunState): Promise<RunResult<Out>> {
+    return toResult(this.#session.env.store, state);
+  }
+
+  /** The run as it is now. */
+  async status(): Promise<RunResult<Out>> {
+    return this.#toResult((await this.#load()).state);
+  }
+
+  /** Waits until the run has ended. */
+  result(): Promise<RunResult<Out>> {
+    return this.#until((state) => state.ending !== undefined, true);
+  }
+
+  /** Waits until the run has ended, is paused, or waits for an answer or a signal. */
+  settled(): Promise<RunResult<Out>> {
+    const { clock } = this.#session.env.backend;
+    return this.#until((state) => isSettled(state, clock.now()), false);
+  }
+
+  /** Waits for the run's last output. Throws the run's error if it fails or is cancelled. */
+  async output(): Promise<Out> {
+    const { output, error } = await this.result();
+    if (!error) return output as Out;
+    const where = error.executor === undefined ? "" : ` in ${quote(error.executor)}`;
+    const message = error.code === "CANCELLED" && !where ? "was cancelled." : `failed${where}: ${error.message}`;
+    throw new TroupeError(error.code, `Run ${quote(this.id)} ${message}`, { cause: error });
+  }
+
+  async #until(reached: (state: RunState) => boolean, ownerWillTell: boolean): Promise<RunResult<Out>> {
+    const session = this.#session;
+    const watch = new Watch(session, this.#key, "status");
+    try {
+      let cursor: Cursor | undefined;
+      if (ownerWillTell && session.node?.ownership.expects(this.#key)) await watch.next();
+      for (;;) {
+        if (watch.handedOver && reached(watch.handedOver)) return await this.#toResult(watch.handedOver);
+        if (cursor) await watch.catchUp(cursor);
+        else {
+          const { state } = (cursor = await this.#load());
+          if (!session.env.backend.distributed) await session.checkGraph(state);
+          await session.adopt(state);
+        }
+        const state = requireRun(cursor.state, this.id);
+        if (reached(state)) return await this.#toResult(state);
+        await watch.next();
+      }
+    } finally {
+      watch.close();
+    }
+  }
+
+  /** Everything that has happened so far, in order. */
+  async history(): Promise<RunEvent[]> {
+    this.#session.checkOpen();
+    const { store } = this.#session.env;
+    const stored: StoredEvent[] = [];
+    requireRun((await store.catchUp(this.#key, emptyCursor(), { events: stored })).state, this.id);
+    const events: RunEvent[] = [];
+    for (const event of stored) events.push(await toEvent(store, event));
+    return events;
+  }
+
+  /** The history, and then each event once it is stored, with live events in between. It ends with the run. */
+  async *events({ from = 1, signal }: EventOptions = {}): AsyncGenerator<RunEvent, void> {
+    const { store } = this.#session.env;
+    const watch = new Watch(this.#session, this.#key, "everything");
+    const stop = () => watch.close();
+    signal?.addEventListener("abort", stop);
+    try {
+      const events: StoredEvent[] = [];
+      const cursor = await store.load(this.#key, { events }, (checkpoint) => checkpoint.seq < from);
+      let seq = requireRun(cursor.state, this.id).seq - events.length;
+      const liveUntil = function* (time: number): Generator<RunEvent> {
+        for (let next = watch.live[0]; next && next.at <= time; next = watch.live[0]) {
+          watch.live.shift();
+          yield { seq, type: "live", at: next.at, executor: next.executor, name: next.name, data: unpack(next.data) };
+        }
+      };
+
+      while (!signal?.aborted) {
+        for (const event of events.splice(0)) {
+          if (event.type !== "run.started" && event.type !== "run.claimed") yield* liveUntil(event.at);
+          seq = event.seq;
+          if (seq >= from) yield await toEvent(store, event);
+        }
+        yield* liveUntil(Infinity);
+        if (cursor.state?.ending || signal?.aborted) return;
+        if (await watch.next()) await watch.catchUp(cursor, { events });
+      }
+    } finally {
+      signal?.removeEventListener("abort", stop);
+      stop();
+    }
+  }
+
+  /** What was given as `source` when the run was started. */
+  async source(): Promise<unknown> {
+    const { source } = (await this.#load()).state;
+    return source && this.#session.env.store.valueOf(source);
+  }
+
+  /** Starts nothing new. Steps under way finish and are stored. Does nothing to a run that has ended. */
+  async pause(): Promise<void> {
+    const cursor = await this.#load();
+    if (!cursor.state.paused) await this.#steer(cursor, { type: "pause" });
+  }
+
+  /**
+   * Carries on after a pause or a crash. `workflow` must be the graph that the run began with; embedded, this
+   * process then does the work.
+   */
+  async resume(workflow?: Workflow): Promise<void> {
+    const session = this.#session;
+    const cursor = await this.#load();
+    const { state } = cursor;
+    if (state.ending) return;
+    if (workflow !== undefined) {
+      checkWorkflow(workflow);
+      if (workflow.signature !== state.signature) throw graphChanged(state, workflow);
+      if (!session.env.backend.distributed) await session.take(workflow, this.#key);
+    } else {
+      await session.checkGraph(state);
+    }
+    if (state.paused) return void (await this.#steer(cursor, { type: "resume" }));
+    await session.adopt(state);
+    await ensureWoken(session, state);
+  }
+
+  /** Ends the run and aborts its work in flight. Does nothing to a run that has ended. */
+  async cancel(): Promise<void> {
+    await this.#steer(await this.#load(), { type: "cancel" });
+  }
+
+  /** Resolves once the answer is stored. Of two answers to one question, one is refused. */
+  async answer(questionId: string, value: unknown): Promise<void> {
+    const cursor = await this.#load();
+    const packed = pack(value, "answer");
+    await checkAnswer(this.#session, cursor.state, questionId, unpack(packed));
+    const [state, accepted] = await this.#steer(cursor, { type: "answer", question: questionId, value: packed });
+    if (!accepted) throw closedQuestion(state, questionId);
+  }
+
+  /** Resolves once the signal is stored. Signals with the same `id` count once. */
+  async signal(name: string, value?: unknown, { id }: { id?: string } = {}): Promise<void> {
+    checkName("A signal's name", name);
+    if (id !== undefined) checkName("A signal's id", id);
+    const request: Request = {
+      type: "signal",
+      name,
+      value: pack(value, "signal"),
+      ...(id !== undefined && { key: id }),
+    };
+    const known = (state: RunState) => id !== undefined && state.signalKeys.has(id);
+
+    const cursor = await this.#load();
+    if (known(cursor.state)) return;
+    const [state, accepted] = await this.#steer(cursor, request);
+    if (accepted || known(state)) return;
+    throw new TroupeError(
+      "RUN_ENDED",
+      `Run ${quote(this.id)} takes no more signals: its status is ${statusOf(state)}.`,
+    );
+  }
+
+  async #steer(cursor: Cursor & { state: RunState }, request: Request): Promise<[RunState, boolean]> {
+    if (cursor.state.ending) return [cursor.state, false];
+    const outcome = await steer(this.#session, this.id, cursor, request);
+    await this.#session.adopt(outcome[0]);
+    return outcome;
+  }
+
+  /** Starts a new run from this one's past. The past is shared, not run again, and this run does not change. */
+  async fork(options: ForkOptions): Promise<Run<Out>> {
+    this.#session.checkOpen();
+    return new Run(this.#session, await forkRun(this.#session, this.id, options));
+  }
+}

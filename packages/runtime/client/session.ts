@@ -1,0 +1,82 @@
+import { describeDifference, quote, type RunState, storageKey, TroupeError, type Workflow } from "#core";
+import { Feed } from "../cluster/feed.ts";
+import { Links } from "../cluster/links.ts";
+import { decodeNodeInfo, type NodeInfo } from "../cluster/peers.ts";
+import type { Environment, RuntimeOptions } from "../environment.ts";
+import { randomId } from "../ids.ts";
+import { Node } from "../node.ts";
+import { RunStore } from "../store/run-store.ts";
+
+const closedError = () => new TroupeError("CLOSED", "This troupe has been closed.");
+
+export function graphChanged(state: RunState, workflow: Workflow): TroupeError {
+  return new TroupeError(
+    "GRAPH_CHANGED",
+    `Run ${quote(state.id)} was started with another graph: ${describeDifference(state.shape, workflow.shape)}. ` +
+      "Resume it with the graph that it had, or start a new run.",
+  );
+}
+
+/** One process's connection to a back end, with the node that it becomes when it first takes work. */
+export class Session {
+  readonly env: Environment;
+  readonly links: Links;
+  #node: Node | undefined;
+  #closing: Promise<void> | undefined;
+
+  constructor(options: RuntimeOptions) {
+    const id = randomId();
+    const { backend, logger } = options;
+    this.env = { ...options, id, store: new RunStore(backend), feed: new Feed(id, backend, logger) };
+    this.links = new Links(this.env);
+  }
+
+  /** Absent in a mere client. */
+  get node(): Node | undefined {
+    return this.#node;
+  }
+
+  checkOpen(): void {
+    if (this.#closing) throw closedError();
+  }
+
+  take(workflow: Workflow, only?: string): Promise<void> {
+    this.checkOpen();
+    return (this.#node ??= new Node(this.env, this.links)).take(workflow, only);
+  }
+
+  /** Embedded, nobody else need be there, so a process takes a run that it waits for or steers if it has the code. */
+  async adopt(state: RunState): Promise<void> {
+    const workflow = this.#node?.workflows.get(state.signature);
+    if (workflow && !state.ending && !this.env.backend.distributed) await this.take(workflow, storageKey(state.id));
+  }
+
+  /** Refuses a run for which this process has only a changed graph, unless another node has the right one. */
+  async checkGraph(state: RunState): Promise<void> {
+    const known = this.#node?.workflows;
+    if (!known || state.ending || known.has(state.signature)) return;
+    const changed = [...known.values()].find(({ name }) => name === state.shape.name);
+    if (!changed) return;
+    const hosts = (node: NodeInfo) => node.workflows.some(({ signature }) => signature === state.signature);
+    if (!(await this.nodes()).some(hosts)) throw graphChanged(state, changed);
+  }
+
+  async nodes(): Promise<NodeInfo[]> {
+    return (await this.env.backend.presence.list()).map(decodeNodeInfo);
+  }
+
+  close(graceMs: number): Promise<void> {
+    return (this.#closing ??= (async () => {
+      await this.#node?.leave(graceMs);
+      this.env.feed.failAll(closedError());
+      await this.env.backend.close();
+    })());
+  }
+
+  /** Ends as a killed process would. */
+  kill(): void {
+    this.#closing ??= Promise.resolve();
+    this.#node?.stop();
+    this.env.feed.failAll(closedError());
+  }
+}

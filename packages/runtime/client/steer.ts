@@ -1,0 +1,104 @@
+import {
+  conform,
+  conformToJsonSchema,
+  type JsonSchema,
+  quote,
+  type Request,
+  type RunState,
+  storageKey,
+  TroupeError,
+  waitOf,
+} from "#core";
+import { addressed, newCommand } from "../cluster/commands.ts";
+import { spill } from "../store/large-values.ts";
+import { type Cursor, requireRun } from "../store/run-store.ts";
+import type { Session } from "./session.ts";
+import { Watch } from "./watch.ts";
+
+/** An owner that is alive has applied a command long before this. */
+const PROMPT_MS = 40;
+
+/**
+ * Queues a request, and returns once it is in the journal or the run has ended. Gives the run's state and whether
+ * the request took effect. If no live node owns the run, this process appends the entry itself: the journal's
+ * compare-and-set makes that safe, and the queued command still brings a node to carry on.
+ */
+export async function steer(
+  session: Session,
+  id: string,
+  loaded: Cursor,
+  request: Request,
+): Promise<[RunState, boolean]> {
+  const { backend, store, feed } = session.env;
+  const run = storageKey(id);
+  const command = newCommand(await spill(backend.blobs, run, request));
+  const watch = new Watch(session, run, "status");
+  let cursor = loaded;
+  try {
+    await backend.commands.post(addressed(requireRun(cursor.state, id), command));
+    session.links.toOwner(run, { type: "command", command });
+
+    for (const since = performance.now(); ;) {
+      const state = requireRun(cursor.state, id);
+      const [appliedAt, accepted = false] = state.commands.get(command.command) ?? [];
+      if (appliedAt !== undefined || state.ending) return [state, accepted];
+
+      const waitedMs = performance.now() - since;
+      if (await hasLiveOwner(session, state, waitedMs)) {
+        await watch.next(Math.min(Math.max(waitedMs, PROMPT_MS), backend.pollMs - 1));
+        await store.catchUp(run, cursor);
+      } else if (
+        await store.tryAppend(run, cursor, { ...command, at: Math.max(backend.clock.now(), state.updatedAt) })
+      ) {
+        feed.tellAll(run, { type: "status" });
+      } else {
+        cursor = await store.load(run);
+      }
+    }
+  } finally {
+    watch.close();
+  }
+}
+
+async function hasLiveOwner(session: Session, { id, owner }: RunState, waitedMs: number): Promise<boolean> {
+  if (waitedMs > session.env.backend.leaseMs) return false;
+  if (session.links.owns(storageKey(id))) return true;
+  if (!owner) return false;
+  return waitedMs < PROMPT_MS || (await session.nodes()).some((node) => node.id === owner.node);
+}
+
+export function closedQuestion(state: RunState, questionId: string): TroupeError {
+  const number = /^q([1-9]\d*)$/.exec(questionId)?.[1];
+  const about = `${quote(String(questionId))} of run ${quote(state.id)}`;
+  if (number !== undefined && Number(number) <= state.counts.questions) {
+    return new TroupeError("ALREADY_ANSWERED", `Question ${about} has already been answered or withdrawn.`);
+  }
+  const open = [...state.questions.keys()];
+  const hint = open.length > 0 ? `Open: ${open.slice(0, 10).join(", ")}.` : "It has no open question.";
+  return new TroupeError("UNKNOWN_QUESTION", `There is no question ${about}. ${hint}`);
+}
+
+/** Throws unless the question is open and the value fits its schema. */
+export async function checkAnswer(
+  session: Session,
+  state: RunState,
+  questionId: string,
+  value: unknown,
+): Promise<void> {
+  const asker = state.questions.get(questionId);
+  const wait = asker && waitOf(state, asker);
+  if (wait?.kind !== "question" || (wait.until ?? Infinity) <= session.env.backend.clock.now()) {
+    throw closedQuestion(state, questionId);
+  }
+  const what = `The answer to ${questionId}`;
+  const schema = asker && session.node?.worker.answerSchemas.find(storageKey(state.id), asker);
+  if (schema) await conform(schema, value, "INVALID_ANSWER", what);
+  else if (wait.schema) {
+    await conformToJsonSchema(
+      (await session.env.store.valueOf(wait.schema)) as JsonSchema,
+      value,
+      "INVALID_ANSWER",
+      what,
+    );
+  }
+}

@@ -1,0 +1,70 @@
+import { type Cancel, hasCode, type RunState, type TroupeError } from "#core";
+import type { LiveEvent, Notice } from "../cluster/feed.ts";
+import type { Cursor, ReadOptions } from "../store/run-store.ts";
+import type { Session } from "./session.ts";
+
+/** Waits for a run to change. It must be opened before the first read, so that no change falls between the two. */
+export class Watch {
+  /** The run as its owner in this process left it, if that was the last news. */
+  handedOver: RunState | undefined;
+  readonly live: LiveEvent[] = [];
+  readonly #unsubscribe: Cancel;
+  #changed = false;
+  #failure: TroupeError | undefined;
+  #wake: (() => void) | undefined;
+
+  constructor(
+    private readonly session: Session,
+    private readonly run: string,
+    private readonly interest: "status" | "everything",
+  ) {
+    session.checkOpen();
+    this.#unsubscribe = session.env.feed.subscribe(run, (notice) => this.#hear(notice));
+  }
+
+  #hear(notice: Notice): void {
+    if (notice.type === "failure") this.#failure = notice.error;
+    else if (notice.type === "status") this.handedOver = notice.state;
+    else if (this.interest === "status") return;
+
+    if (notice.type === "live") this.live.push(notice);
+    else this.#changed = true;
+    this.#wake?.();
+  }
+
+  /** Resolves on news, or when it is time to look anyway. Gives whether the journal may have grown. */
+  async next(atMostMs = this.session.env.backend.pollMs): Promise<boolean> {
+    if (!this.#changed && this.live.length === 0) {
+      let timer: NodeJS.Timeout | undefined;
+      await new Promise<void>((resolve) => {
+        this.#wake = resolve;
+        timer = setInterval(() => {
+          // This process hears everything about a run that it owns.
+          this.#changed ||= !this.session.links.owns(this.run) || atMostMs < this.session.env.backend.pollMs;
+          if (this.#changed) resolve();
+        }, atMostMs);
+      });
+      clearInterval(timer);
+    }
+    if (this.#failure) throw this.#failure;
+    const changed = this.#changed;
+    this.#changed = false;
+    return changed;
+  }
+
+  /** Reads on, unless the store is out of reach for now: a wait outlasts an outage. */
+  async catchUp(cursor: Cursor, options?: ReadOptions): Promise<void> {
+    try {
+      await this.session.env.store.catchUp(this.run, cursor, options);
+    } catch (error) {
+      this.session.checkOpen();
+      if (!hasCode(error, "STORE_UNAVAILABLE")) throw error;
+    }
+  }
+
+  close(): void {
+    this.#unsubscribe();
+    this.#changed = true;
+    this.#wake?.();
+  }
+}

@@ -1,0 +1,85 @@
+import {
+  type Backend,
+  type Cancel,
+  decodeRecord,
+  encodeRecord,
+  ensure,
+  type Logger,
+  type Packed,
+  type RunState,
+  type TroupeError,
+} from "#core";
+import { listen } from "./listen.ts";
+import { subjects } from "./messages.ts";
+
+export interface LiveEvent {
+  type: "live";
+  executor: string;
+  name: string;
+  data: Packed;
+  at: number;
+}
+
+/** `status` is a change that someone may be waiting for; `progress` is any other. */
+export type Notice =
+  | { type: "progress" }
+  /** `state` is the owner's last, handed to readers in its own process to save them a read. */
+  | { type: "status"; state?: RunState }
+  | { type: "failure"; error: TroupeError }
+  | LiveEvent;
+
+type Listener = (notice: Notice) => void;
+
+/** Hints that a run has changed, and its live events. The journal alone is the truth. */
+export class Feed {
+  readonly #runs = new Map<string, { listeners: Set<Listener>; unsubscribe?: Cancel }>();
+
+  constructor(
+    private readonly id: string,
+    private readonly backend: Backend,
+    private readonly logger: () => Logger,
+  ) {}
+
+  subscribe(run: string, listener: Listener): Cancel {
+    const audience = ensure(this.#runs, run, () => ({
+      listeners: new Set<Listener>(),
+      unsubscribe: this.#listen(run),
+    }));
+    audience.listeners.add(listener);
+    return () => {
+      if (!audience.listeners.delete(listener) || audience.listeners.size > 0) return;
+      audience.unsubscribe?.();
+      this.#runs.delete(run);
+    };
+  }
+
+  #listen(run: string): Cancel | undefined {
+    if (!this.backend.distributed) return undefined;
+    return listen(this.backend.bus, this.logger, subjects.events(run), (bytes) => {
+      const notice = decodeRecord<Notice & { from: string }>(bytes, "A notice", "from");
+      if (notice.from !== this.id) this.tellLocal(run, notice);
+    });
+  }
+
+  tellLocal(run: string, notice: Notice): boolean {
+    const listeners = this.#runs.get(run)?.listeners;
+    for (const listener of listeners ?? []) listener(notice);
+    return listeners !== undefined;
+  }
+
+  tellAll(run: string, notice: Exclude<Notice, { type: "failure" }>): void {
+    this.tellLocal(run, notice);
+    if (!this.backend.distributed) return;
+    const sent = notice.type === "live" ? notice : { type: notice.type };
+    this.backend.bus.publish(subjects.events(run), encodeRecord({ ...sent, from: this.id }));
+  }
+
+  /** Gives whether anyone in this process was listening. */
+  fail(run: string, error: TroupeError): boolean {
+    return this.tellLocal(run, { type: "failure", error });
+  }
+
+  failAll(error: TroupeError): void {
+    for (const run of [...this.#runs.keys()]) this.fail(run, error);
+  }
+}

@@ -1,0 +1,57 @@
+import { type Cancel, decodeRecord, encodeRecord } from "#core";
+import type { Environment } from "../environment.ts";
+import { listen } from "./listen.ts";
+import { decodeForWorker, encodeForWorker, subjects, type ToOwner, type ToWorker } from "./messages.ts";
+
+/** Carries messages between owners and workers: by a call when both are in this process, and otherwise on the bus. */
+export class Links {
+  readonly #owners = new Map<string, (message: ToOwner) => void>();
+  #worker: ((message: ToWorker, direct: boolean) => void) | undefined;
+
+  constructor(private readonly env: Environment) {}
+
+  #listen(subject: string, receive: (bytes: Uint8Array) => void): Cancel | undefined {
+    const { backend, logger } = this.env;
+    return backend.distributed ? listen(backend.bus, logger, subject, receive) : undefined;
+  }
+
+  serveWorker(receive: (message: ToWorker, direct: boolean) => void): Cancel {
+    this.#worker = receive;
+    const unsubscribe = this.#listen(subjects.node(this.env.id), (bytes) => receive(decodeForWorker(bytes), false));
+    return () => {
+      this.#worker = undefined;
+      unsubscribe?.();
+    };
+  }
+
+  serveOwner(run: string, receive: (message: ToOwner) => void): Cancel {
+    this.#owners.set(run, receive);
+    const unsubscribe = this.#listen(subjects.run(run), (bytes) =>
+      receive(decodeRecord<ToOwner>(bytes, "A message for a coordinator", "type")),
+    );
+    return () => {
+      this.#owners.delete(run);
+      unsubscribe?.();
+    };
+  }
+
+  owns(run: string): boolean {
+    return this.#owners.has(run);
+  }
+
+  /** `wired` uses the bus even for this node's own worker. */
+  toWorker(node: string, message: ToWorker, wired = false): void {
+    if (node === this.env.id && !wired) this.#worker?.(message, true);
+    else this.env.backend.bus.publish(subjects.node(node), encodeForWorker(message));
+  }
+
+  toOwner(run: string, message: ToOwner): void {
+    // Later, since the owner may be in the middle of the call that caused this.
+    if (this.owns(run)) queueMicrotask(() => this.#owners.get(run)?.(message));
+    else this.toOtherOwners(run, message);
+  }
+
+  toOtherOwners(run: string, message: ToOwner): void {
+    if (this.env.backend.distributed) this.env.backend.bus.publish(subjects.run(run), encodeRecord(message));
+  }
+}

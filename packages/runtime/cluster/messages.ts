@@ -1,0 +1,94 @@
+import {
+  type CodeRef,
+  type Command,
+  type Completion,
+  decode,
+  decodeRecord,
+  encode,
+  encodeRecord,
+  type Packed,
+  type PatchLog,
+  type Report,
+  type TurnInput,
+  type WaitRef,
+} from "#core";
+
+/** What travels on the bus. It may be lost or repeated: heartbeats and numbered reports mend that. */
+
+export const subjects = {
+  node: (id: string) => `node.${id}`,
+  run: (run: string) => `run.${run}`,
+  events: (run: string) => `events.${run}`,
+  nodes: "nodes",
+};
+
+/** Names one invocation: a task in one worker's hands. The lease is new each time that the task is handed out. */
+export interface Invoked {
+  task: number;
+  lease: number;
+}
+
+/** What a new owner needs in order to adopt an invocation that it did not start. */
+export interface Claim extends Invoked {
+  attempt: number;
+  /** The task's last report when it was handed out. If there is a later one from elsewhere, this invocation is stale. */
+  basis: [lease: number, reports: number];
+}
+
+export interface Dispatch extends Claim, Omit<TurnInput, "task" | "attempt"> {
+  type: "dispatch";
+  signature: string;
+  code: CodeRef;
+  executor: string;
+  /** The call that brought in the executor, if it is a guest. */
+  guestOf?: WaitRef;
+  /** The patches are left out for a worker that should have this version already. */
+  actor: { key: string; version: number; patches?: PatchLog };
+  /** Set when the task's cause may not be stored yet. */
+  ahead?: true;
+}
+
+export type Instruction =
+  | Dispatch
+  | (Invoked & { type: "complete"; index: number; completion: Completion })
+  | (Invoked & { type: "stored"; number: number })
+  | (Invoked & { type: "abort" | "halt" | "mail" })
+  /** A new owner asks what the worker is doing for the run. */
+  | { type: "roll-call" }
+  | { type: "heard" }
+  /** The run has parked or ended. */
+  | { type: "release" };
+
+export type ToWorker = Instruction & { run: string; epoch: number };
+
+export type Refusal = "full" | "state" | "host" | "yielded" | "unknown";
+
+export type FromWorker =
+  | (Claim & { type: "report"; number: number; report: Report; name: string })
+  | { type: "heartbeat"; invocations: (Claim & { seen: number })[]; rollCall?: true }
+  | (Invoked & { type: "refuse"; reason: Refusal });
+
+export type ToOwner =
+  | (FromWorker & { node: string; busy: number })
+  | { type: "command"; command: Command }
+  /** Tells an earlier owner to stop. */
+  | { type: "claimed"; epoch: number };
+
+const isInline = (packed: Packed): boolean =>
+  packed instanceof Uint8Array || (Array.isArray(packed) && packed.every(isInline));
+
+const unfold = (packed: Packed): unknown => (Array.isArray(packed) ? packed.map(unfold) : decode(packed as Uint8Array));
+
+/** An executor's message travels as `value`, in the open, so that any MessagePack reader can follow the traffic. */
+export function encodeForWorker(message: ToWorker): Uint8Array {
+  if (message.type !== "dispatch" || !message.message || !isInline(message.message)) return encodeRecord(message);
+  const { message: packed, ...rest } = message;
+  return encodeRecord({ ...rest, value: unfold(packed) });
+}
+
+export function decodeForWorker(bytes: Uint8Array): ToWorker {
+  const message = decodeRecord<ToWorker & { value?: unknown }>(bytes, "A message for a worker", "epoch");
+  if (message.type !== "dispatch" || !("value" in message)) return message;
+  const { value, ...rest } = message;
+  return { ...rest, message: encode(value) };
+}

@@ -1,0 +1,28 @@
+import type { Backend, Interceptor, Logger, TurnRunner } from "#core";
+import type { Feed } from "./cluster/feed.ts";
+import type { RunStore } from "./store/run-store.ts";
+
+export interface RuntimeOptions {
+  backend: Backend;
+  /** What people call this node. */
+  name: string;
+  /** How many handlers it runs at once. */
+  slots: number;
+  /** How long an idle run stays in memory, in case it is soon needed again. */
+  lingerMs: number;
+  interceptors: readonly Interceptor[];
+  /** Runs the turns of `cpu` executors. */
+  runOnThread: TurnRunner;
+  logger: () => Logger;
+}
+
+/** What the parts of one process share. */
+export interface Environment extends RuntimeOptions {
+  /** New for each process, unlike the name. */
+  id: string;
+  store: RunStore;
+  feed: Feed;
+}
+
+/** A node signals life this often within one lease. */
+export const BEATS_PER_LEASE = 5;

@@ -1,0 +1,57 @@
+import { actorOf, addressOf, certain, type RunState, scopeOf, sizeOf, type Task, type WaitRef } from "#core";
+import type { Dispatch } from "../cluster/messages.ts";
+
+export function actorKeyOf(task: Task): string {
+  const { scope, name } = addressOf(task);
+  return `${scope}/${name}`;
+}
+
+/** The call whose handler holds the task's code, if the run's graph does not. The task must run beside it. */
+export function hostOf(state: RunState, task: Task): WaitRef | undefined {
+  return task.guest ? task.caller : scopeOf(state, task.scope).code.host;
+}
+
+export function hasMail(state: RunState, task: Task): boolean {
+  const actor = actorOf(state, task);
+  return actor !== undefined && sizeOf(actor.mailbox) > 0;
+}
+
+/** Everything that a worker needs to run the task's handler from its top. */
+export function describeTask(state: RunState, task: Task, lease: number, workerHasVersion?: number): Dispatch {
+  const { log } = task;
+  const { version = 0, patches } = actorOf(state, task) ?? {};
+  const { seed } = certain(state.seeds.at(-1), "seed");
+  const randomSeed = state.seeds.findLast(({ fromTask }) => fromTask <= task.id)?.seed;
+
+  const dispatch: Dispatch = {
+    type: "dispatch",
+    runId: state.id,
+    executor: task.node,
+    from: task.from,
+    task: task.id,
+    lease,
+    attempt: task.attempt,
+    basis: [log?.lease ?? 0, log?.reports ?? 0],
+    signature: state.signature,
+    code: scopeOf(state, task.scope).code,
+    params: state.params,
+    called: task.caller !== undefined,
+    seed,
+    actor: { key: actorKeyOf(task), version },
+  };
+  if (task.message) dispatch.message = task.message.value;
+  if (task.guest) dispatch.guestOf = task.caller;
+  if (randomSeed !== seed) dispatch.randomSeed = randomSeed;
+  if (version > 0 && version !== workerHasVersion) dispatch.actor.patches = patches?.slice();
+  if (hasMail(state, task)) dispatch.mail = true;
+  if (log) {
+    dispatch.past = {
+      completions: log.completions.slice(),
+      waiting: [...log.waits.keys()],
+      reached: [...log.reached],
+      clock: log.clock.slice(),
+      emitted: log.emitted,
+    };
+  }
+  return dispatch;
+}

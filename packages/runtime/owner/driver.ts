@@ -1,0 +1,283 @@
+import { type Actor, createActor } from "xstate";
+import {
+  type Cancel,
+  type Change,
+  type Command,
+  coordinatorLogic,
+  type Delivery,
+  type Effect,
+  type Entry,
+  type RunState,
+  statusOf,
+} from "#core";
+import { addressed, newCommand } from "../cluster/commands.ts";
+import type { ToOwner } from "../cluster/messages.ts";
+import { BEATS_PER_LEASE } from "../environment.ts";
+import { persist } from "../store/persist.ts";
+import type { Cursor } from "../store/run-store.ts";
+import { Assignments } from "./assignments.ts";
+import type { NodeParts, OwnedRun } from "./context.ts";
+import { JournalWriter } from "./journal-writer.ts";
+import { ReadyTasks } from "./ready-tasks.ts";
+
+/** A run stays in memory for a deadline that is at most this many lingers away. */
+const LINGERS_FOR_A_DEADLINE = 4;
+
+/** Readers in other processes hear of plain progress at most this often. */
+const PROGRESS_NOTICE_MS = 50;
+
+/** `rested`: parked or ended, and stored. `fenced`: someone else appended. `left`: this node let go. */
+export type DriverEnd = "rested" | "fenced" | "left";
+
+export interface Ticket {
+  command: Command;
+  delivery: Delivery;
+}
+
+/** Drives one run, from its claim until it parks, ends or is taken away. */
+export class Driver implements OwnedRun {
+  readonly writer: JournalWriter;
+  readonly ended: Promise<DriverEnd>;
+
+  readonly #coordinator: Actor<typeof coordinatorLogic>;
+  readonly #assignments: Assignments;
+  readonly #ready: ReadyTasks;
+  readonly #unsubscribe: Cancel;
+  /** Commands that are applied but not yet stored. */
+  readonly #unacknowledged = new Set<Delivery>();
+  #end!: (end: DriverEnd) => void;
+  #phase: "driving" | "parking" | "closing" | "over" = "driving";
+  #rollCall: { absent: Set<string>; beats: number } | undefined;
+  #timer: { at: number; cancel: Cancel } | undefined;
+  #linger: NodeJS.Timeout | undefined;
+  #progressNotice: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly node: NodeParts,
+    readonly key: string,
+    readonly state: RunState,
+    cursor: Cursor,
+    readonly ticket: Ticket,
+  ) {
+    this.ended = new Promise((resolve) => (this.#end = resolve));
+    this.writer = new JournalWriter(node.env, key, state, cursor, {
+      stored: () => this.#stored(),
+      fenced: () => this.stop("fenced"),
+    });
+    this.#assignments = new Assignments(node, this, (task) => {
+      this.#ready.add(task);
+      this.review();
+    });
+    this.#ready = new ReadyTasks(node, this, this.#assignments);
+    this.#unsubscribe = node.links.serveOwner(key, (message) => this.#receive(message));
+
+    this.#coordinator = createActor(coordinatorLogic, { input: state });
+    this.#coordinator.subscribe({
+      error: (error) => {
+        node.env
+          .logger()
+          .error({ run: state.id, err: error }, "The coordinator failed; the run resumes from its journal.");
+        this.stop("fenced");
+      },
+    });
+    this.#coordinator.start();
+  }
+
+  claim(): void {
+    const { id, name } = this.node.env;
+    const { command } = this.ticket;
+    const takeover = this.state.owner !== undefined;
+    if (command.type !== "wake") this.obey(command);
+    if (this.state.ending) return;
+    this.submit({ type: "claimed", node: id, name, ticket: command.command });
+    this.writer.afterStored(() => (takeover ? this.#callRoll() : this.#ready.open()));
+  }
+
+  /** Work that the last owner handed out may still be running. It is adopted rather than started again. */
+  #callRoll(): void {
+    const { links, peers } = this.node;
+    const absent = new Set(peers.hosting(this.state.signature).map((peer) => peer.id));
+    this.#rollCall = { absent, beats: 0 };
+    links.toOtherOwners(this.key, { type: "claimed", epoch: this.state.epoch });
+    for (const node of absent) this.#assignments.tell(node, { type: "roll-call" });
+  }
+
+  #markPresent(node: string): void {
+    if (!this.#rollCall?.absent.delete(node) || this.#rollCall.absent.size > 0) return;
+    this.#rollCall = undefined;
+    if (this.#phase === "driving") this.#ready.open();
+    this.review();
+  }
+
+  get accepting(): boolean {
+    return (this.#phase === "driving" || this.#phase === "parking") && !this.state.ending;
+  }
+
+  /** Applies a command unless it already was, and acknowledges its delivery once that is stored. */
+  obey(command: Command, delivery?: Delivery): void {
+    const { state, writer } = this;
+    if (!state.commands.has(command.command)) {
+      this.submit(command);
+      writer.afterStored(() => {
+        if (command.type === "pause" && state.paused) this.#assignments.haltAll();
+        if (command.type === "resume") this.node.dispatcher.offer(this.#ready);
+        if (!state.ending) this.node.env.feed.tellAll(this.key, { type: "status" });
+      });
+    }
+    if (!delivery) return;
+    this.#unacknowledged.add(delivery);
+    writer.afterStored(() => this.#unacknowledged.delete(delivery) && delivery.ack());
+  }
+
+  submit(change: Change): void {
+    if (!this.accepting) return;
+    const entry: Entry = { ...change, at: Math.max(this.node.env.backend.clock.now(), this.state.updatedAt) };
+    this.#coordinator.send(entry);
+    if (this.#phase === "over") return;
+    this.writer.add(entry);
+
+    const { effects } = this.#coordinator.getSnapshot().context;
+    if (effects.length === 0) return;
+    for (const effect of effects) {
+      const task = effect.type === "ready" ? this.state.tasks.get(effect.task) : undefined;
+      if (task && this.#ready.mayRunAhead(task)) this.#ready.add(task.id);
+    }
+    this.writer.afterStored(() => this.#carryOut(effects));
+  }
+
+  #carryOut(effects: Effect[]): void {
+    for (const effect of effects) {
+      if (effect.type === "ready") this.#ready.add(effect.task);
+      else this.#assignments.forward(effect);
+    }
+  }
+
+  #receive(message: ToOwner): void {
+    if (message.type === "claimed") {
+      if (message.epoch > this.state.epoch) this.stop("fenced");
+    } else if (message.type === "command") {
+      if (this.accepting) this.obey(message.command);
+    } else {
+      if (message.node !== this.node.env.id) this.node.peers.setBusy(message.node, message.busy);
+      if (this.accepting) this.#assignments.receive(message);
+      if (message.type === "heartbeat" && message.rollCall) this.#markPresent(message.node);
+    }
+  }
+
+  beat(): void {
+    if (!this.accepting) return;
+    this.#assignments.beat();
+    this.#ready.dropExpired();
+    const rollCall = this.#rollCall;
+    if (!rollCall) return;
+    rollCall.beats++;
+    for (const node of [...rollCall.absent]) {
+      if (rollCall.beats > BEATS_PER_LEASE || !this.node.peers.get(node)) this.#markPresent(node);
+      else this.#assignments.tell(node, { type: "roll-call" });
+    }
+  }
+
+  #stored(): void {
+    const { state, writer } = this;
+    if (writer.idle && (state.ending || this.#phase === "closing")) return this.stop("rested");
+    if (statusOf(state) === "running") this.#tellProgress();
+    else if (!state.ending) this.node.env.feed.tellAll(this.key, { type: "status" });
+    this.review();
+  }
+
+  #tellProgress(): void {
+    const { feed, backend } = this.node.env;
+    feed.tellLocal(this.key, { type: "progress" });
+    if (!backend.distributed) return;
+    this.#progressNotice ??= setTimeout(() => {
+      this.#progressNotice = undefined;
+      feed.tellAll(this.key, { type: "progress" });
+    }, PROGRESS_NOTICE_MS);
+  }
+
+  get #atRest(): boolean {
+    const { state } = this;
+    const idle = state.paused ? this.#assignments.size === 0 : state.counts.ready === 0;
+    return idle && this.writer.idle && !this.#rollCall && !state.ending;
+  }
+
+  get #nextDeadline(): number | undefined {
+    return this.state.paused ? undefined : this.state.deadlines[0]?.at;
+  }
+
+  review(): void {
+    if (!this.accepting) return;
+    const { backend, lingerMs } = this.node.env;
+    const at = this.#nextDeadline;
+    if (at !== this.#timer?.at) {
+      this.#timer?.cancel();
+      this.#timer =
+        at === undefined ? undefined : { at, cancel: backend.clock.after(at - backend.clock.now(), this.#elapse) };
+    }
+
+    clearTimeout(this.#linger);
+    if (!this.#atRest || (at !== undefined && at - backend.clock.now() <= LINGERS_FOR_A_DEADLINE * lingerMs)) return;
+    if (lingerMs > 0) this.#linger = setTimeout(() => void this.#park(), lingerMs);
+    else void this.#park();
+  }
+
+  readonly #elapse = (): void => {
+    this.#timer = undefined;
+    this.submit({ type: "elapsed" });
+  };
+
+  /** The timer is posted first: once `parked` is stored and the ticket is acknowledged, nothing else wakes the run. */
+  async #park(): Promise<void> {
+    const { env } = this.node;
+    if (this.#phase !== "driving" || !this.#atRest) return;
+    const at = this.#nextDeadline;
+    if (at !== undefined) {
+      this.#phase = "parking";
+      const wake = addressed(this.state, newCommand({ type: "wake" }));
+      await persist(
+        env,
+        this.key,
+        () => this.#phase === "parking",
+        () => env.backend.commands.schedule(at, wake),
+      );
+      if (this.#phase !== "parking") return;
+      this.#phase = "driving";
+      if (!this.#atRest || this.#nextDeadline !== at) return this.review();
+    }
+    this.submit({ type: "parked" });
+    this.#phase = "closing";
+  }
+
+  /** Hands out nothing more, because the node is leaving. */
+  wind(): void {
+    this.#ready.close();
+  }
+
+  /** Parks the run if it is at rest, and otherwise lets go of it, once everything it has is stored. */
+  async leave(): Promise<void> {
+    const stored = () => Promise.race([this.ended, new Promise<void>((resolve) => this.writer.afterStored(resolve))]);
+    await stored();
+    await this.#park();
+    while (this.#phase !== "over" && !this.writer.idle) await stored();
+    this.stop("left");
+  }
+
+  stop(end: DriverEnd): void {
+    if (this.#phase === "over") return;
+    this.#phase = "over";
+    this.writer.stop();
+    this.#ready.close();
+    this.#unsubscribe();
+    this.#timer?.cancel();
+    clearTimeout(this.#linger);
+    clearTimeout(this.#progressNotice);
+    for (const delivery of this.#unacknowledged) delivery.retry(0);
+
+    if (end === "rested") {
+      this.#assignments.releaseAll();
+      this.ticket.delivery.ack();
+      this.node.env.feed.tellAll(this.key, { type: "status", state: this.state });
+    }
+    this.#end(end);
+  }
+}

@@ -1,0 +1,126 @@
+import { type Entry, messageOf, type RunState } from "#core";
+import type { Environment } from "../environment.ts";
+import { compactActors } from "../store/compaction.ts";
+import { persist } from "../store/persist.ts";
+import type { Cursor } from "../store/run-store.ts";
+
+/** Below this much journal, reading it is quicker than keeping a checkpoint. */
+const SMALLEST_CHECKPOINT_GAP = 16 * 1024;
+
+export interface WriterEvents {
+  stored(): void;
+  /** Another process has appended. The state in memory is now wrong. */
+  fenced(): void;
+}
+
+/** Appends an owner's entries, all that are ready in one record and one record at a time, and writes checkpoints. */
+export class JournalWriter {
+  /** How many of the run's entries are stored. The state in memory may be ahead. */
+  storedEntries: number;
+  /** Resolves when no checkpoint is being saved. */
+  saved: Promise<void> = Promise.resolve();
+
+  #entries: Entry[] = [];
+  #callbacks: (() => void)[] = [];
+  #appending: (() => void)[] | undefined;
+  #scheduled = false;
+  #checkpoint: "none" | "preparing" | "due" = "none";
+  #stopped = false;
+
+  constructor(
+    private readonly env: Environment,
+    private readonly run: string,
+    private readonly state: RunState,
+    private readonly cursor: Cursor,
+    private readonly events: WriterEvents,
+  ) {
+    this.storedEntries = state.entries;
+    this.#prepareCheckpoint();
+  }
+
+  get idle(): boolean {
+    return this.#entries.length === 0 && !this.#appending;
+  }
+
+  /** The entry must already be applied to the state. */
+  add(entry: Entry): void {
+    this.#entries.push(entry);
+    this.#schedule();
+  }
+
+  /** Calls back, in order, once every entry added so far is stored; and never, if one is refused. */
+  afterStored(callback: () => void): void {
+    if (this.#entries.length > 0) this.#callbacks.push(callback);
+    else if (this.#appending) this.#appending.push(callback);
+    else if (!this.#stopped) callback();
+  }
+
+  stop(): void {
+    this.#stopped = true;
+  }
+
+  #schedule(): void {
+    if (this.#scheduled || this.#appending || this.#entries.length === 0) return;
+    this.#scheduled = true;
+    setImmediate(() => void this.#append());
+  }
+
+  async #append(): Promise<void> {
+    const { env, run, state, cursor } = this;
+    const callbacks = (this.#appending = this.#callbacks);
+    const entries = state.entries;
+    const bytes = env.store.encodeBatch(this.#entries, state);
+    this.#entries = [];
+    this.#callbacks = [];
+    this.#scheduled = false;
+
+    // Now the state is exactly what the journal will be. An ended run's is small, and replaces a large one.
+    cursor.bytesSinceCheckpoint += bytes.length;
+    const last = state.ending && (cursor.checkpointBytes > 0 || this.#outgrown);
+    const snapshot = this.#checkpoint === "due" || last ? env.store.snapshot(state) : undefined;
+
+    const wanted = () => !this.#stopped;
+    const appended = await persist(env, run, wanted, () => env.backend.journal.append(run, cursor.position, bytes));
+    if (!appended || this.#stopped) return;
+    if (appended.value === undefined) return this.events.fenced();
+
+    cursor.position = appended.value;
+    this.storedEntries = entries;
+    if (snapshot) this.#saveCheckpoint(snapshot);
+    else this.#prepareCheckpoint();
+    // A callback may add callbacks to this very list.
+    for (const callback of callbacks) if (!this.#stopped) callback();
+    this.#appending = undefined;
+    this.#schedule();
+    if (!this.#stopped) this.events.stored();
+  }
+
+  /** Waiting until the journal has grown by a checkpoint's size keeps both storage and resuming linear. */
+  get #outgrown(): boolean {
+    return this.cursor.bytesSinceCheckpoint >= Math.max(this.cursor.checkpointBytes, SMALLEST_CHECKPOINT_GAP);
+  }
+
+  #prepareCheckpoint(): void {
+    if (this.#checkpoint !== "none" || !this.#outgrown) return;
+    this.#checkpoint = "preparing";
+    void compactActors(this.env.backend.blobs, this.state)
+      .catch((error: unknown) => this.#warn(error))
+      .then(() => (this.#checkpoint = "due"));
+  }
+
+  #saveCheckpoint(snapshot: Uint8Array): void {
+    const { position } = this.cursor;
+    this.#checkpoint = "none";
+    this.cursor.checkpointBytes = snapshot.length;
+    this.cursor.bytesSinceCheckpoint = 0;
+    this.saved = this.saved
+      .then(() => this.env.store.saveCheckpoint(this.run, position, snapshot))
+      .catch((error: unknown) => this.#warn(error));
+  }
+
+  #warn(error: unknown): void {
+    this.env
+      .logger()
+      .warn({ run: this.state.id }, `A checkpoint failed, so resuming will read more: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,59 @@
+import { type BlobRef, type Blobs, digest, isObject, TroupeError } from "#core";
+
+/** A value from this size on goes to the object store, and the journal holds its hash. */
+export const LARGE_VALUE_BYTES = 128 * 1024;
+
+const isLarge = (node: object): node is Uint8Array => node instanceof Uint8Array && node.length >= LARGE_VALUE_BYTES;
+const isBlobRef = (node: object): node is BlobRef => "hash" in node && "run" in node;
+
+/** Users' values are opaque bytes by now, so walking the kernel's own structures finds them all and nothing else. */
+function collect<T extends object>(node: object, matches: (node: object) => node is T, found: T[] = []): T[] {
+  if (matches(node)) found.push(node);
+  else if (Array.isArray(node)) {
+    for (const item of node) if (isObject(item)) collect(item, matches, found);
+  } else if (!(node instanceof Uint8Array)) {
+    for (const key in node) {
+      const field = (node as Record<string, unknown>)[key];
+      // The coordinator applies shared writes itself, and an error's details are the user's own keys.
+      if (isObject(field) && key !== "operand" && key !== "details") collect(field, matches, found);
+    }
+  }
+  return found;
+}
+
+function replace(node: unknown, replacements: Map<unknown, unknown>): unknown {
+  if (replacements.has(node)) return replacements.get(node);
+  if (!isObject(node) || node instanceof Uint8Array) return node;
+  if (Array.isArray(node)) return node.map((item) => replace(item, replacements));
+  return Object.fromEntries(Object.entries(node).map(([key, field]) => [key, replace(field, replacements)]));
+}
+
+async function swap<T, Part>(structure: T, parts: Part[], convert: (part: Part) => Promise<unknown>): Promise<T> {
+  const replacements = new Map<unknown, unknown>();
+  for (const part of new Set(parts)) replacements.set(part, await convert(part));
+  return replace(structure, replacements) as T;
+}
+
+export const hasLargeValues = (structure: object): boolean => collect(structure, isLarge).length > 0;
+
+export const hasBlobRefs = (structure: object): boolean => collect(structure, isBlobRef).length > 0;
+
+/** A copy of `structure` in which each large value is stored and replaced by a reference. */
+export function spill<T extends object>(blobs: Blobs, run: string, structure: T): Promise<T> {
+  return swap(structure, collect(structure, isLarge), async (bytes): Promise<BlobRef> => {
+    const hash = digest(bytes);
+    await blobs.put(run, hash, bytes);
+    return { run, hash };
+  });
+}
+
+/** `structure` with the values that its references stand for. It is a promise only if there are any. */
+export function inflate<T extends object>(blobs: Blobs, structure: T): T | Promise<T> {
+  const references = collect(structure, isBlobRef);
+  if (references.length === 0) return structure;
+  return swap(structure, references, async ({ run, hash }) => {
+    const bytes = await blobs.get(run, hash);
+    if (bytes && digest(bytes) === hash) return bytes;
+    throw new TroupeError("STORE_CORRUPT", `The large value ${hash} is ${bytes ? "damaged" : "missing"} in the store.`);
+  });
+}

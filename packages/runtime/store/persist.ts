@@ -1,0 +1,28 @@
+import { setTimeout as delay } from "node:timers/promises";
+import { hasCode, messageOf, TroupeError } from "#core";
+import type { Environment } from "../environment.ts";
+
+const LONGEST_PAUSE_MS = 2000;
+
+/**
+ * Repeats a store operation until it succeeds, or is no longer wanted and gives nothing. Work that is done is worth
+ * waiting for: giving up on saving it would mean doing it again. Those who await the run hear of a full or damaged store.
+ */
+export async function persist<T>(
+  { feed, logger }: Environment,
+  run: string,
+  wanted: () => boolean,
+  operation: () => Promise<T>,
+): Promise<{ value: T } | undefined> {
+  for (let failures = 0; wanted(); failures++) {
+    try {
+      return { value: await operation() };
+    } catch (error) {
+      if (!wanted()) break;
+      const heard = error instanceof TroupeError && !hasCode(error, "STORE_UNAVAILABLE") && feed.fail(run, error);
+      if (failures === 0 && !heard) logger().warn({ run }, `Waiting for the store: ${messageOf(error)}`);
+      await delay(Math.min(50 * 2 ** failures, LONGEST_PAUSE_MS), undefined, { ref: false });
+    }
+  }
+  return undefined;
+}

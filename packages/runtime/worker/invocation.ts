@@ -1,0 +1,275 @@
+import {
+  type ActorMemory,
+  type CallTarget,
+  type Completion,
+  type Definition,
+  describeError,
+  ensure,
+  type Executor,
+  type JsonSchema,
+  quote,
+  type Report,
+  runInline,
+  type Schema,
+  shapeOfNode,
+  TroupeError,
+  type TurnControl,
+  type TurnHost,
+  type TurnOutput,
+  type TurnSignal,
+  type Workflow,
+} from "#core";
+import type { Claim, Dispatch, Refusal } from "../cluster/messages.ts";
+import { hasBlobRefs, hasLargeValues, inflate, spill } from "../store/large-values.ts";
+import { persist } from "../store/persist.ts";
+import { ActiveTime } from "./active-time.ts";
+import { asExecutor } from "./child-workflow.ts";
+import { disposeOf, type HostedActor } from "./hosted-actor.ts";
+import { routeReport, type Sender } from "./routing.ts";
+import type { RunWork } from "./run-work.ts";
+
+interface Guest {
+  found: Promise<Definition | undefined>;
+  find: (guest?: Definition) => void;
+}
+
+const lost = (id: string) => new TroupeError("CANCELLED", `The work of ${quote(id)} was cancelled or moved.`);
+
+/** One task in this worker's hands: it runs the handler's turn, and sees each of its reports into the journal. */
+export class Invocation implements TurnHost {
+  readonly clock;
+  readonly interceptors;
+  readonly logger;
+  /** How many completions have arrived. */
+  seen: number;
+
+  #sender: Sender | undefined;
+  #turn: TurnControl | undefined;
+  #hosted: { actor: HostedActor; memory: ActorMemory } | undefined;
+  #time: ActiveTime | undefined;
+  #holdsSlot = true;
+  #over = false;
+
+  readonly #inbox: TurnSignal[] = [];
+  #delivering = true;
+  readonly #outbox: Report[] = [];
+  #sent: { number: number; report: Report; routed: Report } | undefined;
+  #reports = 0;
+  #guests: Map<string, Guest> | undefined;
+
+  constructor(
+    private readonly work: RunWork,
+    private dispatch: Dispatch,
+    private readonly root: Workflow,
+  ) {
+    ({ interceptors: this.interceptors, logger: this.logger } = work.env);
+    this.clock = work.env.backend.clock;
+    this.seen = dispatch.past?.completions.length ?? 0;
+  }
+
+  get claim(): Claim {
+    const { task, lease, attempt, basis } = this.dispatch;
+    return { task, lease, attempt, basis };
+  }
+
+  get lease(): number {
+    return this.dispatch.lease;
+  }
+
+  get actorKey(): string {
+    return this.dispatch.actor.key;
+  }
+
+  get ahead(): boolean {
+    return this.dispatch.ahead === true;
+  }
+
+  /** Repeats a store operation for as long as this invocation matters. */
+  async #persist<T>(operation: () => T | Promise<T>): Promise<T | undefined> {
+    const done = await persist(
+      this.work.env,
+      this.work.run,
+      () => !this.#over,
+      async () => operation(),
+    );
+    return this.#over ? undefined : done?.value;
+  }
+
+  async start(): Promise<void> {
+    const { env } = this.work;
+    if (hasBlobRefs(this.dispatch)) {
+      this.dispatch = (await this.#persist(() => inflate(env.backend.blobs, this.dispatch))) ?? this.dispatch;
+    }
+    const { dispatch } = this;
+    const { code, guestOf, called, attempt, message } = dispatch;
+
+    let graph: Definition | undefined = code.host ? await this.work.guest(code.host) : this.root;
+    for (const id of code.path) graph = graph?.kind === "workflow" ? graph.members.get(id) : undefined;
+    const member = graph?.kind === "workflow" ? graph.members.get(dispatch.executor) : undefined;
+    const definition = guestOf ? await this.work.guest(guestOf) : member;
+    if (this.#over) return;
+    if (!definition || graph?.kind !== "workflow") return this.giveUp("host");
+
+    const executor = asExecutor(definition);
+    const actor = this.work.actorFor(executor, dispatch.actor);
+    if (!actor) return this.giveUp("state");
+    this.#sender = { executor, graph, guest: guestOf !== undefined, called, attempt, message };
+    actor.deliver((memory) => {
+      this.#hosted = { actor, memory };
+      this.#turn = (executor.spec.cpu ? env.runOnThread : runInline)(executor, dispatch, memory, this);
+    });
+    this.#delivering = false;
+    if (this.#inbox.length > 0) void this.#deliver();
+  }
+
+  complete(index: number, completion: Completion): void {
+    if (index !== this.seen) return;
+    this.seen++;
+    this.signal({ type: "complete", completion });
+  }
+
+  signal(signal: TurnSignal): void {
+    this.#inbox.push(signal);
+    if (!this.#delivering) void this.#deliver();
+  }
+
+  /** In order, although a completion may have to wait for its value or for a slot. */
+  async #deliver(): Promise<void> {
+    this.#delivering = true;
+    for (let signal = this.#inbox.shift(); signal && this.#turn; signal = this.#inbox.shift()) {
+      const next = signal;
+      if (next.type === "complete") {
+        if (hasBlobRefs(next)) signal = await this.#persist(() => inflate(this.work.env.backend.blobs, next));
+        if (!this.#holdsSlot) await this.#wake();
+      }
+      if (signal) this.#turn?.signal(signal);
+    }
+    this.#delivering = false;
+  }
+
+  async #wake(): Promise<void> {
+    await this.work.slots.take();
+    if (!this.#turn) return this.work.slots.give();
+    this.#holdsSlot = true;
+    this.#time?.resume();
+  }
+
+  #rest(): void {
+    this.#time?.suspend();
+    if (!this.#holdsSlot) return;
+    this.#holdsSlot = false;
+    this.work.slots.give();
+  }
+
+  output(output: TurnOutput): void {
+    if (!this.#turn || !this.#sender) return;
+    const { executor } = this.#sender;
+    switch (output.type) {
+      case "began":
+        return this.#startTimeout(executor);
+      case "live":
+        return this.work.env.feed.tellAll(this.work.run, { ...output, executor: executor.id, at: this.clock.now() });
+      case "yielded":
+        return this.giveUp("yielded");
+      case "progress":
+        if (output.blockedAt === this.seen) this.#rest();
+        break;
+      default:
+        this.#endTurn();
+    }
+    if (this.#outbox.push(output) === 1) void this.#sendNext();
+  }
+
+  #startTimeout({ id, spec: { timeoutMs } }: Executor): void {
+    if (timeoutMs === undefined) return;
+    this.#time = new ActiveTime(this.clock, timeoutMs, () => {
+      const error = new TroupeError("TIMEOUT", `${quote(id)} timed out after ${timeoutMs} ms.`);
+      this.#turn?.abort(error);
+      this.output({ type: "failed", error: describeError(error) });
+    });
+    this.#time.resume();
+  }
+
+  #endTurn(): void {
+    this.#turn = undefined;
+    this.#rest();
+  }
+
+  async #sendNext(): Promise<void> {
+    const [first] = this.#outbox;
+    if (!first || !this.#sender) return;
+    const routed = await routeReport(this.#sender, first);
+    if (routed.type === "failed") {
+      this.#turn?.abort(lost(this.dispatch.executor));
+      this.#endTurn();
+    }
+    const { env, run } = this.work;
+    const report = hasLargeValues(routed) ? await this.#persist(() => spill(env.backend.blobs, run, routed)) : routed;
+    if (!report || this.#over) return;
+    this.#sent = { number: ++this.#reports, report, routed };
+    this.resend();
+  }
+
+  /** The report goes to the run, not to one owner, and is repeated until some owner has stored it. */
+  resend(): void {
+    if (!this.#sent) return;
+    const { number, report } = this.#sent;
+    this.work.tellOwner({ type: "report", ...this.claim, number, report, name: this.work.env.name });
+  }
+
+  /** At once rather than in a later tick, since the actor's next message may be right behind. */
+  stored(number: number): void {
+    if (this.#sent?.number !== number) return;
+    const { routed } = this.#sent;
+    this.#sent = undefined;
+    this.#outbox.shift();
+    if (routed.type === "progress") {
+      this.signal({ type: "stored" });
+      return void this.#sendNext();
+    }
+    if (routed.type === "completed" && this.#hosted && this.#sender?.executor.spec.state) {
+      this.#hosted.actor.commit(routed.patches, this.#hosted.memory);
+      this.#hosted = undefined;
+    }
+    this.end();
+  }
+
+  giveUp(reason: Refusal): void {
+    this.end();
+    this.work.tellOwner({ type: "refuse", task: this.dispatch.task, lease: this.lease, reason });
+  }
+
+  end(): void {
+    if (this.#over) return;
+    this.#over = true;
+    const turn = this.#turn;
+    this.#endTurn();
+    turn?.abort(lost(this.dispatch.executor));
+    if (this.#sender) disposeOf(this.#sender.executor, this.#hosted?.memory);
+    for (const { find } of this.#guests?.values() ?? []) find();
+    this.work.forget(this.dispatch.task, this);
+  }
+
+  locate(target: Definition, key: string): CallTarget {
+    if (this.#sender?.graph.members.get(target.id) === target) return { in: "own", id: target.id };
+    if (this.root.members.get(target.id) === target) return { in: "root", id: target.id };
+    this.#guestOf(key).find(target);
+    return { in: "guest", shape: shapeOfNode(target) };
+  }
+
+  /** The target of one of this handler's calls, once replay has reached that call. */
+  guest(key: string): Promise<Definition | undefined> {
+    return this.#guestOf(key).found;
+  }
+
+  #guestOf(key: string): Guest {
+    return ensure((this.#guests ??= new Map<string, Guest>()), key, () => {
+      let find!: (guest?: Definition) => void;
+      return { found: new Promise<Definition | undefined>((resolve) => (find = resolve)), find };
+    });
+  }
+
+  expectAnswer(key: string, schema: Schema | JsonSchema): void {
+    this.work.answerSchemas.remember(this.work.run, { task: this.dispatch.task, key }, schema);
+  }
+}

@@ -1,0 +1,128 @@
+import { ensure, messageOf, type Workflow } from "#core";
+import type { Links } from "../cluster/links.ts";
+import type { Dispatch, ToWorker } from "../cluster/messages.ts";
+import { BEATS_PER_LEASE, type Environment } from "../environment.ts";
+import { AnswerSchemas } from "./answer-schemas.ts";
+import { Invocation } from "./invocation.ts";
+import { RunWork } from "./run-work.ts";
+import type { Slots } from "./slots.ts";
+
+/** Runs the handlers that coordinators send to this node. */
+export class Worker {
+  readonly answerSchemas = new AnswerSchemas();
+  readonly #runs = new Map<string, RunWork>();
+  #draining = false;
+  #onDrained: (() => void) | undefined;
+  #lastBeat = performance.now();
+  #justThawed = false;
+
+  constructor(
+    private readonly env: Environment,
+    private readonly links: Links,
+    private readonly slots: Slots,
+    private readonly workflows: ReadonlyMap<string, Workflow>,
+  ) {}
+
+  /** After a freeze longer than the lease, what queued up meanwhile may have been given to another node. */
+  get #leaseLapsed(): boolean {
+    return this.#justThawed || performance.now() - this.#lastBeat > this.env.backend.leaseMs;
+  }
+
+  receive(message: ToWorker, direct: boolean): void {
+    const { run, type } = message;
+    if (!direct && (type === "dispatch" || type === "complete") && this.#leaseLapsed) return;
+    const opens = type === "dispatch" || type === "roll-call" || type === "complete";
+    const work = opens ? ensure(this.#runs, run, () => this.#open(run)) : this.#runs.get(run);
+    if (!work || message.epoch < work.epoch) return;
+    work.epoch = message.epoch;
+    work.silentBeats = 0;
+
+    if (message.type === "dispatch") return this.#accept(work, message);
+    if (message.type === "roll-call") return work.heartbeat(true);
+    if (message.type === "release") return this.#release(work);
+    if (message.type === "heard") return;
+
+    const { task, lease } = message;
+    const invocation = work.invocations.get(task);
+    if (invocation?.lease !== lease) {
+      if (message.type === "complete") work.tellOwner({ type: "refuse", task, lease, reason: "unknown" });
+    } else if (message.type === "complete") invocation.complete(message.index, message.completion);
+    else if (message.type === "stored") invocation.stored(message.number);
+    else if (message.type === "abort") invocation.end();
+    else invocation.signal({ type: message.type });
+  }
+
+  #open(run: string): RunWork {
+    return new RunWork(run, this.env, this.slots, this.answerSchemas, this.links, () => this.#checkDrained());
+  }
+
+  #accept(work: RunWork, dispatch: Dispatch): void {
+    const { task, lease } = dispatch;
+    const root = this.workflows.get(dispatch.signature);
+    work.invocations.get(task)?.end();
+    if (!root || this.#draining || !this.slots.tryTake()) {
+      return work.tellOwner({ type: "refuse", task, lease, reason: "full" });
+    }
+    const invocation = new Invocation(work, dispatch, root);
+    work.invocations.set(task, invocation);
+    invocation.start().catch((error: unknown) => {
+      // Without a word to the owner, which hands the task out again when the lease has lapsed.
+      this.env
+        .logger()
+        .error({ run: dispatch.runId, executor: dispatch.executor }, `Cannot start: ${messageOf(error)}`);
+      invocation.end();
+    });
+  }
+
+  #release(work: RunWork): void {
+    work.release();
+    this.#runs.delete(work.run);
+  }
+
+  disowned(run: string): void {
+    this.#runs.get(run)?.dropUnstored();
+  }
+
+  beat(): void {
+    this.#justThawed = performance.now() - this.#lastBeat > this.env.backend.leaseMs;
+    this.#lastBeat = performance.now();
+    for (const work of this.#runs.values()) {
+      work.beat();
+      if (work.unused) this.#release(work);
+      else if (work.invocations.size > 0 && work.silentBeats % (2 * BEATS_PER_LEASE) === 0)
+        void this.#checkOrphan(work);
+    }
+  }
+
+  /** No owner answers. If none is due to, the work is for nothing. */
+  async #checkOrphan(work: RunWork): Promise<void> {
+    try {
+      const { state } = await this.env.store.load(work.run);
+      if (!state?.owner && work.silentBeats > BEATS_PER_LEASE) this.#release(work);
+    } catch {
+      // The store is out of reach too. The work may yet be wanted.
+    }
+  }
+
+  /** Takes nothing new. Resolves when every handler has ended or come to a step's end, and that is stored. */
+  drain(): Promise<void> {
+    this.#draining = true;
+    for (const work of this.#runs.values()) for (const each of work.invocations.values()) each.signal({ type: "halt" });
+    return new Promise((resolve) => {
+      this.#onDrained = resolve;
+      this.#checkDrained();
+    });
+  }
+
+  #checkDrained(): void {
+    if (this.#onDrained && [...this.#runs.values()].every((work) => work.invocations.size === 0)) this.#onDrained();
+  }
+
+  stop(): void {
+    this.#draining = true;
+    for (const work of this.#runs.values()) {
+      for (const invocation of work.invocations.values()) invocation.giveUp("yielded");
+      this.#release(work);
+    }
+  }
+}
