@@ -1,0 +1,135 @@
+import { mkdirSync, openSync, readSync, closeSync, statSync } from "node:fs";
+import { join, resolve } from "node:path";
+import {
+  type Backend,
+  decodeRecord,
+  encodeRecord,
+  FORMAT_VERSION,
+  type Journal,
+  type JournalRecord,
+  type Registers,
+  systemClock,
+  TroupeError,
+} from "#core";
+import { CommandQueue, POLL_MS } from "./command-queue.ts";
+import { Database, type Key, storeError } from "./database.ts";
+import { LocalBus } from "./local-bus.ts";
+import { Processes } from "./processes.ts";
+
+export interface EmbeddedOptions {
+  /** The folder, which is made if need be. */
+  data: string;
+  warn: (message: string) => void;
+}
+
+const FORMAT: Key = ["format"];
+const PAGE_ROWS = 256;
+
+function journalIn(db: Database): Journal {
+  return {
+    append: (run, after, bytes) =>
+      db.write(() => {
+        const isLast = !db.has(["journal", run, after + 1]) && (after === 0 || db.has(["journal", run, after]));
+        if (isLast) db.put(["journal", run, after + 1], bytes);
+        return isLast ? after + 1 : undefined;
+      }),
+
+    async *read(run, after) {
+      for (let from = after + 1, more = true; more; from += PAGE_ROWS) {
+        const rows = db.refresh().rows(["journal", run], { from, limit: PAGE_ROWS });
+        for (const { key, value } of rows) yield { position: Number(key[2]), bytes: value };
+        more = rows.length === PAGE_ROWS;
+      }
+    },
+
+    async *latest() {
+      for (let row = db.refresh().last(["journal"]); row;) {
+        const run = String(row.key[1]);
+        yield { run, bytes: row.value };
+        row = db.refresh().last(["journal"], ["journal", run]);
+      }
+    },
+  };
+}
+
+function registersIn(db: Database): Registers {
+  const read = (name: string) => {
+    const stored = db.get(["register", name]);
+    return stored && decodeRecord<JournalRecord>(stored, "A register", "position");
+  };
+  return {
+    read: async (name) => (db.refresh(), read(name)),
+    write: (name, position, bytes) =>
+      db.write(() => {
+        if ((read(name)?.position ?? 0) !== position) return false;
+        db.put(["register", name], encodeRecord({ position: position + 1, bytes }));
+        return true;
+      }),
+  };
+}
+
+/** LMDB crashes the process on a file that is not its own, so its mark is checked first. */
+function checkStoreFile(path: string): void {
+  if (!statSync(path, { throwIfNoEntry: false })?.size) return;
+  const header = Buffer.alloc(64);
+  const file = openSync(path, "r");
+  readSync(file, header);
+  closeSync(file);
+  if (!header.includes("dec0efbe", 0, "hex")) throw new TroupeError("STORE_CORRUPT", `${path} is not a Troupe store.`);
+}
+
+export async function openEmbedded({ data, warn }: EmbeddedOptions): Promise<Backend> {
+  const folder = resolve(data);
+  let opened: Database | undefined;
+  try {
+    mkdirSync(folder, { recursive: true });
+    checkStoreFile(join(folder, "store.mdb"));
+    const processes = new Processes(folder);
+    const reportSilent = async (what: string) => {
+      const pids = await processes.silent().catch(() => []);
+      if (pids.length > 0)
+        warn(`${what}: process ${pids.join(", ")} does not answer, and may hold its lock. Is it suspended?`);
+    };
+    // Opening takes the write lock and would block without a word.
+    await reportSilent(`Opening the store in ${folder} may have to wait`);
+    const db = (opened = new Database(folder, () => void reportSilent(`Waiting for the store in ${folder}`)));
+
+    const format = db.get(FORMAT);
+    if (format) decodeRecord(format, `The store in ${folder}`, "format");
+    else await db.write(() => db.has(FORMAT) || db.put(FORMAT, encodeRecord({ format: FORMAT_VERSION })));
+    return backendOn(db, processes, warn);
+  } catch (error) {
+    await opened?.close();
+    throw storeError(folder, error);
+  }
+}
+
+function backendOn(db: Database, processes: Processes, warn: (message: string) => void): Backend {
+  const commands = new CommandQueue(db, processes, warn);
+  return {
+    distributed: false,
+    leaseMs: 2500,
+    pollMs: 2 * POLL_MS,
+    clock: systemClock,
+    journal: journalIn(db),
+    checkpoints: {
+      save: (run, bytes) => db.write(() => db.put(["checkpoint", run], bytes)),
+      load: async (run) => db.refresh().get(["checkpoint", run]),
+    },
+    blobs: {
+      async put(run, hash, bytes) {
+        if (!db.refresh().has(["blob", run, hash])) await db.write(() => db.put(["blob", run, hash], bytes));
+      },
+      get: async (run, hash) => db.refresh().get(["blob", run, hash]),
+    },
+    commands,
+    registers: registersIn(db),
+    presence: processes,
+    bus: new LocalBus(),
+    async close() {
+      commands.close();
+      await db.close();
+      await processes.close();
+    },
+  };
+}

@@ -1,0 +1,220 @@
+import {
+  type Commands,
+  type Consumer,
+  decodeRecord,
+  encodeRecord,
+  ensure,
+  messageOf,
+  type QueuedCommand,
+  type Subscription,
+} from "#core";
+import type { Database, Key } from "./database.ts";
+import { pidOf, type Processes } from "./processes.ts";
+
+export const POLL_MS = 50;
+
+/** Runs that another process holds are looked at again after this many polls, in case it has died. */
+const POLLS_PER_PROBE = 4;
+const ABANDON_MS = 1000;
+
+/** Counts every change to the queue, so that one read tells a poll whether there is anything new. */
+const COUNTER: Key = ["queued"];
+
+interface Row {
+  queue: string;
+  run: string;
+  order: number;
+  holder?: string;
+  bytes: Uint8Array;
+}
+
+const keyOf = ({ queue, run, order }: Row): Key => ["command", queue, run, order];
+
+/** Commands and timers in LMDB. All of a run's commands go to the live process that holds any of them. */
+export class CommandQueue implements Commands {
+  readonly #consumers = new Map<string, Consumer>();
+  /** By `order`: delivered, and neither acknowledged nor due for another delivery. */
+  readonly #inHand = new Set<number>();
+  readonly #reportedSilent = new Set<string>();
+  #poller: NodeJS.Timeout | undefined;
+  #polls = 0;
+  #polling = false;
+  #seenCount = 0;
+  #unfinished = false;
+  #closed = false;
+
+  constructor(
+    private readonly db: Database,
+    private readonly processes: Processes,
+    private readonly warn: (message: string) => void,
+  ) {}
+
+  #count(): number {
+    const bytes = this.db.get(COUNTER);
+    return bytes ? decodeRecord<{ count: number }>(bytes, "The command counter", "count").count : 0;
+  }
+
+  #bumpCount(): number {
+    const count = this.#count() + 1;
+    this.db.put(COUNTER, encodeRecord({ count }));
+    if (this.#seenCount === count - 1) this.#seenCount = count;
+    return count;
+  }
+
+  #rows(queue: string, run?: string): Row[] {
+    const prefix: Key = run === undefined ? ["command", queue] : ["command", queue, run];
+    return this.db.rows(prefix).map(({ value }) => decodeRecord<Row>(value, "A queued command", "order"));
+  }
+
+  #wants({ queue, run }: Omit<QueuedCommand, "bytes">): boolean {
+    return this.#consumers.get(queue)?.wants(run) ?? false;
+  }
+
+  /** Inside a write. A command that this process wants is taken in the same commit. */
+  #insert(command: QueuedCommand): Row {
+    const me = this.processes.id;
+    const wanted = this.#wants(command);
+    const free = wanted && this.#rows(command.queue, command.run).every(({ holder = me }) => holder === me);
+    const row: Row = { ...command, order: this.#bumpCount(), holder: free ? me : undefined };
+    this.db.put(keyOf(row), encodeRecord(row));
+    this.#unfinished ||= wanted && !free;
+    return row;
+  }
+
+  async post(command: QueuedCommand): Promise<void> {
+    const row = await this.db.write(() => this.#insert(command));
+    if (row.holder) this.#deliver(row);
+    else if (this.#wants(row)) this.#unfinished = true;
+  }
+
+  schedule(at: number, command: QueuedCommand): Promise<void> {
+    return this.db.write(() => this.db.put(["timer", at, command.run], encodeRecord(command)));
+  }
+
+  async consume(queue: string, consumer: Consumer): Promise<Subscription> {
+    await this.processes.listen();
+    this.#consumers.set(queue, consumer);
+    this.#poller ??= setInterval(() => void this.#poll(), POLL_MS).unref();
+    const reconsider = (run?: string) => void this.#guarded(() => this.#take(queue, run));
+    reconsider();
+    return { reconsider, stop: async () => void this.#consumers.delete(queue) };
+  }
+
+  async #guarded(work: () => Promise<void>): Promise<void> {
+    try {
+      await work();
+    } catch (error) {
+      if (!this.#closed && !this.#unfinished) this.warn(`Cannot take commands: ${messageOf(error)}`);
+      this.#unfinished = true;
+    }
+  }
+
+  async #poll(): Promise<void> {
+    if (this.#polling) return;
+    this.#polling = true;
+    await this.#guarded(async () => {
+      this.db.refresh();
+      if (this.#dueTimers(1).length > 0) await this.#fireTimers();
+      const count = this.#count();
+      if (count === this.#seenCount && !(this.#unfinished && ++this.#polls % POLLS_PER_PROBE === 0)) return;
+      this.#seenCount = count;
+      this.#unfinished = false;
+      for (const queue of this.#consumers.keys()) await this.#take(queue);
+    });
+    this.#polling = false;
+  }
+
+  #dueTimers(limit: number) {
+    return this.db.rows(["timer"], { limit }).filter(({ key }) => Number(key[1]) <= Date.now());
+  }
+
+  async #fireTimers(): Promise<void> {
+    const rows = await this.db.write(() =>
+      this.#dueTimers(1000).map(({ key, value }) => {
+        const { queue, run, bytes } = decodeRecord<QueuedCommand>(value, "A timer", "queue");
+        this.db.remove(key);
+        return this.#insert({ queue, run, bytes });
+      }),
+    );
+    for (const row of rows) if (row.holder) this.#deliver(row);
+  }
+
+  /** Takes the wanted commands of every run, or of one, that no live process holds. */
+  async #take(queue: string, only?: string): Promise<void> {
+    const me = this.processes.id;
+    this.db.refresh();
+    const rows = this.#rows(queue, only).filter((row) => !this.#inHand.has(row.order) && this.#wants(row));
+    const free = new Set([me, undefined]);
+    const holders = new Map<string, string[]>();
+    for (const { holder, run } of rows) if (holder && holder !== me) ensure(holders, holder, () => []).push(run);
+    for (const [holder, runs] of holders) if (await this.#isDead(holder, runs)) free.add(holder);
+
+    const held = new Set(rows.filter(({ holder }) => !free.has(holder)).map(({ run }) => run));
+    const runs = new Set(rows.map(({ run }) => run).filter((run) => !held.has(run)));
+    this.#unfinished ||= held.size > 0;
+    if (runs.size === 0) return;
+
+    const taken = await this.db.write(() =>
+      [...runs].flatMap((run) => {
+        const current = this.#rows(queue, run);
+        const available = current.every(({ holder }) => free.has(holder));
+        this.#unfinished ||= !available;
+        if (!available) return [];
+        for (const row of current) this.db.put(keyOf(row), encodeRecord({ ...row, holder: me }));
+        return current;
+      }),
+    );
+    for (const row of taken.sort((a, b) => a.order - b.order)) this.#deliver(row);
+  }
+
+  async #isDead(holder: string, runs: string[]): Promise<boolean> {
+    const { state } = await this.processes.probe(holder);
+    if (state === "silent" && !this.#reportedSilent.has(holder)) {
+      this.#reportedSilent.add(holder);
+      this.warn(
+        `Waiting for process ${pidOf(holder)}, which holds run ${runs[0]} and does not answer. Is it suspended?`,
+      );
+    }
+    return state === "dead";
+  }
+
+  #deliver(row: Row): void {
+    const { queue, run, order, bytes } = row;
+    if (this.#inHand.has(order)) return;
+    const consumer = this.#consumers.get(queue);
+    if (!consumer?.wants(run)) return void this.#guarded(() => this.#release(row));
+    this.#inHand.add(order);
+
+    const retry = (delayMs: number) =>
+      void setTimeout(() => {
+        this.#inHand.delete(order);
+        if (!this.#closed && this.db.refresh().has(keyOf(row))) this.#deliver(row);
+      }, delayMs).unref();
+    consumer.receive({
+      run,
+      bytes,
+      retry,
+      abandon: () => retry(ABANDON_MS),
+      ack: () =>
+        void this.db
+          .write(() => this.db.remove(keyOf(row)))
+          .then(
+            () => this.#inHand.delete(order),
+            () => retry(ABANDON_MS),
+          ),
+    });
+  }
+
+  #release(row: Row): Promise<void> {
+    return this.db.write(() => {
+      if (this.db.has(keyOf(row))) this.db.put(keyOf(row), encodeRecord({ ...row, holder: undefined }));
+      this.#bumpCount();
+    });
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#consumers.clear();
+    clearInterval(this.#poller);
+  }
+}

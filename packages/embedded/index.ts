@@ -1,0 +1,2 @@
+export { type EmbeddedOptions, openEmbedded } from "./backend.ts";
+export { MemoryStore } from "./memory.ts";

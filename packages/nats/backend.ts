@@ -1,0 +1,52 @@
+import { setTimeout as delay } from "node:timers/promises";
+import { type Backend, systemClock } from "#core";
+import { NatsBus } from "./bus.ts";
+import { CommandQueue } from "./command-queue.ts";
+import { connectTo } from "./connection.ts";
+import { storeError } from "./errors.ts";
+import { Objects } from "./objects.ts";
+import { NatsPresence } from "./presence.ts";
+import { checkpointsOn, journalOn, registersOn } from "./storage.ts";
+import { ensureStreams } from "./streams.ts";
+
+export interface NatsOptions {
+  servers: string[];
+  /** Keeps deployments on one server apart. */
+  namespace: string;
+  warn: (message: string) => void;
+}
+
+const LEASE_MS = 2500;
+const FAREWELL_MS = 1000;
+
+export async function openNats({ servers, namespace, warn }: NatsOptions): Promise<Backend> {
+  const connection = await connectTo(servers, warn);
+  const { nats } = connection;
+  const layout = await ensureStreams(connection, namespace).catch(async (error: unknown) => {
+    await nats.close();
+    throw storeError(error);
+  });
+  const objects = new Objects(connection, layout);
+  const commands = new CommandQueue(connection, layout, objects, LEASE_MS);
+  const presence = new NatsPresence(connection, layout.presence, LEASE_MS);
+
+  return {
+    distributed: true,
+    leaseMs: LEASE_MS,
+    pollMs: 1000,
+    clock: systemClock,
+    journal: journalOn(connection, layout, objects),
+    checkpoints: checkpointsOn(connection, layout, objects),
+    blobs: objects,
+    commands,
+    registers: registersOn(connection, layout),
+    presence,
+    bus: new NatsBus(connection, layout.busPrefix),
+    async close() {
+      presence.leave();
+      const farewell = commands.close().then(() => nats.flush());
+      await Promise.race([farewell.catch(() => undefined), delay(FAREWELL_MS, undefined, { ref: false })]);
+      await nats.close();
+    },
+  };
+}

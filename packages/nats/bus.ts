@@ -1,0 +1,59 @@
+import { headers, type Msg, nuid } from "nats";
+import type { Bus, Cancel } from "#core";
+import type { Connection } from "./connection.ts";
+
+/** `id index count`, on each piece of a message that is larger than the server takes. */
+const PART_HEADER = "Troupe-Part";
+const PARTS_IN_FLIGHT = 8;
+const UNFINISHED_MS = 60_000;
+
+/** Core NATS subjects. */
+export class NatsBus implements Bus {
+  constructor(
+    private readonly connection: Connection,
+    private readonly prefix: string,
+  ) {}
+
+  publish(subject: string, bytes: Uint8Array): void {
+    const { nats, largestPayload } = this.connection;
+    if (nats.isClosed()) return;
+    if (bytes.length <= largestPayload) nats.publish(`${this.prefix}.${subject}`, bytes);
+    // Losing the connection midway loses the message, as it would a small one.
+    else this.#publishInParts(`${this.prefix}.${subject}`, bytes).catch(() => undefined);
+  }
+
+  async #publishInParts(subject: string, bytes: Uint8Array): Promise<void> {
+    const { nats, largestPayload } = this.connection;
+    const [id, count] = [nuid.next(), Math.ceil(bytes.length / largestPayload)];
+    for (let index = 0; index < count; index++) {
+      const part = headers();
+      part.set(PART_HEADER, `${id} ${index} ${count}`);
+      nats.publish(subject, bytes.subarray(index * largestPayload, (index + 1) * largestPayload), { headers: part });
+      if ((index + 1) % PARTS_IN_FLIGHT === 0) await nats.flush();
+    }
+  }
+
+  subscribe(subject: string, receive: (bytes: Uint8Array) => void): Cancel {
+    const { nats } = this.connection;
+    if (nats.isClosed()) return () => undefined;
+    let unfinished: Map<string, Uint8Array[]> | undefined;
+
+    const callback = (error: Error | null, message: Msg) => {
+      if (error) return;
+      const part = message.headers?.get(PART_HEADER);
+      if (!part) return receive(message.data);
+
+      const [id = "", index, count] = part.split(" ");
+      if (index === "0") {
+        (unfinished ??= new Map()).set(id, []);
+        setTimeout(() => unfinished?.delete(id), UNFINISHED_MS).unref();
+      }
+      const parts = unfinished?.get(id);
+      if (parts?.length !== Number(index) || parts.push(message.data) < Number(count)) return;
+      unfinished?.delete(id);
+      receive(Buffer.concat(parts));
+    };
+    const subscription = nats.subscribe(`${this.prefix}.${subject}`, { callback });
+    return () => subscription.unsubscribe();
+  }
+}

@@ -1,0 +1,83 @@
+import type { JsMsg } from "nats";
+import type { Commands, Consumer, QueuedCommand, Subscription } from "#core";
+import type { Connection } from "./connection.ts";
+import { guarded } from "./errors.ts";
+import type { Objects } from "./objects.ts";
+import type { Layout } from "./streams.ts";
+import { Timers } from "./timers.ts";
+import { joinQueue, reply } from "./work-queue.ts";
+
+const PROGRESS_ACKS_PER_LEASE = 5;
+const UNWANTED_MS = 100;
+
+/** Commands on a JetStream work queue. Those in hand get progress acks, so they move on only if this process stops. */
+export class CommandQueue implements Commands {
+  readonly #inHand = new Set<JsMsg>();
+  readonly #leavers = new Set<() => Promise<void>>();
+  readonly #timers: Timers;
+  #keeper: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly layout: Layout,
+    private readonly objects: Objects,
+    private readonly leaseMs: number,
+  ) {
+    this.#timers = new Timers(connection, layout.timers, leaseMs, (command) => this.post(command));
+  }
+
+  async post({ queue, run, bytes }: QueuedCommand): Promise<void> {
+    const { data, headers } = await this.objects.wrap(run, bytes);
+    await guarded(
+      this.connection.jetstream.publish(`${this.layout.commands.prefix}.${queue}.${run}`, data, { headers }),
+    );
+  }
+
+  schedule(at: number, command: QueuedCommand): Promise<void> {
+    return this.#timers.schedule({ ...command, at });
+  }
+
+  async consume(queue: string, consumer: Consumer): Promise<Subscription> {
+    const { connection, layout, leaseMs } = this;
+    this.#keeper ??= setInterval(() => {
+      for (const message of this.#inHand) reply(() => message.working());
+    }, leaseMs / PROGRESS_ACKS_PER_LEASE);
+    await this.#timers.serve();
+
+    const leave = await joinQueue(connection, layout.commands, queue, leaseMs, (message) =>
+      this.#deliver(consumer, message),
+    );
+    this.#leavers.add(leave);
+    return {
+      // Unwanted commands come round again by themselves.
+      reconsider: () => undefined,
+      stop: async () => void (this.#leavers.delete(leave) && (await leave())),
+    };
+  }
+
+  #deliver(consumer: Consumer, message: JsMsg): void {
+    const run = message.subject.slice(message.subject.lastIndexOf(".") + 1);
+    const settle = (answer: () => void) => void (this.#inHand.delete(message) && reply(answer));
+    const retry = (delayMs: number) => settle(() => message.nak(delayMs));
+    this.#inHand.add(message);
+    if (!consumer.wants(run)) return retry(UNWANTED_MS);
+
+    const receive = (bytes: Uint8Array) =>
+      consumer.receive({
+        run,
+        bytes,
+        retry,
+        ack: () => settle(() => message.ack()),
+        abandon: () => settle(() => undefined),
+      });
+    if (message.data.length > 0) receive(message.data);
+    else this.objects.unwrap(message).then(receive, () => retry(this.leaseMs));
+  }
+
+  async close(): Promise<void> {
+    clearInterval(this.#keeper);
+    await Promise.all([this.#timers.close(), ...[...this.#leavers].map((leave) => leave())]);
+    for (const message of this.#inHand) reply(() => message.nak());
+    this.#inHand.clear();
+  }
+}

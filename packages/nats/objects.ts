@@ -1,0 +1,107 @@
+import { headers, type MsgHdrs, type ObjectStore, StorageType } from "nats";
+import { type Blobs, digest, TroupeError } from "#core";
+import type { Connection } from "./connection.ts";
+import { guarded } from "./errors.ts";
+import type { Stored } from "./stream-reader.ts";
+import type { Layout } from "./streams.ts";
+
+/** Names the object that holds a message's bytes, when they are too many for a message. */
+export const OBJECT_HEADER = "Troupe-Object";
+
+/** The client waits for ever on an object that is removed while it reads. */
+const STALL_MS = 10_000;
+
+export interface Payload {
+  data: Uint8Array;
+  headers?: MsgHdrs;
+}
+
+/** The JetStream object store. Names start with their run, so that a run's objects can be found together. */
+export class Objects implements Blobs {
+  #store: Promise<ObjectStore> | undefined;
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly layout: Layout,
+  ) {}
+
+  #open(): Promise<ObjectStore> {
+    const { bucket, replicas } = this.layout;
+    this.#store ??= this.connection.jetstream.views.os(bucket, { storage: StorageType.File, replicas });
+    return this.#store.catch((error: unknown) => {
+      this.#store = undefined;
+      throw error;
+    });
+  }
+
+  put(run: string, hash: string, bytes: Uint8Array): Promise<void> {
+    return guarded(this.#write(`${run}/${hash}`, bytes));
+  }
+
+  get(run: string, hash: string): Promise<Uint8Array | undefined> {
+    return guarded(this.#read(`${run}/${hash}`));
+  }
+
+  async #write(name: string, bytes: Uint8Array): Promise<void> {
+    const store = await this.#open();
+    const existing = await store.info(name);
+    if (existing && !existing.deleted) return;
+    const chunk = Math.min(this.connection.largestPayload, 512 * 1024);
+    let sent = 0;
+    const source = new ReadableStream<Uint8Array>({
+      pull: (stream) => (sent < bytes.length ? stream.enqueue(bytes.subarray(sent, (sent += chunk))) : stream.close()),
+    });
+    await store.put({ name, options: { max_chunk_size: chunk } }, source);
+  }
+
+  async #read(name: string): Promise<Uint8Array | undefined> {
+    const found = await (await this.#open()).get(name);
+    if (!found) return undefined;
+    found.error.catch(() => undefined);
+    const reader = found.data.getReader();
+    const stall = setTimeout(() => void reader.cancel(), STALL_MS);
+    const chunks: Uint8Array[] = [];
+    try {
+      for (let next = await reader.read(); !next.done; next = await reader.read()) {
+        chunks.push(next.value);
+        stall.refresh();
+      }
+    } finally {
+      clearTimeout(stall);
+    }
+    const bytes = Buffer.concat(chunks);
+    if (bytes.length !== found.info.size) throw new Error(`the object ${name} stopped arriving`);
+    return bytes;
+  }
+
+  async remove(name: string): Promise<void> {
+    await guarded(this.#open().then((store) => store.delete(name)));
+  }
+
+  fits(bytes: Uint8Array): boolean {
+    return bytes.length <= this.connection.largestPayload;
+  }
+
+  /** The bytes as a message, with an object standing in for them if need be. */
+  async wrap(run: string, bytes: Uint8Array): Promise<Payload> {
+    if (this.fits(bytes)) return { data: bytes };
+    const hash = digest(bytes);
+    await this.put(run, hash, bytes);
+    const pointer = headers();
+    pointer.set(OBJECT_HEADER, `${run}/${hash}`);
+    return { data: new Uint8Array(), headers: pointer };
+  }
+
+  /** Undoes `wrap`. Gives nothing if the object is gone. */
+  async tryUnwrap({ data, headers: pointer }: Payload): Promise<Uint8Array | undefined> {
+    const name = pointer?.get(OBJECT_HEADER);
+    return name ? guarded(this.#read(name)) : data;
+  }
+
+  async unwrap(message: Stored): Promise<Uint8Array> {
+    const bytes = await this.tryUnwrap(message);
+    if (!bytes)
+      throw new TroupeError("STORE_CORRUPT", `The object that holds a record of ${message.subject} is missing.`);
+    return bytes;
+  }
+}

@@ -1,0 +1,104 @@
+import { DeliverPolicy } from "nats";
+import type { Checkpoints, Journal, Position, Registers } from "#core";
+import type { Connection } from "./connection.ts";
+import { apiCodeOf, guarded, storeError, WRONG_LAST_SEQUENCE } from "./errors.ts";
+import { OBJECT_HEADER, type Objects, type Payload } from "./objects.ts";
+import { StreamReader } from "./stream-reader.ts";
+import type { Layout } from "./streams.ts";
+
+/** A short tail is quicker to fetch record by record than through a consumer. */
+const SINGLE_READS = 8;
+
+/** Publishes only if the subject's last message is at `after`. */
+async function publishAfter({ jetstream }: Connection, subject: string, after: Position, { data, headers }: Payload) {
+  try {
+    return (await jetstream.publish(subject, data, { headers, expect: { lastSubjectSequence: after } })).seq;
+  } catch (error) {
+    if (apiCodeOf(error) !== WRONG_LAST_SEQUENCE) throw storeError(error);
+    return undefined;
+  }
+}
+
+export function journalOn(connection: Connection, { journal: stream, replicas }: Layout, objects: Objects): Journal {
+  const reader = new StreamReader(connection, stream, replicas === 1);
+  const subjectOf = (run: string) => `${stream.prefix}.${run}`;
+  return {
+    async append(run, after, bytes) {
+      const payload = objects.fits(bytes) ? { data: bytes } : await objects.wrap(run, bytes);
+      const position = await publishAfter(connection, subjectOf(run), after, payload);
+      if (position !== undefined) return position;
+      // The record in the way may be this very one, from an attempt whose answer was lost.
+      const found = await reader.next(subjectOf(run), after);
+      return found && Buffer.compare(await objects.unwrap(found), bytes) === 0 ? found.seq : undefined;
+    },
+
+    async *read(run, after) {
+      const subject = subjectOf(run);
+      let position = after;
+      for (let count = 0; count < SINGLE_READS; count++) {
+        const message = await reader.next(subject, position);
+        if (!message) return;
+        position = message.seq;
+        yield { position, bytes: await objects.unwrap(message) };
+      }
+      const rest = {
+        filter_subject: subject,
+        deliver_policy: DeliverPolicy.StartSequence,
+        opt_start_seq: position + 1,
+      };
+      for await (const message of reader.scan(rest))
+        yield { position: message.seq, bytes: await objects.unwrap(message) };
+    },
+
+    async *latest() {
+      // A run that is appended to meanwhile can come twice.
+      const seen = new Set<string>();
+      const lasts = { filter_subject: subjectOf("*"), deliver_policy: DeliverPolicy.LastPerSubject };
+      for await (const message of reader.scan(lasts)) {
+        const run = message.subject.slice(stream.prefix.length + 1);
+        if (seen.size < seen.add(run).size) yield { run, bytes: await objects.unwrap(message) };
+      }
+    },
+  };
+}
+
+export function checkpointsOn(
+  connection: Connection,
+  { latest: stream, replicas }: Layout,
+  objects: Objects,
+): Checkpoints {
+  const reader = new StreamReader(connection, stream, replicas === 1);
+  const subjectOf = (run: string) => `${stream.prefix}.checkpoint.${run}`;
+  return {
+    async save(run, bytes) {
+      const replaced = (await reader.last(subjectOf(run)))?.headers?.get(OBJECT_HEADER);
+      const { data, headers } = await objects.wrap(run, bytes);
+      await guarded(connection.jetstream.publish(subjectOf(run), data, { headers }));
+      if (replaced && replaced !== headers?.get(OBJECT_HEADER)) await objects.remove(replaced);
+    },
+
+    async load(run) {
+      const message = await reader.last(subjectOf(run));
+      if (!message) return undefined;
+      const bytes = await objects.tryUnwrap(message).catch((error: unknown) => storeError(error));
+      if (bytes instanceof Uint8Array) return bytes;
+      // Its object goes when a newer checkpoint replaces it.
+      if ((await reader.last(subjectOf(run)))?.seq !== message.seq) return this.load(run);
+      if (bytes) throw bytes;
+      return undefined;
+    },
+  };
+}
+
+export function registersOn(connection: Connection, { latest: stream, replicas }: Layout): Registers {
+  const reader = new StreamReader(connection, stream, replicas === 1);
+  const subjectOf = (name: string) => `${stream.prefix}.register.${name}`;
+  return {
+    async read(name) {
+      const message = await reader.last(subjectOf(name));
+      return message && { position: message.seq, bytes: message.data };
+    },
+    write: async (name, position, data) =>
+      (await publishAfter(connection, subjectOf(name), position, { data })) !== undefined,
+  };
+}
