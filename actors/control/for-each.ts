@@ -1,0 +1,22 @@
+import { type Actor, executor, type Executor, quote, TroupeError } from "#core";
+
+export interface ForEachOptions<Item, Result> {
+  id: string;
+  /** An executor or a workflow. Its return value, or last output, is the item's result. */
+  worker: Actor<Item, Result>;
+  /** How many items may be under way at once. Default: all. */
+  concurrency?: number;
+}
+
+/** Takes an array, gives each item to `worker`, and sends the results in the order of the items. */
+export function forEach<Item, Result>(options: ForEachOptions<Item, Result>): Executor<readonly Item[], Result[]> {
+  const { id, worker, concurrency } = options;
+  if (concurrency !== undefined && !(concurrency >= 1)) {
+    throw new TroupeError("INVALID_ARGUMENT", `The concurrency of ${quote(id)} must be at least 1.`);
+  }
+  return executor({
+    id,
+    uses: [worker],
+    execute: (items: readonly Item[], ctx) => ctx.callEach(worker, items, { concurrency }),
+  });
+}

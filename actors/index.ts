@@ -1,0 +1,2 @@
+export { forEach, type ForEachOptions } from "./control/for-each.ts";
+export { machine, type MachineOptions } from "./machine/machine.ts";

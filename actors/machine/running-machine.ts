@@ -1,0 +1,169 @@
+import {
+  type AnyActor,
+  type AnyActorLogic,
+  type AnyActorRef,
+  type AnyEventObject,
+  createActor,
+  type Snapshot,
+} from "xstate";
+import { actorAt, descendants, isMachine, persist, revive } from "./persistence.ts";
+
+interface Timer {
+  id: string | undefined;
+  source: AnyActorRef;
+  target: AnyActorRef;
+  event: AnyEventObject;
+  /** Until the turn's clock is known, only the delay is. */
+  delayMs: number;
+  at?: number;
+}
+
+export interface SavedMachine {
+  snapshot: unknown;
+  timers: { id: string | undefined; source: string[]; target: string[]; event: AnyEventObject; at: number }[];
+}
+
+const statusOf = (actor: AnyActorRef) => (actor.getSnapshot() as Snapshot<unknown>).status;
+
+/**
+ * A live XState actor, with the two things that its persisted snapshot cannot make durable taken out of its hands:
+ * its timers are kept as data, and a child with outside effects starts only once the state that invoked it is stored.
+ */
+export class RunningMachine {
+  /** What it has emitted, and not yet sent on. */
+  readonly emitted: AnyEventObject[] = [];
+  readonly #actor: AnyActor;
+  readonly #effectful = new Set<AnyActorRef>();
+  #timers: Timer[] = [];
+  #held: { child: AnyActorRef; start: () => void; stored: boolean }[] = [];
+  #changed = false;
+  #onChange: (() => void) | undefined;
+
+  constructor(logic: AnyActorLogic, from: { saved: SavedMachine } | { input: unknown }) {
+    this.#actor = createActor(logic, {
+      ...("saved" in from ? { snapshot: revive(from.saved.snapshot) } : { input: from.input }),
+      inspect: (event) => {
+        if (event.type === "@xstate.actor") this.#holdBack(event.actorRef as AnyActor);
+        if (event.type !== "@xstate.snapshot") return;
+        this.#changed = true;
+        this.#onChange?.();
+      },
+    });
+    this.#keepTimers();
+    this.#actor.on("*", (event: AnyEventObject) => this.emitted.push(event));
+    // Without a listener XState would throw the machine's error at the whole process. `outcome` reports it.
+    this.#actor.subscribe({ error: () => this.#onChange?.() });
+    this.#actor.start();
+    if ("saved" in from) this.#restore(from.saved);
+  }
+
+  #restore({ timers }: SavedMachine): void {
+    for (const timer of timers) {
+      const [source, target] = [actorAt(this.#actor, timer.source), actorAt(this.#actor, timer.target)];
+      if (source && target) this.#timers.push({ ...timer, source, target, delayMs: 0 });
+    }
+    for (const held of this.#held) held.stored = true;
+    this.#changed = false;
+  }
+
+  #keepTimers(): void {
+    const { scheduler } = this.#actor.system;
+    const drop = (matches: (timer: Timer) => boolean) =>
+      void (this.#timers = this.#timers.filter((each) => !matches(each)));
+    scheduler.schedule = (source, target, event, delayMs, id) =>
+      void this.#timers.push({ id, source, target, event, delayMs });
+    scheduler.cancel = (source, id) => drop((timer) => timer.source === source && timer.id === id);
+    scheduler.cancelAll = (source) => drop((timer) => timer.source === source);
+  }
+
+  /** XState tells of a new actor before starting it. A promise, callback or observable does its work in `start`. */
+  #holdBack(child: AnyActor): void {
+    const { logic } = child as { logic: AnyActorLogic };
+    const begin = logic.start?.bind(logic);
+    if (!begin || isMachine(logic)) return;
+
+    let queued: AnyEventObject[] | undefined = [];
+    this.#effectful.add(child);
+    child.logic = {
+      ...logic,
+      start: (snapshot, scope) => {
+        const start = () => {
+          const early = queued ?? [];
+          queued = undefined;
+          try {
+            begin(snapshot, scope);
+          } catch (error) {
+            child._parent?.send({ type: `xstate.error.actor.${child.id}`, error, actorId: child.id });
+          }
+          for (const event of early) child.send(event);
+        };
+        this.#held.push({ child, start, stored: false });
+      },
+      transition: (snapshot: Snapshot<unknown>, event: AnyEventObject, scope): unknown => {
+        if (!queued) return logic.transition(snapshot, event, scope);
+        if (event.type === "xstate.stop") return { ...snapshot, status: "stopped" };
+        queued.push(event);
+        return snapshot;
+      },
+    } satisfies AnyActorLogic;
+  }
+
+  get outcome(): Snapshot<unknown> {
+    return this.#actor.getSnapshot() as Snapshot<unknown>;
+  }
+
+  /** Whether a child is at work, or waits to start. */
+  get working(): boolean {
+    for (const child of this.#effectful) if (statusOf(child) !== "active") this.#effectful.delete(child);
+    return this.#effectful.size > 0 && statusOf(this.#actor) === "active";
+  }
+
+  get nextTimerAt(): number | undefined {
+    return this.#timers[0]?.at;
+  }
+
+  send(event: AnyEventObject): void {
+    this.#actor.send(event);
+  }
+
+  /** Gives the timers that were set since the last call their deadlines. */
+  setClock(now: number): void {
+    for (const timer of this.#timers) timer.at ??= now + timer.delayMs;
+    this.#timers.sort((a, b) => (a.at ?? now) - (b.at ?? now));
+  }
+
+  fireTimers(now: number): void {
+    for (let timer = this.#timers[0]; timer?.at !== undefined && timer.at <= now; timer = this.#timers[0]) {
+      this.#timers.shift();
+      this.#changed = true;
+      timer.target.send(timer.event);
+    }
+  }
+
+  /** A turn begins only when the last one's snapshot is stored, so the children in that snapshot may start. */
+  startStoredChildren(): void {
+    const due = this.#held.filter(({ stored }) => stored);
+    this.#held = this.#held.filter(({ stored }) => !stored);
+    for (const { child, start } of due) if (statusOf(child) === "active") start();
+  }
+
+  /** Resolves when something has happened since the last snapshot. */
+  changed(): Promise<void> {
+    return new Promise((resolve) => (this.#changed ? resolve() : (this.#onChange = resolve)));
+  }
+
+  save(): SavedMachine {
+    const paths = new Map(descendants(this.#actor));
+    const timers = this.#timers.flatMap(({ id, source, target, event, at = 0 }) => {
+      const [from, to] = [paths.get(source), paths.get(target)];
+      return from && to ? [{ id, source: from, target: to, event, at }] : [];
+    });
+    for (const held of this.#held) held.stored = true;
+    this.#changed = false;
+    return { snapshot: persist(this.#actor), timers };
+  }
+
+  stop(): void {
+    this.#actor.stop();
+  }
+}

@@ -1,0 +1,2 @@
+export { importUserModule } from "./modules.ts";
+export { type ComputeOptions, ComputePool } from "./pool.ts";

@@ -1,0 +1,118 @@
+import { createRequire } from "node:module";
+import { availableParallelism } from "node:os";
+import { MessageChannel, receiveMessageOnPort } from "node:worker_threads";
+import type { Piscina } from "piscina";
+import {
+  describeError,
+  type ErrorInfo,
+  fault,
+  isObject,
+  type Logger,
+  messageOf,
+  NO_LIMITS,
+  pack,
+  quote,
+  type TurnRunner,
+} from "#core";
+import { fromBytes, type FromThread, type Handover, post, toBytes } from "./job.ts";
+
+export interface ComputeOptions {
+  /** Default: one for each core. */
+  threads?: number;
+  /** The most heap that one thread may use. Default: 1,024. */
+  memoryMb?: number;
+}
+
+/** An aborted handler gets this long to notice its signal before its thread is ended. */
+const ABORT_GRACE_MS = 50;
+const IDLE_THREAD_MS = 30_000;
+
+function relayLog(logger: Logger, line: string): void {
+  const { level, msg, ...fields } = JSON.parse(line) as { level: number; msg?: string };
+  const method = logger.levels.labels[level] as "info" | undefined;
+  logger[method ?? "info"](fields, msg);
+}
+
+/** Piscina threads for `cpu` executors. None is started, and Piscina is not loaded, until one is needed. */
+export class ComputePool {
+  readonly #memoryMb: number;
+  readonly #threads: number;
+  #pool: Piscina<Handover, void> | undefined;
+
+  constructor({ threads = availableParallelism(), memoryMb = 1024 }: ComputeOptions = {}) {
+    this.#threads = threads;
+    this.#memoryMb = memoryMb;
+  }
+
+  #open(): Piscina<Handover, void> {
+    if (this.#pool) return this.#pool;
+    const require = createRequire(import.meta.url);
+    const Pool = require("piscina") as typeof Piscina;
+    this.#pool = new Pool({
+      filename: require.resolve("#compute/thread"),
+      minThreads: 0,
+      maxThreads: this.#threads,
+      idleTimeout: IDLE_THREAD_MS,
+      resourceLimits: { maxOldGenerationSizeMb: this.#memoryMb },
+      // Flags such as --input-type or --eval mean something else to a thread.
+      execArgv: [],
+      recordTiming: false,
+    });
+    // A thread that dies while idle fails no turn.
+    return this.#pool.on("error", () => undefined);
+  }
+
+  readonly run: TurnRunner = ({ id, origin }, input, memory, host) => {
+    const { port1: port, port2: threadPort } = new MessageChannel();
+    const stop = new AbortController();
+    const receive = (bytes: Uint8Array) => {
+      const message = fromBytes<FromThread>(bytes);
+      if (message.type === "log") relayLog(host.logger(), message.line);
+      else host.output(message);
+    };
+    port.on("message", receive);
+
+    const work = async () => {
+      if (!origin) throw new Error("it was not made by executor()");
+      const job = toBytes({
+        origin,
+        input,
+        version: memory?.version ?? 0,
+        saved: pack(memory?.saved, "state", NO_LIMITS),
+      });
+      // Piscina's types predate Node's for the transfer list.
+      const transferList = [threadPort, job.buffer] as never;
+      await this.#open().run({ job, port: threadPort }, { transferList, signal: stop.signal });
+    };
+    const finish = (error?: ErrorInfo) => {
+      // What the thread said last may still be on its way.
+      for (let next = receiveMessageOnPort(port); next; next = receiveMessageOnPort(port))
+        receive(next.message as Uint8Array);
+      port.close();
+      if (error) host.output({ type: "failed", error });
+    };
+    work().then(
+      () => finish(),
+      (error: unknown) => finish(this.#explain(id, error)),
+    );
+
+    return {
+      signal: (signal) => post(port, signal),
+      abort(reason) {
+        post(port, { type: "abort", reason: describeError(reason) });
+        setTimeout(() => stop.abort(), ABORT_GRACE_MS).unref();
+      },
+    };
+  };
+
+  #explain(id: string, error: unknown): ErrorInfo {
+    if (isObject(error) && "code" in error && error.code === "ERR_WORKER_OUT_OF_MEMORY") {
+      return fault("OUT_OF_MEMORY", `${quote(id)} used more than its thread's ${this.#memoryMb} MiB of memory.`);
+    }
+    return fault("COMPUTE_FAILED", `The thread that ran ${quote(id)} failed: ${messageOf(error)}`);
+  }
+
+  async close(): Promise<void> {
+    await this.#pool?.destroy();
+  }
+}

@@ -1,0 +1,61 @@
+export { forEach, type ForEachOptions, machine, type MachineOptions } from "#actors";
+export type { ComputeOptions } from "#compute";
+export { executor, GraphError, NonRetryableError, TroupeError, workflow } from "#core";
+export type {
+  Actor,
+  AskOptions,
+  CallEachOptions,
+  Context,
+  EdgeShape,
+  ErrorCode,
+  ErrorInfo,
+  EventType,
+  Executor,
+  ExecutorOptions,
+  Failure,
+  GraphShape,
+  HandlerCall,
+  Interceptor,
+  JoinShape,
+  JsonSchema,
+  Logger,
+  NodeShape,
+  Params,
+  RetryPolicy,
+  RunStatus,
+  RunSummary,
+  Schema,
+  SendOptions,
+  SharedState,
+  StepCall,
+  StepInfo,
+  StepOptions,
+  SwitchCase,
+  Usage,
+  Waiting,
+  WaitOptions,
+  Workflow,
+  WorkflowBuilder,
+  WorkflowOptions,
+} from "#core";
+export { checkInput } from "#runtime";
+export type {
+  CloseOptions,
+  DeliverOptions,
+  EventOptions,
+  ForkOptions,
+  NodeInfo,
+  OpenQuestion,
+  Permit,
+  PermitOptions,
+  Question,
+  Run,
+  RunEvent,
+  RunFilter,
+  RunResult,
+  StartOptions,
+  Troupe,
+} from "#runtime";
+export { load } from "./load.ts";
+export type { LogLevel } from "./logging.ts";
+export { open, type OpenOptions } from "./open.ts";

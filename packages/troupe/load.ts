@@ -1,0 +1,43 @@
+import { statSync } from "node:fs";
+import { extname, resolve } from "node:path";
+import { importUserModule } from "#compute";
+import { isDefinition, isObject, messageOf, TroupeError, type Workflow } from "#core";
+
+const MODULE_EXTENSIONS = [".ts", ".mts", ".cts", ".js", ".mjs", ".cjs"];
+
+function whatWasExported(exported: unknown): string {
+  if (isDefinition(exported))
+    return "exports an executor. Put it in a workflow: workflow(name).start(executor).build()";
+  if (isObject(exported) && "build" in exported) return "exports a workflow that is not built. Add .build()";
+  return "has no default export that is a workflow. Add: export default workflow(name).start(executor).build()";
+}
+
+/** Loads the workflow that a TypeScript or JavaScript module exports by default. TypeScript needs no build step. */
+export async function load(file: string): Promise<Workflow<unknown>> {
+  const path = resolve(file);
+  let isFile: boolean;
+  try {
+    isFile = statSync(path).isFile();
+  } catch (cause) {
+    throw new TroupeError("FILE_NOT_FOUND", `There is no file ${file}.`, { cause });
+  }
+  if (!isFile) throw new TroupeError("FILE_NOT_FOUND", `${file} is a folder. Name the workflow's file in it.`);
+  if (!MODULE_EXTENSIONS.includes(extname(path).toLowerCase())) {
+    throw new TroupeError(
+      "INVALID_MODULE",
+      `${file} is not a module: expected one of ${MODULE_EXTENSIONS.join(", ")}.`,
+    );
+  }
+
+  const exports = await importUserModule(path).catch((cause: unknown) => {
+    if (cause instanceof TroupeError) throw cause;
+    const reason = messageOf(cause)
+      .replace(/\nRequire stack:[^]*/, "")
+      .replace(/\s*\n\s*/g, " ")
+      .trim();
+    throw new TroupeError("INVALID_MODULE", `Cannot load ${file}: ${reason}`, { cause });
+  });
+  const exported = exports.default;
+  if (isDefinition(exported) && exported.kind === "workflow") return exported as Workflow<unknown>;
+  throw new TroupeError("INVALID_MODULE", `${file} ${whatWasExported(exported)}.`);
+}

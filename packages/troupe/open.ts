@@ -1,0 +1,66 @@
+import { hostname } from "node:os";
+import { ComputePool, type ComputeOptions } from "#compute";
+import { type Backend, checkName, type Interceptor, isComputeThread, type Logger, TroupeError } from "#core";
+import { Session, Troupe } from "#runtime";
+import { lazyLogger, type LogLevel } from "./logging.ts";
+
+export interface OpenOptions {
+  /** The folder of the embedded store. Default: `.troupe`. */
+  data?: string;
+  /** A NATS server with JetStream, or several of one cluster. Without it, Troupe runs embedded. */
+  nats?: string | readonly string[];
+  /** Keeps deployments on one NATS server apart. Default: `default`. */
+  namespace?: string;
+  /** What this node is called in histories and logs. Default: the host's name and the process id. */
+  name?: string;
+  /** How many handlers this process runs at once. Default: 1,024. */
+  slots?: number;
+  /** The threads of `cpu` executors. */
+  compute?: ComputeOptions;
+  /** The first is the outermost. They do not reach into the threads of `cpu` executors. */
+  interceptors?: readonly Interceptor[];
+  /** Default: `TROUPE_LOG`, or else `info`. */
+  logLevel?: LogLevel;
+  /** Takes the place of the logger that writes to standard error. */
+  logger?: Logger;
+}
+
+export const DEFAULT_SLOTS = 1024;
+const LINGER_MS = 250;
+
+function checkOptions({ data, nats, slots, compute }: OpenOptions): void {
+  const counts = { slots, "compute.threads": compute?.threads, "compute.memoryMb": compute?.memoryMb };
+  for (const [name, count = 1] of Object.entries(counts)) {
+    if (!Number.isInteger(count) || count < 1) {
+      throw new TroupeError("INVALID_ARGUMENT", `${name} must be a whole number, at least 1.`);
+    }
+  }
+  if (data !== undefined && nats !== undefined)
+    throw new TroupeError("INVALID_ARGUMENT", "Give data or nats, not both.");
+  if (data === "" || nats?.length === 0) throw new TroupeError("INVALID_ARGUMENT", "data and nats cannot be empty.");
+}
+
+async function openBackend({ data = ".troupe", nats, namespace = "default" }: OpenOptions, logger: () => Logger) {
+  const warn = (message: string) => logger().warn(message);
+  if (nats === undefined) return (await import("#embedded")).openEmbedded({ data, warn });
+  checkName("A namespace", namespace);
+  const servers = [nats].flat().flatMap((list) => list.split(",").map((url) => url.trim()));
+  return (await import("#nats")).openNats({ servers, namespace, warn });
+}
+
+/** Opens the embedded store, or connects to NATS. */
+export async function open(options: OpenOptions = {}): Promise<Troupe> {
+  // A thread loads a module only for its `cpu` executors. If that is the main script, it must get no further.
+  if (isComputeThread()) return new Promise(() => undefined);
+
+  const { name = `${hostname()}-${process.pid}`, slots = DEFAULT_SLOTS, interceptors = [] } = options;
+  checkOptions(options);
+  checkName("A node's name", name);
+  const logger = lazyLogger(name, options.logLevel, options.logger);
+  const pool = new ComputePool(options.compute);
+  const store = await openBackend(options, logger);
+  const backend: Backend = { ...store, close: async () => void (await Promise.all([store.close(), pool.close()])) };
+  return new Troupe(
+    new Session({ backend, name, slots, interceptors, logger, lingerMs: LINGER_MS, runOnThread: pool.run }),
+  );
+}
