@@ -1,0 +1,57 @@
+import { workloads } from "./workloads.mjs";
+
+const HEADINGS = {
+  stepsPerSecond: "steps/s",
+  ms: "ms",
+  peakMiB: "peak MiB",
+  serverMiB: "server MiB",
+  recordBytes: "record bytes",
+  recordRatio: "× payload",
+};
+
+const number = (value) => value?.toLocaleString("en-US", { maximumFractionDigits: value < 100 ? 2 : 0 }) ?? "-";
+
+function table(rows, { numeric }) {
+  const widths = rows[0].map((_, column) => Math.max(...rows.map((row) => row[column].length)));
+  const pad = (cell, column) => (numeric && column > 0 ? cell.padStart(widths[column]) : cell.padEnd(widths[column]));
+  return rows.map((row) => row.map(pad).join("  ").trimEnd()).join("\n");
+}
+
+function figureTable([workload, bySystem]) {
+  const { shows } = workloads[workload];
+  const rows = Object.entries(bySystem).map(([system, own]) => [
+    `  ${system}`,
+    ...shows.map((name) => number(own[name])),
+  ]);
+  return table([[workload, ...shows.map((name) => HEADINGS[name])], ...rows], { numeric: true });
+}
+
+function verdict(level) {
+  if (!level) return "";
+  const limits = level.checks.map(({ bound, limit }) => `${bound} ${limit}`);
+  return `${level.verdict} (${limits.join(", or ")})`;
+}
+
+function targetRow({ workload, system, figure, firstKernel, tuned }) {
+  const ratios = (tuned ?? firstKernel).checks.map(({ ratio, against }) => `${number(ratio)} × ${against}`);
+  const name = figure === "peakMiB" ? `${workload}, peak memory` : workload;
+  return [name, system, ratios.join(", "), verdict(firstKernel), verdict(tuned)];
+}
+
+export function format({ machine, versions, scale, repeats, figures, targets, failures }) {
+  const heading = ["Target", "System", "Ratio", "First kernel", "Tuned"];
+  return [
+    `${machine.cores} cores (${machine.cpu}), ${machine.platform}. Scale ${scale}, medians of ${repeats}.\n` +
+      Object.entries(versions)
+        .map((pair) => pair.join(" "))
+        .join(", "),
+    ...Object.entries(figures).map(figureTable),
+    targets.length > 0 && table([heading, ...targets.map(targetRow)], { numeric: false }),
+    scale !== 1 && "The targets are set for scale 1.",
+    machine.storesInMemory &&
+      "The temporary folder is in memory, so nothing was synced. Set TMPDIR to a folder on a disk.",
+    ...failures.map(({ workload, system, message }) => `FAILED: ${workload} on ${system}. ${message}`),
+  ]
+    .filter(Boolean)
+    .join("\n\n");
+}

@@ -1,0 +1,89 @@
+import { workloads } from "./workloads.mjs";
+
+const SYNCED_PEERS = ["langgraph-full", "dbos"];
+const PEERS = ["langgraph", ...SYNCED_PEERS];
+
+/** Compares with the best of these systems, on the target's own workload unless another is named. */
+const against = (name, systems, workload) => ({ name, systems, workload });
+const syncedPeer = against("synced peer", SYNCED_PEERS);
+const bestPeer = against("best peer", PEERS);
+
+const atLeast = (limit, basis) => ({ bound: "at least", limit, basis });
+const atMost = (limit, basis) => ({ bound: "at most", limit, basis });
+const below = (limit, basis) => ({ bound: "below", limit, basis });
+const HOLDS = { "at least": (a, b) => a >= b, "at most": (a, b) => a <= b, below: (a, b) => a < b };
+
+const lmdbFloor = against("floor", ["floor-lmdb"]);
+const shipped = against("LangGraph.js as shipped", ["langgraph"]);
+const embedded = { system: "troupe-embedded", figure: "stepsPerSecond" };
+
+/** A level is met when any one of its conditions holds. */
+const targets = [
+  { ...embedded, workload: "many", firstKernel: [atLeast(4, syncedPeer)], tuned: [atLeast(15, syncedPeer)] },
+  {
+    system: "troupe-nats",
+    workload: "many",
+    figure: "stepsPerSecond",
+    firstKernel: [atLeast(2, shipped)],
+    tuned: [atLeast(5, shipped)],
+  },
+  {
+    system: "troupe-nats-sync",
+    workload: "many",
+    figure: "stepsPerSecond",
+    tuned: [atLeast(3, syncedPeer), atLeast(0.6, against("floor", ["floor-jetstream-sync"]))],
+  },
+  {
+    ...embedded,
+    workload: "chain",
+    firstKernel: [atLeast(1.5, syncedPeer), atLeast(0.6, lmdbFloor)],
+    tuned: [atLeast(2.5, syncedPeer), atLeast(0.8, lmdbFloor)],
+  },
+  { ...embedded, workload: "pure-chain", tuned: [atLeast(20, against("synced peer", SYNCED_PEERS, "chain"))] },
+  { ...embedded, workload: "fan", firstKernel: [atLeast(3, syncedPeer)], tuned: [atLeast(10, syncedPeer)] },
+  ...["history", "history-window"].flatMap((workload) =>
+    ["troupe-embedded", "troupe-nats"].map((system) => ({
+      system,
+      workload,
+      figure: "recordRatio",
+      firstKernel: [atMost(3)],
+      tuned: [atMost(1.4)],
+    })),
+  ),
+  { ...embedded, workload: "cold", figure: "ms", tuned: [below(1, bestPeer)] },
+  { ...embedded, workload: "many", figure: "peakMiB", tuned: [below(1, bestPeer)] },
+  ...Object.entries(workloads)
+    .filter(([, { growsFrom }]) => growsFrom)
+    .map(([workload, { growsFrom }]) => ({
+      ...embedded,
+      workload,
+      figure: "ms",
+      tuned: [atMost(12, against(growsFrom, [embedded.system], growsFrom))],
+    })),
+];
+
+/** `ratio` and `met` are null where a system to compare with was not measured. */
+function check({ bound, limit, basis }, { system, workload, figure }, figures) {
+  const others = basis?.systems.map((other) => figures[basis.workload ?? workload]?.[other]?.[figure]) ?? [1];
+  const best = bound === "at least" ? Math.max(...others) : Math.min(...others);
+  const ratio = Number.isNaN(best) ? null : figures[workload][system][figure] / best;
+  return { against: basis?.name ?? "payload", bound, limit, ratio, met: ratio && HOLDS[bound](ratio, limit) };
+}
+
+function level(conditions, target, figures) {
+  if (!conditions) return null;
+  const checks = conditions.map((condition) => check(condition, target, figures));
+  if (checks.some(({ met }) => met)) return { verdict: "met", checks };
+  return { verdict: checks.some(({ met }) => met === null) ? "not measured" : "missed", checks };
+}
+
+/** The verdicts on the targets whose own figure was measured. */
+export function judge(figures) {
+  return targets
+    .filter(({ workload, system }) => figures[workload]?.[system])
+    .map(({ firstKernel, tuned, ...target }) => ({
+      ...target,
+      firstKernel: level(firstKernel, target, figures),
+      tuned: level(tuned, target, figures),
+    }));
+}
