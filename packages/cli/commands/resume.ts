@@ -1,0 +1,57 @@
+import { existsSync } from "node:fs";
+import { type RunResult, type Troupe, TroupeError, type Workflow } from "#troupe";
+import type { Cli } from "../cli.ts";
+import { hasEnded } from "../errors.ts";
+import { follow } from "../follow/follow.ts";
+import { interruption } from "../interruption.ts";
+import { withNodeFlags } from "../node-flags.ts";
+import { quote } from "../print/text.ts";
+import { loadWorkflow, storedSource } from "../source.ts";
+import type { NodeFlags } from "../store.ts";
+
+interface ResumeFlags extends NodeFlags {
+  detach?: boolean;
+}
+
+/** Gives nothing if the code is not here, but a live node has it. */
+async function loadStored({ store }: Cli, troupe: Troupe, run: RunResult, files: string[]) {
+  const missing = files.find((file) => !existsSync(file));
+  if (files.length > 0 && missing === undefined) return loadWorkflow(files);
+  const nodes = await troupe.nodes();
+  if (nodes.some(({ workflows }) => workflows.some(({ name }) => name === run.workflow))) return undefined;
+  const problem = missing === undefined ? "does not record its file" : `was started from ${missing}, which is gone`;
+  throw new TroupeError(
+    "FILE_NOT_FOUND",
+    `Run ${quote(run.id)} ${problem}. Name the file: ${store.commandLine("resume", run.id, "FILE")}`,
+  );
+}
+
+async function carryOn(cli: Cli, id: string, files: string[], flags: ResumeFlags): Promise<void> {
+  const { output, store } = cli;
+  const { detach } = flags;
+  const stored = await store.run(id, flags);
+  const [before, source] = await Promise.all([stored.status(), storedSource(stored)]);
+  // Slots are set on opening, which had to come before the run's own could be read.
+  if (flags.slots === undefined && source.options.slots !== undefined) await store.close();
+  const troupe = await store.open({ ...source.options, ...flags });
+
+  let workflow: Workflow | undefined;
+  if (!detach && !hasEnded(before.status)) {
+    workflow = await (files.length > 0 ? loadWorkflow(files) : loadStored(cli, troupe, before, source.files));
+  }
+  const interrupted = interruption();
+  const run = troupe.run(id);
+  await run.resume(workflow);
+  if (!detach) output.note(`Run ${id}`);
+  if (workflow && store.onNats) await troupe.host(workflow);
+  await follow(cli, run, { detach, interrupted, files });
+}
+
+export function resume(cli: Cli): void {
+  withNodeFlags(cli.command("resume"))
+    .description("carry on with a run after a crash, a pause or an answer")
+    .argument("<id>", "the run's id")
+    .argument("[file...]", "the workflow's file, if it has moved")
+    .option("--detach", "end the pause and leave the work to a node")
+    .action((id: string, files: string[], flags: ResumeFlags) => carryOn(cli, id, files, flags));
+}

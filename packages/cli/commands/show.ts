@@ -1,0 +1,47 @@
+import type { ErrorInfo, RunResult } from "#troupe";
+import type { Cli } from "../cli.ts";
+import { describeWaits, indented, linesOf, resultObject } from "../print/runs.ts";
+import { quote, table, timeOf } from "../print/text.ts";
+import type { Store } from "../store.ts";
+
+const section = (heading: string, lines: string[]) => (lines.length > 0 ? ["", heading, ...indented(lines)] : []);
+
+const errorLines = ({ code, message, executor, stack = "" }: ErrorInfo) =>
+  linesOf(
+    [
+      `${code}${executor === undefined ? "" : ` in ${quote(executor)}`}: ${message}`,
+      ...stack.split("\n").filter((line) => /^\s+at /.test(line)),
+    ].join("\n"),
+  );
+
+function describe(result: RunResult, store: Store): string {
+  const { id, workflow, status, createdAt, updatedAt, usage, error, output, outputs } = result;
+  const facts = [
+    ["Run", id],
+    ["Workflow", workflow],
+    ["Status", status],
+    ["Started", timeOf(createdAt)],
+    ["Updated", timeOf(updatedAt)],
+  ];
+  return [
+    table(facts),
+    ...section("Waiting for:", describeWaits(result, store)),
+    ...section("Usage:", Object.keys(usage).length > 0 ? table(Object.entries(usage)).split("\n") : []),
+    ...section("Error:", error ? errorLines(error) : []),
+    ...section(
+      outputs.length > 1 ? `Output (the last of ${outputs.length}):` : "Output:",
+      output === undefined ? [] : linesOf(output),
+    ),
+  ].join("\n");
+}
+
+export function show(cli: Cli): void {
+  cli
+    .command("show")
+    .description("show a run's status, what it waits for, and its output or error")
+    .argument("<id>", "the run's id")
+    .action(async (id: string) => {
+      const result = await (await cli.store.run(id)).status();
+      cli.output.result(resultObject(result), () => describe(result, cli.store));
+    });
+}

@@ -1,0 +1,65 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Run, type RunResult, TroupeError } from "#troupe";
+import type { Cli } from "../cli.ts";
+import { exitCodeOf, hasEnded } from "../errors.ts";
+import { DRAIN_MS } from "../node-flags.ts";
+import { readable } from "../print/json.ts";
+import { describeFailure, describeWaits, indented, resultObject } from "../print/runs.ts";
+import { quote } from "../print/text.ts";
+import { attend } from "./attend.ts";
+import { Progress } from "./progress.ts";
+import { unattended } from "./unattended.ts";
+
+export interface FollowOptions {
+  /** Prints the id and leaves the run to a node. */
+  detach?: boolean;
+  /** What `resume` must be given besides the id. */
+  files: string[];
+  /** Resolves to an exit code when the process is told to stop. */
+  interrupted: Promise<number>;
+}
+
+const LAST_LOOK_MS = 1000;
+
+async function untilStopped({ output, store }: Cli, run: Run, signal: AbortSignal): Promise<RunResult> {
+  if (!process.stderr.isTTY) return unattended(run);
+  const progress = new Progress(output, run, signal);
+  const attended = process.stdin.isTTY ? attend({ run, progress, output, store, signal }) : undefined;
+  return Promise.race([progress.failure, (async () => (await attended) ?? unattended(run))()]);
+}
+
+function report({ output, store }: Cli, result: RunResult, resume: string): void {
+  const { id, status, error } = result;
+  if (error) output.note(describeFailure(id, error));
+  else if (!hasEnded(status)) {
+    const heading = `Run ${quote(id)} ${status === "paused" ? "is paused." : "is waiting for:"}`;
+    output.note([heading, ...indented(describeWaits(result, store)), resume].join("\n"));
+  }
+  output.result(resultObject(result), () => (status === "done" ? readable(result.output) : ""));
+}
+
+/** Stays with a run until it ends, needs someone who is not here, or is interrupted. Prints what came of it. */
+export async function follow(cli: Cli, run: Run, { detach, files, interrupted }: FollowOptions): Promise<void> {
+  const { output, store } = cli;
+  if (detach) return output.result(resultObject(await run.status()), () => run.id);
+
+  const resume = `Resume it with:\n  ${store.commandLine("resume", run.id, ...files)}`;
+  const watching = new AbortController();
+  const outcome = await Promise.race([interrupted, untilStopped(cli, run, watching.signal)]).finally(() =>
+    watching.abort(),
+  );
+
+  if (typeof outcome !== "number") {
+    cli.exitCode = exitCodeOf(outcome.status);
+    report(cli, outcome, resume);
+    // A pause promises that steps under way are finished and stored.
+    if (outcome.status === "paused") await store.close({ graceMs: DRAIN_MS });
+    return;
+  }
+  cli.exitCode = outcome;
+  output.note(`Stopping. Run ${quote(run.id)} is stored. ${resume}`);
+  if (!output.json) return;
+  const result = await Promise.race([run.status(), sleep(LAST_LOOK_MS)]);
+  if (!result) throw new TroupeError("STORE_UNAVAILABLE", `The store did not give the status of ${quote(run.id)}.`);
+  output.result(resultObject(result), () => "");
+}

@@ -1,0 +1,62 @@
+import { createReadStream } from "node:fs";
+import { type ErrorCode, TroupeError } from "#troupe";
+import { messageOf } from "./errors.ts";
+
+/** Twice the largest value, which leaves room for indentation or UTF-16. */
+const MAX_FILE_MIB = 256;
+
+async function readBytes(file: string, what: string): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  try {
+    const stream = file === "-" ? process.stdin : createReadStream(file, { highWaterMark: 2 ** 20 });
+    for await (const chunk of stream as AsyncIterable<Buffer>) {
+      if ((size += chunk.length) > MAX_FILE_MIB * 2 ** 20) break;
+      chunks.push(chunk);
+    }
+  } catch (cause) {
+    const { code = "" } = cause as NodeJS.ErrnoException;
+    const reason = { ENOENT: "there is no such file", EISDIR: "it is a folder" }[code] ?? messageOf(cause);
+    throw new TroupeError("FILE_NOT_FOUND", `${what} cannot be read: ${reason}.`, { cause });
+  }
+  if (size <= MAX_FILE_MIB * 2 ** 20) return Buffer.concat(chunks);
+  throw new TroupeError("VALUE_TOO_LARGE", `${what} is larger than ${MAX_FILE_MIB} MiB.`);
+}
+
+/** JSON starts with an ASCII character, so UTF-16 shows even without a byte-order mark. */
+function encodingOf([first, second]: Buffer): string {
+  if ((first === 0xff && second === 0xfe) || second === 0) return "utf-16le";
+  return (first === 0xfe && second === 0xff) || first === 0 ? "utf-16be" : "utf-8";
+}
+
+async function readText(file: string, what: string, code: ErrorCode): Promise<string> {
+  const bytes = await readBytes(file, what);
+  try {
+    return new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);
+  } catch (cause) {
+    throw new TroupeError(code, `${what} is neither UTF-8 nor UTF-16. Save it as UTF-8.`, { cause });
+  }
+}
+
+function explain(error: unknown, text: string): string {
+  if (text.trim() === "") return "it is empty.";
+  if (/^[\p{L}./~][^"\n]*$/u.test(text)) return `text needs double quotes, as in '"text"', and a file an @.`;
+  const problem = messageOf(error).replace(/(?: in JSON)? at position (\d+).*/, (_, position: string) => {
+    const lines = text.slice(0, Number(position)).split(/\r\n|\r|\n/);
+    return ` at line ${lines.length}, column ${(lines.at(-1)?.length ?? 0) + 1}`;
+  });
+  return `${problem.replace(/ is not valid JSON$/, "").replace(/\s+/g, " ")}.`;
+}
+
+/** Reads an argument that is JSON, `@file`, or `@-` for standard input. An absent one is `undefined`. */
+export async function readJson(argument: string | undefined, name: string, code: ErrorCode): Promise<unknown> {
+  if (argument === undefined) return undefined;
+  const inFile = argument.startsWith("@");
+  const what = inFile ? `${name} ${argument}` : name;
+  const text = (inFile ? await readText(argument.slice(1), what, code) : argument).replace(/^\uFEFF+/, "");
+  try {
+    return JSON.parse(text);
+  } catch (cause) {
+    throw new TroupeError(code, `${what} is not valid JSON: ${explain(cause, text)}`, { cause });
+  }
+}

@@ -1,0 +1,65 @@
+import type { ErrorInfo, JsonSchema, RunEvent, RunResult } from "#troupe";
+import type { Store } from "../store.ts";
+import { readable, toJson } from "./json.ts";
+import { clip, printable, quote, timeOf } from "./text.ts";
+
+type Wait = RunResult["waiting"][number];
+
+/** `output` is there even when the run has none. */
+export const resultObject = (result: RunResult): RunResult => ({ ...result, output: result.output ?? null });
+
+/** A value over as many lines as it needs, each safe for a terminal. */
+export const linesOf = (value: unknown): string[] => readable(value).split(/\r?\n/).map(printable);
+
+export const indented = (lines: string[]): string[] => lines.map((line) => `  ${line}`);
+
+export function describeSchema({ $schema, ...schema }: JsonSchema): string {
+  if (Array.isArray(schema.enum)) return schema.enum.map((choice) => toJson(choice, 0)).join(" or ");
+  if (schema.type === "boolean") return "true or false";
+  return typeof schema.type === "string" && Object.keys(schema).length === 1 ? schema.type : toJson(schema, 0);
+}
+
+export function describeFailure(id: string, { code, message, executor }: ErrorInfo): string {
+  if (code === "CANCELLED" && executor === undefined) return `${code}: Run ${quote(id)} was cancelled.`;
+  return `${code}: Run ${quote(id)} failed${executor === undefined ? "" : ` in ${quote(executor)}`}: ${message}`;
+}
+
+/** What a run waits for, and the command that gives it that. */
+export function describeWait(wait: Wait, { id, questions }: RunResult, store: Store): string[] {
+  const where = `in ${printable(wait.path)}${wait.until === undefined ? "" : `, until ${timeOf(wait.until)}`}`;
+  if (wait.kind === "timer") return [`A timer ${where}`];
+  if (wait.kind !== "question") {
+    const { name = "" } = wait;
+    return [`The signal ${quote(name)} ${where}:`, `  ${store.commandLine("signal", id, name, "JSON")}`];
+  }
+  return [
+    `An answer to ${wait.questionId} ${where}:`,
+    ...indented([
+      ...linesOf(questions.find((each) => each.id === wait.questionId)?.question),
+      ...(wait.schema ? [`Expects: ${describeSchema(wait.schema)}`] : []),
+      ...(wait.problem ? [`Refused: ${printable(wait.problem)}`] : []),
+      store.commandLine("answer", id, wait.questionId, "JSON"),
+    ]),
+  ];
+}
+
+export function describeWaits(result: RunResult, store: Store): string[] {
+  return result.waiting.flatMap((wait) => describeWait(wait, result, store));
+}
+
+export const placeOf = ({ path, executor, step }: RunEvent): string =>
+  [path ?? executor, step].filter((part) => part !== undefined).join(" › ");
+
+/** The rest of an event, in one short line. */
+export function detailOf({ name, questionId, node, data, error, reason, until }: RunEvent): string {
+  const parts = [
+    name,
+    questionId,
+    data === undefined ? undefined : clip(toJson(typeof data === "string" ? data.slice(0, 80) : data, 0), 80),
+    error && clip(`${error.code}: ${error.message}`, 200),
+    reason,
+    until === undefined ? undefined : `until ${timeOf(until)}`,
+    node && `on ${node}`,
+  ];
+  return parts.filter((part) => part !== undefined).join(" ");
+}

@@ -1,0 +1,71 @@
+import { createRequire } from "node:module";
+import { Command, CommanderError } from "commander";
+import { TroupeError } from "#troupe";
+import type { Cli } from "./cli.ts";
+import { answer } from "./commands/answer.ts";
+import { cancel } from "./commands/cancel.ts";
+import { check } from "./commands/check.ts";
+import { graph } from "./commands/graph.ts";
+import { history } from "./commands/history.ts";
+import { init } from "./commands/init.ts";
+import { node } from "./commands/node.ts";
+import { nodes } from "./commands/nodes.ts";
+import { pause } from "./commands/pause.ts";
+import { resume } from "./commands/resume.ts";
+import { run } from "./commands/run.ts";
+import { runs } from "./commands/runs.ts";
+import { show } from "./commands/show.ts";
+import { signal } from "./commands/signal.ts";
+import { EXIT } from "./errors.ts";
+import type { Output } from "./print/output.ts";
+import { Store, type StoreFlags } from "./store.ts";
+
+const COMMANDS = [init, run, resume, node, nodes, runs, show, history, pause, cancel, answer, signal, check, graph];
+
+/** Known before parsing, since a refused flag is reported as JSON too. */
+export function wantsJson(args: string[]): boolean {
+  return args.slice(0, args.includes("--") ? args.indexOf("--") : undefined).includes("--json");
+}
+
+function usageError({ code, message }: CommanderError): TroupeError {
+  if (code === "commander.help") return new TroupeError("INVALID_ARGUMENT", "Name one of these commands.");
+  const problem = message.replace(/^error: (.)/, (_, first: string) => first.toUpperCase()).replace(/\.?(\n|$)/, ". ");
+  const hint = /^Unknown option '-[^-]/.test(problem) ? " Put -- before an id that starts with a dash." : "";
+  return new TroupeError("INVALID_ARGUMENT", `${problem.trim()}${hint} See troupe --help.`);
+}
+
+/** Gives the exit code. */
+export async function runProgram(args: string[], output: Output): Promise<number> {
+  const { version } = createRequire(import.meta.url)("troupe/package.json") as { version: string };
+  const program = new Command("troupe")
+    .description("Runs durable workflows, embedded or across processes on NATS.")
+    .option("--data <dir>", "the embedded store's folder (TROUPE_DATA; default: .troupe)")
+    .option("--nats <url>", "use this NATS server instead (TROUPE_NATS)")
+    .option("--namespace <name>", "keeps deployments on one NATS server apart (TROUPE_NAMESPACE)")
+    .option("--json", "print one JSON value")
+    .version(version, "--version", "print the version")
+    .configureHelp({ showGlobalOptions: true })
+    .configureOutput({ writeOut: (text) => output.result(text.trimEnd(), () => text), outputError: () => undefined })
+    .exitOverride();
+
+  let store: Store | undefined;
+  const cli: Cli = {
+    output,
+    exitCode: EXIT.done,
+    command: (name) => program.command(name),
+    get store() {
+      return (store ??= new Store(program.opts<StoreFlags>(), process.env));
+    },
+  };
+  for (const define of COMMANDS) define(cli);
+
+  try {
+    await program.parseAsync(args, { from: "user" });
+  } catch (error) {
+    if (!(error instanceof CommanderError)) throw error;
+    if (error.exitCode !== 0) throw usageError(error);
+  } finally {
+    await store?.close();
+  }
+  return cli.exitCode;
+}

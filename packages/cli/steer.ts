@@ -1,0 +1,21 @@
+import type { Run, RunResult } from "#troupe";
+import type { Cli } from "./cli.ts";
+import { hasEnded } from "./errors.ts";
+import { resultObject } from "./print/runs.ts";
+import { printable, quote } from "./print/text.ts";
+
+/** Prints a run that a command has just changed, and how to carry on with it if no node will. */
+export async function reportChange({ output, store }: Cli, run: Run, done = ""): Promise<void> {
+  const result = await run.status();
+  output.result(resultObject(result), () => printable(`${done} Run ${quote(run.id)} ${standing(result)}.`.trim()));
+  if (output.json || hasEnded(result.status)) return;
+
+  const nodes = await (await store.open()).nodes();
+  const hosted = nodes.some(({ workflows }) => workflows.some(({ name }) => name === result.workflow));
+  if (result.status === "paused" || !hosted) output.note(`Resume it with:\n  ${store.commandLine("resume", run.id)}`);
+}
+
+function standing({ status }: RunResult): string {
+  if (status === "running") return "can go on";
+  return status === "failed" ? "has failed" : `is ${status}`;
+}

@@ -1,0 +1,84 @@
+import { statSync } from "node:fs";
+import { join } from "node:path";
+import { type CloseOptions, open, type OpenOptions, type Run, type Troupe, TroupeError } from "#troupe";
+import { commandLine } from "./print/shell.ts";
+
+export interface StoreFlags {
+  data?: string;
+  nats?: string;
+  namespace?: string;
+}
+
+export type NodeFlags = Pick<OpenOptions, "name" | "slots">;
+
+const DEFAULT_DATA = ".troupe";
+
+const withoutCredentials = (urls: string) => urls.replace(/[^,]+/g, (url) => url.replace(/^(.*?\/\/)?.*@/, "$1"));
+
+/** The store that the flags and the environment name. It is opened only when a command needs it. */
+export class Store {
+  readonly #place: StoreFlags;
+  readonly #flags: string[];
+  #opened: Troupe | undefined;
+
+  constructor(flags: StoreFlags, env: NodeJS.ProcessEnv) {
+    const flagged = flags.data !== undefined || flags.nats !== undefined;
+    const { data, nats } = flagged ? flags : { data: env.TROUPE_DATA || undefined, nats: env.TROUPE_NATS || undefined };
+    if (data !== undefined && nats !== undefined) {
+      const both = flagged ? "--data or --nats" : "TROUPE_DATA or TROUPE_NATS";
+      throw new TroupeError("INVALID_ARGUMENT", `Give ${both}, not both.`);
+    }
+    if (data === "" || nats === "") throw new TroupeError("INVALID_ARGUMENT", "--data and --nats cannot be empty.");
+    const namespace = flags.namespace ?? (env.TROUPE_NAMESPACE || undefined);
+    this.#place = nats === undefined ? { data } : { nats, namespace };
+
+    const shown = { ...this.#place, nats: nats && withoutCredentials(nats) };
+    // A flag without the credentials would beat the variable that has them.
+    if (!flagged && shown.nats !== nats) shown.nats = undefined;
+    this.#flags = Object.entries(shown).flatMap(([name, value]) => (value === undefined ? [] : [`--${name}`, value]));
+  }
+
+  get onNats(): boolean {
+    return this.#place.nats !== undefined;
+  }
+
+  get #folder(): string {
+    return this.#place.data ?? DEFAULT_DATA;
+  }
+
+  /** A command on this store, ready to be pasted into a shell. */
+  commandLine(name: string, ...operands: string[]): string {
+    return commandLine(name, operands, this.#flags);
+  }
+
+  /** Creates the store if need be. */
+  async open({ name, slots }: NodeFlags = {}): Promise<Troupe> {
+    return (this.#opened ??= await open({ ...this.#place, name, slots }));
+  }
+
+  /** Gives nothing where `open` would have to create a store. */
+  async openExisting(flags?: NodeFlags): Promise<Troupe | undefined> {
+    return this.onNats || this.#mayExist() ? this.open(flags) : undefined;
+  }
+
+  #mayExist(): boolean {
+    try {
+      return Boolean(statSync(join(this.#folder, "store.mdb")));
+    } catch (error) {
+      // Opening explains any other fault.
+      return (error as NodeJS.ErrnoException).code !== "ENOENT";
+    }
+  }
+
+  async run(id: string, flags?: NodeFlags): Promise<Run> {
+    const troupe = await this.openExisting(flags);
+    if (troupe) return troupe.run(id);
+    throw new TroupeError("UNKNOWN_RUN", `There is no run ${JSON.stringify(id)}: ${this.#folder} holds no store.`);
+  }
+
+  async close(options?: CloseOptions): Promise<void> {
+    const troupe = this.#opened;
+    this.#opened = undefined;
+    await troupe?.close(options);
+  }
+}
