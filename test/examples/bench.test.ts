@@ -1,0 +1,56 @@
+import { readdirSync } from "node:fs";
+import { expect, test } from "vitest";
+import { judge } from "../../bench/targets.mjs";
+import { start } from "../support/processes.ts";
+import { temporaryFolder } from "../support/stores.ts";
+
+const bench = (args, env = {}) => start(process.execPath, ["bench/run.mjs", ...args], { env }).exited;
+
+test("the bench measures without its peers, prints only JSON, and leaves nothing behind", async () => {
+  const scratch = temporaryFolder();
+  const workloads = ["chain", "pure-chain", "many", "fan", "history", "history-window", "cold", "chain-x10"];
+  const only = ["--only", "troupe-embedded,floor-lmdb", "--only", workloads.join()];
+  const { code, stdout, stderr } = await bench([...only, "--scale=0.02", "--repeats=1", "--json"], { TMPDIR: scratch });
+  expect(code, stderr).toBe(0);
+  expect(readdirSync(scratch)).toEqual([]);
+
+  const { figures, targets, failures, scale } = JSON.parse(stdout);
+  const timed = { ms: expect.any(Number), stepsPerSecond: expect.any(Number), peakMiB: expect.any(Number) };
+  expect({ failures, scale }).toEqual({ failures: [], scale: 0.02 });
+  expect(Object.keys(figures)).toEqual(workloads);
+  for (const name of workloads) expect(figures[name]["troupe-embedded"]).toMatchObject({ ...timed, samples: [timed] });
+  expect(Object.keys(figures.many)).toEqual(["troupe-embedded", "floor-lmdb"]);
+  // Ten entries of 768 random bytes cannot be stored in less.
+  expect(figures.history["troupe-embedded"].recordBytes).toBeGreaterThan(7680);
+
+  const { "troupe-embedded": own, "floor-lmdb": floor } = figures.chain;
+  expect(targets.find(({ workload }) => workload === "chain").firstKernel.checks).toMatchObject([
+    { against: "synced peer", ratio: null, met: null },
+    { against: "floor", ratio: own.stepsPerSecond / floor.stepsPerSecond, met: expect.any(Boolean) },
+  ]);
+});
+
+test("a target is judged against the best peer, and is met by any one of its conditions", () => {
+  const each = (figure, values) =>
+    Object.fromEntries(Object.entries(values).map(([name, n]) => [name, { [figure]: n }]));
+  const verdicts = judge({
+    chain: each("stepsPerSecond", { "troupe-embedded": 1400, "langgraph-full": 500, dbos: 1000, "floor-lmdb": 2000 }),
+    fan: each("stepsPerSecond", { "troupe-embedded": 9000, dbos: 100 }),
+    history: each("recordRatio", { "troupe-embedded": 3 }),
+    cold: each("ms", { "troupe-embedded": 400, langgraph: 400, "langgraph-full": 500, dbos: 700 }),
+  }).map(({ workload, firstKernel, tuned }) => [workload, firstKernel?.verdict, tuned.verdict]);
+  expect(verdicts).toEqual([
+    ["chain", "met", "missed"],
+    ["fan", "not measured", "not measured"],
+    ["history", "met", "missed"],
+    ["cold", undefined, "missed"],
+  ]);
+});
+
+test.for([
+  ["--only=chian", 'There is no system or workload "chian".'],
+  ["--only=fan,floor-lmdb", "None of those systems runs any of those workloads."],
+  ["--scale=0", "--scale must be a number above 0."],
+])("the bench refuses %s", async ([flag, message]) => {
+  expect(await bench([flag])).toMatchObject({ code: 2, stdout: "", stderr: expect.stringContaining(message) });
+});
