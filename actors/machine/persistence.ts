@@ -39,7 +39,9 @@ function mapSnapshot(snapshot: Persisted, convert: (value: object) => unknown): 
 
 export function persist(actor: AnyActorRef): unknown {
   const convert = (value: object) => (value instanceof Error ? { [ERROR_KEY]: describeError(value) } : value);
-  return mapSnapshot(actor.getPersistedSnapshot(), convert);
+  // XState objects to inline children only in its development build. They are refused above, in every build.
+  const persisted: (options: object) => Persisted = actor.getPersistedSnapshot.bind(actor);
+  return mapSnapshot(persisted({ __unsafeAllowInlineActors: true }), convert);
 }
 
 export function revive(saved: unknown): Snapshot<unknown> {

@@ -3,7 +3,9 @@ import { availableParallelism } from "node:os";
 import { MessageChannel, receiveMessageOnPort } from "node:worker_threads";
 import type { Piscina } from "piscina";
 import {
+  dequeue,
   describeError,
+  emptyQueue,
   type ErrorInfo,
   fault,
   isObject,
@@ -37,6 +39,8 @@ function relayLog(logger: Logger, line: string): void {
 export class ComputePool {
   readonly #memoryMb: number;
   readonly #threads: number;
+  readonly #waiting = emptyQueue<() => void>();
+  #busy = 0;
   #pool: Piscina<Handover, void> | undefined;
 
   constructor({ threads = availableParallelism(), memoryMb = 1024 }: ComputeOptions = {}) {
@@ -47,7 +51,7 @@ export class ComputePool {
   #open(): Piscina<Handover, void> {
     if (this.#pool) return this.#pool;
     const require = createRequire(import.meta.url);
-    const Pool = require("piscina") as typeof Piscina;
+    const { Piscina: Pool } = require("piscina") as { Piscina: typeof Piscina };
     this.#pool = new Pool({
       filename: require.resolve("#compute/thread"),
       minThreads: 0,
@@ -65,6 +69,7 @@ export class ComputePool {
   readonly run: TurnRunner = ({ id, origin }, input, memory, host) => {
     const { port1: port, port2: threadPort } = new MessageChannel();
     const stop = new AbortController();
+    let aborted = false;
     const receive = (bytes: Uint8Array) => {
       const message = fromBytes<FromThread>(bytes);
       if (message.type === "log") relayLog(host.logger(), message.line);
@@ -82,7 +87,9 @@ export class ComputePool {
       });
       // Piscina's types predate Node's for the transfer list.
       const transferList = [threadPort, job.buffer] as never;
-      await this.#open().run({ job, port: threadPort }, { transferList, signal: stop.signal });
+      await this.#onFreeThread(
+        async () => aborted || this.#open().run({ job, port: threadPort }, { transferList, signal: stop.signal }),
+      );
     };
     const finish = (error?: ErrorInfo) => {
       // What the thread said last may still be on its way.
@@ -99,11 +106,25 @@ export class ComputePool {
     return {
       signal: (signal) => post(port, signal),
       abort(reason) {
+        aborted = true;
         post(port, { type: "abort", reason: describeError(reason) });
         setTimeout(() => stop.abort(), ABORT_GRACE_MS).unref();
       },
     };
   };
+
+  /** Jobs queue here and not in Piscina, which would leave them waiting for good once an abort ends its last thread. */
+  async #onFreeThread(job: () => Promise<unknown>): Promise<void> {
+    if (this.#busy < this.#threads) this.#busy++;
+    else await new Promise<void>((resolve) => this.#waiting.items.push(resolve));
+    try {
+      await job();
+    } finally {
+      const next = dequeue(this.#waiting);
+      if (next) next();
+      else this.#busy--;
+    }
+  }
 
   #explain(id: string, error: unknown): ErrorInfo {
     if (isObject(error) && "code" in error && error.code === "ERR_WORKER_OUT_OF_MEMORY") {

@@ -27,6 +27,7 @@ export type ErrorCode =
   | "SERVER_UNREACHABLE"
   | "SHARED_TYPE"
   | "STORE_CORRUPT"
+  | "STORE_FAILED"
   | "STORE_FULL"
   | "STORE_TOO_NEW"
   | "STORE_UNAVAILABLE"

@@ -1,5 +1,5 @@
-import { mkdirSync, openSync, readSync, closeSync, statSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { closeSync, existsSync, mkdirSync, openSync, readSync, statSync } from "node:fs";
+import { resolve } from "node:path";
 import {
   type Backend,
   decodeRecord,
@@ -12,7 +12,8 @@ import {
   TroupeError,
 } from "#core";
 import { CommandQueue, POLL_MS } from "./command-queue.ts";
-import { Database, type Key, storeError } from "./database.ts";
+import { Database, type Key } from "./database.ts";
+import { storeError, storeFileIn } from "./disk.ts";
 import { LocalBus } from "./local-bus.ts";
 import { Processes } from "./processes.ts";
 
@@ -32,7 +33,7 @@ function journalIn(db: Database): Journal {
         const isLast = !db.has(["journal", run, after + 1]) && (after === 0 || db.has(["journal", run, after]));
         if (isLast) db.put(["journal", run, after + 1], bytes);
         return isLast ? after + 1 : undefined;
-      }),
+      }, bytes.length),
 
     async *read(run, after) {
       for (let from = after + 1, more = true; more; from += PAGE_ROWS) {
@@ -78,12 +79,14 @@ function checkStoreFile(path: string): void {
   if (!header.includes("dec0efbe", 0, "hex")) throw new TroupeError("STORE_CORRUPT", `${path} is not a Troupe store.`);
 }
 
+export const storeExists = (data: string): boolean => existsSync(storeFileIn(data));
+
 export async function openEmbedded({ data, warn }: EmbeddedOptions): Promise<Backend> {
   const folder = resolve(data);
   let opened: Database | undefined;
   try {
     mkdirSync(folder, { recursive: true });
-    checkStoreFile(join(folder, "store.mdb"));
+    checkStoreFile(storeFileIn(folder));
     const processes = new Processes(folder);
     const reportSilent = async (what: string) => {
       const pids = await processes.silent().catch(() => []);
@@ -92,7 +95,10 @@ export async function openEmbedded({ data, warn }: EmbeddedOptions): Promise<Bac
     };
     // Opening takes the write lock and would block without a word.
     await reportSilent(`Opening the store in ${folder} may have to wait`);
-    const db = (opened = new Database(folder, () => void reportSilent(`Waiting for the store in ${folder}`)));
+    const db = (opened = new Database(folder, {
+      present: () => processes.anyOther(),
+      onLongWait: () => void reportSilent(`Waiting for the store in ${folder}`),
+    }));
 
     const format = db.get(FORMAT);
     if (format) decodeRecord(format, `The store in ${folder}`, "format");
@@ -113,12 +119,13 @@ function backendOn(db: Database, processes: Processes, warn: (message: string) =
     clock: systemClock,
     journal: journalIn(db),
     checkpoints: {
-      save: (run, bytes) => db.write(() => db.put(["checkpoint", run], bytes)),
+      save: (run, bytes) => db.write(() => db.put(["checkpoint", run], bytes), bytes.length),
       load: async (run) => db.refresh().get(["checkpoint", run]),
     },
     blobs: {
       async put(run, hash, bytes) {
-        if (!db.refresh().has(["blob", run, hash])) await db.write(() => db.put(["blob", run, hash], bytes));
+        if (!db.refresh().has(["blob", run, hash]))
+          await db.write(() => db.put(["blob", run, hash], bytes), bytes.length);
       },
       get: async (run, hash) => db.refresh().get(["blob", run, hash]),
     },

@@ -1,9 +1,7 @@
-import { statfsSync } from "node:fs";
 import { createRequire } from "node:module";
-import { constants } from "node:os";
-import { join } from "node:path";
 import type * as Lmdb from "lmdb";
-import { isObject, messageOf, TroupeError } from "#core";
+import { isObject, TroupeError } from "#core";
+import { freeBytes, storeError, storeFileIn } from "./disk.ts";
 
 /** The first part says what a row is. All share one tree, so that a commit touches few pages. */
 export type Key = [kind: string, ...parts: (string | number)[]];
@@ -11,32 +9,16 @@ export type Key = [kind: string, ...parts: (string | number)[]];
 /** Sorts after every number and every storage key. */
 const LAST = "\uffff";
 
+/** A commit that should be quicker and smaller than this is not worth two changes of thread. */
+const INLINE_MS = 2;
+const INLINE_BYTES = 2 ** 20;
 const SLOW_COMMIT_MS = 3000;
-const FULL = new Set<unknown>(
-  (["ENOSPC", "EDQUOT", "EFBIG"] as const).flatMap((name) => [name, constants.errno[name]]),
-);
+const NEARLY_FULL_BYTES = 16 * 2 ** 20;
 
-/** LMDB reports a write that only partly fits as a plain I/O error, so the free space is asked too. */
-function isFull(folder: string, cause: unknown): boolean {
-  if (isObject(cause) && "code" in cause && FULL.has(cause.code)) return true;
-  try {
-    const { bavail, bsize } = statfsSync(folder);
-    return bavail * bsize < 2 ** 20;
-  } catch {
-    return false;
-  }
-}
-
-export function storeError(folder: string, cause: unknown): TroupeError {
-  if (cause instanceof TroupeError) return cause;
-  if (isFull(folder, cause)) {
-    return new TroupeError(
-      "STORE_FULL",
-      `The disk that holds ${folder} is full. Free some space; nothing stored is lost.`,
-      { cause },
-    );
-  }
-  return new TroupeError("STORE_UNAVAILABLE", `Cannot use the store in ${folder}: ${messageOf(cause)}`, { cause });
+export interface Neighbours {
+  /** Whether another process works on the store, and so may hold its lock for any length of time. */
+  present(): boolean;
+  onLongWait(): void;
 }
 
 interface Write {
@@ -48,18 +30,21 @@ interface Write {
 /** An LMDB file. Writes that are ready together share one transaction, which is synced before any of them resolves. */
 export class Database {
   readonly #db: Lmdb.RootDatabase<Uint8Array, Key>;
-  #writes: Write[] = [];
+  readonly #writes: Write[] = [];
+  #bytes = 0;
+  #typicalMs = 0;
+  #failed = false;
   #committing: Promise<void> | undefined;
   #closed = false;
 
   constructor(
     private readonly folder: string,
-    private readonly onSlowCommit: () => void,
+    private readonly neighbours: Neighbours,
   ) {
     // Its CommonJS build is one file, and loads in half the time.
     const lmdb = createRequire(import.meta.url)("lmdb") as typeof Lmdb;
     this.#db = lmdb.open({
-      path: join(folder, "store.mdb"),
+      path: storeFileIn(folder),
       encoding: "binary",
       // Otherwise a commit resolves, and other processes see it, before it is on disk.
       overlappingSync: false,
@@ -111,32 +96,51 @@ export class Database {
     this.#db.removeSync(key);
   }
 
-  /** Runs `change` with the store to itself, and resolves when what it did is on disk. */
-  write<T>(change: () => T): Promise<T> {
+  /** Runs `change` with the store to itself, and resolves when what it did is on disk. `bytes` is about its size. */
+  write<T>(change: () => T, bytes = 0): Promise<T> {
     return new Promise<T>((resolve, reject) => {
       this.#checkOpen();
       this.#writes.push({ change, resolve, reject });
+      this.#bytes += bytes;
       this.#committing ??= this.#commitAll();
     });
   }
 
   async #commitAll(): Promise<void> {
-    while (this.#writes.length > 0) {
-      let writes: Write[] | undefined;
-      const slow = setTimeout(this.onSlowCommit, SLOW_COMMIT_MS);
+    do {
+      await new Promise(setImmediate);
+      const inline = this.#suitsMainThread();
+      const writes = this.#writes.splice(0);
+      this.#bytes = 0;
+      const changeAll = () => writes.map(({ change }) => change());
+      const began = performance.now();
       try {
-        // Taken only once the lock is held, so that writes made meanwhile come along.
-        const results = await this.#db.transaction(() =>
-          (writes = this.#writes.splice(0)).map(({ change }) => change()),
-        );
-        writes?.forEach(({ resolve }, index) => resolve(results[index] as never));
+        const results = inline ? this.#db.transactionSync(changeAll) : await this.#commitOnThread(changeAll);
+        this.#failed = false;
+        writes.forEach(({ resolve }, index) => resolve(results[index] as never));
       } catch (error) {
+        this.#failed = true;
         const failure = storeError(this.folder, await causeOf(error));
-        for (const { reject } of writes ?? this.#writes.splice(0)) reject(failure);
+        for (const { reject } of writes) reject(failure);
       }
+      this.#typicalMs += (Math.min(performance.now() - began, 4 * INLINE_MS) - this.#typicalMs) / 16;
+    } while (this.#writes.length > 0);
+    this.#committing = undefined;
+  }
+
+  #suitsMainThread(): boolean {
+    if (this.#typicalMs < INLINE_MS && this.#bytes < INLINE_BYTES && !this.neighbours.present()) return true;
+    // When a commit fails on its thread, the library prints a stack trace of its own.
+    return this.#failed || freeBytes(this.folder) < 2 * this.#bytes + NEARLY_FULL_BYTES;
+  }
+
+  async #commitOnThread<T>(change: () => T): Promise<T> {
+    const slow = setTimeout(() => this.neighbours.onLongWait(), SLOW_COMMIT_MS);
+    try {
+      return await this.#db.transaction(change);
+    } finally {
       clearTimeout(slow);
     }
-    this.#committing = undefined;
   }
 
   async close(): Promise<void> {

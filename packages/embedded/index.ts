@@ -1,2 +1,2 @@
-export { type EmbeddedOptions, openEmbedded } from "./backend.ts";
+export { type EmbeddedOptions, openEmbedded, storeExists } from "./backend.ts";
 export { MemoryStore } from "./memory.ts";

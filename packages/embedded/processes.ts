@@ -1,5 +1,15 @@
 import { randomBytes } from "node:crypto";
-import { closeSync, mkdirSync, openSync, readdirSync, realpathSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import {
+  closeSync,
+  existsSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { readFile } from "node:fs/promises";
 import { once } from "node:events";
 import { connect, createServer, type Server } from "node:net";
@@ -10,6 +20,7 @@ import { digest, type Presence } from "#core";
 /** Longer paths do not fit a socket's address. */
 const LONGEST_ADDRESS = 100;
 const ANSWER_MS = 1000;
+const RECOUNT_MS = 100;
 const ID = /^\d+-[0-9a-f]{12}$/;
 
 export const pidOf = (id: string): string => id.slice(0, id.indexOf("-"));
@@ -24,6 +35,7 @@ type Probe = { state: "dead" | "silent" } | { state: "alive"; description: Buffe
 export class Processes implements Presence {
   readonly id = `${process.pid}-${randomBytes(6).toString("hex")}`;
   readonly #folder: string;
+  #others = { at: -Infinity, any: false };
   #folderHandle: number | undefined;
   #server: Promise<Server> | undefined;
   #describe: () => Uint8Array = () => new Uint8Array();
@@ -95,9 +107,20 @@ export class Processes implements Presence {
     }
   }
 
+  #listed(): string[] {
+    return existsSync(this.#folder) ? readdirSync(this.#folder).filter((name) => ID.test(name)) : [];
+  }
+
+  /** Whether any other process was listed a moment ago. */
+  anyOther(): boolean {
+    const now = performance.now();
+    if (now - this.#others.at > RECOUNT_MS)
+      this.#others = { at: now, any: this.#listed().some((id) => id !== this.id) };
+    return this.#others.any;
+  }
+
   async #probeAll(): Promise<(Probe & { id: string })[]> {
-    const ids = readdirSync(this.#folder).filter((name) => ID.test(name));
-    return Promise.all(ids.map(async (id) => ({ ...(await this.probe(id)), id })));
+    return Promise.all(this.#listed().map(async (id) => ({ ...(await this.probe(id)), id })));
   }
 
   async list(): Promise<Uint8Array[]> {

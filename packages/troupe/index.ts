@@ -58,4 +58,4 @@ export type {
 } from "#runtime";
 export { load } from "./load.ts";
 export type { LogLevel } from "./logging.ts";
-export { open, type OpenOptions } from "./open.ts";
+export { hasStore, open, type OpenOptions } from "./open.ts";

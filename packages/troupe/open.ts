@@ -48,6 +48,11 @@ async function openBackend({ data = ".troupe", nats, namespace = "default" }: Op
   return (await import("#nats")).openNats({ servers, namespace, warn });
 }
 
+/** Whether the folder holds an embedded store, which `open` would otherwise create. */
+export async function hasStore(data: string): Promise<boolean> {
+  return (await import("#embedded")).storeExists(data);
+}
+
 /** Opens the embedded store, or connects to NATS. */
 export async function open(options: OpenOptions = {}): Promise<Troupe> {
   // A thread loads a module only for its `cpu` executors. If that is the main script, it must get no further.

@@ -115,6 +115,8 @@ class Assembly {
   }
 
   add(part: Declaration): void {
+    // Members keep the order in which they are first named.
+    if ("from" in part && isDefinition(part.from)) this.#admit(part.from);
     switch (part.kind) {
       case "start":
         this.starts.push(...this.#ids([part.node], "start"));

@@ -48,10 +48,18 @@ export interface Failure<Message = unknown> {
 
 type Predicate<T> = (message: T) => boolean | Promise<boolean>;
 
-/** A case whose `when` is a type guard hands its executor the narrowed type. */
-export type SwitchCase<T, Narrowed = T> =
-  | { when: (message: T) => message is T & Narrowed; to: Actor<NoInfer<T & Narrowed>> }
-  | { when: Predicate<T>; to: Actor<T> };
+/** A target that takes only some of the messages needs a type guard as its condition. */
+type Condition<T, Target> =
+  Target extends Actor<T>
+    ? Predicate<T>
+    : Target extends Actor<infer Taken>
+      ? (message: T) => message is T & Taken
+      : never;
+
+export interface SwitchCase<T, Target = Actor<T>> {
+  when: Condition<T, NoInfer<Target>>;
+  to: Target;
+}
 
 type Gathered<Sources, Missing> = {
   -readonly [Index in keyof Sources]: Sources[Index] extends Actor<never, infer Out> ? Out | Missing : never;
@@ -78,8 +86,8 @@ export class WorkflowBuilder<In = never> {
   ): this;
   edge<T, Narrowed extends T>(
     from: Actor<never, T>,
-    to: Actor<NoInfer<Narrowed>>,
-    options: { when: (message: T) => message is Narrowed },
+    to: Actor<Narrowed>,
+    options: { when: (message: NoInfer<T>) => message is NoInfer<Narrowed> },
   ): this;
   /** Carries each of `from`'s messages, or those that pass `when`. */
   edge<T>(from: Actor<never, T>, to: Actor<NoInfer<T>>, options?: { when?: Predicate<NoInfer<T>> }): this;
@@ -118,9 +126,9 @@ export class WorkflowBuilder<In = never> {
   }
 
   /** Gives each message to the first case that matches, or else to `fallback`. */
-  switch<T, const Narrowed extends readonly unknown[]>(
+  switch<T, const Targets extends readonly unknown[]>(
     from: Actor<never, T>,
-    cases: { [Index in keyof Narrowed]: SwitchCase<NoInfer<T>, Narrowed[Index]> },
+    cases: { [Index in keyof Targets]: SwitchCase<NoInfer<T>, Targets[Index]> },
     fallback: Actor<NoInfer<T>>,
   ): this {
     return this.#declare({ kind: "switch", from, cases, fallback });

@@ -118,7 +118,8 @@ export type Change =
   | Started
   | Forked
   | Command
-  | (Progress & { task: number; lease: number })
+  /** `node` is given with the first report under each lease. */
+  | (Progress & { task: number; lease: number; node?: string })
   | ((Completed | Failed) & { task: number; node: string })
   /** A node took the run. It holds the command `ticket` unacknowledged for as long as it drives. */
   | { type: "claimed"; node: string; name: string; ticket: string }

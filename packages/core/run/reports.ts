@@ -16,29 +16,29 @@ const exists = (step: Transition, task: Task) => step.state.tasks.has(task.id);
 /** A key is `kind:name#occurrence`. */
 const nameIn = (key: string) => key.slice(key.indexOf(":") + 1, key.lastIndexOf("#"));
 
-function recordStep(step: Transition, task: Task, action: Extract<Action, { type: "step" }>): void {
+function recordStep(step: Transition, task: Task, action: Extract<Action, { type: "step" }>, node?: string): void {
   const { key, nested } = action;
   const name = nameIn(key);
   charge(step.state, action.charges);
   if ("value" in action) {
-    step.event("step.completed", task, { step: name, data: action.value });
+    step.event("step.completed", task, { step: name, node, data: action.value });
     complete(step, task, { key, value: action.value, spare: nested });
   } else if (action.retryInMs !== undefined) {
-    step.event("step.retrying", task, { step: name, error: action.error, until: step.at + action.retryInMs });
+    step.event("step.retrying", task, { step: name, node, error: action.error, until: step.at + action.retryInMs });
     registerWait(step, task, key, { kind: "backoff", failures: action.attempt, nested }, action.retryInMs);
   } else {
-    step.event("step.failed", task, { step: name, error: action.error });
+    step.event("step.failed", task, { step: name, node, error: action.error });
     // A nested step's failure belongs to one attempt of the step around it, and the next must be free to try again.
     if (!nested) complete(step, task, { key, error: action.error });
   }
 }
 
-function record(step: Transition, task: Task, action: Action): void {
+function record(step: Transition, task: Task, action: Action, node?: string): void {
   const { state } = step;
   const log = logOf(task);
   switch (action.type) {
     case "step":
-      return recordStep(step, task, action);
+      return recordStep(step, task, action, node);
     case "wait":
       log.reached.add(action.key);
       if (action.writes) commitWrites(step, task, action.writes);
@@ -56,23 +56,28 @@ function record(step: Transition, task: Task, action: Action): void {
   }
 }
 
-function recordAll(step: Transition, task: Task, actions: Action[] = []): boolean {
-  for (const action of actions) if (exists(step, task)) record(step, task, action);
+function recordAll(
+  step: Transition,
+  task: Task,
+  { actions = [], node }: { actions?: Action[]; node?: string },
+): boolean {
+  for (const action of actions) if (exists(step, task)) record(step, task, action, node ?? task.log?.node);
   return exists(step, task);
 }
 
-export function applyProgress(step: Transition, task: Task, report: Progress & { lease: number }): void {
+export function applyProgress(step: Transition, task: Task, report: Progress & { lease: number; node?: string }): void {
   const log = logOf(task);
   log.reports = report.lease === log.lease ? log.reports + 1 : 1;
   log.lease = report.lease;
-  if (!recordAll(step, task, report.actions)) return;
+  log.node = report.node ?? log.node;
+  if (!recordAll(step, task, report)) return;
   step.setPhase(task, report.blockedAt === log.completions.length && log.waits.size > 0 ? "blocked" : "ready");
 }
 
 export function applyCompleted(step: Transition, task: Task, report: Completed & { node: string }): void {
   const { state } = step;
   const { writes, result, patches, alarm } = report;
-  if (!recordAll(step, task, report.actions)) return;
+  if (!recordAll(step, task, report)) return;
   withdrawWaits(step, task);
   step.event("executor.completed", task, { node: report.node, data: result ?? writes?.sends?.at(-1)?.value });
 
@@ -92,7 +97,7 @@ export function applyCompleted(step: Transition, task: Task, report: Completed &
 export function applyFailed(step: Transition, task: Task, report: Failed & { node: string }): void {
   const { retryInMs, caught, node } = report;
   const error = { executor: task.node, ...report.error };
-  if (!recordAll(step, task, report.actions)) return;
+  if (!recordAll(step, task, report)) return;
   withdrawWaits(step, task);
 
   if (retryInMs !== undefined) {

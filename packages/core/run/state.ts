@@ -123,6 +123,7 @@ export interface TaskLog {
   /** Who reported last, and how often, so that a repeated report is recognised. */
   lease: number;
   reports: number;
+  node?: string;
 }
 
 export interface Completion {

@@ -43,7 +43,15 @@ export function isSettled(state: RunState, now: number): boolean {
 
 const awaitsSomeone = (wait: Wait) => wait.kind === "question" || wait.kind === "signal";
 
-/** Signals and timers. A sleep that races a question or a signal is that wait's timeout, and is not listed. */
+/** When a wait for someone ends by itself. A sleep that races it counts as its timeout. */
+export function timeoutOf(task: Task, wait: Wait): { until?: number } {
+  let until = wait.until ?? Infinity;
+  for (const other of task.log?.waits.values() ?? [])
+    if (other.kind === "sleep") until = Math.min(until, other.until ?? Infinity);
+  return until < Infinity ? { until } : {};
+}
+
+/** Signals, and the timers that are no other wait's timeout. */
 export function awaitedBy(state: RunState): Waiting[] {
   const about = (task: Task) => ({ executor: task.node, path: pathOf(state, task) });
   const awaited: Waiting[] = [];
@@ -52,10 +60,10 @@ export function awaitedBy(state: RunState): Waiting[] {
     const waits = [...(task.log?.waits.values() ?? [])];
     const racing = waits.some(awaitsSomeone);
     for (const wait of waits) {
-      const until = wait.until === undefined ? {} : { until: wait.until };
-      if (wait.kind === "signal") awaited.push({ kind: "signal", ...about(task), name: wait.name, ...until });
+      if (wait.kind === "signal")
+        awaited.push({ kind: "signal", ...about(task), name: wait.name, ...timeoutOf(task, wait) });
       else if (wait.kind === "backoff" || (wait.kind === "sleep" && !racing)) {
-        awaited.push({ kind: "timer", ...about(task), ...until });
+        awaited.push({ kind: "timer", ...about(task), until: wait.until });
       }
     }
   }

@@ -130,8 +130,9 @@ export class Replay {
       if (left > 0) this.#queuedKeys.set(head.key, left);
       else this.#queuedKeys.delete(head.key);
       const index = this.seen++;
+      // A step inside a step is asked for again by each attempt of the outer one.
+      if (!wanted || (head.spare && !head.failures)) this.#spares.set(head.key, { completion: head, index });
       if (wanted) return head;
-      this.#spares.set(head.key, { completion: head, index });
     }
     return undefined;
   }
@@ -143,7 +144,7 @@ export class Replay {
       const spare = this.#spares.get(key);
       if (spare && spare.index < (first?.index ?? Infinity)) first = spare;
     }
-    if (first) this.#spares.delete(first.completion.key);
+    if (first?.completion.failures) this.#spares.delete(first.completion.key);
     return first?.completion;
   }
 

@@ -52,12 +52,28 @@ function packParams(params: Params): Uint8Array {
   return pack(params, "params");
 }
 
-/** Throws `INVALID_INPUT` if the first executor, down through child workflows, would refuse the input. */
-export async function checkInput(workflow: Workflow, input: unknown): Promise<void> {
+async function conformToStart(workflow: Workflow, input: unknown): Promise<void> {
   const first = workflow.members.get(workflow.shape.start);
-  if (first?.kind === "workflow") return checkInput(first, input);
+  if (first?.kind === "workflow") return conformToStart(first, input);
   if (first?.spec.input)
     await conform(first.spec.input, input, "INVALID_INPUT", `The input of ${quote(workflow.name)}`);
+}
+
+async function packStart(workflow: Workflow, input: unknown, { id, params = {}, source }: StartOptions) {
+  checkWorkflow(workflow);
+  if (id !== undefined) checkName("A run's id", id);
+  const values = {
+    input: pack(input, "input"),
+    params: packParams(params),
+    ...(source !== undefined && { source: pack(source, "source") }),
+  };
+  await conformToStart(workflow, unpack(values.input));
+  return values;
+}
+
+/** Throws what `start` would throw for these arguments, without a store. */
+export async function checkInput(workflow: Workflow, input: unknown, options: StartOptions = {}): Promise<void> {
+  await packStart(workflow, input, options);
 }
 
 /** Creates the run or attaches to it, and sees to it that a node will drive it. Gives its id. */
@@ -68,16 +84,9 @@ export async function startRun(
   options: StartOptions,
 ): Promise<string> {
   const { backend, store } = session.env;
-  const { id = randomId(12), params = {}, source, detach } = options;
-  checkWorkflow(workflow);
-  checkName("A run's id", id);
+  const values = await packStart(workflow, input, options);
+  const { id = randomId(12), detach } = options;
   const run = storageKey(id);
-  const values = {
-    input: pack(input, "input"),
-    params: packParams(params),
-    ...(source !== undefined && { source: pack(source, "source") }),
-  };
-  await checkInput(workflow, unpack(values.input));
   const take = async () => !backend.distributed && !detach && session.take(workflow, run);
 
   // An existing run must be noticed before a large input is stored for it.

@@ -9,6 +9,7 @@ import {
   type RunSummary,
   type StoredEvent,
   summarize,
+  timeoutOf,
   type Usage,
   type Waiting,
   waitOf,
@@ -58,7 +59,7 @@ export async function toResult<Out>(store: RunStore, state: RunState): Promise<R
   for (const [id, asker] of state.questions) {
     const [task, wait] = [state.tasks.get(asker.task), waitOf(state, asker)];
     if (!task || wait?.kind !== "question") continue;
-    const { schema, problem, until } = wait;
+    const { schema, problem } = wait;
     questions.push({ id, question: await store.valueOf(wait.question) });
     waiting.push({
       kind: "question",
@@ -67,7 +68,7 @@ export async function toResult<Out>(store: RunStore, state: RunState): Promise<R
       path: pathOf(state, task),
       ...(schema && { schema: (await store.valueOf(schema)) as JsonSchema }),
       ...(problem && { problem }),
-      ...(until !== undefined && { until }),
+      ...timeoutOf(task, wait),
     });
   }
   return {

@@ -137,7 +137,8 @@ export class Assignments {
 
     if (report.type === "progress") {
       const applied = task.log?.lease === lease ? task.log.reports : 0;
-      if (number > applied) this.run.submit({ ...report, task: task.id, lease });
+      if (number > applied)
+        this.run.submit({ ...report, task: task.id, lease, ...(applied === 0 && { node: message.name }) });
       return writer.afterStored(acknowledge);
     }
 

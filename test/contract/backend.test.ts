@@ -1,0 +1,215 @@
+import { randomBytes } from "node:crypto";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { systemClock } from "#core";
+import { MemoryStore, openEmbedded } from "#embedded";
+import { openNats } from "#nats";
+import { newStore } from "../support/stores.ts";
+
+const warn = () => {};
+
+/** Each gives a function that connects to one empty store, as another process would. */
+const stores = {
+  embedded() {
+    const { data } = newStore("embedded").options;
+    return () => openEmbedded({ data, warn });
+  },
+  nats() {
+    const { nats, namespace } = newStore("nats").options;
+    return () => openNats({ servers: [nats], namespace, warn });
+  },
+  memory() {
+    const store = new MemoryStore(systemClock);
+    return async () => store.connect();
+  },
+};
+
+const bytes = (text) => Buffer.from(text);
+const text = (data) => data && Buffer.from(data).toString();
+const LARGE = randomBytes(3 * 2 ** 20);
+
+async function all(iterable) {
+  const items = [];
+  for await (const item of iterable) items.push(item);
+  return items;
+}
+
+describe.each(Object.keys(stores))("the %s back end", (name) => {
+  async function connect(count = 1) {
+    const open = stores[name]();
+    const another = async () => {
+      const backend = await open();
+      onTestFinished(() => backend.close());
+      return backend;
+    };
+    const backends = [];
+    while (backends.length < count) backends.push(await another());
+    return [...backends, another];
+  }
+
+  async function inbox(backend, queue = "q", wants = () => true) {
+    const deliveries = [];
+    const subscription = await backend.commands.consume(queue, { wants, receive: (each) => deliveries.push(each) });
+    const texts = () => deliveries.map((each) => text(each.bytes));
+    return { deliveries, subscription, texts, has: (...expected) => expect.poll(texts).toEqual(expected) };
+  }
+
+  const post = (backend, run, body, queue = "q") => backend.commands.post({ queue, run, bytes: bytes(body) });
+
+  describe("journal", () => {
+    test("reads back in order, from any position, and keeps runs apart", async () => {
+      const [{ journal }, other] = await connect(2);
+      const positions = [0];
+      for (let n = 0; n < 300; n++) {
+        positions.push(await journal.append("a", positions.at(-1), bytes(`a${n}`)));
+        if (n < 2) await journal.append(`a${n}`, 0, bytes("neighbour"));
+      }
+      const records = await all(other.journal.read("a", 0));
+      expect(records.map((each) => each.position)).toEqual(positions.slice(1));
+      expect(records.map((each) => text(each.bytes))).toEqual(records.map((_, n) => `a${n}`));
+      expect((await all(journal.read("a", positions[298]))).map((each) => text(each.bytes))).toEqual(["a298", "a299"]);
+      expect(await all(journal.read("a", positions[300]))).toEqual([]);
+      expect(await all(journal.read("absent", 0))).toEqual([]);
+      const latest = (await all(journal.latest())).map((each) => `${each.run} ${text(each.bytes)}`);
+      expect(latest.sort()).toEqual(["a a299", "a0 neighbour", "a1 neighbour"]);
+    });
+
+    test("accepts exactly one of racing appends, and none from a stale or wrong position", async () => {
+      const [one, two] = await connect(2);
+      let position = 0;
+      for (let round = 0; round < 20; round++) {
+        const racers = [one, two, one, two].map(({ journal }, n) =>
+          journal.append("a", position, bytes(`${round}.${n}`)),
+        );
+        const accepted = (await Promise.all(racers)).filter((each) => each !== undefined);
+        expect(accepted).toHaveLength(1);
+        [position] = accepted;
+      }
+      expect(await one.journal.append("a", 0, bytes("stale"))).toBeUndefined();
+      expect(await one.journal.append("a", position + 5, bytes("ahead"))).toBeUndefined();
+      expect(await all(two.journal.read("a", 0))).toHaveLength(20);
+    });
+
+    test("is empty at first", async () => {
+      const [{ journal }] = await connect();
+      expect(await all(journal.latest())).toEqual([]);
+    });
+  });
+
+  test("everything stored outlives the connection, at any size", async () => {
+    const [first, another] = await connect();
+    await first.journal.append("a", 0, LARGE);
+    await first.checkpoints.save("a", LARGE.subarray(1));
+    await first.checkpoints.save("a", LARGE);
+    await first.blobs.put("a", "hash", LARGE);
+    await first.blobs.put("a", "hash", LARGE);
+    await first.commands.post({ queue: "q", run: "a", bytes: LARGE });
+    await first.close();
+
+    const second = await another();
+    const { deliveries } = await inbox(second);
+    await expect.poll(() => deliveries.length).toBe(1);
+    const [record] = await all(second.journal.read("a", 0));
+    const stored = [
+      record.bytes,
+      await second.checkpoints.load("a"),
+      await second.blobs.get("a", "hash"),
+      deliveries[0].bytes,
+    ];
+    expect(stored.map((each) => LARGE.equals(each))).toEqual([true, true, true, true]);
+    expect(await second.checkpoints.load("b")).toBeUndefined();
+    expect(await second.blobs.get("b", "hash")).toBeUndefined();
+  });
+
+  describe("commands", () => {
+    test("reach their own queue's consumer, until acknowledged", async () => {
+      const [one, two, another] = await connect(2);
+      await post(one, "a", "early");
+      await post(one, "a", "elsewhere", "other");
+      const first = await inbox(two);
+      await first.has("early");
+      await post(one, "b", "late");
+      await first.has("early", "late");
+      expect(first.deliveries.map((each) => each.run)).toEqual(["a", "b"]);
+
+      first.deliveries[0].ack();
+      first.deliveries[1].retry(10);
+      await first.has("early", "late", "late");
+      await two.close();
+      await (await inbox(await another())).has("late");
+    });
+
+    test("stay with a live holder past the lease", async () => {
+      const [one, two] = await connect(2);
+      const holder = await inbox(one);
+      await post(one, "a", "ticket");
+      await holder.has("ticket");
+
+      const rival = await inbox(two);
+      const marker = await inbox(two, "marker");
+      await two.commands.schedule(Date.now() + 1.5 * two.leaseMs, { queue: "marker", run: "b", bytes: bytes("now") });
+      await marker.has("now");
+      expect([holder.texts(), rival.texts()]).toEqual([["ticket"], []]);
+    });
+
+    test("wait until their run is wanted", async () => {
+      const [backend] = await connect();
+      const wanted = new Set(["b"]);
+      const { has, subscription } = await inbox(backend, "q", (run) => wanted.has(run));
+      await post(backend, "a", "unwanted");
+      await post(backend, "b", "wanted");
+      await has("wanted");
+      wanted.add("a");
+      subscription.reconsider("a");
+      await has("wanted", "unwanted");
+    });
+
+    test("that are scheduled come once, in time order and not early, although their poster is gone", async () => {
+      const [one, two] = await connect(2);
+      const at = Date.now() + 400;
+      const schedule = (time, body) => one.commands.schedule(time, { queue: "q", run: "a", bytes: bytes(body) });
+      await schedule(at + 86_400_000, "tomorrow");
+      await schedule(at, "replaced");
+      await schedule(at, "soon");
+      await schedule(at - 10_000, "overdue");
+      await one.close();
+      await (await inbox(two)).has("overdue", "soon");
+      expect(Date.now()).toBeGreaterThanOrEqual(at);
+    });
+  });
+
+  test("a register takes a write only at its current position", async () => {
+    const [{ registers }, other] = await connect(2);
+    expect(await registers.read("r")).toBeUndefined();
+    const first = await Promise.all([registers.write("r", 0, bytes("x")), other.registers.write("r", 0, bytes("x"))]);
+    expect(first.sort()).toEqual([false, true]);
+    const { position } = await other.registers.read("r");
+    expect(await registers.write("r", position, bytes("y"))).toBe(true);
+    expect(await registers.write("r", position, bytes("z"))).toBe(false);
+    expect(text((await other.registers.read("r")).bytes)).toBe("y");
+  });
+
+  test("presence lists a process, as it is now, until it closes", async () => {
+    const [one, two] = await connect(2);
+    const listed = async () => (await two.presence.list()).map(text);
+    let description = "idle";
+    expect(await listed()).toEqual([]);
+    await one.presence.announce("one", () => bytes(description));
+    expect(await listed()).toEqual(["idle"]);
+    description = "busy";
+    await expect.poll(listed).toEqual(["busy"]);
+    await one.close();
+    await expect.poll(listed).toEqual([]);
+  });
+
+  test("the bus carries messages of any size to those subscribed", async () => {
+    const [{ bus }] = await connect();
+    const [received, cancelled] = [[], []];
+    bus.subscribe("a.b", (data) => received.push(LARGE.equals(data) ? "large" : text(data)));
+    bus.subscribe("a.b", (data) => cancelled.push(data))();
+    for (const body of ["1", "2"]) bus.publish("a.b", bytes(body));
+    bus.publish("a.c", bytes("other"));
+    bus.publish("a.b", LARGE);
+    await expect.poll(() => received).toEqual(["1", "2", "large"]);
+    expect(cancelled).toEqual([]);
+  });
+});
