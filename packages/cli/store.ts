@@ -1,6 +1,4 @@
-import { statSync } from "node:fs";
-import { join } from "node:path";
-import { type CloseOptions, open, type OpenOptions, type Run, type Troupe, TroupeError } from "#troupe";
+import { type CloseOptions, hasStore, open, type OpenOptions, type Run, type Troupe, TroupeError } from "#troupe";
 import { commandLine } from "./print/shell.ts";
 
 export interface StoreFlags {
@@ -58,16 +56,7 @@ export class Store {
 
   /** Gives nothing where `open` would have to create a store. */
   async openExisting(flags?: NodeFlags): Promise<Troupe | undefined> {
-    return this.onNats || this.#mayExist() ? this.open(flags) : undefined;
-  }
-
-  #mayExist(): boolean {
-    try {
-      return Boolean(statSync(join(this.#folder, "store.mdb")));
-    } catch (error) {
-      // Opening explains any other fault.
-      return (error as NodeJS.ErrnoException).code !== "ENOENT";
-    }
+    return this.onNats || (await hasStore(this.#folder)) ? this.open(flags) : undefined;
   }
 
   async run(id: string, flags?: NodeFlags): Promise<Run> {

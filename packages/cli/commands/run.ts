@@ -50,25 +50,31 @@ async function start(cli: Cli, named: string[], flags: RunFlags): Promise<void> 
   const { output, store } = cli;
   const { id, detach } = flags;
   const files = filesOrDefault(named);
-  let input = await readJson(flags.input, "--input", "INVALID_INPUT");
+  const input = await readJson(flags.input, "--input", "INVALID_INPUT");
   const params = await readParams(flags.params);
   const workflow = await loadWorkflow(files);
+  const options = { id, params, detach, source: sourceOf(files, flags) };
 
-  const earlier = id === undefined ? undefined : (await store.openExisting(flags))?.run(id);
-  const before = await statusIfAny(earlier);
-  if (earlier && before && flags.input === undefined) input = await inputOf(earlier);
-  else await checkInput(workflow, input);
-
+  const before = id === undefined ? undefined : await statusIfAny((await store.openExisting(flags))?.run(id));
+  if (!before) await checkInput(workflow, input, options);
   const troupe = await store.open(flags);
   const interrupted = interruption();
-  const source = sourceOf(files, flags);
-  const run = await troupe.start(workflow, input, { id, params, source, detach });
+
+  let run: Run;
+  if (before && flags.input === undefined) {
+    run = troupe.run(before.id);
+    // Reading the input costs the whole history, so it is done only for a check that `resume` does not make.
+    if (params || detach || before.workflow !== workflow.name)
+      await troupe.start(workflow, await inputOf(run), options);
+  } else {
+    run = await troupe.start(workflow, input, options);
+  }
+  if (before) await run.resume(detach ? undefined : workflow);
   if (!detach) output.note(`Run ${run.id}`);
   if (id === undefined) await mentionUnfinished(cli, troupe, workflow, run);
-  if (before?.status === "paused") await run.resume(detach ? undefined : workflow);
   if (store.onNats && !detach && !(before && hasEnded(before.status))) await troupe.host(workflow);
 
-  const moved = before && String((await storedSource(run)).files) !== String(source.files);
+  const moved = before && String((await storedSource(run)).files) !== String(options.source.files);
   await follow(cli, run, { detach, interrupted, files: moved ? files : [] });
 }
 

@@ -53,7 +53,7 @@ export async function follow(cli: Cli, run: Run, { detach, files, interrupted }:
     cli.exitCode = exitCodeOf(outcome.status);
     report(cli, outcome, resume);
     // A pause promises that steps under way are finished and stored.
-    if (outcome.status === "paused") await store.close({ graceMs: DRAIN_MS });
+    if (outcome.status === "paused") await Promise.race([store.close({ graceMs: DRAIN_MS }), interrupted]);
     return;
   }
   cli.exitCode = outcome;
