@@ -7,6 +7,7 @@ export * from "./graph/origin.ts";
 export * from "./graph/routing.ts";
 export * from "./graph/schema.ts";
 export * from "./graph/shape.ts";
+export * from "./graph/trigger.ts";
 export * from "./graph/workflow.ts";
 export * from "./names.ts";
 export type * from "./ports.ts";

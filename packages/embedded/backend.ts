@@ -1,4 +1,4 @@
-import { closeSync, existsSync, mkdirSync, openSync, readSync, statSync } from "node:fs";
+import { closeSync, mkdirSync, openSync, readSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import {
   type Backend,
@@ -79,7 +79,14 @@ function checkStoreFile(path: string): void {
   if (!header.includes("dec0efbe", 0, "hex")) throw new TroupeError("STORE_CORRUPT", `${path} is not a Troupe store.`);
 }
 
-export const storeExists = (data: string): boolean => existsSync(storeFileIn(data));
+export function storeExists(data: string): boolean {
+  try {
+    return statSync(storeFileIn(data)).isFile();
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === "ENOENT") return false;
+    throw storeError(resolve(data), error);
+  }
+}
 
 export async function openEmbedded({ data, warn }: EmbeddedOptions): Promise<Backend> {
   const folder = resolve(data);

@@ -1,25 +1,25 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { type Backend, systemClock } from "#core";
+import { type Backend, checkName, systemClock } from "#core";
 import { NatsBus } from "./bus.ts";
 import { CommandQueue } from "./command-queue.ts";
 import { connectTo } from "./connection.ts";
 import { storeError } from "./errors.ts";
 import { Objects } from "./objects.ts";
+import type { ConnectionOptions } from "./options.ts";
 import { NatsPresence } from "./presence.ts";
 import { checkpointsOn, journalOn, registersOn } from "./storage.ts";
 import { ensureStreams } from "./streams.ts";
 
-export interface NatsOptions {
+export interface NatsOptions extends ConnectionOptions {
   servers: string[];
-  /** Keeps deployments on one server apart. */
-  namespace: string;
   warn: (message: string) => void;
 }
 
 const LEASE_MS = 2500;
 const FAREWELL_MS = 1000;
 
-export async function openNats({ servers, namespace, warn }: NatsOptions): Promise<Backend> {
+export async function openNats({ servers, namespace = "default", warn }: NatsOptions): Promise<Backend> {
+  checkName("A namespace", namespace);
   const connection = await connectTo(servers, warn);
   const { nats } = connection;
   const layout = await ensureStreams(connection, namespace).catch(async (error: unknown) => {

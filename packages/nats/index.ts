@@ -1,1 +1,2 @@
+export type { ConnectionOptions } from "./options.ts";
 export { type NatsOptions, openNats } from "./backend.ts";

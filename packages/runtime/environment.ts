@@ -6,6 +6,8 @@ export interface RuntimeOptions {
   backend: Backend;
   /** What people call this node. */
   name: string;
+  labels?: Readonly<Record<string, string>>;
+  devices?: readonly string[];
   /** How many handlers it runs at once. */
   slots: number;
   /** How long an idle run stays in memory, in case it is soon needed again. */

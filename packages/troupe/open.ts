@@ -1,20 +1,23 @@
 import { hostname } from "node:os";
 import { ComputePool, type ComputeOptions } from "#compute";
 import { type Backend, checkName, type Interceptor, isComputeThread, type Logger, TroupeError } from "#core";
+import type { ConnectionOptions } from "#nats";
 import { Session, Troupe } from "#runtime";
 import { lazyLogger, type LogLevel } from "./logging.ts";
 
-export interface OpenOptions {
+export interface OpenOptions extends ConnectionOptions {
   /** The folder of the embedded store. Default: `.troupe`. */
   data?: string;
   /** A NATS server with JetStream, or several of one cluster. Without it, Troupe runs embedded. */
   nats?: string | readonly string[];
-  /** Keeps deployments on one NATS server apart. Default: `default`. */
-  namespace?: string;
   /** What this node is called in histories and logs. Default: the host's name and the process id. */
   name?: string;
   /** How many handlers this process runs at once. Default: 1,024. */
   slots?: number;
+  /** What `place: { labels }` looks for. */
+  labels?: Readonly<Record<string, string>>;
+  /** The names of the devices that this node owns, for `place: { device }`. */
+  devices?: readonly string[];
   /** The threads of `cpu` executors. */
   compute?: ComputeOptions;
   /** The first is the outermost. They do not reach into the threads of `cpu` executors. */
@@ -40,12 +43,12 @@ function checkOptions({ data, nats, slots, compute }: OpenOptions): void {
   if (data === "" || nats?.length === 0) throw new TroupeError("INVALID_ARGUMENT", "data and nats cannot be empty.");
 }
 
-async function openBackend({ data = ".troupe", nats, namespace = "default" }: OpenOptions, logger: () => Logger) {
+async function openBackend(options: OpenOptions, logger: () => Logger) {
+  const { data = ".troupe", nats } = options;
   const warn = (message: string) => logger().warn(message);
   if (nats === undefined) return (await import("#embedded")).openEmbedded({ data, warn });
-  checkName("A namespace", namespace);
   const servers = [nats].flat().flatMap((list) => list.split(",").map((url) => url.trim()));
-  return (await import("#nats")).openNats({ servers, namespace, warn });
+  return (await import("#nats")).openNats({ ...options, servers, warn });
 }
 
 /** Whether the folder holds an embedded store, which `open` would otherwise create. */
@@ -58,7 +61,7 @@ export async function open(options: OpenOptions = {}): Promise<Troupe> {
   // A thread loads a module only for its `cpu` executors. If that is the main script, it must get no further.
   if (isComputeThread()) return new Promise(() => undefined);
 
-  const { name = `${hostname()}-${process.pid}`, slots = DEFAULT_SLOTS, interceptors = [] } = options;
+  const { name = `${hostname()}-${process.pid}`, slots = DEFAULT_SLOTS, interceptors = [], labels, devices } = options;
   checkOptions(options);
   checkName("A node's name", name);
   const logger = lazyLogger(name, options.logLevel, options.logger);
@@ -66,6 +69,16 @@ export async function open(options: OpenOptions = {}): Promise<Troupe> {
   const store = await openBackend(options, logger);
   const backend: Backend = { ...store, close: async () => void (await Promise.all([store.close(), pool.close()])) };
   return new Troupe(
-    new Session({ backend, name, slots, interceptors, logger, lingerMs: LINGER_MS, runOnThread: pool.run }),
+    new Session({
+      backend,
+      name,
+      slots,
+      labels,
+      devices,
+      interceptors,
+      logger,
+      lingerMs: LINGER_MS,
+      runOnThread: pool.run,
+    }),
   );
 }

@@ -12,11 +12,13 @@ import {
   reachableFrom,
   signatureOf,
 } from "./shape.ts";
+import { type BoundTrigger, OVERFLOWS } from "./trigger.ts";
 import type { Routes, Selector, Workflow, WorkflowOptions } from "./workflow.ts";
 
 /** A builder call as it was made. Nothing is checked until `build()`, which reports all faults at once. */
 export type Declaration =
   | { kind: "start"; node: unknown }
+  | ({ kind: "trigger" } & BoundTrigger)
   | { kind: "edge"; from: unknown; to: unknown; when: unknown; on: unknown }
   | { kind: "fanOut"; from: unknown; targets: unknown; select: unknown }
   | { kind: "join"; sources: unknown; to: unknown; partial: boolean }
@@ -97,8 +99,8 @@ export function assemble(name: string, options: WorkflowOptions, parts: Declarat
     const routes = graph.routesOf(id);
     routes.yields = member === output || routes.messages.length + routes.joins.length === 0;
   }
-  const { members, routes } = graph;
-  return { kind: "workflow", id: name, name, shape, signature: signatureOf(shape), members, routes };
+  const { members, routes, triggers } = graph;
+  return { kind: "workflow", id: name, name, shape, signature: signatureOf(shape), members, routes, triggers };
 }
 
 class Assembly {
@@ -108,6 +110,7 @@ class Assembly {
   readonly starts: string[] = [];
   readonly edges: EdgeShape[] = [];
   readonly joins: JoinShape[] = [];
+  readonly triggers: BoundTrigger[] = [];
   readonly #unconditional = new Set<string>();
 
   routesOf(id: string): Routes {
@@ -133,6 +136,8 @@ class Assembly {
         const to = this.#distinct(this.#ids(part.targets, "fanOut"), "A fan-out");
         return this.#connect("fanOut", part.from, to, select && selectAmong(to, select));
       }
+      case "trigger":
+        return this.#addTrigger(part);
       case "switch":
         return this.#addSwitch(part);
       case "join": {
@@ -144,6 +149,16 @@ class Assembly {
         this.joins.push(join);
       }
     }
+  }
+
+  #addTrigger({ source, overflow }: BoundTrigger): void {
+    if (!isObject(source) || source.kind !== "trigger")
+      return void this.faults.push(".trigger() was given no trigger.");
+    if (overflow !== undefined && !OVERFLOWS.includes(overflow)) {
+      this.faults.push(`A trigger's overflow must be one of ${OVERFLOWS.join(", ")}.`);
+    }
+    this.#once(`trigger ${quote(source.id)}`);
+    this.triggers.push({ source, overflow });
   }
 
   #addSwitch({ from, cases, fallback }: Extract<Declaration, { kind: "switch" }>): void {

@@ -1,6 +1,7 @@
 import type { Actor, Definition } from "./executor.ts";
 import { assemble, type Declaration } from "./assemble.ts";
 import type { GraphShape } from "./shape.ts";
+import type { BoundTrigger, Trigger, TriggerOptions } from "./trigger.ts";
 
 export interface WorkflowOptions {
   /** Part of the graph's signature: change it to keep old runs away from new code. */
@@ -38,6 +39,7 @@ export interface Workflow<In = never, Out = unknown> extends Actor<In, Out> {
   readonly signature: string;
   readonly members: ReadonlyMap<string, Definition>;
   readonly routes: ReadonlyMap<string, Routes>;
+  readonly triggers: readonly BoundTrigger[];
 }
 
 /** What an error edge carries: the error, and the message whose handling failed. */
@@ -132,6 +134,11 @@ export class WorkflowBuilder<In = never> {
     fallback: Actor<NoInfer<T>>,
   ): this {
     return this.#declare({ kind: "switch", from, cases, fallback });
+  }
+
+  /** Starts a run for each of the source's events, on the nodes that host this workflow. */
+  trigger(source: Trigger<[In] extends [never] ? unknown : In>, { overflow }: TriggerOptions = {}): this {
+    return this.#declare({ kind: "trigger", source, overflow });
   }
 
   /**
