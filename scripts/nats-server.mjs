@@ -1,7 +1,9 @@
 // Finds a nats-server for tests, examples and benchmarks, and starts it on loopback.
 import { execFileSync, spawn, spawnSync } from "node:child_process";
+import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -10,13 +12,16 @@ const OLDEST = "2.10.27";
 const tools = fileURLToPath(new URL("../.tools", import.meta.url));
 const unpacked = join(tools, "nats-server");
 
+const versionOf = (program) =>
+  /\d+\.\d+\.\d+/.exec(spawnSync(program, ["--version"], { encoding: "utf8" }).stdout ?? "")?.[0];
+
 function isRecent(program) {
-  const version = /\d+\.\d+\.\d+/.exec(spawnSync(program, ["--version"], { encoding: "utf8" }).stdout ?? "")?.[0];
+  const version = versionOf(program);
   return version !== undefined && version.localeCompare(OLDEST, "en", { numeric: true }) >= 0;
 }
 
-/** Takes Debian 13's package from the machine's own mirror, without touching the system's package lists. */
-function unpackFromDebian() {
+/** Takes a Debian release's package from the machine's own mirror, without touching the system's package lists. */
+function unpackFromDebian(release, destination) {
   mkdirSync(tools, { recursive: true });
   const work = mkdtempSync(join(tools, "apt-"));
   const run = (program, ...args) => execFileSync(program, args, { cwd: work, encoding: "utf8", stdio: "pipe" });
@@ -28,7 +33,7 @@ function unpackFromDebian() {
       mkdirSync(join(work, folder), { recursive: true });
     }
     const keyring = "/usr/share/keyrings/debian-archive-keyring.gpg";
-    writeFileSync(join(work, "sources.list"), `deb [signed-by=${keyring}] ${mirror} trixie main\n`);
+    writeFileSync(join(work, "sources.list"), `deb [signed-by=${keyring}] ${mirror} ${release} main\n`);
     const options = Object.entries({
       "Dir::Etc::SourceList": "sources.list",
       "Dir::Etc::SourceParts": "parts",
@@ -39,7 +44,7 @@ function unpackFromDebian() {
     run("apt-get", ...options, "download", "nats-server");
     const archive = readdirSync(work).find((name) => name.endsWith(".deb"));
     run("dpkg", "-x", archive, "root");
-    renameSync(join(work, "root/usr/sbin/nats-server"), unpacked);
+    renameSync(join(work, "root/usr/sbin/nats-server"), destination);
   } finally {
     rmSync(work, { recursive: true, force: true });
   }
@@ -50,7 +55,7 @@ export function findNatsServer() {
   const found = [process.env.NATS_SERVER, "nats-server", unpacked].find((program) => program && isRecent(program));
   if (found) return found;
   try {
-    unpackFromDebian();
+    unpackFromDebian("trixie", unpacked);
     if (!isRecent(unpacked)) throw new Error("it does not run on this machine");
     return unpacked;
   } catch (error) {
@@ -62,23 +67,54 @@ export function findNatsServer() {
   }
 }
 
+/** Debian 12's 2.9.10, which is too old to replicate: the program named by OLD_NATS_SERVER, else a copy in `.tools/`. */
+export function findOldNatsServer() {
+  const program = process.env.OLD_NATS_SERVER ?? `${unpacked}-old`;
+  if (!process.env.OLD_NATS_SERVER && !versionOf(program)) unpackFromDebian("bookworm", program);
+  return program;
+}
+
+const portsGiven = new Set();
+
+/** A loopback port below those that the system hands out, so that no connection takes it while its server is down. */
+export async function freePort() {
+  for (;;) {
+    const port = randomInt(10_000, 32_000);
+    if (portsGiven.size === portsGiven.add(port).size) continue;
+    const probe = createServer().listen(port, "127.0.0.1");
+    try {
+      await once(probe, "listening");
+    } catch (error) {
+      if (error.code === "EADDRINUSE") continue;
+      throw error;
+    }
+    await once(probe.close(), "close");
+    return port;
+  }
+}
+
 /**
  * Starts a server on a free loopback port, with its data in a temporary folder.
  * `jetstream` is extra text for that block of the configuration, or `false` for a server without JetStream.
  */
-export async function startNatsServer({ jetstream = "", config = "" } = {}) {
-  const program = findNatsServer();
+export async function startNatsServer({
+  jetstream = "",
+  config = "",
+  program = findNatsServer(),
+  port,
+  onLog = () => undefined,
+} = {}) {
+  port ??= await freePort();
   const folder = mkdtempSync(join(tmpdir(), "troupe-nats-"));
   const file = join(folder, "server.conf");
   const storage = jetstream === false ? "" : `jetstream {\nstore_dir: ${JSON.stringify(folder)}\n${jetstream}\n}`;
   writeFileSync(file, `${storage}\n${config}\n`);
 
-  let port = "-1";
   let child;
   const killNow = () => child.kill("SIGKILL");
 
   async function start() {
-    child = spawn(program, ["-c", file, "-a", "127.0.0.1", "-p", port], { stdio: ["ignore", "ignore", "pipe"] });
+    child = spawn(program, ["-c", file, "-a", "127.0.0.1", "-p", `${port}`], { stdio: ["ignore", "ignore", "pipe"] });
     process.on("exit", killNow);
     let log = "";
     await new Promise((resolve, reject) => {
@@ -86,21 +122,22 @@ export async function startNatsServer({ jetstream = "", config = "" } = {}) {
       child.stderr.on("data", function read(chunk) {
         log += chunk;
         if (!log.includes("Server is ready")) return;
-        child.stderr.off("data", read).resume();
+        child.stderr.off("data", read).on("data", onLog);
+        onLog(log);
         resolve();
       });
     });
-    port = /client connections on 127\.0\.0\.1:(\d+)/.exec(log)[1];
   }
 
-  async function kill() {
+  async function kill(signal = "SIGKILL") {
     process.off("exit", killNow);
-    if (child.exitCode === null && child.signalCode === null && killNow()) await once(child, "exit");
+    if (child.exitCode === null && child.signalCode === null && child.kill(signal)) await once(child, "exit");
   }
 
   await start();
   return {
     url: `nats://127.0.0.1:${port}`,
+    port,
     folder,
     /** Kills the server and keeps its data; `start` brings it back on the same port. */
     kill,

@@ -1,5 +1,7 @@
 /** Stable codes; `docs/guarantees.md` says what each means. */
 export type ErrorCode =
+  | "ADDRESS_UNAVAILABLE"
+  | "ACCESS_DENIED"
   | "ALREADY_ANSWERED"
   | "CANCELLED"
   | "CLOSED"
@@ -22,8 +24,10 @@ export type ErrorCode =
   | "MAX_MESSAGES"
   | "NO_JETSTREAM"
   | "OUT_OF_MEMORY"
+  | "QUEUE_FULL"
   | "REPLAY_DIVERGED"
   | "RUN_ENDED"
+  | "SERVER_TOO_OLD"
   | "SERVER_UNREACHABLE"
   | "SHARED_TYPE"
   | "STORE_CORRUPT"
@@ -32,6 +36,7 @@ export type ErrorCode =
   | "STORE_TOO_NEW"
   | "STORE_UNAVAILABLE"
   | "TIMEOUT"
+  | "TLS_FAILED"
   | "UNKNOWN_QUESTION"
   | "UNKNOWN_RUN"
   | "UNSTORABLE_VALUE"

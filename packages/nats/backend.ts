@@ -2,13 +2,14 @@ import { setTimeout as delay } from "node:timers/promises";
 import { type Backend, checkName, systemClock } from "#core";
 import { NatsBus } from "./bus.ts";
 import { CommandQueue } from "./command-queue.ts";
-import { connectTo } from "./connection.ts";
-import { storeError } from "./errors.ts";
+import { connectTo, onReconnect } from "./connection.ts";
 import { Objects } from "./objects.ts";
 import type { ConnectionOptions } from "./options.ts";
+import { patiently } from "./patience.ts";
 import { NatsPresence } from "./presence.ts";
+import { checkReplicaCount } from "./replicas.ts";
 import { checkpointsOn, journalOn, registersOn } from "./storage.ts";
-import { ensureStreams } from "./streams.ts";
+import { ensureStreams, restorePresence } from "./streams.ts";
 
 export interface NatsOptions extends ConnectionOptions {
   servers: string[];
@@ -18,13 +19,20 @@ export interface NatsOptions extends ConnectionOptions {
 const LEASE_MS = 2500;
 const FAREWELL_MS = 1000;
 
-export async function openNats({ servers, namespace = "default", warn }: NatsOptions): Promise<Backend> {
+export async function openNats(options: NatsOptions): Promise<Backend> {
+  const { servers, namespace = "default", replicas, warn } = options;
   checkName("A namespace", namespace);
-  const connection = await connectTo(servers, warn);
+  checkReplicaCount(replicas);
+  const connection = await connectTo(servers, options, warn);
   const { nats } = connection;
-  const layout = await ensureStreams(connection, namespace).catch(async (error: unknown) => {
-    await nats.close();
-    throw storeError(error);
+  const layout = await patiently(connection, () => ensureStreams(connection, { namespace, replicas, warn })).catch(
+    async (error: unknown) => {
+      await nats.close();
+      throw error;
+    },
+  );
+  void onReconnect(connection, () => {
+    patiently(connection, () => restorePresence(connection, layout)).catch(() => undefined);
   });
   const objects = new Objects(connection, layout);
   const commands = new CommandQueue(connection, layout, objects, LEASE_MS);

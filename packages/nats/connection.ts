@@ -1,64 +1,103 @@
-import { connect, ErrorCode, type JetStreamClient, type JetStreamManager, type NatsConnection, NatsError } from "nats";
-import { messageOf, TroupeError } from "#core";
-import { apiCodeOf, storeError } from "./errors.ts";
+import { connect, Events, type JetStreamClient, type JetStreamManager, type NatsConnection } from "nats";
+import { type Address, listOf, parseAddress } from "./addresses.ts";
+import { type Credentials, credentialsOf } from "./credentials.ts";
+import type { ConnectionOptions } from "./options.ts";
+import { refusalOf, unreachable } from "./refusals.ts";
 
 export interface Connection {
   nats: NatsConnection;
   jetstream: JetStreamClient;
   manager: JetStreamManager;
+  /** The servers' addresses, fit to be shown. */
+  where: string;
   /** The most bytes that one message can carry, with room left for its headers. */
   largestPayload: number;
 }
 
+/** A request that is lost with a server or a leader holds up its run for this long. */
+export const REQUEST_MS = 3000;
+const DIAL_MS = 3000;
+const REDIAL_MS = 250;
+/** A link that has gone silent is given up after two pings without an answer. */
+const PING_MS = 1500;
 const HEADER_ROOM = 4096;
-const NOT_ENABLED_FOR_ACCOUNT = 10039;
 
-const withoutSecrets = (url: string) => url.replace(/(?<=^|\/\/)[^/]*@/, "");
-
-/** The client ignores credentials in a URL, so they are taken out here. */
-function credentialsIn(url: string): { user?: string; pass?: string; token?: string } {
-  if (!url.includes("@") || !URL.canParse(url)) return {};
-  const { username, password } = new URL(url);
-  const [user, pass] = [username, password].map(decodeURIComponent);
-  return pass ? { user, pass } : { token: user };
-}
-
-export async function connectTo(urls: string[], warn: (message: string) => void): Promise<Connection> {
-  const servers = urls.map(withoutSecrets);
+/** Tries each server, and after the first success tries all of them for ever. */
+async function dial(addresses: Address[], credentials: Credentials): Promise<NatsConnection> {
+  // The client begins with the first server twice.
+  let triesLeft = addresses.length + 1;
   const nats = await connect({
-    servers,
-    ...credentialsIn(urls[0] ?? ""),
+    ...credentials,
+    servers: addresses.map(({ url }) => url),
     name: "troupe",
-    timeout: 5000,
+    timeout: DIAL_MS,
+    pingInterval: PING_MS,
     maxReconnectAttempts: -1,
-    reconnectTimeWait: 250,
-    pingInterval: 5000,
+    ignoreAuthErrorAbort: true,
     noAsyncTraces: true,
-  }).catch((cause: unknown) => {
-    const reason = messageOf(cause).toLowerCase().replaceAll("_", " ");
-    throw new TroupeError("SERVER_UNREACHABLE", `Cannot reach NATS at ${servers.join(", ")}: ${reason}.`, { cause });
+    // Otherwise the client forgets a server that is down at first. The handler, asked before each try, ends the wait.
+    waitOnFirstConnect: addresses.length > 1,
+    reconnectDelayHandler() {
+      if (addresses.length > 1 && triesLeft-- === 0) throw new Error("no server answered");
+      return triesLeft === Infinity ? REDIAL_MS * (1 + Math.random()) : 0;
+    },
   });
-
-  try {
-    const manager = await nats.jetstreamManager();
-    void reportOutages(nats, warn);
-    return {
-      nats,
-      manager,
-      jetstream: nats.jetstream(),
-      largestPayload: (nats.info?.max_payload ?? 2 ** 20) - HEADER_ROOM,
-    };
-  } catch (cause) {
-    await nats.close();
-    const absent = cause instanceof NatsError && cause.code === String(ErrorCode.JetStreamNotEnabled);
-    if (!absent && apiCodeOf(cause) !== NOT_ENABLED_FOR_ACCOUNT) throw storeError(cause);
-    const problem = `The NATS server at ${servers.join(", ")} has no JetStream. Start it with -js.`;
-    throw new TroupeError("NO_JETSTREAM", problem, { cause });
-  }
+  triesLeft = Infinity;
+  return nats;
 }
 
+/** Of several servers, one that answers and refuses says more than one that is down. */
+async function explain(addresses: Address[], credentials: Credentials, cause: unknown): Promise<Error> {
+  const ask = async (address: Address) => {
+    if (addresses.length === 1) return refusalOf(address, credentials, cause);
+    return dial([address], credentials).then(
+      (nats) => nats.close(),
+      (error: unknown) => refusalOf(address, credentials, error),
+    );
+  };
+  const refusals = (await Promise.all(addresses.map(ask))).filter((refusal) => refusal !== undefined);
+  return (
+    refusals.find(({ code }) => code !== "SERVER_UNREACHABLE") ?? unreachable(addresses, refusals[0]?.cause ?? cause)
+  );
+}
+
+export async function connectTo(
+  urls: string[],
+  options: ConnectionOptions,
+  warn: (message: string) => void,
+): Promise<Connection> {
+  const addresses = urls.map(parseAddress);
+  const credentials = credentialsOf(options, addresses);
+  const nats = await dial(addresses, credentials).catch(async (cause: unknown) => {
+    throw await explain(addresses, credentials, cause);
+  });
+  void reportOutages(nats, warn);
+  const requests = { timeout: REQUEST_MS, checkAPI: false };
+  return {
+    nats,
+    manager: await nats.jetstreamManager(requests),
+    jetstream: nats.jetstream(requests),
+    where: listOf(addresses),
+    largestPayload: (nats.info?.max_payload ?? 2 ** 20) - HEADER_ROOM,
+  };
+}
+
+export async function onReconnect({ nats }: Connection, react: () => void): Promise<void> {
+  for await (const { type } of nats.status()) if (type === Events.Reconnect) react();
+}
+
+/** Says each thing once in an outage, however often the client tries again. */
 async function reportOutages(nats: NatsConnection, warn: (message: string) => void): Promise<void> {
-  for await (const { type } of nats.status()) {
-    if (String(type) === "disconnect") warn("Lost the connection to NATS. Work waits until it is back.");
+  const said = new Set<string>();
+  const say = (message: string) => said.size < said.add(message).size && warn(message);
+  for await (const { type, data, permissionContext: denied } of nats.status()) {
+    if (type === Events.Reconnect) said.clear();
+    else if (type === Events.Disconnect) say("Lost the connection to NATS. Work waits until it is back.");
+    else if (type !== Events.Error) continue;
+    else if (denied)
+      say(`NATS denies this user a ${denied.operation} under ${denied.subject.split(".", 2).join(".")}.`);
+    else if (typeof data === "string" && /AUTHORIZATION|EXPIRED/.test(data)) {
+      say("NATS no longer accepts these credentials. Work waits until it does.");
+    }
   }
 }

@@ -4,6 +4,11 @@ import { messageOf, TroupeError } from "#core";
 export const WRONG_LAST_SEQUENCE = 10071;
 export const NO_MESSAGE = 10037;
 export const NO_STREAM = 10059;
+export const NO_CONSUMER = 10014;
+export const NO_PEERS = 10005;
+export const NOT_CLUSTERED = 10074;
+export const NOT_ENABLED_FOR_ACCOUNT = 10039;
+const NO_LEADER = 10008;
 
 /** The account, the server or the stream has reached its limit. */
 const FULL = new Set([10002, 10023, 10028, 10047]);
@@ -12,10 +17,31 @@ const STORE_FAILED = 10077;
 export const apiCodeOf = (error: unknown): number | undefined =>
   error instanceof NatsError ? error.api_error?.err_code : undefined;
 
+export const reasonOf = (error: unknown): string =>
+  (error instanceof NatsError && error.api_error?.description) || messageOf(error);
+
+export const isUnheard = (error: unknown): boolean => error instanceof NatsError && error.code === "503";
+
+const QUORUM = "If it is a cluster, it is choosing a leader or has lost its quorum: most of its servers must be up.";
+
+function outageOf(cause: unknown): string {
+  const reason = reasonOf(cause);
+  if (apiCodeOf(cause) === NO_LEADER) return `(it has no leader). ${QUORUM}`;
+  if (isUnheard(cause)) return `(nothing is listening). ${QUORUM}`;
+  if (reason === "TIMEOUT") return `(no answer in time). ${QUORUM}`;
+  if (apiCodeOf(cause) === NO_PEERS) return `(${reason}). Creating a stream takes a live server for each replica.`;
+  return `(${reason}).`;
+}
+
 export function storeError(cause: unknown): TroupeError {
   if (cause instanceof TroupeError) return cause;
   const code = apiCodeOf(cause) ?? 0;
-  const reason = (cause instanceof NatsError && cause.api_error?.description) || messageOf(cause);
+  const reason = reasonOf(cause);
+  if (cause instanceof NatsError && cause.isPermissionError()) {
+    return new TroupeError("ACCESS_DENIED", `NATS denies this user a subject that Troupe needs (${reason}).`, {
+      cause,
+    });
+  }
   if (FULL.has(code) || (code === STORE_FAILED && /maximum|no space/.test(reason))) {
     return new TroupeError(
       "STORE_FULL",
@@ -23,8 +49,7 @@ export function storeError(cause: unknown): TroupeError {
       { cause },
     );
   }
-  const explained = reason === "503" ? "nothing is listening" : reason === "TIMEOUT" ? "no answer in time" : reason;
-  return new TroupeError("STORE_UNAVAILABLE", `JetStream is not available (${explained}).`, { cause });
+  return new TroupeError("STORE_UNAVAILABLE", `JetStream is not available ${outageOf(cause)}`, { cause });
 }
 
 /** Gives every failure a stable code. */

@@ -1,2 +1,2 @@
-export type { ConnectionOptions } from "./options.ts";
+export type { ConnectionOptions, TlsOptions } from "./options.ts";
 export { type NatsOptions, openNats } from "./backend.ts";

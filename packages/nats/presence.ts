@@ -1,8 +1,8 @@
-import { DeliverPolicy } from "nats";
 import type { Presence } from "#core";
 import type { Connection } from "./connection.ts";
 import { guarded } from "./errors.ts";
-import { StreamReader } from "./stream-reader.ts";
+import { patiently } from "./patience.ts";
+import { StreamReader, type Timed } from "./stream-reader.ts";
 import type { Stream } from "./streams.ts";
 
 const ANNOUNCEMENTS_PER_LEASE = 3;
@@ -10,6 +10,7 @@ const ANNOUNCEMENTS_PER_LEASE = 3;
 /** Each node's last word, on a stream in memory. An empty one means that it has left. */
 export class NatsPresence implements Presence {
   #announcing: { subject: string; timer: NodeJS.Timeout } | undefined;
+  #joined = false;
 
   constructor(
     private readonly connection: Connection,
@@ -20,21 +21,37 @@ export class NatsPresence implements Presence {
   async announce(id: string, describe: () => Uint8Array): Promise<void> {
     const { jetstream, nats } = this.connection;
     const subject = `${this.stream.prefix}.${id}`;
-    await guarded(jetstream.publish(subject, describe()));
+    await patiently(this.connection, () => jetstream.publish(subject, describe()));
     const again = () => nats.isClosed() || nats.publish(subject, describe());
     clearInterval(this.#announcing?.timer);
     this.#announcing = { subject, timer: setInterval(again, this.leaseMs / ANNOUNCEMENTS_PER_LEASE) };
   }
 
-  /** Ages are measured between the server's own timestamps, so that no clock of ours can hide a node. */
+  /** The first look is part of joining, and so waits out an election. */
   async list(): Promise<Uint8Array[]> {
+    const nodes = await (this.#joined ? this.#read() : patiently(this.connection, () => this.#read()));
+    this.#joined = true;
+    return nodes;
+  }
+
+  /** Ages are measured between the server's own timestamps, so that no clock of ours can hide a node. */
+  async #read(): Promise<Uint8Array[]> {
     const { jetstream } = this.connection;
     const clock = `${this.stream.prefix}.now`;
     await guarded(jetstream.publish(clock));
 
     const reader = new StreamReader(this.connection, this.stream, false);
-    const words = new Map<string, { data: Uint8Array; time: number }>();
-    for await (const word of reader.scan({ deliver_policy: DeliverPolicy.All })) words.set(word.subject, word);
+    // One by one, since creating a consumer in a cluster needs a vote, and a leader besides this stream's.
+    const words = new Map<string, Timed>();
+    const everyone = `${this.stream.prefix}.*`;
+    // A word that is replaced meanwhile moves to the end, so the end is asked for again until nobody new turns up.
+    for (let after = 0, known = -1; known < words.size;) {
+      known = words.size;
+      for await (const word of reader.follow(everyone, after)) {
+        words.set(word.subject, word);
+        after = word.seq;
+      }
+    }
     const now = Math.max(...[...words.values()].map(({ time }) => time));
     return [...words.values()]
       .filter(({ data, time }) => data.length > 0 && now - time <= this.leaseMs)

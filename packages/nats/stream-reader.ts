@@ -1,7 +1,8 @@
 import { AckPolicy, type ConsumerConfig, type MsgHdrs, nanos } from "nats";
 import { TroupeError } from "#core";
-import type { Connection } from "./connection.ts";
+import { type Connection, REQUEST_MS } from "./connection.ts";
 import { apiCodeOf, NO_MESSAGE, storeError } from "./errors.ts";
+import { patiently } from "./patience.ts";
 import type { Stream } from "./streams.ts";
 
 export interface Stored {
@@ -11,9 +12,15 @@ export interface Stored {
   headers?: MsgHdrs | undefined;
 }
 
+export interface Timed extends Stored {
+  /** When it was stored, by the server's clock. */
+  time: number;
+}
+
 /** Even at a mebibyte each, this many stay below what makes the server drop a slow reader. */
 const BATCH = 48;
-const REQUEST_MS = 5000;
+/** In a cluster a new consumer needs a vote, and may be placed on a server that has just died. Most reads do without. */
+const LEADER_READS = 500;
 
 const interrupted = () => new TroupeError("STORE_UNAVAILABLE", "Reading from JetStream was interrupted.");
 
@@ -26,20 +33,20 @@ export class StreamReader {
     private readonly direct: boolean,
   ) {}
 
-  last(subject: string): Promise<Stored | undefined> {
+  last(subject: string): Promise<Timed | undefined> {
     return this.#get({ last_by_subj: subject });
   }
 
-  next(subject: string, after: number): Promise<Stored | undefined> {
+  next(subject: string, after: number): Promise<Timed | undefined> {
     return this.#get({ seq: after + 1, next_by_subj: subject });
   }
 
-  async #get(query: { last_by_subj: string } | { seq: number; next_by_subj: string }): Promise<Stored | undefined> {
+  async #get(query: { last_by_subj: string } | { seq: number; next_by_subj: string }): Promise<Timed | undefined> {
     const { nats, manager } = this.connection;
     try {
       if (!this.direct) {
-        const { subject, seq, data, header } = await manager.streams.getMessage(this.stream.name, query);
-        return { subject, seq, data, headers: header };
+        const { subject, seq, time, data, header } = await manager.streams.getMessage(this.stream.name, query);
+        return { subject, seq, time: time.getTime(), data, headers: header };
       }
       const request = JSON.stringify(query);
       const { data, headers } = await nats.request(`$JS.API.DIRECT.GET.${this.stream.name}`, request, {
@@ -47,15 +54,52 @@ export class StreamReader {
       });
       if (headers?.code === 404) return undefined;
       if (!headers || headers.hasError) throw interrupted();
-      return { subject: headers.last("Nats-Subject"), seq: Number(headers.last("Nats-Sequence")), data, headers };
+      const [seq, time] = [Number(headers.last("Nats-Sequence")), Date.parse(headers.last("Nats-Time-Stamp"))];
+      return { subject: headers.last("Nats-Subject"), seq, time, data, headers };
     } catch (error) {
       if (apiCodeOf(error) === NO_MESSAGE) return undefined;
       throw storeError(error);
     }
   }
 
-  /** The messages that the filter selects at this moment, through a consumer that lasts only for this read. */
-  async *scan(filter: Partial<ConsumerConfig>): AsyncGenerator<Stored & { time: number }> {
+  /** The messages on these subjects, one request for each, at least as far as the last that is there now. */
+  async *follow(subjects: string, after: number): AsyncGenerator<Timed> {
+    const end = (await this.last(subjects))?.seq ?? 0;
+    for (let position = after; position < end;) {
+      const message = await this.next(subjects, position);
+      if (!message) return;
+      position = message.seq;
+      yield message;
+    }
+  }
+
+  /** The messages that the filter selects at this moment. */
+  async *scan(filter: Partial<ConsumerConfig>): AsyncGenerator<Timed> {
+    if (this.direct) return yield* this.#consume(filter);
+
+    let position = (filter.opt_start_seq ?? 1) - 1;
+    const subjects = filter.filter_subject ?? `${this.stream.prefix}.>`;
+    if (filter.opt_start_seq) {
+      let count = 0;
+      for await (const message of this.follow(subjects, position)) {
+        position = message.seq;
+        yield message;
+        if (++count === LEADER_READS) break;
+      }
+      if (count < LEADER_READS) return;
+    }
+    for await (const message of this.#consume(
+      filter.opt_start_seq ? { ...filter, opt_start_seq: position + 1 } : filter,
+    )) {
+      position = message.seq;
+      yield message;
+    }
+    // The consumer may have sat on a replica that was behind.
+    yield* this.follow(subjects, position);
+  }
+
+  /** Reads through a consumer that lasts only for this read. */
+  async *#consume(filter: Partial<ConsumerConfig>): AsyncGenerator<Timed, void> {
     const { manager, jetstream } = this.connection;
     let name: string | undefined;
     try {
@@ -65,12 +109,13 @@ export class StreamReader {
         num_replicas: 1,
         inactive_threshold: nanos(120_000),
       };
-      const info = await manager.consumers.add(this.stream.name, { ...config, ...filter });
+      const add = () => manager.consumers.add(this.stream.name, { ...config, ...filter });
+      const info = await (this.direct ? add() : patiently(this.connection, add));
       name = info.name;
       const consumer = jetstream.consumers.getPullConsumerFor(info);
 
       for (let left = info.num_pending, read = 0; left > 0;) {
-        const batch: (Stored & { time: number })[] = [];
+        const batch: Timed[] = [];
         for await (const message of await consumer.fetch({
           max_messages: Math.min(left, BATCH),
           expires: REQUEST_MS,

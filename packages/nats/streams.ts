@@ -1,7 +1,8 @@
 import { DiscardPolicy, nanos, RetentionPolicy, StorageType, type StreamConfig } from "nats";
-import { checkFormatVersion, FORMAT_VERSION, storageKey } from "#core";
+import { checkFormatVersion, FORMAT_VERSION, storageKey, TroupeError } from "#core";
 import type { Connection } from "./connection.ts";
-import { apiCodeOf, NO_STREAM } from "./errors.ts";
+import { apiCodeOf, isUnheard, NO_MESSAGE, NO_STREAM, NOT_ENABLED_FOR_ACCOUNT } from "./errors.ts";
+import { checkServerFor, createReplicated } from "./replicas.ts";
 
 export interface Stream {
   name: string;
@@ -15,6 +16,7 @@ type Kind = "journal" | "latest" | "commands" | "timers" | "presence";
 export interface Layout extends Record<Kind, Stream> {
   busPrefix: string;
   bucket: string;
+  /** The most that any of the streams has. */
   replicas: number;
 }
 
@@ -26,42 +28,78 @@ const SETTINGS: Record<Kind, Partial<StreamConfig>> = {
   presence: { storage: StorageType.Memory, max_msgs_per_subject: 1, max_age: nanos(60_000) },
 };
 
-/** Finds the streams of a namespace, and creates those that are missing. One that exists is left as its operator set it. */
-export async function ensureStreams({ manager }: Connection, namespace: string): Promise<Layout> {
+export interface LayoutOptions {
+  namespace: string;
+  replicas: number | undefined;
+  warn: (message: string) => void;
+}
+
+async function configOf({ manager, nats, where }: Connection, name: string): Promise<StreamConfig | undefined> {
+  try {
+    return (await manager.streams.info(name)).config;
+  } catch (cause) {
+    if (apiCodeOf(cause) === NO_STREAM) return undefined;
+    const absent = (problem: string) => new TroupeError("NO_JETSTREAM", problem, { cause });
+    if (apiCodeOf(cause) === NOT_ENABLED_FOR_ACCOUNT && nats.info?.jetstream) {
+      throw absent(`This user's account at ${where} has no JetStream. Enable it for the account.`);
+    }
+    if (apiCodeOf(cause) === NOT_ENABLED_FOR_ACCOUNT || (isUnheard(cause) && nats.info && !nats.info.jetstream)) {
+      throw absent(`The NATS server at ${where} has no JetStream. Start it with -js.`);
+    }
+    throw cause;
+  }
+}
+
+async function create({ manager }: Connection, kind: Kind, { name, prefix }: Stream, replicas: number) {
+  const { config } = await manager.streams.add({
+    name,
+    description: `Troupe ${kind}, format ${FORMAT_VERSION}`,
+    subjects: [`${prefix}.>`],
+    storage: StorageType.File,
+    num_replicas: replicas,
+    ...SETTINGS[kind],
+  });
+  return config;
+}
+
+/** Any replica may describe a stream, but only its leader answers a read. */
+async function checkLeader({ manager }: Connection, name: string): Promise<void> {
+  await manager.streams.getMessage(name, { last_by_subj: "none" }).catch((error: unknown) => {
+    if (apiCodeOf(error) !== NO_MESSAGE) throw error;
+  });
+}
+
+/**
+ * Finds the streams of a namespace, and creates those that are missing. One that exists is left as its operator set it.
+ * If another process is creating them too, this may fail, and can be repeated.
+ */
+export async function ensureStreams(connection: Connection, options: LayoutOptions): Promise<Layout> {
+  const { namespace, replicas: wanted, warn } = options;
   const key = storageKey(namespace).replace("=", "_");
   const nameOf = (kind: Kind) => `TROUPE_${key}_${kind.toUpperCase()}`;
-  const configOf = (kind: Kind) =>
-    manager.streams.info(nameOf(kind)).then(
-      ({ config }) => config,
-      (error: unknown) => {
-        if (apiCodeOf(error) !== NO_STREAM) throw error;
-      },
-    );
+  checkServerFor(connection, wanted ?? 1, "Troupe was asked for");
+
+  async function createJournal(): Promise<StreamConfig> {
+    const { domain } = await connection.manager.getAccountInfo();
+    const stream = { name: nameOf("journal"), prefix: `troupe.${key}.${domain || "_"}.journal` };
+    return createReplicated(connection, wanted, warn, (count) => create(connection, "journal", stream, count));
+  }
 
   // The journal's stream says what format the store has, and keeps the subjects that it began with.
-  const journal = await configOf("journal");
-  checkFormatVersion(
-    Number(/format (\d+)/.exec(journal?.description ?? "")?.[1] ?? 0),
-    `The stream ${nameOf("journal")}`,
-  );
-  const domain = async () => (await manager.getAccountInfo()).domain || "_";
-  const root = journal?.subjects[0]?.replace(/\.journal\.>$/, "") ?? `troupe.${key}.${await domain()}`;
-  const replicas = journal?.num_replicas ?? 1;
+  const journal = (await configOf(connection, nameOf("journal"))) ?? (await createJournal());
+  checkFormatVersion(Number(/format (\d+)/.exec(journal.description ?? "")?.[1] ?? 0), `The stream ${journal.name}`);
+  const root = journal.subjects[0]?.replace(/\.journal\.>$/, "");
+  let replicas = 1;
 
-  const ensure = async (kind: Kind): Promise<Stream> => {
+  async function ensure(kind: Kind): Promise<Stream> {
     const stream = { name: nameOf(kind), prefix: `${root}.${kind}` };
-    if (kind === "journal" ? journal : await configOf(kind)) return stream;
-    await manager.streams.add({
-      name: stream.name,
-      description: `Troupe ${kind}, format ${FORMAT_VERSION}`,
-      subjects: [`${stream.prefix}.>`],
-      storage: StorageType.File,
-      num_replicas: replicas,
-      ...SETTINGS[kind],
-    });
+    const existing = kind === "journal" ? journal : await configOf(connection, stream.name);
+    const { num_replicas: count } = existing ?? (await create(connection, kind, stream, journal.num_replicas));
+    checkServerFor(connection, count, `The stream ${stream.name} has`);
+    replicas = Math.max(replicas, count);
     return stream;
-  };
-  return {
+  }
+  const layout = {
     journal: await ensure("journal"),
     latest: await ensure("latest"),
     commands: await ensure("commands"),
@@ -69,6 +107,23 @@ export async function ensureStreams({ manager }: Connection, namespace: string):
     presence: await ensure("presence"),
     busPrefix: `${root}.bus`,
     bucket: `TROUPE_${key}`,
-    replicas,
   };
+
+  // Left until its first use, a replicated bucket could not be created while a server is down.
+  if (replicas > 1 && !(await configOf(connection, `OBJ_${layout.bucket}`))) {
+    await connection.jetstream.views.os(layout.bucket, { storage: StorageType.File, replicas });
+  }
+  if (replicas > 1) {
+    const names = [...(Object.keys(SETTINGS) as Kind[]).map(nameOf), `OBJ_${layout.bucket}`];
+    await Promise.all(names.map((name) => checkLeader(connection, name)));
+  }
+  if (wanted !== undefined && wanted !== journal.num_replicas) {
+    warn(`The streams exist, so they keep their replicas: ${journal.num_replicas}, not ${wanted}.`);
+  }
+  return { ...layout, replicas };
+}
+
+/** A lone server forgets a stream in memory when it restarts. */
+export async function restorePresence(connection: Connection, { presence, replicas }: Layout): Promise<void> {
+  if (!(await configOf(connection, presence.name))) await create(connection, "presence", presence, replicas);
 }

@@ -1,6 +1,7 @@
-import { AckPolicy, type JsMsg, nanos } from "nats";
+import { AckPolicy, ConsumerEvents, type ConsumerInfo, type ConsumerMessages, type JsMsg, nanos } from "nats";
 import type { Connection } from "./connection.ts";
-import { guarded } from "./errors.ts";
+import { apiCodeOf, NO_CONSUMER } from "./errors.ts";
+import { patiently } from "./patience.ts";
 import type { Stream } from "./streams.ts";
 
 /** A frozen process goes on being sent messages until its request lapses. */
@@ -8,17 +9,17 @@ const PULL_MS = 2000;
 
 /** Joins the durable consumer `name`, which takes the stream's subjects under `name`. Gives a function that leaves it. */
 export async function joinQueue(
-  { manager, jetstream }: Connection,
+  connection: Connection,
   stream: Stream,
   name: string,
   ackWaitMs: number,
   callback: (message: JsMsg) => void,
 ): Promise<() => Promise<void>> {
-  const existing = await manager.consumers.info(stream.name, name).catch(() => undefined);
-  const info =
-    existing ??
-    (await guarded(
-      manager.consumers.add(stream.name, {
+  const { manager, jetstream } = connection;
+  const ensure = (): Promise<ConsumerInfo> =>
+    manager.consumers.info(stream.name, name).catch((error: unknown) => {
+      if (apiCodeOf(error) !== NO_CONSUMER) throw error;
+      return manager.consumers.add(stream.name, {
         durable_name: name,
         filter_subject: `${stream.prefix}.${name}.>`,
         ack_policy: AckPolicy.Explicit,
@@ -26,11 +27,26 @@ export async function joinQueue(
         // Tickets and sleeping timers stay unacknowledged for as long as they matter.
         max_ack_pending: -1,
         max_deliver: -1,
-      }),
-    ));
-  const consumer = jetstream.consumers.getPullConsumerFor(info);
-  const messages = await guarded(consumer.consume({ callback, expires: PULL_MS, idle_heartbeat: PULL_MS / 2 }));
+      });
+    });
+  const messages = await patiently(connection, async () => {
+    const consumer = jetstream.consumers.getPullConsumerFor(await ensure());
+    // With `bind`, the client meets silence by pulling again at once, rather than by asking and backing off.
+    return consumer.consume({ callback, expires: PULL_MS, idle_heartbeat: PULL_MS / 2, bind: true });
+  });
+  void onSilence(messages, ensure);
   return async () => void (await messages.close());
+}
+
+/** Silence is most often an election, but the consumer may also be gone. */
+async function onSilence(messages: ConsumerMessages, mend: () => Promise<unknown>): Promise<void> {
+  let mending: Promise<unknown> | undefined;
+  for await (const { type } of await messages.status()) {
+    if (type !== ConsumerEvents.HeartbeatsMissed) continue;
+    mending ??= mend()
+      .catch(() => undefined)
+      .finally(() => (mending = undefined));
+  }
 }
 
 /** Answers a message, unless the connection has closed, in which case it is delivered again anyway. */

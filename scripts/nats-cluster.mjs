@@ -1,0 +1,48 @@
+// Starts a JetStream cluster on loopback, for tests, benchmarks and chaos.
+import { freePort, startNatsServer } from "./nats-server.mjs";
+
+/**
+ * Resolves once every server knows the leader. `cluster` is extra text for that block
+ * of the configuration, and `route(from, to, port)` may give another port for one server to reach another by.
+ * The other options are those of `startNatsServer`, and `onLog` is also told the server's index.
+ */
+export async function startNatsCluster({
+  size = 3,
+  config = "",
+  cluster = "",
+  route = (from, to, port) => port,
+  onLog = () => undefined,
+  ...options
+} = {}) {
+  const ports = await Promise.all(Array.from({ length: size }, freePort));
+  const led = new Set();
+  let elected;
+  const election = new Promise((resolve) => (elected = resolve));
+
+  async function startMember(port, index) {
+    // A server takes the number of its routes for the cluster's size, so its own is among them.
+    const routes = await Promise.all(ports.map((other, to) => (to === index ? other : route(index, to, other))));
+    const membership = `
+      server_name: s${index}
+      cluster {
+        name: troupe
+        listen: "127.0.0.1:${port}"
+        routes: ${JSON.stringify(routes.map((other) => `nats://127.0.0.1:${other}`))}
+        ${cluster}
+      }`;
+    const log = (text) => {
+      if (/cluster (new )?metadata leader/.test(text) && led.add(index).size === size) elected();
+      onLog(text, index);
+    };
+    return startNatsServer({ ...options, config: `${membership}\n${config}`, onLog: log });
+  }
+
+  const servers = await Promise.all(ports.map(startMember));
+  await election;
+  return {
+    /** The one at index 0 is named `s0`, and so on. */
+    servers,
+    urls: servers.map(({ url }) => url),
+    stop: async () => void (await Promise.all(servers.map((server) => server.stop()))),
+  };
+}
