@@ -2,7 +2,7 @@
 import { freePort, startNatsServer } from "./nats-server.mjs";
 
 /**
- * Resolves once every server knows the leader. `cluster` is extra text for that block
+ * Resolves once the servers have chosen a leader. `cluster` is extra text for that block
  * of the configuration, and `route(from, to, port)` may give another port for one server to reach another by.
  * The other options are those of `startNatsServer`, and `onLog` is also told the server's index.
  */
@@ -15,7 +15,6 @@ export async function startNatsCluster({
   ...options
 } = {}) {
   const ports = await Promise.all(Array.from({ length: size }, freePort));
-  const led = new Set();
   let elected;
   const election = new Promise((resolve) => (elected = resolve));
 
@@ -31,7 +30,7 @@ export async function startNatsCluster({
         ${cluster}
       }`;
     const log = (text) => {
-      if (/cluster (new )?metadata leader/.test(text) && led.add(index).size === size) elected();
+      if (/cluster metadata leader/.test(text)) elected();
       onLog(text, index);
     };
     return startNatsServer({ ...options, config: `${membership}\n${config}`, onLog: log });
