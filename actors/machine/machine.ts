@@ -1,10 +1,11 @@
 import type { AnyActorLogic, AnyEventObject, EmittedFrom, EventFromLogic, OutputFrom } from "xstate";
-import { type Context, executor, type Executor, isObject, quote, TroupeError } from "#core";
+import { type Context, executor, type Executor, isObject, type Place, quote, TroupeError } from "#core";
 import { RunningMachine, type SavedMachine } from "./running-machine.ts";
 
 export interface MachineOptions<Logic extends AnyActorLogic> {
   id: string;
   logic: Logic;
+  place?: Place;
 }
 
 /** `never` for what a machine leaves undeclared, so that it does not widen what it does declare. */
@@ -49,12 +50,14 @@ function endTurn(running: RunningMachine, ctx: Context<unknown, MachineState>): 
 export function machine<Logic extends AnyActorLogic>({
   id,
   logic,
+  place,
 }: MachineOptions<Logic>): Executor<MachineInput<Logic>, MachineOutput<Logic>> {
   if (!isObject(logic) || typeof logic.transition !== "function") {
     throw new TroupeError("INVALID_ARGUMENT", `The logic of ${quote(id)} must be an XState machine.`);
   }
   return executor({
     id,
+    place,
     state: (): MachineState => ({ finished: false }),
     snapshot: ({ saved, finished }) => ({ saved, finished }),
     restore: ({ saved, finished }) => ({ saved, finished, running: saved && new RunningMachine(logic, { saved }) }),

@@ -3,13 +3,17 @@ export type ErrorCode =
   | "ADDRESS_UNAVAILABLE"
   | "ACCESS_DENIED"
   | "ALREADY_ANSWERED"
+  | "ALREADY_HANDLED"
   | "CANCELLED"
   | "CLOSED"
   | "COMPUTE_FAILED"
+  | "CRASH_LOOP"
   | "DEADLOCK"
+  | "DELIVERY_UNCERTAIN"
   | "EXECUTOR_FAILED"
   | "FILE_EXISTS"
   | "FILE_NOT_FOUND"
+  | "FORK_FORBIDDEN"
   | "GRAPH_CHANGED"
   | "ID_CONFLICT"
   | "INSIDE_STEP"
@@ -28,6 +32,7 @@ export type ErrorCode =
   | "REPLAY_DIVERGED"
   | "RUN_ENDED"
   | "SERVER_TOO_OLD"
+  | "RUN_PRUNED"
   | "SERVER_UNREACHABLE"
   | "SHARED_TYPE"
   | "STORE_CORRUPT"
@@ -86,6 +91,9 @@ const OWN_FIELDS = new Set(["code", "message", "name", "stack", "executor", "__p
 
 /** Faults in the code or its data, which every attempt would meet again. */
 const PERMANENT = new Set<string>([
+  "ALREADY_HANDLED",
+  "DELIVERY_UNCERTAIN",
+  "FORK_FORBIDDEN",
   "INSIDE_STEP",
   "INVALID_ARGUMENT",
   "INVALID_INPUT",

@@ -34,19 +34,26 @@ export interface Journal {
   /** Appends only if the last record is at `after`. Gives the new position, or nothing if another writer was first. */
   append(run: string, after: Position, bytes: Uint8Array): Promise<Position | undefined>;
   read(run: string, after: Position): AsyncIterable<JournalRecord>;
+  /** Removes the records before this one, which must exist. */
+  trim(run: string, before: Position): Promise<void>;
   /** The last record of every journal. */
   latest(): AsyncIterable<{ run: string; bytes: Uint8Array }>;
 }
 
-/** One for each run; saving replaces the last. */
+/** One for each run. */
 export interface Checkpoints {
-  save(run: string, bytes: Uint8Array): Promise<void>;
+  /** Replaces the last, unless that is from a later position: the journal before it may be gone. */
+  save(run: string, position: Position, bytes: Uint8Array): Promise<void>;
   load(run: string): Promise<Uint8Array | undefined>;
+  remove(run: string): Promise<void>;
 }
 
 export interface Blobs {
   put(run: string, hash: string, bytes: Uint8Array): Promise<void>;
   get(run: string, hash: string): Promise<Uint8Array | undefined>;
+  remove(run: string, hash: string): Promise<void>;
+  /** Removes all that these runs have. */
+  clear(runs: ReadonlySet<string>): Promise<void>;
 }
 
 export interface QueuedCommand {
@@ -84,6 +91,10 @@ export interface Commands {
   /** Posts the command no sooner than `at`. It replaces any that is scheduled for the same run and time. */
   schedule(at: number, command: QueuedCommand): Promise<void>;
   consume(queue: string, consumer: Consumer): Promise<Subscription>;
+  /** The queues that hold commands, among those whose first `FAMILY_LENGTH` characters are `family`. */
+  queues(family: string): Promise<string[]>;
+  /** Drops these runs' commands and timers. */
+  discard(runs: ReadonlySet<string>): Promise<void>;
 }
 
 /** Small named values with compare-and-set. */

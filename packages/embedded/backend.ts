@@ -1,21 +1,12 @@
 import { closeSync, mkdirSync, openSync, readSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import {
-  type Backend,
-  decodeRecord,
-  encodeRecord,
-  FORMAT_VERSION,
-  type Journal,
-  type JournalRecord,
-  type Registers,
-  systemClock,
-  TroupeError,
-} from "#core";
+import { type Backend, decodeRecord, encodeRecord, FORMAT_VERSION, systemClock, TroupeError } from "#core";
 import { CommandQueue, POLL_MS } from "./command-queue.ts";
 import { Database, type Key } from "./database.ts";
 import { storeError, storeFileIn } from "./disk.ts";
 import { LocalBus } from "./local-bus.ts";
 import { Processes } from "./processes.ts";
+import { blobsIn, checkpointsIn, journalIn, registersIn } from "./storage.ts";
 
 export interface EmbeddedOptions {
   /** The folder, which is made if need be. */
@@ -24,50 +15,6 @@ export interface EmbeddedOptions {
 }
 
 const FORMAT: Key = ["format"];
-const PAGE_ROWS = 256;
-
-function journalIn(db: Database): Journal {
-  return {
-    append: (run, after, bytes) =>
-      db.write(() => {
-        const isLast = !db.has(["journal", run, after + 1]) && (after === 0 || db.has(["journal", run, after]));
-        if (isLast) db.put(["journal", run, after + 1], bytes);
-        return isLast ? after + 1 : undefined;
-      }, bytes.length),
-
-    async *read(run, after) {
-      for (let from = after + 1, more = true; more; from += PAGE_ROWS) {
-        const rows = db.refresh().rows(["journal", run], { from, limit: PAGE_ROWS });
-        for (const { key, value } of rows) yield { position: Number(key[2]), bytes: value };
-        more = rows.length === PAGE_ROWS;
-      }
-    },
-
-    async *latest() {
-      for (let row = db.refresh().last(["journal"]); row;) {
-        const run = String(row.key[1]);
-        yield { run, bytes: row.value };
-        row = db.refresh().last(["journal"], ["journal", run]);
-      }
-    },
-  };
-}
-
-function registersIn(db: Database): Registers {
-  const read = (name: string) => {
-    const stored = db.get(["register", name]);
-    return stored && decodeRecord<JournalRecord>(stored, "A register", "position");
-  };
-  return {
-    read: async (name) => (db.refresh(), read(name)),
-    write: (name, position, bytes) =>
-      db.write(() => {
-        if ((read(name)?.position ?? 0) !== position) return false;
-        db.put(["register", name], encodeRecord({ position: position + 1, bytes }));
-        return true;
-      }),
-  };
-}
 
 /** LMDB crashes the process on a file that is not its own, so its mark is checked first. */
 function checkStoreFile(path: string): void {
@@ -125,17 +72,8 @@ function backendOn(db: Database, processes: Processes, warn: (message: string) =
     pollMs: 2 * POLL_MS,
     clock: systemClock,
     journal: journalIn(db),
-    checkpoints: {
-      save: (run, bytes) => db.write(() => db.put(["checkpoint", run], bytes), bytes.length),
-      load: async (run) => db.refresh().get(["checkpoint", run]),
-    },
-    blobs: {
-      async put(run, hash, bytes) {
-        if (!db.refresh().has(["blob", run, hash]))
-          await db.write(() => db.put(["blob", run, hash], bytes), bytes.length);
-      },
-      get: async (run, hash) => db.refresh().get(["blob", run, hash]),
-    },
+    checkpoints: checkpointsIn(db),
+    blobs: blobsIn(db),
     commands,
     registers: registersIn(db),
     presence: processes,

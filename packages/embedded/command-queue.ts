@@ -100,6 +100,18 @@ export class CommandQueue implements Commands {
     return { reconsider, stop: async () => void this.#consumers.delete(queue) };
   }
 
+  async queues(family: string): Promise<string[]> {
+    const keys = this.db.refresh().keys(["command", family], ["command", `${family}~`]);
+    return [...new Set(keys.map((key) => String(key[1])))];
+  }
+
+  discard(runs: ReadonlySet<string>): Promise<void> {
+    return this.db.write(() => {
+      for (const key of [...this.db.keys(["command"]), ...this.db.keys(["timer"])])
+        if (runs.has(String(key[2]))) this.db.remove(key);
+    });
+  }
+
   async #guarded(work: () => Promise<void>): Promise<void> {
     try {
       await work();
@@ -185,11 +197,17 @@ export class CommandQueue implements Commands {
     if (!consumer?.wants(run)) return void this.#guarded(() => this.#release(row));
     this.#inHand.add(order);
 
-    const retry = (delayMs: number) =>
-      void setTimeout(() => {
+    const retry = (delayMs: number) => {
+      // Another process may have the code that this one lacks.
+      const shared = !this.#closed && this.processes.anyOther();
+      const released = shared ? this.#guarded(() => this.#release(row)) : undefined;
+      setTimeout(() => {
         this.#inHand.delete(order);
-        if (!this.#closed && this.db.refresh().has(keyOf(row))) this.#deliver(row);
+        if (this.#closed) return;
+        if (released) void released.then(() => this.#guarded(() => this.#take(queue, run)));
+        else if (this.db.refresh().has(keyOf(row))) this.#deliver(row);
       }, delayMs).unref();
+    };
     consumer.receive({
       run,
       bytes,

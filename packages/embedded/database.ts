@@ -80,6 +80,10 @@ export class Database {
     return [...this.#db.getRange({ start, end: [...prefix, LAST], limit })];
   }
 
+  keys(prefix: Key, end: Key = [...prefix, LAST]): Key[] {
+    return [...this.#db.getKeys({ start: prefix, end })];
+  }
+
   /** The last row whose key starts with `prefix` and, if given, sorts before `before`. */
   last(prefix: Key, before: Key = [...prefix, LAST]): { key: Key; value: Uint8Array } | undefined {
     const [row] = this.#db.getRange({ start: before, end: prefix, reverse: true, limit: 1 });

@@ -10,14 +10,17 @@ import {
 } from "#core";
 import { LocalBus } from "./local-bus.ts";
 
+type Later = <T>(work: () => T) => Promise<T>;
+
 interface Waiting extends QueuedCommand {
   holder?: object;
 }
 
 /** A store that lives only in memory, for tests. Each connection stands for one process. */
 export class MemoryStore {
-  readonly #journals = new Map<string, Uint8Array[]>();
-  readonly #values = new Map<string, Uint8Array>();
+  readonly #journals = new Map<string, JournalRecord[]>();
+  readonly #checkpoints = new Map<string, JournalRecord>();
+  readonly #blobs = new Map<string, Map<string, Uint8Array>>();
   readonly #registers = new Map<string, JournalRecord>();
   readonly #commands = new Set<Waiting>();
   readonly #timers = new Map<string, () => void>();
@@ -39,36 +42,13 @@ export class MemoryStore {
       if (!connection.open) throw new TroupeError("CLOSED", "This troupe has been closed.");
       return work();
     };
-    const journals = this.#journals;
 
     return {
       distributed: false,
       leaseMs: 2500,
       pollMs: 100,
       clock: this.clock,
-      journal: {
-        append: (run, after, bytes) =>
-          later(() =>
-            (journals.get(run)?.length ?? 0) === after ? ensure(journals, run, () => []).push(bytes) : undefined,
-          ),
-        async *read(run, after) {
-          const records = await later(() => journals.get(run)?.slice(after) ?? []);
-          yield* records.map((bytes, index) => ({ position: after + index + 1, bytes }));
-        },
-        async *latest() {
-          yield* await later(() =>
-            [...journals].map(([run, records]) => ({ run, bytes: records.at(-1) as Uint8Array })),
-          );
-        },
-      },
-      checkpoints: {
-        save: (run, bytes) => later(() => void this.#values.set(run, bytes)),
-        load: (run) => later(() => this.#values.get(run)),
-      },
-      blobs: {
-        put: (run, hash, bytes) => later(() => void this.#values.set(`${run}.${hash}`, bytes)),
-        get: (run, hash) => later(() => this.#values.get(`${run}.${hash}`)),
-      },
+      ...this.#storageFor(later),
       commands: this.#commandsFor(connection, later),
       registers: {
         read: (name) => later(() => this.#registers.get(name)),
@@ -94,7 +74,46 @@ export class MemoryStore {
     };
   }
 
-  #commandsFor(connection: object, later: <T>(work: () => T) => Promise<T>): Commands {
+  #storageFor(later: Later): Pick<Backend, "journal" | "checkpoints" | "blobs"> {
+    const [journals, checkpoints, blobs] = [this.#journals, this.#checkpoints, this.#blobs];
+    const from = (run: string, first: number) => journals.get(run)?.filter(({ position }) => position >= first) ?? [];
+    return {
+      journal: {
+        append: (run, after, bytes) =>
+          later(() => {
+            if ((journals.get(run)?.at(-1)?.position ?? 0) !== after) return undefined;
+            ensure(journals, run, () => []).push({ position: after + 1, bytes });
+            return after + 1;
+          }),
+        async *read(run, after) {
+          yield* await later(() => from(run, after + 1));
+        },
+        trim: (run, before) => later(() => void journals.set(run, from(run, before))),
+        async *latest() {
+          yield* await later(() =>
+            [...journals].flatMap(([run, records]) => records.slice(-1).map(({ bytes }) => ({ run, bytes }))),
+          );
+        },
+      },
+      checkpoints: {
+        save: (run, position, bytes) =>
+          later(
+            () => void ((checkpoints.get(run)?.position ?? 0) <= position && checkpoints.set(run, { position, bytes })),
+          ),
+        load: (run) => later(() => checkpoints.get(run)?.bytes),
+        remove: (run) => later(() => void checkpoints.delete(run)),
+      },
+      blobs: {
+        put: (run, hash, bytes) =>
+          later(() => void ensure(blobs, run, () => new Map<string, Uint8Array>()).set(hash, bytes)),
+        get: (run, hash) => later(() => blobs.get(run)?.get(hash)),
+        remove: (run, hash) => later(() => void blobs.get(run)?.delete(hash)),
+        clear: (runs) => later(() => runs.forEach((run) => blobs.delete(run))),
+      },
+    };
+  }
+
+  #commandsFor(connection: object, later: Later): Commands {
     const post = (command: QueuedCommand) => {
       this.#commands.add({ ...command });
       this.#deliver();
@@ -109,6 +128,15 @@ export class MemoryStore {
             key,
             this.clock.after(at - this.clock.now(), () => (this.#timers.delete(key), post(command))),
           );
+        }),
+      queues: (family) =>
+        later(() =>
+          [...new Set([...this.#commands].map(({ queue }) => queue))].filter((queue) => queue.startsWith(family)),
+        ),
+      discard: (runs) =>
+        later(() => {
+          for (const command of this.#commands) if (runs.has(command.run)) this.#commands.delete(command);
+          for (const [key, cancel] of this.#timers) if (runs.has(key.slice(0, key.indexOf(".")))) cancel();
         }),
       consume: (queue, consumer) =>
         later(() => {

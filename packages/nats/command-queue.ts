@@ -1,9 +1,9 @@
 import type { JsMsg } from "nats";
-import type { Commands, Consumer, QueuedCommand, Subscription } from "#core";
+import { type Commands, type Consumer, FAMILY_LENGTH, type QueuedCommand, type Subscription } from "#core";
 import type { Connection } from "./connection.ts";
 import { guarded } from "./errors.ts";
 import type { Objects } from "./objects.ts";
-import type { Layout } from "./streams.ts";
+import type { Layout, Stream } from "./streams.ts";
 import { Timers } from "./timers.ts";
 import { joinQueue, reply } from "./work-queue.ts";
 
@@ -29,7 +29,11 @@ export class CommandQueue implements Commands {
   async post({ queue, run, bytes }: QueuedCommand): Promise<void> {
     const { data, headers } = await this.objects.wrap(run, bytes);
     await guarded(
-      this.connection.jetstream.publish(`${this.layout.commands.prefix}.${queue}.${run}`, data, { headers }),
+      this.connection.jetstream.publish(
+        `${this.layout.commands.prefix}.${queue}.${queue.slice(0, FAMILY_LENGTH)}.${run}`,
+        data,
+        { headers },
+      ),
     );
   }
 
@@ -53,6 +57,34 @@ export class CommandQueue implements Commands {
       reconsider: () => undefined,
       stop: async () => void (this.#leavers.delete(leave) && (await leave())),
     };
+  }
+
+  /** The stream's subjects that match, each as its tokens after the prefix. */
+  async #subjects({ name, prefix }: Stream, filter: string): Promise<string[][]> {
+    const { state } = await guarded(
+      this.connection.manager.streams.info(name, { subjects_filter: `${prefix}.${filter}` }),
+    );
+    return Object.keys(state.subjects ?? {}).map((subject) => subject.slice(prefix.length + 1).split("."));
+  }
+
+  async queues(family: string): Promise<string[]> {
+    return [
+      ...new Set((await this.#subjects(this.layout.commands, `*.${family}.*`)).flatMap((tokens) => tokens.slice(0, 1))),
+    ];
+  }
+
+  async discard(runs: ReadonlySet<string>): Promise<void> {
+    for (const [stream, runToken] of [
+      [this.layout.commands, 2],
+      [this.layout.timers, 1],
+    ] as const) {
+      for (const tokens of await this.#subjects(stream, ">")) {
+        if (!runs.has(tokens[runToken] ?? "")) continue;
+        await guarded(
+          this.connection.manager.streams.purge(stream.name, { filter: [stream.prefix, ...tokens].join(".") }),
+        );
+      }
+    }
   }
 
   #deliver(consumer: Consumer, message: JsMsg): void {

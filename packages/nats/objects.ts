@@ -1,7 +1,7 @@
 import { headers, type MsgHdrs, type ObjectStore, StorageType } from "nats";
 import { type Blobs, digest, TroupeError } from "#core";
 import type { Connection } from "./connection.ts";
-import { guarded } from "./errors.ts";
+import { apiCodeOf, guarded, NO_STREAM, storeError } from "./errors.ts";
 import type { Stored } from "./stream-reader.ts";
 import type { Layout } from "./streams.ts";
 
@@ -74,8 +74,35 @@ export class Objects implements Blobs {
     return bytes;
   }
 
-  async remove(name: string): Promise<void> {
-    await guarded(this.#open().then((store) => store.delete(name)));
+  remove(run: string, hash: string): Promise<void> {
+    return this.removeNamed(`${run}/${hash}`);
+  }
+
+  /** The client's own `delete` leaves a marker behind for good. */
+  async removeNamed(name: string): Promise<void> {
+    const { bucket } = this.layout;
+    const info = await guarded(this.#open().then((store) => store.info(name)));
+    if (!info) return;
+    const encoded = Buffer.from(name).toString("base64").replaceAll("+", "-").replaceAll("/", "_");
+    for (const filter of [`$O.${bucket}.C.${info.nuid}`, `$O.${bucket}.M.${encoded}`]) {
+      await guarded(this.connection.manager.streams.purge(`OBJ_${bucket}`, { filter }));
+    }
+  }
+
+  /** Whether the namespace has ever stored an object. */
+  async exist(): Promise<boolean> {
+    if (this.#store) return true;
+    return this.connection.manager.streams.info(`OBJ_${this.layout.bucket}`).then(
+      () => true,
+      (error: unknown) => (apiCodeOf(error) === NO_STREAM ? false : Promise.reject(storeError(error))),
+    );
+  }
+
+  async clear(runs: ReadonlySet<string>): Promise<void> {
+    if (!(await this.exist())) return;
+    for (const { name } of await guarded(this.#open().then((store) => store.list()))) {
+      if (runs.has(name.slice(0, name.indexOf("/")))) await this.removeNamed(name);
+    }
   }
 
   fits(bytes: Uint8Array): boolean {

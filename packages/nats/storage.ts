@@ -1,10 +1,12 @@
-import { DeliverPolicy } from "nats";
+import { DeliverPolicy, headers as newHeaders } from "nats";
 import type { Checkpoints, Journal, Position, Registers } from "#core";
 import type { Connection } from "./connection.ts";
 import { apiCodeOf, guarded, storeError, WRONG_LAST_SEQUENCE } from "./errors.ts";
 import { OBJECT_HEADER, type Objects, type Payload } from "./objects.ts";
 import { StreamReader } from "./stream-reader.ts";
 import type { Layout } from "./streams.ts";
+
+const POSITION_HEADER = "Troupe-Position";
 
 /** A short tail is quicker to fetch record by record than through a consumer. */
 const SINGLE_READS = 8;
@@ -50,6 +52,19 @@ export function journalOn(connection: Connection, { journal: stream, replicas }:
         yield { position: message.seq, bytes: await objects.unwrap(message) };
     },
 
+    async trim(run, before) {
+      const subject = subjectOf(run);
+      const wrapped: string[] = [];
+      if (await objects.exist()) {
+        for await (const { seq, headers } of reader.scan({ filter_subject: subject, headers_only: true })) {
+          if (seq >= before) break;
+          if (headers?.has(OBJECT_HEADER)) wrapped.push(headers.get(OBJECT_HEADER));
+        }
+      }
+      await guarded(connection.manager.streams.purge(stream.name, { filter: subject, seq: before }));
+      for (const name of wrapped) await objects.removeNamed(name);
+    },
+
     async *latest() {
       // A run that is appended to meanwhile can come twice.
       const seen = new Set<string>();
@@ -70,11 +85,26 @@ export function checkpointsOn(
   const reader = new StreamReader(connection, stream, replicas === 1);
   const subjectOf = (run: string) => `${stream.prefix}.checkpoint.${run}`;
   return {
-    async save(run, bytes) {
-      const replaced = (await reader.last(subjectOf(run)))?.headers?.get(OBJECT_HEADER);
-      const { data, headers } = await objects.wrap(run, bytes);
-      await guarded(connection.jetstream.publish(subjectOf(run), data, { headers }));
-      if (replaced && replaced !== headers?.get(OBJECT_HEADER)) await objects.remove(replaced);
+    async save(run, position, bytes) {
+      const payload = await objects.wrap(run, bytes);
+      const headers = payload.headers ?? newHeaders();
+      headers.set(POSITION_HEADER, String(position));
+      for (;;) {
+        const saved = await reader.last(subjectOf(run));
+        const superseded = Number(saved?.headers?.get(POSITION_HEADER)) > position;
+        if (!superseded && !(await publishAfter(connection, subjectOf(run), saved?.seq ?? 0, { ...payload, headers })))
+          continue;
+        const [kept, dropped] = superseded ? [saved?.headers, headers] : [headers, saved?.headers];
+        const unused = dropped?.get(OBJECT_HEADER);
+        if (unused && unused !== kept?.get(OBJECT_HEADER)) await objects.removeNamed(unused);
+        return;
+      }
+    },
+
+    async remove(run) {
+      const saved = await reader.last(subjectOf(run));
+      if (saved) await guarded(connection.manager.streams.purge(stream.name, { filter: subjectOf(run) }));
+      if (saved?.headers?.has(OBJECT_HEADER)) await objects.removeNamed(saved.headers.get(OBJECT_HEADER));
     },
 
     async load(run) {

@@ -8,6 +8,8 @@ export interface RuntimeOptions {
   name: string;
   labels?: Readonly<Record<string, string>>;
   devices?: readonly string[];
+  /** Runs every executor here, whatever its `place`. For tests. */
+  ignoresPlaces?: boolean;
   /** How many handlers it runs at once. */
   slots: number;
   /** How long an idle run stays in memory, in case it is soon needed again. */

@@ -1,9 +1,12 @@
-import type { Cancel, Subscription, Workflow } from "#core";
+import type { Cancel } from "#core";
+import { Gates } from "./cluster/gates.ts";
 import type { Links } from "./cluster/links.ts";
 import { type NodeInfo, Peers } from "./cluster/peers.ts";
+import { Pulse } from "./cluster/pulse.ts";
 import { BEATS_PER_LEASE, type Environment } from "./environment.ts";
 import { Dispatcher } from "./owner/dispatcher.ts";
 import { Ownership } from "./owner/ownership.ts";
+import { Repertoire } from "./repertoire.ts";
 import { Slots } from "./worker/slots.ts";
 import { Worker } from "./worker/worker.ts";
 
@@ -16,17 +19,13 @@ async function atMost(ms: number, work: Promise<unknown>): Promise<void> {
 
 /** The working side of a process: it coordinates runs and runs handlers, for the workflows whose code it has. */
 export class Node {
-  /** By signature. */
-  readonly workflows = new Map<string, Workflow>();
+  readonly repertoire: Repertoire;
   readonly ownership: Ownership;
   readonly worker: Worker;
 
   readonly #peers: Peers;
   readonly #slots: Slots;
-  readonly #queues = new Map<string, Promise<Subscription>>();
-  /** The signatures of which it takes every run, and the single runs that it takes besides. */
-  readonly #hosted = new Set<string>();
-  readonly #adopted = new Set<string>();
+  readonly #gates: Gates;
   readonly #startedAt = Date.now();
   readonly #stopServing: Cancel;
   readonly #heart: NodeJS.Timeout;
@@ -39,42 +38,45 @@ export class Node {
     links: Links,
   ) {
     const dispatcher = new Dispatcher();
-    this.#peers = new Peers(
-      env,
-      () => this.#describe(),
-      () => dispatcher.capacityChanged(),
-    );
+    const pulse = new Pulse(env.backend.leaseMs);
+    const capacityChanged = () => dispatcher.capacityChanged();
+    const peers = (this.#peers = new Peers(env, () => this.#describe(), capacityChanged));
+    const gates = (this.#gates = new Gates(env, capacityChanged));
     this.#slots = new Slots(env.slots, (busy, wasFull) => {
-      this.#peers.setBusy(env.id, busy);
+      peers.setBusy(env.id, busy);
       if (wasFull) this.#advertiseSoon();
     });
-    this.worker = new Worker(env, links, this.#slots, this.workflows);
-    this.ownership = new Ownership(
-      { env, links, dispatcher, peers: this.#peers },
-      (run) => this.worker.disowned(run),
-      (run) => this.#adopted.delete(run),
+    const repertoire = (this.repertoire = new Repertoire(env, {
+      changed: () => this.#announce(),
+      receive: (delivery) => this.ownership.receive(delivery),
+    }));
+    this.worker = new Worker({ env, links, pulse, repertoire }, this.#slots);
+    this.ownership = new Ownership({ env, links, pulse, repertoire, dispatcher, peers, gates }, (run) =>
+      this.worker.disowned(run),
     );
-    this.#stopServing = links.serveWorker((message, direct) => this.worker.receive(message, direct));
+
+    this.#stopServing = links.serveWorker((message, direct) => {
+      if (message.type === "applied") return this.ownership.forwarder.confirmed(message.run, message.command);
+      if (message.type === "release") this.ownership.forwarder.released(message.run);
+      this.worker.receive(message, direct);
+    });
     this.#heart = setInterval(() => {
-      this.#peers.beat();
-      this.worker.beat();
-      this.ownership.beat();
+      for (const part of [pulse, peers, this.worker, this.ownership, gates, repertoire]) part.beat();
       // A process that has only started runs may exit once they have ended, even if it forgot to close.
-      if (this.#hosted.size + this.#adopted.size === 0) this.#heart.unref();
+      if (repertoire.engaged || this.ownership.drivers.size > 0) this.#heart.ref();
+      else this.#heart.unref();
     }, env.backend.leaseMs / BEATS_PER_LEASE);
   }
 
   #describe(): NodeInfo {
-    const { id, name, slots } = this.env;
+    const { id, name, slots, labels = {}, devices = [] } = this.env;
     return {
       id,
       name,
       pid: process.pid,
-      workflows: [...this.workflows.values()].map(({ shape: { version }, name, signature }) => ({
-        name,
-        ...(version !== undefined && { version }),
-        signature,
-      })),
+      labels,
+      devices,
+      workflows: this.repertoire.describe(),
       slots,
       busy: this.#slots.busy,
       runs: this.ownership.drivers.size,
@@ -82,6 +84,22 @@ export class Node {
       startedAt: this.#startedAt,
       seenAt: Date.now(),
     };
+  }
+
+  async #announce(): Promise<void> {
+    this.keepAlive();
+    const joined = this.#joined;
+    await (this.#joined ??= this.#peers.join()).catch((error: unknown) => {
+      this.#joined = undefined;
+      throw error;
+    });
+    this.#peers.advertise();
+    if (joined) await this.#peers.announce();
+  }
+
+  /** Until the next beat finds that there is nothing to stay for. */
+  keepAlive(): void {
+    this.#heart.ref();
   }
 
   #advertiseSoon(): void {
@@ -93,35 +111,6 @@ export class Node {
     });
   }
 
-  /** Takes every run of the workflow from now on, or only the run with the storage key `only`. */
-  async take(workflow: Workflow, only?: string): Promise<void> {
-    const { signature } = workflow;
-    const wanted = this.#hosted.has(signature) || (only !== undefined && this.#adopted.has(only));
-    if (only === undefined) this.#hosted.add(signature);
-    else if (!wanted) this.#adopted.add(only);
-    this.#heart.ref();
-    this.workflows.set(signature, workflow);
-
-    const known = this.#queues.get(signature);
-    if (known) return wanted ? void (await known) : (await known).reconsider(only);
-    const subscribing = this.#subscribe(signature);
-    this.#queues.set(signature, subscribing);
-    await subscribing.catch((error: unknown) => {
-      this.#queues.delete(signature);
-      this.#joined = undefined;
-      throw error;
-    });
-  }
-
-  async #subscribe(signature: string): Promise<Subscription> {
-    await (this.#joined ??= this.#peers.join());
-    this.#peers.advertise();
-    return this.env.backend.commands.consume(signature, {
-      wants: (run) => !this.#draining && (this.#hosted.has(signature) || this.#adopted.has(run)),
-      receive: (delivery) => this.ownership.receive(delivery),
-    });
-  }
-
   /** Gives handlers `graceMs` to reach the end of their steps, then hands everything over. */
   async leave(graceMs: number): Promise<void> {
     const { leaseMs } = this.env.backend;
@@ -129,11 +118,13 @@ export class Node {
     this.#peers.advertise();
     this.ownership.wind();
     const drained = this.worker.drain();
-    const queues = [...this.#queues.values()].map(async (subscription) => (await subscription).stop());
-    await atMost(leaseMs, Promise.allSettled(queues));
+    await atMost(leaseMs, this.repertoire.close());
     await atMost(graceMs, drained);
     this.worker.stop();
-    await atMost(leaseMs, this.ownership.leave());
+    await atMost(
+      leaseMs,
+      this.ownership.leave().then(() => this.#gates.flush()),
+    );
     this.#peers.leave();
     this.stop();
   }
@@ -142,8 +133,10 @@ export class Node {
   stop(): void {
     this.#draining = true;
     clearInterval(this.#heart);
+    void this.repertoire.close();
     this.#stopServing();
     this.ownership.stop();
     this.worker.stop();
+    this.#gates.close();
   }
 }

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { systemClock } from "#core";
+import { FAMILY_LENGTH, systemClock } from "#core";
 import { MemoryStore, openEmbedded } from "#embedded";
 import { openNats } from "#nats";
 import { newStore } from "../support/stores.ts";
@@ -89,6 +89,18 @@ describe.each(Object.keys(stores))("the %s back end", (name) => {
       expect(await all(two.journal.read("a", 0))).toHaveLength(20);
     });
 
+    test("loses what is trimmed, and still takes only the next append", async () => {
+      const [{ journal }] = await connect();
+      const positions = [0];
+      for (const body of [LARGE, bytes("b"), bytes("c")])
+        positions.push(await journal.append("a", positions.at(-1), body));
+      await journal.trim("a", positions[3]);
+      for (const stale of positions.slice(0, 3))
+        expect(await journal.append("a", stale, bytes("stale"))).toBeUndefined();
+      await journal.append("a", positions[3], bytes("d"));
+      expect((await all(journal.read("a", 0))).map((each) => text(each.bytes))).toEqual(["c", "d"]);
+    });
+
     test("is empty at first", async () => {
       const [{ journal }] = await connect();
       expect(await all(journal.latest())).toEqual([]);
@@ -98,8 +110,9 @@ describe.each(Object.keys(stores))("the %s back end", (name) => {
   test("everything stored outlives the connection, at any size", async () => {
     const [first, another] = await connect();
     await first.journal.append("a", 0, LARGE);
-    await first.checkpoints.save("a", LARGE.subarray(1));
-    await first.checkpoints.save("a", LARGE);
+    await first.checkpoints.save("a", 1, LARGE.subarray(1));
+    await first.checkpoints.save("a", 10, LARGE);
+    await first.checkpoints.save("a", 9, LARGE.subarray(2));
     await first.blobs.put("a", "hash", LARGE);
     await first.blobs.put("a", "hash", LARGE);
     await first.commands.post({ queue: "q", run: "a", bytes: LARGE });
@@ -118,6 +131,34 @@ describe.each(Object.keys(stores))("the %s back end", (name) => {
     expect(stored.map((each) => LARGE.equals(each))).toEqual([true, true, true, true]);
     expect(await second.checkpoints.load("b")).toBeUndefined();
     expect(await second.blobs.get("b", "hash")).toBeUndefined();
+  });
+
+  test("what belongs to a run can be removed, and a neighbour's stays", async () => {
+    const [backend] = await connect();
+    const { blobs, checkpoints, commands } = backend;
+    const family = "f".repeat(FAMILY_LENGTH);
+    for (const run of ["a", "ab"]) {
+      for (const hash of ["x", "y"]) await blobs.put(run, hash, bytes(hash));
+      await checkpoints.save(run, 1, LARGE);
+      await post(backend, run, run, `${family}-${run}`);
+    }
+    await post(backend, "c", "c", "g".repeat(FAMILY_LENGTH));
+    await Promise.all([
+      blobs.clear(new Set(["a"])),
+      blobs.remove("ab", "x"),
+      checkpoints.remove("a"),
+      commands.discard(new Set(["a"])),
+    ]);
+
+    const left = [
+      blobs.get("a", "y"),
+      blobs.get("ab", "x"),
+      blobs.get("ab", "y"),
+      checkpoints.load("a"),
+      checkpoints.load("ab"),
+    ];
+    expect((await Promise.all(left)).map(Boolean)).toEqual([false, false, true, false, true]);
+    expect(await commands.queues(family)).toEqual([`${family}-ab`]);
   });
 
   describe("commands", () => {

@@ -57,7 +57,7 @@ test("every row has a format version, and a run resumes from its checkpoint with
 
   await withLmdb(store.options, async (db) => {
     expect(new Set(db.getRange().map(({ value }) => unpack(value).v))).toEqual(new Set([1]));
-    const { position } = unpack(db.get(["checkpoint", "r"]));
+    const [[, , position]] = db.getKeys({ start: ["checkpoint"], limit: 1 });
     expect(position).toBeGreaterThan(400);
     for (let before = 1; before < position; before++) db.removeSync(["journal", "r", before]);
   });

@@ -2,11 +2,13 @@ import { TroupeError } from "../errors.ts";
 import { nameProblem, quote } from "../names.ts";
 import { ensure } from "../queue.ts";
 import { isObject } from "../values/plain.ts";
+import { addToCatalog } from "./catalog.ts";
 import { type Definition, executorProblems, isDefinition } from "./executor.ts";
 import {
   describeJoin,
   type EdgeShape,
   type GraphShape,
+  isPlaced,
   type JoinShape,
   type NodeShape,
   reachableFrom,
@@ -40,21 +42,28 @@ export class GraphError extends TroupeError {
 
 export function shapeOfNode(definition: Definition): NodeShape {
   if (definition.kind === "workflow") return { id: definition.id, graph: definition.shape };
-  const { id, state, pure, dispose, uses } = definition.spec;
+  const { id, key, state, pure, dispose, place, concurrency, rate, uses } = definition.spec;
+  if (key) return { id, keyed: true };
   return {
     id,
     ...(state && { stateful: true }),
     ...(pure && { pure: true }),
     ...(dispose && { resident: true }),
+    ...(place && { place: { ...place } }),
+    ...(concurrency && { concurrency }),
+    ...(rate && { rate: { count: rate.count, perMs: rate.perMs } }),
     ...(Array.isArray(uses) && { uses: uses.filter(isDefinition).map((used) => used.id) }),
   };
 }
 
 function optionProblems(name: string, options: WorkflowOptions): string[] {
-  const { version, schedule = "eager", maxMessages = 1, shared = "own", ...unknown } = options;
+  const { version, migrate, schedule = "eager", maxMessages = 1, shared = "own", ...unknown } = options;
   return [
     nameProblem(name) && `Its name ${nameProblem(name)}.`,
     !["undefined", "string", "number"].includes(typeof version) && "version must be a string or a number.",
+    migrate !== undefined &&
+      (typeof migrate !== "function" || version === undefined) &&
+      "migrate must be a function, and needs a version.",
     !["eager", "supersteps"].includes(schedule) && 'schedule must be "eager" or "supersteps".',
     !(maxMessages >= 1) && "maxMessages must be at least 1.",
     !["own", "inherit"].includes(shared) && 'shared must be "own" or "inherit".',
@@ -100,7 +109,20 @@ export function assemble(name: string, options: WorkflowOptions, parts: Declarat
     routes.yields = member === output || routes.messages.length + routes.joins.length === 0;
   }
   const { members, routes, triggers } = graph;
-  return { kind: "workflow", id: name, name, shape, signature: signatureOf(shape), members, routes, triggers };
+  const { migrate } = options;
+  const built: Workflow = {
+    kind: "workflow",
+    id: name,
+    name,
+    shape,
+    signature: signatureOf(shape),
+    members,
+    routes,
+    triggers,
+    migrate,
+  };
+  if (shape.nodes.some(isPlaced)) addToCatalog(built);
+  return built;
 }
 
 class Assembly {
@@ -222,7 +244,7 @@ class Assembly {
     if (node.kind === "executor") this.faults.push(...executorProblems(node));
     if (nameProblem(node.id)) return [];
     this.members.set(node.id, node);
-    const uses: unknown = node.kind === "executor" && node.spec.uses;
+    const uses: unknown = node.kind === "executor" && !node.spec.key && node.spec.uses;
     if (Array.isArray(uses)) for (const used of uses.filter(isDefinition)) this.#admit(used);
     return [node.id];
   }

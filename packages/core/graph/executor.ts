@@ -1,9 +1,12 @@
 import { TroupeError } from "../errors.ts";
 import { nameProblem, quote } from "../names.ts";
 import { isObject } from "../values/plain.ts";
+import { addToCatalog } from "./catalog.ts";
 import type { Context, RetryPolicy } from "./context.ts";
+import { limitProblems, type Place, type Rate } from "./limits.ts";
 import { type Origin, registerCpuExecutor } from "./origin.ts";
 import { isSchema, type Schema } from "./schema.ts";
+import type { Version } from "./shape.ts";
 import type { Workflow } from "./workflow.ts";
 
 /** An executor or a built workflow: anything that takes `In` and sends `Out`. */
@@ -27,6 +30,16 @@ export interface ExecutorOptions<In, Returned, Sent, State, Saved> {
   dispose?: (state: State) => void;
   /** Handles the alarm set with `ctx.setAlarm`, taking its turn like a message. */
   alarm?: (ctx: Context<Sent, State>) => Returned | void | Promise<void>;
+  /** Makes it one actor for each key in the whole cluster, whose state outlives every run. */
+  key?: (message: In) => string;
+  /** A keyed actor moves to the newest version that can `migrate` its stored state, and never back. */
+  version?: Version;
+  migrate?: (saved: never, from: Version | undefined) => NoInfer<Saved> | Promise<NoInfer<Saved>>;
+  place?: Place;
+  /** How many of its handlers may be at work at once, in the whole cluster. One that is in a wait does not count. */
+  concurrency?: number;
+  /** How often its handlers may start, in the whole cluster. */
+  rate?: Rate;
   input?: Schema<In>;
   output?: Schema<Sent>;
   retry?: RetryPolicy;
@@ -62,8 +75,10 @@ export function executor<In, Returned, Sent = unknown, State = undefined, Saved 
 ): Executor<In, Sends<Returned, Sent>> {
   if (!isObject(options)) throw new TroupeError("INVALID_ARGUMENT", "executor() takes { id, execute }.");
   const spec = { ...options } as ExecutorSpec;
-  const made: Executor = { kind: "executor", id: spec.id, spec };
-  return (spec.cpu ? registerCpuExecutor(made) : made) as Executor<In, Sends<Returned, Sent>>;
+  const plain: Executor = { kind: "executor", id: spec.id, spec };
+  const made = spec.cpu ? registerCpuExecutor(plain) : plain;
+  if (spec.key ?? spec.place) addToCatalog(made);
+  return made as Executor<In, Sends<Returned, Sent>>;
 }
 
 export function isDefinition(value: unknown): value is Definition {
@@ -79,6 +94,12 @@ const OPTION_KINDS: Record<keyof ExecutorSpec, string> = {
   restore: "function",
   dispose: "function",
   alarm: "function",
+  key: "function",
+  version: "string or number",
+  migrate: "function",
+  place: "object",
+  concurrency: "number",
+  rate: "object",
   input: "schema",
   output: "schema",
   retry: "object",
@@ -117,7 +138,11 @@ export function executorProblems({ spec }: Executor): string[] {
   const problems: (string | undefined | false)[] = Object.entries(spec).map(([name, value]) => {
     if (!Object.hasOwn(OPTION_KINDS, name)) return `there is no option ${quote(name)}`;
     const kind = OPTION_KINDS[name as keyof ExecutorSpec];
-    return value !== undefined && kindOf(value) !== kind && `${name} must be a ${kind}, not a ${kindOf(value)}`;
+    return (
+      value !== undefined &&
+      !kind.split(" or ").includes(kindOf(value)) &&
+      `${name} must be a ${kind}, not a ${kindOf(value)}`
+    );
   });
   problems.push(
     spec.execute === undefined && "execute is missing",
@@ -125,6 +150,8 @@ export function executorProblems({ spec }: Executor): string[] {
     !spec.state && Boolean(spec.snapshot ?? spec.alarm) && "snapshot, restore and alarm need state",
     typeof spec.timeoutMs === "number" && !(spec.timeoutMs > 0) && "timeoutMs must be above 0",
     typeof spec.retry === "object" && retryProblem(spec.retry),
+    !spec.key && (spec.version ?? spec.migrate) !== undefined && "version and migrate need key",
+    ...limitProblems(spec),
     Array.isArray(spec.uses) && !spec.uses.every(isDefinition) && "it uses something that is no executor or workflow",
   );
   return problems.filter((problem) => problem).map((problem) => `Executor ${quote(spec.id)}: ${problem}.`);

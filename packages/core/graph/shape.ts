@@ -1,9 +1,21 @@
 import { digest, quote } from "../names.ts";
+import type { Place, Rate } from "./limits.ts";
+
+export type Version = string | number;
+
+/** Numbers within text count as numbers, so "1.10" comes after "1.9". No version is the oldest. */
+export function compareVersions(a: Version | undefined, b: Version | undefined): number {
+  if (a === undefined || b === undefined) return Number(a !== undefined) - Number(b !== undefined);
+  if (typeof a === "number" && typeof b === "number") return a - b;
+  return String(a).localeCompare(String(b), "en", { numeric: true });
+}
 
 /** A graph as data. A run stores its shape, so that any process can follow the run without its code. */
 export interface GraphShape {
   name: string;
-  version?: string | number;
+  version?: Version;
+  /** Set on the graph of a keyed actor, whose run never ends. */
+  keyed?: true;
   schedule: "eager" | "supersteps";
   maxMessages: number;
   inheritsShared: boolean;
@@ -20,6 +32,11 @@ export interface NodeShape {
   pure?: true;
   /** Its restored state holds resources, so it stays on one node while that node lives. */
   resident?: true;
+  /** It only stands for keyed actors, which live in runs of their own. */
+  keyed?: true;
+  place?: Place;
+  concurrency?: number;
+  rate?: Rate;
   /** The ids of what it calls. */
   uses?: string[];
   /** Present when the node is a child workflow. */
@@ -60,11 +77,14 @@ function facts(shape: GraphShape): string[] {
     `start ${quote(shape.start)}`,
     ...(shape.version === undefined ? [] : [`version ${JSON.stringify(shape.version)}`]),
     ...(shape.inheritsShared ? ["inherited shared state"] : []),
+    ...(shape.keyed ? ["keyed"] : []),
     ...shape.edges.map(describeEdge),
     ...shape.joins.map(describeJoin),
   ];
-  for (const { id, stateful, graph } of shape.nodes) {
-    lines.push(`${graph ? "child workflow" : stateful ? "stateful executor" : "executor"} ${quote(id)}`);
+  for (const { id, stateful, keyed, graph } of shape.nodes) {
+    lines.push(
+      `${graph ? "child workflow" : keyed ? "keyed executor" : stateful ? "stateful executor" : "executor"} ${quote(id)}`,
+    );
     if (graph) lines.push(...facts(graph).map((line) => `${line} in child workflow ${quote(id)}`));
   }
   return lines.sort();
@@ -83,6 +103,9 @@ export function describeDifference(stored: GraphShape, current: GraphShape): str
   ];
   return changes.slice(0, 12).join("; ") + (changes.length > 12 ? `; and ${changes.length - 12} more changes` : "");
 }
+
+export const isPlaced = ({ place, graph }: NodeShape): boolean =>
+  place !== undefined || (graph?.nodes.some(isPlaced) ?? false);
 
 interface ShapeIndex {
   nodes: Map<string, NodeShape>;

@@ -1,11 +1,21 @@
 import type { Actor, Definition } from "./executor.ts";
 import { assemble, type Declaration } from "./assemble.ts";
-import type { GraphShape } from "./shape.ts";
+import type { GraphShape, Version } from "./shape.ts";
 import type { BoundTrigger, Trigger, TriggerOptions } from "./trigger.ts";
+
+/** A waiting run on its way to a newer graph. Change `states` and `shared` in place. */
+export interface Migration {
+  readonly from: Version | undefined;
+  /** The stored state of each of the graph's own executors that has any, by id. */
+  states: Record<string, unknown>;
+  shared: Record<string, unknown>;
+}
 
 export interface WorkflowOptions {
   /** Part of the graph's signature: change it to keep old runs away from new code. */
-  version?: string | number;
+  version?: Version;
+  /** Moves waiting runs of older versions to this one. If it throws, the run stays with the code that it has. */
+  migrate?: (run: Migration) => unknown;
   /** `eager` (the default) delivers each message at once; `supersteps` works in lockstep rounds, in a fixed order. */
   schedule?: "eager" | "supersteps";
   /** A run that delivers more messages than this fails. Default: 1,000,000. */
@@ -40,6 +50,7 @@ export interface Workflow<In = never, Out = unknown> extends Actor<In, Out> {
   readonly members: ReadonlyMap<string, Definition>;
   readonly routes: ReadonlyMap<string, Routes>;
   readonly triggers: readonly BoundTrigger[];
+  readonly migrate: WorkflowOptions["migrate"];
 }
 
 /** What an error edge carries: the error, and the message whose handling failed. */

@@ -3,6 +3,7 @@ import { nodeOf } from "../graph/shape.ts";
 import { quote } from "../names.ts";
 import { type Packed, PACKED_UNDEFINED } from "../values/codec.ts";
 import { complete, failWait } from "./closing.ts";
+import { writeToActor } from "./letters.ts";
 import {
   actorOf,
   type Caller,
@@ -43,42 +44,47 @@ export function openScope(step: Transition, code: CodeRef, input: Packed, caller
   const graph = graphOf(state, scope);
   const parent = caller && state.tasks.get(caller.task);
   if (parent && graph.inheritsShared) scope.sharesWith = scopeOf(state, parent.scope).sharesWith;
-  addTask(step, scope, { node: graph.start, message: { value: input }, from: [] });
+  if (!graph.keyed) addTask(step, scope, { node: graph.start, message: { value: input }, from: [] });
   return scope;
 }
 
 /** Starts as many of a call's inputs as its concurrency allows, or completes it if none is left. */
 export function advanceCall(step: Transition, task: Task, key: string, call: CallWait): void {
-  const { state } = step;
   if (call.finished === call.inputs.length) {
     const value = call.gives === "each" ? call.results : call.results[0];
     return complete(step, task, { key, value });
   }
-
-  const { target } = call;
-  const home = scopeOf(state, target.in === "root" ? ROOT_SCOPE : task.scope);
-  const shape = target.in === "guest" ? target.shape : certain(nodeOf(graphOf(state, home), target.id), "such target");
 
   while (call.started < call.inputs.length && call.children.size < (call.concurrency ?? Infinity)) {
     const caller = { task: task.id, key, index: call.started++ };
     const value = call.inputs[caller.index] as Packed;
     // The child holds the input from here on, and a checkpoint need not.
     call.inputs[caller.index] = call.results[caller.index] = PACKED_UNDEFINED;
-
-    if (shape.graph) {
-      const code: CodeRef =
-        target.in === "guest" ? { host: caller, path: [] } : { ...home.code, path: [...home.code.path, shape.id] };
-      call.children.set(caller.index, { scope: openScope(step, code, value, caller).id });
-      continue;
-    }
-    const guest = target.in === "guest" ? true : undefined;
-    const child = addTask(step, home, { node: shape.id, message: { value }, from: [task.node], caller, guest });
-    call.children.set(caller.index, { task: child.id });
-    if (child.phase === "queued" && waitsForItself(state, child)) {
-      const problem = `${quote(task.node)} called ${quote(shape.id)}, which takes one message at a time and is itself waiting for that call.`;
-      return failWait(step, caller, fault("DEADLOCK", problem));
-    }
+    if (!startChild(step, task, caller, call, value)) return;
   }
+}
+
+/** Gives false if starting it failed the call. */
+function startChild(step: Transition, task: Task, caller: Caller, call: CallWait, value: Packed): boolean {
+  const { state } = step;
+  const { target } = call;
+  if (target.in === "actor") return writeToActor(step, task, caller, call, value);
+  const home = scopeOf(state, target.in === "root" ? ROOT_SCOPE : task.scope);
+  const shape = target.in === "guest" ? target.shape : certain(nodeOf(graphOf(state, home), target.id), "such target");
+
+  if (shape.graph) {
+    const code: CodeRef =
+      target.in === "guest" ? { host: caller, path: [] } : { ...home.code, path: [...home.code.path, shape.id] };
+    call.children.set(caller.index, { scope: openScope(step, code, value, caller).id });
+    return true;
+  }
+  const guest = target.in === "guest" ? true : undefined;
+  const child = addTask(step, home, { node: shape.id, message: { value }, from: [task.node], caller, guest });
+  call.children.set(caller.index, { task: child.id });
+  if (child.phase !== "queued" || !waitsForItself(state, child)) return true;
+  const problem = `${quote(task.node)} called ${quote(shape.id)}, which takes one message at a time and is itself waiting for that call.`;
+  failWait(step, caller, fault("DEADLOCK", problem));
+  return false;
 }
 
 /** Whether the task that holds `queued`'s actor waits for `queued`, through any chain of calls and mailboxes. */

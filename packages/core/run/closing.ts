@@ -1,12 +1,20 @@
 import type { ErrorInfo } from "../errors.ts";
 import { removeDeadline } from "./deadlines.ts";
-import { type Completion, logOf, ROOT_SCOPE, type RunState, type Scope, type Task, type WaitRef } from "./state.ts";
+import { abandonCurrentMessage } from "./inbox.ts";
+import {
+  type Child,
+  type Completion,
+  logOf,
+  ROOT_SCOPE,
+  type RunState,
+  type Scope,
+  type Task,
+  type WaitRef,
+} from "./state.ts";
 import { removeTask, setAlarm } from "./tasks.ts";
 import type { Transition } from "./transition.ts";
 
 /** How waits, tasks, scopes and runs end, and take with them whatever they called. */
-
-type Child = { task: number } | { scope: number };
 
 /** Removes a wait from everywhere that it is listed, and gives the children that still work for it. */
 function detach(step: Transition, task: Task, key: string, answered = false): Child[] {
@@ -32,7 +40,7 @@ function detach(step: Transition, task: Task, key: string, answered = false): Ch
 const detachAll = (step: Transition, task: Task): Child[] =>
   [...(task.log?.waits.keys() ?? [])].flatMap((key) => detach(step, task, key));
 
-/** A loop rather than recursion, since calls may nest deeper than the stack. */
+/** A loop rather than recursion, since calls may nest deeper than the stack. A keyed actor keeps what it was sent. */
 function cancel(step: Transition, children: Child[]): void {
   const { state } = step;
   for (let child = children.pop(); child; child = children.pop()) {
@@ -42,7 +50,7 @@ function cancel(step: Transition, children: Child[]): void {
       for (const node of scope.actors.keys()) setAlarm(state, scope, node, undefined);
       for (const task of scope.tasks) children.push({ task });
       state.scopes.delete(scope.id);
-    } else {
+    } else if ("task" in child) {
       const task = state.tasks.get(child.task);
       if (!task) continue;
       for (const grandchild of detachAll(step, task)) children.push(grandchild);
@@ -64,6 +72,10 @@ export function withdrawWaits(step: Transition, task: Task): void {
   if (task.log) cancel(step, detachAll(step, task));
 }
 
+export function cancelTask(step: Transition, task: Task): void {
+  cancel(step, [{ task: task.id }]);
+}
+
 export function closeScope(step: Transition, scope: Scope): void {
   cancel(step, [{ scope: scope.id }]);
 }
@@ -77,6 +89,8 @@ export function endRun(step: Transition, ending: NonNullable<RunState["ending"]>
     }
   }
   state.signals.clear();
+  state.outbox.clear();
+  state.setAside = undefined;
   state.ending = ending;
   state.paused = false;
   state.owner = undefined;
@@ -88,8 +102,9 @@ export function failWait(step: Transition, { task, key }: WaitRef, error: ErrorI
   if (waiter) complete(step, waiter, { key, error });
 }
 
-/** Fails the call that runs this child workflow, or else the run. */
+/** Fails the call that runs this child workflow, or else the run; but of a keyed actor, only its message. */
 export function failScope(step: Transition, scope: Scope, error: ErrorInfo): void {
   if (scope.caller) failWait(step, scope.caller, error);
+  else if (step.state.shape.keyed) abandonCurrentMessage(step, error);
   else endRun(step, { status: "failed", error });
 }

@@ -1,20 +1,21 @@
 import { fromTransition } from "xstate";
 import { fault, TroupeError } from "../errors.ts";
-import { signatureOf } from "../graph/shape.ts";
 import { quote } from "../names.ts";
 import { openScope } from "./calls.ts";
-import { endRun } from "./closing.ts";
+import { endRun, failScope } from "./closing.ts";
+import { appliedCommand, noCommands, rememberCommand } from "./commands.ts";
+import { countCrash } from "./crashes.ts";
 import { takeDueDeadlines } from "./deadlines.ts";
 import { settle } from "./delivery.ts";
-import type { Command, Entry, Forked, Started } from "./entries.ts";
+import type { Command, Entry, Forked } from "./entries.ts";
+import { abandonCurrentMessage, abandonMessage, receiveMessage, receiveReply } from "./inbox.ts";
+import { initialState, tombstone } from "./initial-state.ts";
+import { migrate } from "./migration.ts";
 import { applyCompleted, applyFailed, applyProgress } from "./reports.ts";
-import type { Deadline, RunState } from "./state.ts";
+import { type Deadline, ROOT_SCOPE, type RunState, scopeOf } from "./state.ts";
 import { addTask, removeTask, setAlarm } from "./tasks.ts";
 import { type Effect, type StoredEvent, Transition } from "./transition.ts";
 import { answer, expireWait, remind, signal } from "./waits.ts";
-
-/** A command is acknowledged moments after it is applied, so only the latest can be delivered again. */
-const REMEMBERED_COMMANDS = 4096;
 
 export interface Coordination {
   state: RunState;
@@ -27,6 +28,7 @@ export interface Coordination {
  * a wide run quadratic. The entry's events are added to `events`.
  */
 export function advance(previous: RunState | undefined, entry: Entry, events?: StoredEvent[]): Coordination {
+  if (entry.type === "pruned") return { state: tombstone(entry), effects: [] };
   const state = previous ?? initialState(entry);
   const step = new Transition(state, entry.at, events);
   state.entries++;
@@ -38,9 +40,9 @@ export function advance(previous: RunState | undefined, entry: Entry, events?: S
     const scope = state.scopes.get(id);
     if (scope) settle(step, scope);
   }
-  if (!state.ending && state.counts.tasks > state.shape.maxMessages) {
+  if (!state.ending && state.counts.tasks - state.counts.spared > state.shape.maxMessages) {
     const problem = `Workflow ${quote(state.shape.name)} passed its limit of ${state.shape.maxMessages} messages. If that is no endless cycle, raise maxMessages.`;
-    endRun(step, { status: "failed", error: fault("MAX_MESSAGES", problem) });
+    failScope(step, scopeOf(state, ROOT_SCOPE), fault("MAX_MESSAGES", problem));
   }
   return { state, effects: step.effects };
 }
@@ -51,44 +53,15 @@ export const coordinatorLogic = fromTransition<Coordination, Entry, never, RunSt
   ({ input }) => ({ state: input, effects: [] }),
 );
 
-function initialState(entry: Entry): RunState {
-  if (entry.type !== "started") throw new TroupeError("STORE_CORRUPT", "A run's journal has lost its beginning.");
-  const { id, shape, input, params, source, seed, at }: Started & Entry = entry;
-  return {
-    id,
-    shape,
-    signature: signatureOf(shape),
-    input,
-    params,
-    source,
-    seeds: [{ fromTask: 0, seed }],
-    createdAt: at,
-    updatedAt: at,
-    entries: 0,
-    seq: 0,
-    epoch: 0,
-    parkedAt: 0,
-    commands: new Map(),
-    signalKeys: new Set(),
-    paused: false,
-    counts: { scopes: 0, tasks: 0, questions: 0, ready: 0 },
-    scopes: new Map(),
-    tasks: new Map(),
-    deadlines: [],
-    questions: new Map(),
-    signals: new Map(),
-    outputs: [],
-    usage: new Map(),
-  };
-}
-
-function apply(step: Transition, entry: Entry): void {
+function apply(step: Transition, entry: Exclude<Entry, { type: "pruned" }>): void {
   const { state } = step;
   if ("command" in entry) return obey(step, entry);
   if ("task" in entry) {
     const task = state.tasks.get(entry.task);
     if (!task) return;
     if (entry.type === "progress") return applyProgress(step, task, entry);
+    if (entry.type === "deadlocked") return abandonMessage(step, task, entry.error);
+    state.crashes = 0;
     if (entry.type === "completed") return applyCompleted(step, task, entry);
     if (entry.type === "failed") return applyFailed(step, task, entry);
     step.event("message.dropped", task, { data: task.message?.value, reason: "It expired before it was handled." });
@@ -103,10 +76,23 @@ function apply(step: Transition, entry: Entry): void {
     case "forked":
       return fork(step, entry);
     case "claimed":
-      state.epoch++;
-      state.owner = { node: entry.node, ticket: entry.ticket };
-      if (!state.commands.has(entry.ticket)) remember(state, entry.ticket, true);
-      return step.event("run.claimed", undefined, { node: entry.name });
+      return claim(step, entry);
+    case "left":
+      if (state.owner) state.owner.left = true;
+      return;
+    case "lost":
+      return countCrash(step);
+    case "posted":
+      for (const letter of entry.letters) state.outbox.delete(letter);
+      return void step.unsettled.add(ROOT_SCOPE);
+    case "migrated":
+      return migrate(step, entry);
+    case "unmovable":
+      state.unmovable.push(entry.signature);
+      return step.event("run.unmovable", undefined, { reason: entry.reason });
+    case "reshaped":
+      state.shape = entry.shape;
+      return;
     case "parked":
       state.parkedAt = state.entries;
       state.owner = undefined;
@@ -121,8 +107,21 @@ function apply(step: Transition, entry: Entry): void {
   }
 }
 
-function fork(step: Transition, { id, seed, params }: Forked): void {
+function claim(step: Transition, { node, name, ticket }: Extract<Entry, { type: "claimed" }>): void {
   const { state } = step;
+  const { owner } = state;
+  state.epoch++;
+  state.owner = { node, ticket };
+  if (!appliedCommand(state, ticket)) rememberCommand(state, ticket, true, false);
+  step.event("run.claimed", undefined, { node: name });
+  if (owner && !owner.left && owner.node !== node) countCrash(step);
+}
+
+function fork(step: Transition, { id, seed, params, actors }: Forked): void {
+  const { state } = step;
+  state.sparesActors = !actors;
+  state.crashes = 0;
+  state.setAside = undefined;
   state.forkedFrom = state.id;
   state.id = id;
   state.createdAt = step.at;
@@ -130,33 +129,44 @@ function fork(step: Transition, { id, seed, params }: Forked): void {
   state.seeds.push({ fromTask: state.counts.tasks + 1, seed });
   state.owner = undefined;
   state.paused = false;
-  state.commands.clear();
+  state.commands = noCommands();
   step.event("run.forked", undefined, { name: state.forkedFrom });
 }
 
 function obey(step: Transition, command: Command): void {
   const { state } = step;
-  if (state.commands.has(command.command)) return;
+  if (appliedCommand(state, command.command)) return;
   // An answer that comes after its timeout is late, even if no node was there to notice the time.
   elapse(step);
 
-  let accepted = true;
-  if (command.type === "answer") accepted = answer(step, command.question, command.value);
-  else if (command.type === "signal") signal(step, command.name, command.value, command.key);
-  else if (command.type === "cancel")
-    endRun(step, { status: "cancelled", error: fault("CANCELLED", "The run was cancelled.") });
-  else if (command.type !== "wake" && state.paused !== (command.type === "pause")) {
-    state.paused = !state.paused;
-    step.event(state.paused ? "run.paused" : "run.resumed");
-  }
-
-  remember(state, command.command, accepted);
+  rememberCommand(state, command.command, carryOut(step, command) ?? true, command.byClient ?? false);
 }
 
-function remember(state: RunState, command: string, accepted: boolean): void {
-  state.commands.set(command, [state.entries, accepted]);
-  if (state.commands.size > 2 * REMEMBERED_COMMANDS) {
-    state.commands = new Map([...state.commands].slice(-REMEMBERED_COMMANDS));
+/** Gives false if the command had no effect that its sender needs. */
+function carryOut(step: Transition, command: Command): boolean | void {
+  const { state } = step;
+  switch (command.type) {
+    case "answer":
+      return answer(step, command.question, command.value);
+    case "signal":
+      return signal(step, command.name, command.value, command.key);
+    case "message":
+      return receiveMessage(step, command);
+    case "reply":
+      return receiveReply(step, command);
+    case "cancel":
+      if (state.shape.keyed) return abandonCurrentMessage(step, fault("CANCELLED", "The message was cancelled."));
+      return endRun(step, { status: "cancelled", error: fault("CANCELLED", "The run was cancelled.") });
+    case "pause":
+      if (!state.paused) step.event("run.paused");
+      state.paused = true;
+      return;
+    case "resume":
+      if (state.paused) step.event("run.resumed");
+      Object.assign(state, { paused: false, crashes: 0, setAside: undefined });
+      return;
+    case "wake":
+      return;
   }
 }
 

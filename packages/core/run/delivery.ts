@@ -2,10 +2,11 @@ import { describeError, fault } from "../errors.ts";
 import { describeJoin, type GraphShape, type JoinShape, reachableFrom } from "../graph/shape.ts";
 import { quote } from "../names.ts";
 import { dequeue, emptyQueue, ensure, type Queue, sizeOf } from "../queue.ts";
-import { PACKED_UNDEFINED } from "../values/codec.ts";
+import { type Packed, PACKED_UNDEFINED } from "../values/codec.ts";
 import { returnTo } from "./calls.ts";
 import { closeScope, endRun, failScope } from "./closing.ts";
 import type { Charges, Send, Writes } from "./entries.ts";
+import { currentMessage } from "./letters.ts";
 import { applyWrite } from "./shared.ts";
 import {
   callerOf,
@@ -77,13 +78,20 @@ function release(step: Transition, scope: Scope, node: string, writes: Writes, o
   for (const send of writes.sends ?? []) deliver(step, scope, node, send);
 }
 
+export function addOutput(step: Transition, scope: Scope, sender: string, value: Packed): void {
+  const { state } = step;
+  if (scope.caller) return void scope.outputs.push(value);
+  (state.shape.keyed ? currentMessage(state)?.delivery : state)?.outputs.push(value);
+  step.event("output", undefined, { executor: sender, data: value });
+}
+
 function deliver(step: Transition, scope: Scope, sender: string, send: Send): void {
   const { value, to = [], joins = [], output, expiresAt } = send;
   const message: Message = expiresAt === undefined ? { value } : { value, expiresAt };
-  if (output) {
-    (scope.caller ? scope : step.state).outputs.push(value);
-    if (!scope.caller) step.event("output", undefined, { executor: sender, data: value });
-  } else if (to.length + joins.length === 0) {
+  const delivery = scope.caller ? undefined : currentMessage(step.state)?.delivery;
+  if (output) addOutput(step, scope, sender, value);
+  else if (delivery) delivery.sends.push(value);
+  else if (to.length + joins.length === 0) {
     step.event("message.dropped", undefined, { executor: sender, data: value, reason: "No edge took it." });
   }
 
@@ -139,7 +147,7 @@ export function settle(step: Transition, scope: Scope): void {
     }
   }
   while (scope.joins.size > 0 && firePartialJoin(step, scope, graph));
-  if (scope.busy.size > 0) return;
+  if (scope.busy.size > 0 || graph.keyed || (!scope.caller && state.outbox.size > 0)) return;
 
   for (const [index, queues] of scope.joins) {
     const join = joinOf(graph, index);

@@ -1,6 +1,8 @@
 import type { ErrorInfo } from "../errors.ts";
 import type { GraphShape, NodeShape } from "../graph/shape.ts";
 import type { Packed } from "../values/codec.ts";
+import type { Caller } from "./state.ts";
+import type { RunSummary } from "./summary.ts";
 
 /** A value that a handler sent or output. Its worker has already chosen the edges, so the journal needs no code. */
 export interface Send {
@@ -27,8 +29,13 @@ export interface Writes {
   charges?: Charges;
 }
 
-/** A member of the caller's own graph or of the run's, or else a guest, whose code only the caller has. */
-export type CallTarget = { in: "own" | "root"; id: string } | { in: "guest"; shape: NodeShape };
+export type CallTarget =
+  /** A member of the caller's own graph, or of the run's. */
+  | { in: "own" | "root"; id: string }
+  /** Only the caller has a guest's code, unless it is placed: then every node has it under the name `listedAs`. */
+  | { in: "guest"; shape: NodeShape; listedAs?: string }
+  /** `runs` has the keyed actor for each input. */
+  | { in: "actor"; id: string; runs: string[] };
 
 export type WaitRequest =
   | { kind: "sleep" }
@@ -83,8 +90,33 @@ export interface Failed {
 /** What a worker tells the coordinator about one task. */
 export type Report = Progress | Completed | Failed;
 
+export interface ActorMessage {
+  type: "message";
+  /** The keyed actor's run, which this starts if it is absent. */
+  actor: string;
+  /** Messages with the same id count once. */
+  id: string;
+  value: Packed;
+  /** Absent for a caller outside any run, which listens for a notice instead. */
+  replyTo?: { run: string; queue: string; caller: Caller };
+  /** The keyed actors that wait for this message to be handled. */
+  chain?: string[];
+  /** Set on a message that may have been posted before. */
+  firstSentAt?: number;
+}
+
+/** How a keyed actor's handling of a message came out. */
+export interface Outcome {
+  result?: Packed;
+  sends?: Packed[];
+  outputs?: Packed[];
+  error?: ErrorInfo;
+}
+
 /** What anyone may ask of a run. */
 export type Request =
+  | ActorMessage
+  | { type: "reply"; id: string; caller: Caller; outcome: Outcome }
   | { type: "wake" }
   | { type: "pause" }
   | { type: "resume" }
@@ -93,7 +125,7 @@ export type Request =
   | { type: "signal"; name: string; value: Packed; key?: string };
 
 /** A request with an id, by which a second delivery of it is recognised. */
-export type Command = Request & { command: string };
+export type Command = Request & { command: string; byClient?: true };
 
 export interface Started {
   type: "started";
@@ -112,11 +144,28 @@ export interface Forked {
   seed: string;
   parent: { id: string; entries: number };
   params?: Packed;
+  /** Whether it may call keyed actors. */
+  actors?: true;
+}
+
+export interface Migrated {
+  type: "migrated";
+  shape: GraphShape;
+  /** For each executor, the patch that sets its whole state. */
+  states: [executor: string, patches: Packed][];
+  shared: { key: string; operand: Uint8Array }[];
 }
 
 export type Change =
   | Started
   | Forked
+  | Migrated
+  /** The graph with this signature could not take the run over. */
+  | { type: "unmovable"; signature: string; reason: string }
+  /** The same signature, with other places or limits. */
+  | { type: "reshaped"; shape: GraphShape }
+  /** A tombstone, which replaces all before it. Until `swept`, some of the run's data may be left. */
+  | { type: "pruned"; summary: RunSummary; swept: boolean }
   | Command
   /** `node` is given with the first report under each lease. */
   | (Progress & { task: number; lease: number; node?: string })
@@ -124,6 +173,13 @@ export type Change =
   /** A node took the run. It holds the command `ticket` unacknowledged for as long as it drives. */
   | { type: "claimed"; node: string; name: string; ticket: string }
   | { type: "parked" }
+  /** The owner let go on purpose, so the next claim follows no crash. */
+  | { type: "left" }
+  /** A worker fell silent in the middle of a task. */
+  | { type: "lost" }
+  | { type: "posted"; letters: number[] }
+  /** A message to a keyed actor was found to wait for itself. */
+  | { type: "deadlocked"; task: number; error: ErrorInfo }
   /** Time has reached the entry's `at`. */
   | { type: "elapsed" }
   | { type: "expired"; task: number };

@@ -4,7 +4,8 @@ import { complete, failScope, failWait, withdrawWaits } from "./closing.ts";
 import { addDeadline } from "./deadlines.ts";
 import { charge, commitWrites } from "./delivery.ts";
 import type { Action, Completed, Failed, Progress } from "./entries.ts";
-import { actorOf, logOf, scopeOf, type Task } from "./state.ts";
+import { finishMessage } from "./inbox.ts";
+import { actorOf, logOf, ROOT_SCOPE, scopeOf, type Task } from "./state.ts";
 import { removeTask, setAlarm } from "./tasks.ts";
 import type { Transition } from "./transition.ts";
 import { openWait, registerWait } from "./waits.ts";
@@ -20,6 +21,7 @@ function recordStep(step: Transition, task: Task, action: Extract<Action, { type
   const { key, nested } = action;
   const name = nameIn(key);
   charge(step.state, action.charges);
+  step.state.crashes = 0;
   if ("value" in action) {
     step.event("step.completed", task, { step: name, node, data: action.value });
     complete(step, task, { key, value: action.value, spare: nested });
@@ -69,6 +71,7 @@ export function applyProgress(step: Transition, task: Task, report: Progress & {
   const log = logOf(task);
   log.reports = report.lease === log.lease ? log.reports + 1 : 1;
   log.lease = report.lease;
+  log.started = task.attempt;
   log.node = report.node ?? log.node;
   if (!recordAll(step, task, report)) return;
   step.setPhase(task, report.blockedAt === log.completions.length && log.waits.size > 0 ? "blocked" : "ready");
@@ -92,6 +95,7 @@ export function applyCompleted(step: Transition, task: Task, report: Completed &
   if (!exists(step, task)) return;
   removeTask(step, task);
   if (task.caller) returnTo(step, task.caller, result ? [result] : []);
+  else finishMessage(step, task, result ? { result } : {});
 }
 
 export function applyFailed(step: Transition, task: Task, report: Failed & { node: string }): void {
@@ -108,6 +112,7 @@ export function applyFailed(step: Transition, task: Task, report: Failed & { nod
   if (caught) commitWrites(step, task, { sends: [caught] });
   removeTask(step, task);
   if (task.caller) failWait(step, task.caller, error);
+  else if (step.state.shape.keyed && task.scope === ROOT_SCOPE) finishMessage(step, task, { error });
   else if (!caught) failScope(step, scopeOf(step.state, task.scope), error);
 }
 

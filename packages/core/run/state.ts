@@ -3,7 +3,8 @@ import { type GraphShape, nodeOf, type NodeShape } from "../graph/shape.ts";
 import { emptyQueue, type Queue } from "../queue.ts";
 import type { PatchLog } from "../state/patch.ts";
 import type { Packed } from "../values/codec.ts";
-import type { WaitRequest, Writes } from "./entries.ts";
+import type { CommandMemory } from "./commands.ts";
+import type { ActorMessage, Outcome, Request, WaitRequest, Writes } from "./entries.ts";
 
 /** The whole graph's state, as plain data. A checkpoint is exactly this. */
 export interface RunState {
@@ -16,6 +17,12 @@ export interface RunState {
   /** One for each fork in the run's lineage, so that a task keeps the random numbers that it began with. */
   seeds: { fromTask: number; seed: string }[];
   forkedFrom?: string;
+  /** Set in a fork that may not call keyed actors. */
+  sparesActors?: boolean;
+  /** Invocations from this epoch or before run the code of an earlier graph. */
+  migratedAfterEpoch: number;
+  /** The signatures that have failed to migrate the run. */
+  unmovable: string[];
   createdAt: number;
   updatedAt: number;
   /** How many entries have been applied, and how many events they made. */
@@ -23,16 +30,20 @@ export interface RunState {
   seq: number;
 
   epoch: number;
-  owner?: { node: string; ticket: string };
+  owner?: { node: string; ticket: string; left?: true };
+  /** Nodes that have died on the run since it last stored a result. */
+  crashes: number;
+  setAside?: ErrorInfo;
+  pruned?: "sweeping" | "swept";
   /** The entry that last parked the run. It retires every command before it. */
   parkedAt: number;
-  /** The latest commands: the entry that applied each, and whether it took effect. */
-  commands: Map<string, [entry: number, accepted: boolean]>;
+  commands: CommandMemory;
   signalKeys: Set<string>;
   paused: boolean;
   ending?: { status: "done" | "failed" | "cancelled"; error?: ErrorInfo };
 
-  counts: { scopes: number; tasks: number; questions: number; ready: number };
+  /** `spared` tasks do not count toward `maxMessages`. */
+  counts: { scopes: number; tasks: number; spared: number; questions: number; letters: number; ready: number };
   scopes: Map<number, Scope>;
   tasks: Map<number, Task>;
   /** Soonest first. */
@@ -41,6 +52,28 @@ export interface RunState {
   signals: Map<string, { early: Queue<Packed>; receivers: WaitRef[] }>;
   outputs: Packed[];
   usage: Map<string, number>;
+  outbox: Map<number, Letter>;
+  /** Only a keyed actor has one. */
+  inbox?: Inbox;
+}
+
+export interface Letter {
+  run: string;
+  queue: string;
+  request: Request;
+  /** The entry that wrote it, and when. */
+  entry: number;
+  at: number;
+}
+
+export interface Inbox {
+  pending: Set<string>;
+  /** The latest messages' ids, with the time that each was handled. */
+  handled: Map<string, number>;
+  outcomes: Map<string, Outcome>;
+  finished: number;
+  /** A message that was handled by this time may have been forgotten. */
+  forgottenUntil: number;
 }
 
 export interface WaitRef {
@@ -101,6 +134,8 @@ export interface Task {
   message?: Message;
   from: string[];
   caller?: Caller;
+  /** Set on a message to a keyed actor. What its handler sends and outputs is gathered for the reply. */
+  delivery?: Pick<ActorMessage, "id" | "replyTo" | "chain"> & { sends: Packed[]; outputs: Packed[] };
   /** Set when the executor is no member of the graph, and its code comes from its caller. */
   guest?: true;
   attempt: number;
@@ -120,10 +155,14 @@ export interface TaskLog {
   reached: Set<string>;
   clock: number[];
   emitted: number;
+  /** The last attempt that has reported anything. */
+  started?: number;
   /** Who reported last, and how often, so that a repeated report is recognised. */
   lease: number;
   reports: number;
   node?: string;
+  /** For each input of a call to a keyed actor, how often that actor has failed on it. */
+  refusals?: Map<string, number>;
 }
 
 export interface Completion {
@@ -136,13 +175,15 @@ export interface Completion {
   spare?: true;
 }
 
+export type Child = { task: number } | { scope: number } | { actor: string; message: string };
+
 export type CallWait = Extract<WaitRequest, { kind: "call" }> & {
   order: number;
   started: number;
   results: Packed[];
   finished: number;
-  /** The task or scope that works on each input. */
-  children: Map<number, { task: number } | { scope: number }>;
+  /** What works on each input. */
+  children: Map<number, Child>;
 };
 
 export type Wait = { until?: number } & (
@@ -171,20 +212,20 @@ export const scopeOf = (state: RunState, id: number): Scope => certain(state.sco
 export const waitOf = (state: RunState, { task, key }: WaitRef): Wait | undefined =>
   state.tasks.get(task)?.log?.waits.get(key);
 
-function guestShape(state: RunState, call: WaitRef): NodeShape | undefined {
+export function guestOf(state: RunState, call: WaitRef): { shape: NodeShape; listedAs?: string } | undefined {
   const wait = waitOf(state, call);
-  return wait?.kind === "call" && wait.target.in === "guest" ? wait.target.shape : undefined;
+  return wait?.kind === "call" && wait.target.in === "guest" ? wait.target : undefined;
 }
 
 export function graphOf(state: RunState, { code }: Scope): GraphShape {
-  let graph = code.host ? guestShape(state, code.host)?.graph : state.shape;
+  let graph = code.host ? guestOf(state, code.host)?.shape.graph : state.shape;
   for (const id of code.path) graph = graph && nodeOf(graph, id)?.graph;
   return certain(graph, "graph for a scope");
 }
 
 export function shapeOfTask(state: RunState, task: Task): NodeShape {
   const { guest, caller, scope, node } = task;
-  const shape = guest && caller ? guestShape(state, caller) : nodeOf(graphOf(state, scopeOf(state, scope)), node);
+  const shape = guest && caller ? guestOf(state, caller)?.shape : nodeOf(graphOf(state, scopeOf(state, scope)), node);
   return certain(shape, "node for a task");
 }
 

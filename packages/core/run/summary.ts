@@ -1,3 +1,6 @@
+import type { Place } from "../graph/limits.ts";
+import type { Version } from "../graph/shape.ts";
+import { awaitedActors } from "./letters.ts";
 import { pathOf, type RunState, type Task, type Wait } from "./state.ts";
 
 export type RunStatus = "running" | "waiting" | "paused" | "done" | "failed" | "cancelled";
@@ -10,26 +13,43 @@ export interface RunSummary {
   /** Milliseconds since 1970. */
   createdAt: number;
   updatedAt: number;
+  version?: Version;
+  /** Set on a keyed actor, whose `workflow` is its executor's id. */
+  actor?: true;
+  forkedFrom?: string;
+  /** Set when only its tombstone is left. */
+  pruned?: true;
 }
 
 /** Something other than a question that a run is waiting for. */
 export interface Waiting {
-  kind: "signal" | "timer";
+  kind: "signal" | "timer" | "actor" | "node";
   executor: string;
   path: string;
-  /** The signal's name. */
+  /** The signal's name, or the keyed actor's run. */
   name?: string;
+  /** What an absent node must have, and the same as a sentence. */
+  place?: Place;
+  reason?: string;
   /** When the timer fires or the wait times out. */
   until?: number;
 }
 
 export function statusOf(state: RunState): RunStatus {
-  return state.ending?.status ?? (state.paused ? "paused" : state.counts.ready > 0 ? "running" : "waiting");
+  return (
+    state.ending?.status ??
+    (state.paused ? "paused" : state.counts.ready + state.outbox.size > 0 ? "running" : "waiting")
+  );
 }
 
 export function summarize(state: RunState): RunSummary {
-  const { id, shape, createdAt, updatedAt } = state;
-  return { id, workflow: shape.name, status: statusOf(state), createdAt, updatedAt };
+  const { id, shape, createdAt, updatedAt, forkedFrom, pruned } = state;
+  const summary: RunSummary = { id, workflow: shape.name, status: statusOf(state), createdAt, updatedAt };
+  if (shape.version !== undefined) summary.version = shape.version;
+  if (shape.keyed) summary.actor = true;
+  if (forkedFrom !== undefined) summary.forkedFrom = forkedFrom;
+  if (pruned) summary.pruned = true;
+  return summary;
 }
 
 /** Whether the run has ended, is paused, or waits for someone. */
@@ -38,6 +58,9 @@ export function isSettled(state: RunState, now: number): boolean {
   if (status !== "waiting") return status !== "running";
   // A deadline that has come is work to do, and may withdraw the very question.
   if ((state.deadlines[0]?.at ?? Infinity) <= now) return false;
+  // A keyed actor's reply comes by itself, and may lead to more questions. One with nothing to do waits for a message.
+  if (!awaitedActors(state).next().done) return false;
+  if (state.shape.keyed && state.tasks.size === 0) return true;
   return state.questions.size > 0 || [...state.signals.values()].some(({ receivers }) => receivers.length > 0);
 }
 
@@ -51,7 +74,7 @@ export function timeoutOf(task: Task, wait: Wait): { until?: number } {
   return until < Infinity ? { until } : {};
 }
 
-/** Signals, and the timers that are no other wait's timeout. */
+/** Signals, keyed actors, and the timers that are no other wait's timeout. */
 export function awaitedBy(state: RunState): Waiting[] {
   const about = (task: Task) => ({ executor: task.node, path: pathOf(state, task) });
   const awaited: Waiting[] = [];
@@ -67,6 +90,7 @@ export function awaitedBy(state: RunState): Waiting[] {
       }
     }
   }
+  for (const { task, actor } of awaitedActors(state)) awaited.push({ kind: "actor", ...about(task), name: actor });
   for (const each of state.deadlines) {
     if (each.kind === "alarm") awaited.push({ kind: "timer", executor: each.node, path: each.node, until: each.at });
   }

@@ -3,7 +3,7 @@ import { addDeadline, removeDeadline } from "./deadlines.ts";
 import { actorOf, addressOf, newActor, type RunState, type Scope, scopeOf, shapeOfTask, type Task } from "./state.ts";
 import type { Transition } from "./transition.ts";
 
-export type NewTask = Pick<Task, "node" | "message" | "from" | "caller" | "guest">;
+export type NewTask = Pick<Task, "node" | "message" | "from" | "caller" | "guest" | "delivery">;
 
 function countBusy(scope: Scope, node: string, change: 1 | -1): void {
   const count = (scope.busy.get(node) ?? 0) + change;

@@ -1,10 +1,19 @@
 import type { ErrorInfo } from "../errors.ts";
 import type { Packed } from "../values/codec.ts";
+import type { Outcome } from "./entries.ts";
 import { type Completion, pathOf, type RunState, type Task } from "./state.ts";
 
 /** What the run's owner must do once the entry is stored. */
 export type Effect =
+  | TaskEffect
   | { type: "ready"; task: number }
+  /** The outbox has a new letter. */
+  | { type: "post" }
+  /** For callers outside any run: a keyed actor has received the message, or with `outcome`, handled it. */
+  | { type: "notice"; id: string; outcome?: Outcome };
+
+/** For the worker that holds the task. */
+export type TaskEffect =
   | { type: "complete"; task: number; index: number; completion: Completion }
   | { type: "abort"; task: number }
   /** Another message now waits for this task's actor. */
@@ -14,6 +23,8 @@ export type EventType =
   | "run.started"
   | "run.forked"
   | "run.claimed"
+  | "run.migrated"
+  | "run.unmovable"
   | "run.paused"
   | "run.resumed"
   | "run.done"
@@ -35,6 +46,7 @@ export type EventType =
   | "signal.awaited"
   | "signal.received"
   | "wait.timeout"
+  | "message.received"
   | "message.dropped"
   | "output"
   | "custom";

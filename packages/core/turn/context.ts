@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { hasCode, messageOf, TroupeError } from "../errors.ts";
+import { isKeyed } from "../graph/catalog.ts";
 import type {
   AskOptions,
   CallEachOptions,
@@ -16,7 +17,8 @@ import type {
 import { type Actor, isDefinition, retryProblem } from "../graph/executor.ts";
 import { conform, isSchema, toJsonSchema } from "../graph/schema.ts";
 import { checkDuration, checkName, quote } from "../names.ts";
-import type { Send, WaitRequest } from "../run/entries.ts";
+import { actorFor } from "../run/addresses.ts";
+import type { CallTarget, Send, WaitRequest } from "../run/entries.ts";
 import { pack, unpack } from "../values/codec.ts";
 import { sharedStateOf } from "./shared-state.ts";
 import { attemptStep, derive, toUuid } from "./step.ts";
@@ -190,13 +192,11 @@ export class TurnContext implements Context {
     if (concurrency !== undefined && !(concurrency >= 1)) throw invalid("concurrency must be at least 1.");
 
     const inputs = Array.from(messages, (message) => pack(message, `message for ${quote(target.id)}`));
+    const runs = isKeyed(target) && Array.from(messages, (message) => actorFor(target, message));
     const key = this.#turn.keyFor(`call:${target.id}`);
+    const located: CallTarget = runs ? { in: "actor", id: target.id, runs } : this.#turn.host.locate(target, key);
     const limit = concurrency === undefined ? {} : { concurrency: Math.floor(concurrency) };
-    return this.#wait(
-      key,
-      { kind: "call", target: this.#turn.host.locate(target, key), inputs, gives, ...limit },
-      timeoutMs,
-    );
+    return this.#wait(key, { kind: "call", target: located, inputs, gives, ...limit }, timeoutMs);
   }
 
   readonly ask = <Answer>(question: unknown, options: AskOptions<Answer> = {}): Promise<Answer> =>

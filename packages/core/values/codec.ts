@@ -9,6 +9,7 @@ export const NO_LIMITS: Limits = { bytes: Infinity, depth: Infinity, containers:
 /** A value too large to carry around. It lies in the object store, under the run that wrote it. */
 export interface BlobRef {
   run: string;
+  /** The content's hash, and after a dot whatever keeps it from sharing an object that pruning may be about to remove. */
   hash: string;
 }
 

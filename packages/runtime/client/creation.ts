@@ -1,5 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import {
+  ACTOR_PREFIX,
+  awaitedActors,
   checkName,
   conform,
   type Entry,
@@ -18,7 +20,7 @@ import { addressed, newCommand } from "../cluster/commands.ts";
 import { randomId } from "../ids.ts";
 import { hasLargeValues, spill } from "../store/large-values.ts";
 import { type Cursor, emptyCursor, requireRun } from "../store/run-store.ts";
-import { graphChanged, type Session } from "./session.ts";
+import { fits, graphChanged, type Session } from "./session.ts";
 
 export interface StartOptions {
   /** Starting again with the same id and input attaches to that run. Default: a random one. */
@@ -37,6 +39,8 @@ export interface ForkOptions {
   id?: string;
   /** Merged into the run's settings. */
   params?: Params;
+  /** Lets the fork call keyed actors, and so change state that other runs see. */
+  actors?: boolean;
 }
 
 export function checkWorkflow(value: unknown): asserts value is Workflow {
@@ -45,6 +49,12 @@ export function checkWorkflow(value: unknown): asserts value is Workflow {
     "INVALID_ARGUMENT",
     "Expected a built workflow: the result of workflow(name).start(...).build().",
   );
+}
+
+function checkRunId(id: string): void {
+  checkName("A run's id", id);
+  if (id.startsWith(ACTOR_PREFIX))
+    throw new TroupeError("INVALID_ARGUMENT", `Ids that begin with "${ACTOR_PREFIX}" belong to keyed actors.`);
 }
 
 function packParams(params: Params): Uint8Array {
@@ -61,7 +71,7 @@ async function conformToStart(workflow: Workflow, input: unknown): Promise<void>
 
 async function packStart(workflow: Workflow, input: unknown, { id, params = {}, source }: StartOptions) {
   checkWorkflow(workflow);
-  if (id !== undefined) checkName("A run's id", id);
+  if (id !== undefined) checkRunId(id);
   const values = {
     input: pack(input, "input"),
     params: packParams(params),
@@ -107,7 +117,8 @@ export async function startRun(
   const state = requireRun((await store.load(run)).state, id);
   const conflict = (what: string) => new TroupeError("ID_CONFLICT", `Run ${quote(id)} exists already, with ${what}.`);
   if (state.shape.name !== workflow.name) throw conflict(`the workflow ${quote(state.shape.name)}`);
-  if (state.signature !== workflow.signature && !state.ending) throw graphChanged(state, workflow);
+  if (state.pruned) return id;
+  if (!fits(workflow, state) && !state.ending) throw graphChanged(state, workflow);
   if (!isDeepStrictEqual(await store.valueOf(state.input), unpack(values.input))) throw conflict("another input");
   if (options.params && !isDeepStrictEqual(await store.valueOf(state.params), unpack(values.params))) {
     throw conflict("other params");
@@ -138,12 +149,15 @@ export async function ensureWoken(session: Session, state: RunState): Promise<vo
 /** Starts a journal from another's prefix, which is shared and not copied. Gives the new run's id. */
 export async function forkRun(session: Session, parentId: string, options: ForkOptions): Promise<string> {
   const { backend, store } = session.env;
-  const { at, id = randomId(12), params } = options;
-  checkName("A run's id", id);
+  const { at, id = randomId(12), params, actors } = options;
+  checkRunId(id);
 
   let entries = 0;
   const onEntry = (state: RunState) => void (entries = state.seq < at ? state.entries : entries);
   const { seq } = requireRun((await store.catchUp(storageKey(parentId), emptyCursor(), { onEntry })).state, parentId);
+  if (seq === 0 || (entries === 0 && at > 2)) {
+    throw new TroupeError("RUN_PRUNED", `That part of the history of run ${quote(parentId)} has been pruned.`);
+  }
   if (!Number.isInteger(at) || at < 2 || at > seq) {
     throw new TroupeError("INVALID_ARGUMENT", `Run ${quote(parentId)} can be forked at 2 to ${seq}, not at ${at}.`);
   }
@@ -156,6 +170,13 @@ export async function forkRun(session: Session, parentId: string, options: ForkO
     parent: { id: parentId, entries },
     at: backend.clock.now(),
   };
+  if (state.shape.keyed || state.outbox.size > 0 || !awaitedActors(state).next().done) {
+    throw new TroupeError(
+      "FORK_FORBIDDEN",
+      `Run ${quote(parentId)} is a keyed actor, or is in a call to one at ${at}.`,
+    );
+  }
+  if (actors) forked.actors = true;
   if (params) forked.params = packParams({ ...((await store.valueOf(state.params)) as Params), ...params });
   if (await create(session, { ...emptyCursor(), state }, forked, () => session.adopt(state))) return id;
   throw new TroupeError("ID_CONFLICT", `Run ${quote(id)} exists already.`);

@@ -36,7 +36,10 @@ export interface RunResult<Out = unknown> extends RunSummary {
   /** The last of `outputs`. */
   output: Out | undefined;
   outputs: unknown[];
+  /** Why it failed, or was cancelled or set aside. */
   error?: ErrorInfo;
+  /** That of its latest event. */
+  seq: number;
   questions: Question[];
   /** Everything that the run waits for: its questions in detail, its signals and its timers. */
   waiting: (OpenQuestion | Waiting)[];
@@ -53,6 +56,7 @@ export interface RunEvent extends EventFields<unknown> {
 
 export async function toResult<Out>(store: RunStore, state: RunState): Promise<RunResult<Out>> {
   const outputs = (await store.valueOf(state.outputs)) as unknown[];
+  const error = state.ending?.error ?? state.setAside;
   const questions: Question[] = [];
   const waiting: RunResult["waiting"] = [];
 
@@ -75,7 +79,8 @@ export async function toResult<Out>(store: RunStore, state: RunState): Promise<R
     ...summarize(state),
     output: outputs.at(-1) as Out | undefined,
     outputs,
-    ...(state.ending?.error && { error: state.ending.error }),
+    ...(error && { error }),
+    seq: state.seq,
     questions,
     waiting: waiting.concat(awaitedBy(state)),
     usage: Object.fromEntries(state.usage),

@@ -4,6 +4,7 @@ import {
   pack,
   quote,
   type Request,
+  ROOT_SCOPE,
   type RunState,
   statusOf,
   storageKey,
@@ -12,10 +13,12 @@ import {
   unpack,
   type Workflow,
 } from "#core";
+import { stateOfActor } from "../store/compaction.ts";
 import { type Cursor, emptyCursor, requireRun } from "../store/run-store.ts";
+import { absentNodes } from "./absences.ts";
 import { checkWorkflow, ensureWoken, type ForkOptions, forkRun } from "./creation.ts";
 import { type RunEvent, type RunResult, toEvent, toResult } from "./results.ts";
-import { graphChanged, type Session } from "./session.ts";
+import { fits, graphChanged, type Session } from "./session.ts";
 import { checkAnswer, closedQuestion, steer } from "./steer.ts";
 import { Watch } from "./watch.ts";
 
@@ -52,7 +55,17 @@ export class Run<Out = unknown> {
 
   /** The run as it is now. */
   async status(): Promise<RunResult<Out>> {
-    return this.#toResult((await this.#load()).state);
+    const { state } = await this.#load();
+    const result = await this.#toResult(state);
+    if (result.status === "running") result.waiting.push(...absentNodes(state, await this.#session.nodes()));
+    return result;
+  }
+
+  /** The committed state of one of the graph's own executors, by default the first, as it is stored. */
+  async state<State = unknown>(executor?: string): Promise<State | undefined> {
+    const { state } = await this.#load();
+    const actor = state.scopes.get(ROOT_SCOPE)?.actors.get(executor ?? state.shape.start);
+    return actor && ((await stateOfActor(this.#session.env.backend.blobs, actor)) as State);
   }
 
   /** Waits until the run has ended. */
@@ -68,7 +81,8 @@ export class Run<Out = unknown> {
 
   /** Waits for the run's last output. Throws the run's error if it fails or is cancelled. */
   async output(): Promise<Out> {
-    const { output, error } = await this.result();
+    const { output, error, pruned } = await this.result();
+    if (pruned) throw new TroupeError("RUN_PRUNED", `Run ${quote(this.id)} has ended, and its result has been pruned.`);
     if (!error) return output as Out;
     const where = error.executor === undefined ? "" : ` in ${quote(error.executor)}`;
     const message = error.code === "CANCELLED" && !where ? "was cancelled." : `failed${where}: ${error.message}`;
@@ -86,10 +100,10 @@ export class Run<Out = unknown> {
         if (cursor) await watch.catchUp(cursor);
         else {
           const { state } = (cursor = await this.#load());
-          if (!session.env.backend.distributed) await session.checkGraph(state);
           await session.adopt(state);
         }
         const state = requireRun(cursor.state, this.id);
+        if (!session.env.backend.distributed) await session.checkGraph(state);
         if (reached(state)) return await this.#toResult(state);
         await watch.next();
       }
@@ -165,12 +179,13 @@ export class Run<Out = unknown> {
     if (state.ending) return;
     if (workflow !== undefined) {
       checkWorkflow(workflow);
-      if (workflow.signature !== state.signature) throw graphChanged(state, workflow);
+      if (!fits(workflow, state)) throw graphChanged(state, workflow);
       if (!session.env.backend.distributed) await session.take(workflow, this.#key);
     } else {
       await session.checkGraph(state);
     }
-    if (state.paused) return void (await this.#steer(cursor, { type: "resume" }));
+    // Asking for it also clears its count of crashes.
+    if (state.paused || state.crashes > 0) return void (await this.#steer(cursor, { type: "resume" }));
     await session.adopt(state);
     await ensureWoken(session, state);
   }

@@ -5,15 +5,24 @@ import { decodeNodeInfo, type NodeInfo } from "../cluster/peers.ts";
 import type { Environment, RuntimeOptions } from "../environment.ts";
 import { randomId } from "../ids.ts";
 import { Node } from "../node.ts";
+import { canMigrate } from "../owner/versions.ts";
 import { RunStore } from "../store/run-store.ts";
 
 const closedError = () => new TroupeError("CLOSED", "This troupe has been closed.");
 
+/** Whether the workflow is the run's graph, or can try to migrate the run. */
+export function fits({ name, signature, shape, migrate }: Workflow, state: RunState): boolean {
+  if (signature === state.signature) return true;
+  const namesake = name === state.shape.name && shape.keyed === state.shape.keyed;
+  return namesake && canMigrate({ ...shape, migrates: migrate }, state.shape) && !state.unmovable.includes(signature);
+}
+
 export function graphChanged(state: RunState, workflow: Workflow): TroupeError {
+  const refused = state.unmovable.includes(workflow.signature) ? "Migrating it failed, as its history says. " : "";
   return new TroupeError(
     "GRAPH_CHANGED",
     `Run ${quote(state.id)} was started with another graph: ${describeDifference(state.shape, workflow.shape)}. ` +
-      "Resume it with the graph that it had, or start a new run.",
+      `${refused}Resume it with the graph that it had, or start a new run.`,
   );
 }
 
@@ -40,22 +49,31 @@ export class Session {
     if (this.#closing) throw closedError();
   }
 
-  take(workflow: Workflow, only?: string): Promise<void> {
+  ensureNode(): Node {
     this.checkOpen();
-    return (this.#node ??= new Node(this.env, this.links)).take(workflow, only);
+    this.#node ??= new Node(this.env, this.links);
+    this.#node.keepAlive();
+    return this.#node;
+  }
+
+  async take(workflow: Workflow, only?: string): Promise<void> {
+    await this.ensureNode().repertoire.take(workflow, only);
   }
 
   /** Embedded, nobody else need be there, so a process takes a run that it waits for or steers if it has the code. */
   async adopt(state: RunState): Promise<void> {
-    const workflow = this.#node?.workflows.get(state.signature);
-    if (workflow && !state.ending && !this.env.backend.distributed) await this.take(workflow, storageKey(state.id));
+    const repertoire = this.#node?.repertoire;
+    const workflow =
+      repertoire?.codeFor(storageKey(state.id), state.signature) ?? repertoire?.all().find((each) => fits(each, state));
+    if (workflow && !state.ending && !state.shape.keyed && !this.env.backend.distributed)
+      await this.take(workflow, storageKey(state.id));
   }
 
   /** Refuses a run for which this process has only a changed graph, unless another node has the right one. */
   async checkGraph(state: RunState): Promise<void> {
-    const known = this.#node?.workflows;
-    if (!known || state.ending || known.has(state.signature)) return;
-    const changed = [...known.values()].find(({ name }) => name === state.shape.name);
+    const known = this.#node?.repertoire.all() ?? [];
+    if (state.ending || known.some((each) => fits(each, state))) return;
+    const changed = known.find(({ name, shape }) => name === state.shape.name && shape.keyed === state.shape.keyed);
     if (!changed) return;
     const hosts = (node: NodeInfo) => node.workflows.some(({ signature }) => signature === state.signature);
     if (!(await this.nodes()).some(hosts)) throw graphChanged(state, changed);

@@ -1,4 +1,5 @@
 import {
+  appliedCommand,
   conform,
   conformToJsonSchema,
   type JsonSchema,
@@ -10,8 +11,9 @@ import {
   waitOf,
 } from "#core";
 import { addressed, newCommand } from "../cluster/commands.ts";
+import { randomId } from "../ids.ts";
 import { spill } from "../store/large-values.ts";
-import { type Cursor, requireRun } from "../store/run-store.ts";
+import { type Cursor, needsCheckpoint, requireRun } from "../store/run-store.ts";
 import type { Session } from "./session.ts";
 import { Watch } from "./watch.ts";
 
@@ -31,7 +33,7 @@ export async function steer(
 ): Promise<[RunState, boolean]> {
   const { backend, store, feed } = session.env;
   const run = storageKey(id);
-  const command = newCommand(await spill(backend.blobs, run, request));
+  const command = newCommand(await spill(backend.blobs, run, request, randomId(8)));
   const watch = new Watch(session, run, "status");
   let cursor = loaded;
   try {
@@ -40,7 +42,7 @@ export async function steer(
 
     for (const since = performance.now(); ;) {
       const state = requireRun(cursor.state, id);
-      const [appliedAt, accepted = false] = state.commands.get(command.command) ?? [];
+      const [appliedAt, accepted = false] = appliedCommand(state, command.command) ?? [];
       if (appliedAt !== undefined || state.ending) return [state, accepted];
 
       const waitedMs = performance.now() - since;
@@ -48,9 +50,14 @@ export async function steer(
         await watch.next(Math.min(Math.max(waitedMs, PROMPT_MS), backend.pollMs - 1));
         await store.catchUp(run, cursor);
       } else if (
-        await store.tryAppend(run, cursor, { ...command, at: Math.max(backend.clock.now(), state.updatedAt) })
+        await store.tryAppend(run, cursor, {
+          ...command,
+          byClient: true,
+          at: Math.max(backend.clock.now(), state.updatedAt),
+        })
       ) {
         feed.tellAll(run, { type: "status" });
+        if (needsCheckpoint(cursor)) await store.save(run, store.checkpointAt(cursor, store.snapshot(state)));
       } else {
         cursor = await store.load(run);
       }

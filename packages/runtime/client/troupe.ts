@@ -1,15 +1,20 @@
-import { hasCode, type RunStatus, type RunSummary, storageKey, type Workflow } from "#core";
+import {
+  actorRunId,
+  type Executor,
+  hasCode,
+  isDefinition,
+  isKeyed,
+  type RunSummary,
+  storageKey,
+  type Workflow,
+} from "#core";
 import type { NodeInfo } from "../cluster/peers.ts";
+import { type CallActorOptions, Callers, type SendToActorOptions } from "./callers.ts";
 import { checkWorkflow, startRun, type StartOptions } from "./creation.ts";
 import { type Permit, type PermitOptions, tryPermit } from "./permits.ts";
+import { matching, prune, type PruneOptions, type PruneReport, type RunFilter } from "./prune.ts";
 import { Run } from "./run.ts";
 import type { Session } from "./session.ts";
-
-export interface RunFilter {
-  status?: RunStatus | readonly RunStatus[];
-  /** A workflow, or its name. */
-  workflow?: string | { name: string };
-}
 
 export interface DeliverOptions<In> {
   /** The run's id. */
@@ -30,9 +35,11 @@ export interface CloseOptions {
 /** What `open` gives: a client of the store, and a node for the workflows that it hosts. */
 export class Troupe {
   readonly #session: Session;
+  readonly #callers: Callers;
 
   constructor(session: Session) {
     this.#session = session;
+    this.#callers = new Callers(session);
   }
 
   /**
@@ -46,10 +53,28 @@ export class Troupe {
     return this.run(await startRun(this.#session, workflow, input, options));
   }
 
-  /** Makes this process a node for these workflows: it takes their runs, old and new, and their handlers. */
-  async host(...workflows: Workflow[]): Promise<void> {
-    workflows.forEach(checkWorkflow);
-    await Promise.all(workflows.map((workflow) => this.#session.take(workflow)));
+  /** Makes this process a node for these workflows and keyed executors: it takes their runs, old and new. */
+  async host(...hosted: (Workflow | Executor)[]): Promise<void> {
+    for (const each of hosted) if (!(isDefinition(each) && isKeyed(each))) checkWorkflow(each);
+    const { repertoire } = this.#session.ensureNode();
+    await Promise.all(
+      hosted.map((each) => (each.kind === "workflow" ? repertoire.take(each) : repertoire.takeActor(each, true))),
+    );
+  }
+
+  /** Gives a message to the keyed actor that it belongs to, and waits for its return value or its error. */
+  call<In, Out>(actor: Executor<In, Out>, message: NoInfer<In>, options: CallActorOptions = {}): Promise<Out> {
+    return this.#callers.call(actor, message, options) as Promise<Out>;
+  }
+
+  /** Resolves once the message is stored. Messages that are sent one after another are handled in that order. */
+  send<In>(actor: Executor<In>, message: NoInfer<In>, options: SendToActorOptions = {}): Promise<void> {
+    return this.#callers.send(actor, message, options);
+  }
+
+  /** A handle on a keyed actor's run, by its executor or that one's id. */
+  actor(executor: Executor | string, key: string): Run {
+    return this.run(actorRunId(typeof executor === "string" ? executor : executor.id, key));
   }
 
   /** A handle on a run. Its methods throw `UNKNOWN_RUN` if there is none. */
@@ -57,14 +82,19 @@ export class Troupe {
     return new Run(this.#session, id);
   }
 
-  /** Newest first. */
-  async runs({ status, workflow }: RunFilter = {}): Promise<RunSummary[]> {
+  /** Newest first. With `actors`, keyed actors are listed instead. */
+  async runs({ actors = false, ...filter }: RunFilter & { actors?: boolean } = {}): Promise<RunSummary[]> {
     this.#session.checkOpen();
-    const statuses = status && [status].flat();
-    const name = typeof workflow === "object" ? workflow.name : workflow;
     return (await this.#session.env.store.summaries())
-      .filter((run) => (!statuses || statuses.includes(run.status)) && (name === undefined || run.workflow === name))
+      .filter((run) => !run.pruned && Boolean(run.actor) === actors)
+      .filter(matching(filter))
       .sort((a, b) => b.createdAt - a.createdAt);
+  }
+
+  /** Frees the space of the runs that match: all of an ended one, and the history of any other. */
+  async prune(options: PruneOptions = {}): Promise<PruneReport> {
+    this.#session.checkOpen();
+    return prune(this.#session.env, options);
   }
 
   /** The nodes that are alive. */

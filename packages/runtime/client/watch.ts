@@ -25,7 +25,7 @@ export class Watch {
   #hear(notice: Notice): void {
     if (notice.type === "failure") this.#failure = notice.error;
     else if (notice.type === "status") this.handedOver = notice.state;
-    else if (this.interest === "status") return;
+    else if (this.interest === "status" || notice.type === "message") return;
 
     if (notice.type === "live") this.live.push(notice);
     else this.#changed = true;

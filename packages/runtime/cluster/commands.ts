@@ -3,6 +3,7 @@ import {
   decodeRecord,
   encodeRecord,
   type QueuedCommand,
+  queueOf,
   type Request,
   type RunState,
   storageKey,
@@ -11,9 +12,8 @@ import { randomId } from "../ids.ts";
 
 export const newCommand = (request: Request): Command => ({ ...request, command: randomId() });
 
-/** A run's commands queue under its graph's signature, so that they reach only the nodes that can run it. */
-export function addressed({ id, signature }: RunState, command: Command): QueuedCommand {
-  return { queue: signature, run: storageKey(id), bytes: encodeRecord(command) };
+export function addressed(state: RunState, command: Command): QueuedCommand {
+  return { queue: queueOf(state), run: storageKey(state.id), bytes: encodeRecord(command) };
 }
 
 export const decodeCommand = (bytes: Uint8Array): Command => decodeRecord<Command>(bytes, "A command", "command");

@@ -5,6 +5,7 @@ import {
   encodeRecord,
   ensure,
   type Logger,
+  type Outcome,
   type Packed,
   type RunState,
   type TroupeError,
@@ -26,6 +27,8 @@ export type Notice =
   /** `state` is the owner's last, handed to readers in its own process to save them a read. */
   | { type: "status"; state?: RunState }
   | { type: "failure"; error: TroupeError }
+  /** A keyed actor has the message `id` or, with `outcome`, has handled it. */
+  | { type: "message"; id: string; outcome?: Outcome }
   | LiveEvent;
 
 type Listener = (notice: Notice) => void;
@@ -70,7 +73,7 @@ export class Feed {
   tellAll(run: string, notice: Exclude<Notice, { type: "failure" }>): void {
     this.tellLocal(run, notice);
     if (!this.backend.distributed) return;
-    const sent = notice.type === "live" ? notice : { type: notice.type };
+    const sent = notice.type === "status" ? { type: notice.type } : notice;
     this.backend.bus.publish(subjects.events(run), encodeRecord({ ...sent, from: this.id }));
   }
 

@@ -19,6 +19,7 @@ export const subjects = {
   node: (id: string) => `node.${id}`,
   run: (run: string) => `run.${run}`,
   events: (run: string) => `events.${run}`,
+  limit: (name: string) => `limit.${name}`,
   nodes: "nodes",
 };
 
@@ -27,6 +28,10 @@ export interface Invoked {
   task: number;
   lease: number;
 }
+
+export const LEASES_PER_EPOCH = 2 ** 32;
+
+export const epochOf = (lease: number): number => Math.floor(lease / LEASES_PER_EPOCH);
 
 /** What a new owner needs in order to adopt an invocation that it did not start. */
 export interface Claim extends Invoked {
@@ -42,6 +47,8 @@ export interface Dispatch extends Claim, Omit<TurnInput, "task" | "attempt"> {
   executor: string;
   /** The call that brought in the executor, if it is a guest. */
   guestOf?: WaitRef;
+  /** The names under which any node finds that guest, and a guest workflow, if they are placed. */
+  listed?: { guest?: string; graph?: string };
   /** The patches are left out for a worker that should have this version already. */
   actor: { key: string; version: number; patches?: PatchLog };
   /** Set when the task's cause may not be stored yet. */
@@ -56,6 +63,8 @@ export type Instruction =
   /** A new owner asks what the worker is doing for the run. */
   | { type: "roll-call" }
   | { type: "heard" }
+  /** A command that the node passed on is stored. */
+  | { type: "applied"; command: string }
   /** The run has parked or ended. */
   | { type: "release" };
 
@@ -70,7 +79,7 @@ export type FromWorker =
 
 export type ToOwner =
   | (FromWorker & { node: string; busy: number })
-  | { type: "command"; command: Command }
+  | { type: "command"; command: Command; from?: string }
   /** Tells an earlier owner to stop. */
   | { type: "claimed"; epoch: number };
 

@@ -1,13 +1,21 @@
-import { type Cancel, decodeRecord, encodeRecord } from "#core";
+import { type Cancel, decodeRecord, encodeRecord, meets, type NodeTraits, type Place, type Version } from "#core";
 import { BEATS_PER_LEASE, type Environment } from "../environment.ts";
 import { listen } from "./listen.ts";
 import { subjects } from "./messages.ts";
 
-export interface NodeInfo {
-  id: string;
+export interface HostedWorkflow {
   name: string;
+  version?: Version;
+  signature: string;
+  /** Set on a keyed executor. */
+  keyed?: true;
+  migrates?: true;
+}
+
+export interface NodeInfo extends NodeTraits {
+  id: string;
   pid: number;
-  workflows: { name: string; version?: string | number; signature: string }[];
+  workflows: HostedWorkflow[];
   slots: number;
   /** Handlers at work. */
   busy: number;
@@ -19,8 +27,9 @@ export interface NodeInfo {
   seenAt: number;
 }
 
-export interface Peer {
+export interface Peer extends NodeTraits {
   id: string;
+  workflows: HostedWorkflow[];
   signatures: Set<string>;
   slots: number;
   /** As last heard, plus what this node has sent it since. */
@@ -49,14 +58,19 @@ export class Peers {
   ) {}
 
   async join(): Promise<void> {
-    const { backend, id, logger } = this.env;
+    const { backend, logger } = this.env;
     if (backend.distributed) {
-      this.#unsubscribe = listen(backend.bus, logger, subjects.nodes, (bytes) => this.#hear(decodeNodeInfo(bytes)));
+      this.#unsubscribe ??= listen(backend.bus, logger, subjects.nodes, (bytes) => this.#hear(decodeNodeInfo(bytes)));
       for (const info of (await backend.presence.list()).map(decodeNodeInfo)) {
         if (!this.#peers.has(info.id)) this.#note(info);
       }
     }
-    await backend.presence.announce(id, () => encodeRecord(this.describe()));
+    await this.announce();
+  }
+
+  /** Tells clients, where `advertise` tells nodes. */
+  announce(): Promise<void> {
+    return this.env.backend.presence.announce(this.env.id, () => encodeRecord(this.describe()));
   }
 
   advertise(): void {
@@ -78,10 +92,21 @@ export class Peers {
     this.#note(greeting);
   }
 
-  #note({ id, workflows, slots, busy, draining }: NodeInfo): void {
+  #note({ id, name, labels, devices, workflows, slots, busy, draining }: NodeInfo): void {
     const signatures = new Set(workflows.map((each) => each.signature));
     const lastPicked = this.#peers.get(id)?.lastPicked ?? 0;
-    this.#peers.set(id, { id, signatures, slots: draining ? 0 : slots, busy, silentBeats: 0, lastPicked });
+    this.#peers.set(id, {
+      id,
+      name,
+      labels,
+      devices,
+      workflows,
+      signatures,
+      slots: draining ? 0 : slots,
+      busy,
+      silentBeats: 0,
+      lastPicked,
+    });
     this.onChange();
   }
 
@@ -103,15 +128,34 @@ export class Peers {
     return id === undefined ? undefined : this.#peers.get(id);
   }
 
-  hosting(signature: string): Peer[] {
-    return [...this.#peers.values()].filter((peer) => peer.signatures.has(signature));
+  suits(peer: Peer, signature: string, place: Place | undefined): boolean {
+    return peer.signatures.has(signature) && (this.env.ignoresPlaces === true || meets(peer, place));
+  }
+
+  hosting(signature: string, place?: Place): Peer[] {
+    return [...this.#peers.values()].filter((peer) => this.suits(peer, signature, place));
+  }
+
+  /** What the nodes that are not leaving host. */
+  workflows(): HostedWorkflow[] {
+    return [...this.#peers.values()].flatMap((peer) => (peer.slots > 0 ? peer.workflows : []));
+  }
+
+  /** The free slots on the node `only` if it is alive, and otherwise on all that suit. */
+  room(signature: string, place: Place | undefined, only: string | undefined): number {
+    const pinned = this.get(only);
+    let free = 0;
+    for (const peer of pinned ? [pinned] : this.#peers.values()) {
+      if (hasRoom(peer) && this.suits(peer, signature, place)) free += peer.slots - peer.busy;
+    }
+    return free;
   }
 
   /** The least loaded node with room; among equals, the one that has waited longest. */
-  leastBusy(signature: string): Peer | undefined {
+  leastBusy(signature: string, place: Place | undefined): Peer | undefined {
     let best: Peer | undefined;
     for (const peer of this.#peers.values()) {
-      if (!hasRoom(peer) || !peer.signatures.has(signature)) continue;
+      if (!hasRoom(peer) || !this.suits(peer, signature, place)) continue;
       const lighter = best ? peer.busy * best.slots - best.busy * peer.slots || peer.lastPicked - best.lastPicked : -1;
       if (lighter < 0) best = peer;
     }

@@ -1,5 +1,14 @@
-import { actorOf, type Effect, shapeOfTask, type Task } from "#core";
-import type { Claim, FromWorker, Instruction, Invoked, Refusal } from "../cluster/messages.ts";
+import { actorOf, shapeOfTask, type Task, type TaskEffect } from "#core";
+import type { Gate } from "../cluster/gate.ts";
+import {
+  type Claim,
+  epochOf,
+  LEASES_PER_EPOCH,
+  type FromWorker,
+  type Instruction,
+  type Invoked,
+  type Refusal,
+} from "../cluster/messages.ts";
 import { BEATS_PER_LEASE } from "../environment.ts";
 import type { NodeParts, OwnedRun } from "./context.ts";
 import { actorKeyOf, describeTask, hasMail } from "./dispatch-message.ts";
@@ -9,9 +18,11 @@ interface Assignment extends Invoked {
   silentBeats: number;
   /** Whether it went over the bus and has not been heard of since, so that later messages must not overtake it. */
   inTransit: boolean;
+  /** The permit that a limited handler holds while it is at work. */
+  permit?: Gate;
+  /** Set while a limited handler is in a wait, to the completions that it has seen. It gets more only with a permit. */
+  restingAt?: number;
 }
-
-const LEASES_PER_EPOCH = 2 ** 32;
 
 /** Which worker holds which of a run's tasks. None of this is stored: a new owner learns it from heartbeats. */
 export class Assignments {
@@ -36,6 +47,11 @@ export class Assignments {
     return this.#byTask.get(task)?.node;
   }
 
+  isWorking(task: number): boolean {
+    const assignment = this.#byTask.get(task);
+    return assignment !== undefined && assignment.restingAt === undefined;
+  }
+
   lastWorkerOf(task: Task): string | undefined {
     return this.#caches.size > 0 ? this.#caches.get(actorKeyOf(task))?.node : undefined;
   }
@@ -46,9 +62,43 @@ export class Assignments {
     const cache = this.#caches.size > 0 ? this.#caches.get(actorKeyOf(task)) : undefined;
     const dispatch = describeTask(state, task, lease, cache?.node === node ? cache.version : undefined);
     if (task.changedAt > writer.storedEntries) dispatch.ahead = true;
-    this.#byTask.set(task.id, { task: task.id, lease, node, silentBeats: 0, inTransit: wired });
-    this.#workers.add(node);
+    this.#open(task, { task: task.id, lease, node, silentBeats: 0, inTransit: wired });
     this.tell(node, dispatch, wired);
+  }
+
+  #open(task: Task, assignment: Assignment): void {
+    this.#byTask.set(task.id, assignment);
+    this.#workers.add(assignment.node);
+    this.#takePermit(task, assignment);
+    this.#restIfBlocked(task, assignment);
+  }
+
+  #close(task: number): void {
+    this.#byTask.get(task)?.permit?.leave();
+    this.#byTask.delete(task);
+  }
+
+  #takePermit(task: Task, assignment: Assignment): void {
+    assignment.permit = this.node.gates.concurrencyOf(shapeOfTask(this.run.state, task));
+    assignment.permit?.enter();
+    assignment.restingAt = undefined;
+  }
+
+  #restIfBlocked(task: Task, assignment: Assignment): void {
+    if (!assignment.permit || task.phase !== "blocked") return;
+    assignment.permit.leave();
+    assignment.permit = undefined;
+    assignment.restingAt = task.log?.completions.length;
+  }
+
+  /** Lets a limited handler go on after its wait, now that there is a permit for it. */
+  wake(task: Task): boolean {
+    const assignment = this.#byTask.get(task.id);
+    if (assignment?.restingAt === undefined) return false;
+    const seen = assignment.restingAt;
+    this.#takePermit(task, assignment);
+    this.#resend(assignment.node, task, { ...assignment, seen });
+    return true;
   }
 
   tell(node: string, instruction: Instruction, wired = false): void {
@@ -56,10 +106,10 @@ export class Assignments {
   }
 
   /** Passes a stored effect on to the worker that holds its task, if any does. */
-  forward(effect: Exclude<Effect, { type: "ready" }>): void {
+  forward(effect: TaskEffect): void {
     const assignment = this.#byTask.get(effect.task);
-    if (!assignment) return;
-    if (effect.type === "abort") this.#byTask.delete(effect.task);
+    if (!assignment || (effect.type === "complete" && assignment.restingAt !== undefined)) return;
+    if (effect.type === "abort") this.#close(effect.task);
     this.tell(assignment.node, { ...effect, lease: assignment.lease }, assignment.inTransit);
   }
 
@@ -69,19 +119,32 @@ export class Assignments {
     }
   }
 
+  /** Counts a node among those to tell when the run parks. */
+  involve(node: string): void {
+    this.#workers.add(node);
+  }
+
   releaseAll(): void {
     for (const node of this.#workers) this.tell(node, { type: "release" });
+    for (const task of this.#byTask.keys()) this.#close(task);
+  }
+
+  /** Handlers under way carry on, and keep their permits until the next owner can have counted them. */
+  abandonAll(): void {
+    const permits = [...this.#byTask.values()].flatMap(({ permit }) => permit ?? []);
     this.#byTask.clear();
+    if (permits.length > 0)
+      setTimeout(() => permits.forEach((permit) => permit.leave()), this.node.env.backend.leaseMs).unref();
   }
 
   beat(): void {
-    for (const assignment of this.#byTask.values()) {
-      if (++assignment.silentBeats > BEATS_PER_LEASE) this.#lose(assignment.task);
-    }
+    const silent = [...this.#byTask.values()].filter((assignment) => ++assignment.silentBeats > BEATS_PER_LEASE);
+    if (silent.some(({ node }) => !this.node.peers.get(node))) this.run.submit({ type: "lost" });
+    for (const { task } of silent) this.#lose(task);
   }
 
   #lose(task: number): void {
-    this.#byTask.delete(task);
+    this.#close(task);
     this.onLoose(task);
   }
 
@@ -90,7 +153,7 @@ export class Assignments {
     if (message.type === "report") return this.#reported(message);
     for (const invocation of message.invocations) {
       const task = this.#recognise(message.node, invocation);
-      if (task) this.#resend(message.node, task, invocation);
+      if (task && this.isWorking(task.id)) this.#resend(message.node, task, invocation);
     }
     this.tell(message.node, { type: "heard" });
   }
@@ -100,12 +163,14 @@ export class Assignments {
     const task = this.run.state.tasks.get(id);
     const assignment = this.#byTask.get(id);
     const { lease: lastLease = 0, reports = 0 } = task?.log ?? {};
-    const current = lastLease === lease || (lastLease === basis[0] && reports === basis[1]);
+    const unbroken = lastLease === lease || (lastLease === basis[0] && reports === basis[1]);
+    const current = unbroken && epochOf(lease) > this.run.state.migratedAfterEpoch;
     const active = task?.attempt === attempt && (task.phase === "ready" || task.phase === "blocked");
 
     if (active && (assignment ? assignment.lease === lease : current)) {
-      this.#byTask.set(id, { task: id, lease, node, silentBeats: 0, inTransit: false });
-      this.#workers.add(node);
+      const heard = { silentBeats: 0, inTransit: false };
+      if (assignment) Object.assign(assignment, heard);
+      else this.#open(task, { task: id, lease, node, ...heard });
       return task;
     }
     this.run.writer.afterStored(() => this.tell(node, { type: "abort", task: id, lease }));
@@ -139,12 +204,14 @@ export class Assignments {
       const applied = task.log?.lease === lease ? task.log.reports : 0;
       if (number > applied)
         this.run.submit({ ...report, task: task.id, lease, ...(applied === 0 && { node: message.name }) });
+      const assignment = this.#byTask.get(task.id);
+      if (assignment) this.#restIfBlocked(task, assignment);
       return writer.afterStored(acknowledge);
     }
 
     const actor = actorOf(state, task);
     const runsAhead = node === this.node.env.id && !task.log && shapeOfTask(state, task).pure;
-    this.#byTask.delete(task.id);
+    this.#close(task.id);
     this.run.submit({ ...report, task: task.id, node: message.name });
     if (actor && report.type === "completed") this.#caches.set(actorKeyOf(task), { node, version: actor.version });
     if (runsAhead) acknowledge();

@@ -1,15 +1,14 @@
 import type { Change, RunState } from "#core";
-import type { Links } from "../cluster/links.ts";
+import type { Gates } from "../cluster/gates.ts";
 import type { Peers } from "../cluster/peers.ts";
-import type { Environment } from "../environment.ts";
+import type { WorkerParts } from "../worker/run-work.ts";
 import type { Dispatcher } from "./dispatcher.ts";
 import type { JournalWriter } from "./journal-writer.ts";
 
 /** What a node lends to each run that it drives. */
-export interface NodeParts {
-  env: Environment;
+export interface NodeParts extends WorkerParts {
   peers: Peers;
-  links: Links;
+  gates: Gates;
   dispatcher: Dispatcher;
 }
 
@@ -19,6 +18,8 @@ export interface OwnedRun {
   /** Ahead of the store, by the entries that `writer` has yet to append. */
   readonly state: RunState;
   readonly writer: JournalWriter;
+  /** False once it is parking for good, has ended or has been taken away. */
+  readonly accepting: boolean;
   /** Applies a change now, and carries out its effects once it is stored. */
   submit(change: Change): void;
   /** Says that the run may have come to rest. */

@@ -1,4 +1,4 @@
-import { actorOf, addressOf, certain, type RunState, scopeOf, sizeOf, type Task, type WaitRef } from "#core";
+import { actorOf, addressOf, certain, guestOf, type RunState, scopeOf, sizeOf, type Task, type WaitRef } from "#core";
 import type { Dispatch } from "../cluster/messages.ts";
 
 export function actorKeyOf(task: Task): string {
@@ -6,9 +6,10 @@ export function actorKeyOf(task: Task): string {
   return `${scope}/${name}`;
 }
 
-/** The call whose handler holds the task's code, if the run's graph does not. The task must run beside it. */
+/** The call whose handler alone holds some of the task's code. The task must run beside it. */
 export function hostOf(state: RunState, task: Task): WaitRef | undefined {
-  return task.guest ? task.caller : scopeOf(state, task.scope).code.host;
+  const needed = [task.guest && task.caller, scopeOf(state, task.scope).code.host];
+  return needed.find((call) => call && guestOf(state, call)?.listedAs === undefined);
 }
 
 export function hasMail(state: RunState, task: Task): boolean {
@@ -35,12 +36,14 @@ export function describeTask(state: RunState, task: Task, lease: number, workerH
     signature: state.signature,
     code: scopeOf(state, task.scope).code,
     params: state.params,
-    called: task.caller !== undefined,
+    called: (task.caller ?? task.delivery) !== undefined,
     seed,
     actor: { key: actorKeyOf(task), version },
   };
   if (task.message) dispatch.message = task.message.value;
   if (task.guest) dispatch.guestOf = task.caller;
+  const [guest, graph] = [dispatch.guestOf, dispatch.code.host].map((call) => call && guestOf(state, call)?.listedAs);
+  if (guest ?? graph) dispatch.listed = { guest, graph };
   if (randomSeed !== seed) dispatch.randomSeed = randomSeed;
   if (version > 0 && version !== workerHasVersion) dispatch.actor.patches = patches?.slice();
   if (hasMail(state, task)) dispatch.mail = true;

@@ -1,5 +1,6 @@
 import { type Actor, createActor } from "xstate";
 import {
+  appliedCommand,
   type Cancel,
   type Change,
   type Command,
@@ -17,7 +18,9 @@ import { persist } from "../store/persist.ts";
 import type { Cursor } from "../store/run-store.ts";
 import { Assignments } from "./assignments.ts";
 import type { NodeParts, OwnedRun } from "./context.ts";
+import { findDeadlock } from "./deadlocks.ts";
 import { JournalWriter } from "./journal-writer.ts";
+import { Postman } from "./postman.ts";
 import { ReadyTasks } from "./ready-tasks.ts";
 
 /** A run stays in memory for a deadline that is at most this many lingers away. */
@@ -42,11 +45,14 @@ export class Driver implements OwnedRun {
   readonly #coordinator: Actor<typeof coordinatorLogic>;
   readonly #assignments: Assignments;
   readonly #ready: ReadyTasks;
+  readonly #postman: Postman;
   readonly #unsubscribe: Cancel;
   /** Commands that are applied but not yet stored. */
   readonly #unacknowledged = new Set<Delivery>();
   #end!: (end: DriverEnd) => void;
   #phase: "driving" | "parking" | "closing" | "over" = "driving";
+  #winding = false;
+  #handingOver = false;
   #rollCall: { absent: Set<string>; beats: number } | undefined;
   #timer: { at: number; cancel: Cancel } | undefined;
   #linger: NodeJS.Timeout | undefined;
@@ -69,6 +75,7 @@ export class Driver implements OwnedRun {
       this.review();
     });
     this.#ready = new ReadyTasks(node, this, this.#assignments);
+    this.#postman = new Postman(node, this);
     this.#unsubscribe = node.links.serveOwner(key, (message) => this.#receive(message));
 
     this.#coordinator = createActor(coordinatorLogic, { input: state });
@@ -83,14 +90,20 @@ export class Driver implements OwnedRun {
     this.#coordinator.start();
   }
 
-  claim(): void {
+  /** `first` is stored together with the claim. */
+  claim(first: Change | undefined): void {
     const { id, name } = this.node.env;
     const { command } = this.ticket;
     const takeover = this.state.owner !== undefined;
+    if (first) this.submit(first);
     if (command.type !== "wake") this.obey(command);
     if (this.state.ending) return;
     this.submit({ type: "claimed", node: id, name, ticket: command.command });
-    this.writer.afterStored(() => (takeover ? this.#callRoll() : this.#ready.open()));
+    this.writer.afterStored(() => {
+      if (takeover) this.#callRoll();
+      else this.#ready.open();
+      void this.#postman.post();
+    });
   }
 
   /** Work that the last owner handed out may still be running. It is adopted rather than started again. */
@@ -98,14 +111,18 @@ export class Driver implements OwnedRun {
     const { links, peers } = this.node;
     const absent = new Set(peers.hosting(this.state.signature).map((peer) => peer.id));
     this.#rollCall = { absent, beats: 0 };
+    if (absent.size === 0) return this.#endRollCall();
     links.toOtherOwners(this.key, { type: "claimed", epoch: this.state.epoch });
     for (const node of absent) this.#assignments.tell(node, { type: "roll-call" });
   }
 
   #markPresent(node: string): void {
-    if (!this.#rollCall?.absent.delete(node) || this.#rollCall.absent.size > 0) return;
+    if (this.#rollCall?.absent.delete(node) && this.#rollCall.absent.size === 0) this.#endRollCall();
+  }
+
+  #endRollCall(): void {
     this.#rollCall = undefined;
-    if (this.#phase === "driving") this.#ready.open();
+    if (this.accepting && !this.#winding) this.#ready.open();
     this.review();
   }
 
@@ -116,12 +133,13 @@ export class Driver implements OwnedRun {
   /** Applies a command unless it already was, and acknowledges its delivery once that is stored. */
   obey(command: Command, delivery?: Delivery): void {
     const { state, writer } = this;
-    if (!state.commands.has(command.command)) {
+    if (!appliedCommand(state, command.command)) {
       this.submit(command);
       writer.afterStored(() => {
         if (command.type === "pause" && state.paused) this.#assignments.haltAll();
-        if (command.type === "resume") this.node.dispatcher.offer(this.#ready);
-        if (!state.ending) this.node.env.feed.tellAll(this.key, { type: "status" });
+        if (command.type === "resume" || command.type === "pause") this.node.dispatcher.offer(this.#ready);
+        if (!state.ending && command.type !== "message" && command.type !== "reply")
+          this.node.env.feed.tellAll(this.key, { type: "status" });
       });
     }
     if (!delivery) return;
@@ -148,6 +166,8 @@ export class Driver implements OwnedRun {
   #carryOut(effects: Effect[]): void {
     for (const effect of effects) {
       if (effect.type === "ready") this.#ready.add(effect.task);
+      else if (effect.type === "post") void this.#postman.post();
+      else if (effect.type === "notice") this.node.env.feed.tellAll(this.key, { ...effect, type: "message" });
       else this.#assignments.forward(effect);
     }
   }
@@ -156,7 +176,7 @@ export class Driver implements OwnedRun {
     if (message.type === "claimed") {
       if (message.epoch > this.state.epoch) this.stop("fenced");
     } else if (message.type === "command") {
-      if (this.accepting) this.obey(message.command);
+      if (this.accepting) this.#obeyForwarded(message.command, message.from);
     } else {
       if (message.node !== this.node.env.id) this.node.peers.setBusy(message.node, message.busy);
       if (this.accepting) this.#assignments.receive(message);
@@ -164,10 +184,22 @@ export class Driver implements OwnedRun {
     }
   }
 
+  #obeyForwarded(command: Command, from: string | undefined): void {
+    this.obey(command);
+    // Confirming the ticket would have it acknowledged.
+    if (from === undefined || command.command === this.ticket.command.command) return;
+    this.#assignments.involve(from);
+    this.writer.afterStored(() => this.#assignments.tell(from, { type: "applied", command: command.command }));
+  }
+
   beat(): void {
     if (!this.accepting) return;
     this.#assignments.beat();
-    this.#ready.dropExpired();
+    this.#ready.beat();
+    if (this.state.shape.keyed && this.state.counts.ready === 0) {
+      // One that keeps getting messages never parks. A failed look is repeated at the next beat.
+      this.#findDeadlock().catch(() => undefined);
+    }
     const rollCall = this.#rollCall;
     if (!rollCall) return;
     rollCall.beats++;
@@ -198,7 +230,7 @@ export class Driver implements OwnedRun {
   get #atRest(): boolean {
     const { state } = this;
     const idle = state.paused ? this.#assignments.size === 0 : state.counts.ready === 0;
-    return idle && this.writer.idle && !this.#rollCall && !state.ending;
+    return idle && state.outbox.size === 0 && this.writer.idle && !this.#rollCall && !state.ending;
   }
 
   get #nextDeadline(): number | undefined {
@@ -207,6 +239,7 @@ export class Driver implements OwnedRun {
 
   review(): void {
     if (!this.accepting) return;
+    if (this.#handingOver && this.#assignments.size === 0 && this.writer.idle) return this.#letGo();
     const { backend, lingerMs } = this.node.env;
     const at = this.#nextDeadline;
     if (at !== this.#timer?.at) {
@@ -230,36 +263,56 @@ export class Driver implements OwnedRun {
   async #park(): Promise<void> {
     const { env } = this.node;
     if (this.#phase !== "driving" || !this.#atRest) return;
+    const { entries, shape } = this.state;
     const at = this.#nextDeadline;
-    if (at !== undefined) {
+    if (at !== undefined || (shape.keyed && this.state.tasks.size > 1)) {
       this.#phase = "parking";
       const wake = addressed(this.state, newCommand({ type: "wake" }));
-      await persist(
-        env,
-        this.key,
-        () => this.#phase === "parking",
-        () => env.backend.commands.schedule(at, wake),
-      );
+      const prepare = async () => {
+        if (shape.keyed) await this.#findDeadlock();
+        if (at !== undefined) await env.backend.commands.schedule(at, wake);
+      };
+      await persist(env, this.key, () => this.#phase === "parking", prepare);
       if (this.#phase !== "parking") return;
       this.#phase = "driving";
-      if (!this.#atRest || this.#nextDeadline !== at) return this.review();
+      if (!this.#atRest || this.state.entries !== entries) return this.review();
     }
     this.submit({ type: "parked" });
     this.#phase = "closing";
   }
 
+  async #findDeadlock(): Promise<void> {
+    const deadlock = await findDeadlock(this.node.env.store, this.state);
+    if (deadlock) this.submit(deadlock);
+  }
+
   /** Hands out nothing more, because the node is leaving. */
   wind(): void {
+    this.#winding = true;
     this.#ready.close();
+  }
+
+  /** Lets go of the run as soon as its handlers have come to rest, so that another node can claim it. */
+  handOver(): void {
+    this.#handingOver = true;
+    this.wind();
+    this.#assignments.haltAll();
+    this.review();
+  }
+
+  #letGo(): void {
+    if (!this.accepting) return;
+    this.submit({ type: "left" });
+    this.#phase = "closing";
+    this.writer.afterStored(() => this.stop("left"));
   }
 
   /** Parks the run if it is at rest, and otherwise lets go of it, once everything it has is stored. */
   async leave(): Promise<void> {
-    const stored = () => Promise.race([this.ended, new Promise<void>((resolve) => this.writer.afterStored(resolve))]);
-    await stored();
+    await Promise.race([this.ended, new Promise<void>((resolve) => this.writer.afterStored(resolve))]);
     await this.#park();
-    while (this.#phase !== "over" && !this.writer.idle) await stored();
-    this.stop("left");
+    this.#letGo();
+    await this.ended;
   }
 
   stop(end: DriverEnd): void {
@@ -277,6 +330,8 @@ export class Driver implements OwnedRun {
       this.#assignments.releaseAll();
       this.ticket.delivery.ack();
       this.node.env.feed.tellAll(this.key, { type: "status", state: this.state });
+    } else {
+      this.#assignments.abandonAll();
     }
     this.#end(end);
   }

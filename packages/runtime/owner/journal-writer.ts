@@ -2,10 +2,11 @@ import { type Entry, messageOf, type RunState } from "#core";
 import type { Environment } from "../environment.ts";
 import { compactActors } from "../store/compaction.ts";
 import { persist } from "../store/persist.ts";
-import type { Cursor } from "../store/run-store.ts";
+import { encodeBatch } from "../store/records.ts";
+import { type Cursor, needsCheckpoint } from "../store/run-store.ts";
 
-/** Below this much journal, reading it is quicker than keeping a checkpoint. */
-const SMALLEST_CHECKPOINT_GAP = 16 * 1024;
+/** A run that never ends drops its history when it has about this much. */
+const ENDLESS_HISTORY_BYTES = 2 ** 20;
 
 export interface WriterEvents {
   stored(): void;
@@ -69,14 +70,14 @@ export class JournalWriter {
     const { env, run, state, cursor } = this;
     const callbacks = (this.#appending = this.#callbacks);
     const entries = state.entries;
-    const bytes = env.store.encodeBatch(this.#entries, state);
+    const bytes = encodeBatch(this.#entries, state);
     this.#entries = [];
     this.#callbacks = [];
     this.#scheduled = false;
 
     // Now the state is exactly what the journal will be. An ended run's is small, and replaces a large one.
     cursor.bytesSinceCheckpoint += bytes.length;
-    const last = state.ending && (cursor.checkpointBytes > 0 || this.#outgrown);
+    const last = state.ending && (cursor.checkpointBytes > 0 || needsCheckpoint(this.cursor));
     const snapshot = this.#checkpoint === "due" || last ? env.store.snapshot(state) : undefined;
 
     const wanted = () => !this.#stopped;
@@ -95,13 +96,8 @@ export class JournalWriter {
     if (!this.#stopped) this.events.stored();
   }
 
-  /** Waiting until the journal has grown by a checkpoint's size keeps both storage and resuming linear. */
-  get #outgrown(): boolean {
-    return this.cursor.bytesSinceCheckpoint >= Math.max(this.cursor.checkpointBytes, SMALLEST_CHECKPOINT_GAP);
-  }
-
   #prepareCheckpoint(): void {
-    if (this.#checkpoint !== "none" || !this.#outgrown) return;
+    if (this.#checkpoint !== "none" || !needsCheckpoint(this.cursor)) return;
     this.#checkpoint = "preparing";
     void compactActors(this.env.backend.blobs, this.state)
       .catch((error: unknown) => this.#warn(error))
@@ -109,12 +105,17 @@ export class JournalWriter {
   }
 
   #saveCheckpoint(snapshot: Uint8Array): void {
-    const { position } = this.cursor;
+    const { env, run, cursor } = this;
     this.#checkpoint = "none";
-    this.cursor.checkpointBytes = snapshot.length;
-    this.cursor.bytesSinceCheckpoint = 0;
+    const checkpoint = env.store.checkpointAt(cursor, snapshot);
+    const trims = this.state.shape.keyed && cursor.untrimmedBytes >= ENDLESS_HISTORY_BYTES;
+    if (trims) cursor.untrimmedBytes = 0;
     this.saved = this.saved
-      .then(() => this.env.store.saveCheckpoint(this.run, position, snapshot))
+      .then(() =>
+        trims
+          ? env.store.trim(run, cursor, checkpoint, true)
+          : env.store.save(run, { ...checkpoint, kept: cursor.kept }),
+      )
       .catch((error: unknown) => this.#warn(error));
   }
 

@@ -1,12 +1,28 @@
-import { type Command, type Delivery, messageOf, type RunState, TroupeError } from "#core";
+import {
+  type ActorMessage,
+  appliedCommand,
+  type Change,
+  type Command,
+  type Delivery,
+  executorOfActor,
+  messageOf,
+  pack,
+  PACKED_UNDEFINED,
+  type RunState,
+  TroupeError,
+} from "#core";
 import { decodeCommand } from "../cluster/commands.ts";
+import { randomId } from "../ids.ts";
 import type { Cursor } from "../store/run-store.ts";
 import type { NodeParts } from "./context.ts";
 import { Driver, type Ticket } from "./driver.ts";
+import { Forwarder } from "./forwarder.ts";
+import { firstSignature, migrationOf, nextSignature, reshapingOf } from "./versions.ts";
 
-/** How soon a command that was passed to another owner is looked at again. */
-const FORWARD_RETRY_MS = 50;
-const FAILURE_RETRY_MS = 2000;
+/** How soon a command comes round again: when another node should have it, when none can, and after a failure. */
+const ELSEWHERE_RETRY_MS = 25;
+const NOWHERE_RETRY_MS = 1000;
+const FAILURE_RETRY_MS = 1000;
 
 /**
  * Decides what to do with each command that reaches this node. The owner of a run is whoever holds its ticket,
@@ -14,6 +30,7 @@ const FAILURE_RETRY_MS = 2000;
  */
 export class Ownership {
   readonly drivers = new Map<string, Driver>();
+  readonly forwarder: Forwarder;
   /** A run's commands are decided one at a time. */
   readonly #deciding = new Map<string, Promise<void>>();
   /** Runs that this process has just created, and need not read back. The second map is the older. */
@@ -25,11 +42,8 @@ export class Ownership {
     private readonly node: NodeParts,
     /** Told when a run has left this node with entries that may never be stored. */
     private readonly onDisowned: (run: string) => void,
-    private readonly onEnded: (run: string) => void,
-  ) {}
-
-  get idle(): boolean {
-    return this.drivers.size + this.#deciding.size === 0;
+  ) {
+    this.forwarder = new Forwarder(node);
   }
 
   expect(run: string, cursor: Cursor): void {
@@ -43,7 +57,13 @@ export class Ownership {
 
   beat(): void {
     this.#fresh = [new Map(), this.#fresh[0]];
-    for (const driver of this.drivers.values()) driver.beat();
+    this.forwarder.beat();
+    for (const driver of this.drivers.values()) {
+      driver.beat();
+      // A busy keyed actor never parks, which is when other runs move to newer code.
+      const { state } = driver;
+      if (state.shape.keyed && nextSignature(this.node.peers, state) !== state.signature) driver.handOver();
+    }
   }
 
   /** `fencedFrom` is the epoch that this node's own claim had, when it looks at a ticket again after being fenced. */
@@ -63,18 +83,27 @@ export class Ownership {
     this.#deciding.set(run, decided);
   }
 
+  /** After a freeze, a delivery may have been dealt with elsewhere so long ago that the run has forgotten it. */
+  get #stale(): boolean {
+    return this.node.env.backend.distributed && this.node.pulse.lapsed;
+  }
+
   async #decide(ticket: Ticket, fencedFrom: number | undefined): Promise<void> {
-    const { env, links } = this.node;
+    const { env } = this.node;
     const { command, delivery } = ticket;
     const { run } = delivery;
+    if (this.#stale) return delivery.abandon();
 
     const driver = this.drivers.get(run);
     if (driver?.accepting) return this.#passOn(driver, ticket);
     await driver?.ended;
+    if (fencedFrom === undefined && this.forwarder.isResponsive(run)) return this.forwarder.forward(command, delivery);
 
     const cursor = this.#takeFresh(run) ?? (await env.store.load(run));
     const { state } = cursor;
+    if (this.#stale) return delivery.abandon();
     if (this.#leaving) return delivery.retry(0);
+    if (!state && command.type === "message") return this.#createActor(cursor, command, ticket);
     if (!state || state.ending) return this.#dismiss(run, state, delivery);
 
     const { owner } = state;
@@ -85,10 +114,9 @@ export class Ownership {
     } else if (isSpent(state, command)) {
       return delivery.ack();
     } else if (owner) {
-      links.toOwner(run, { type: "command", command });
-      return delivery.retry(FORWARD_RETRY_MS);
+      return this.forwarder.forward(command, delivery);
     }
-    this.#drive(run, state, cursor, ticket);
+    return this.#claim(state, cursor, ticket);
   }
 
   #takeFresh(run: string): Cursor | undefined {
@@ -111,10 +139,50 @@ export class Ownership {
       }
     }
     delivery.ack();
-    this.onEnded(run);
+    this.node.repertoire.forget(run);
   }
 
-  #drive(run: string, state: RunState, cursor: Cursor, ticket: Ticket): void {
+  async #createActor(cursor: Cursor, { actor: id }: ActorMessage, ticket: Ticket): Promise<void> {
+    const { env, peers, repertoire } = this.node;
+    const { run } = ticket.delivery;
+    const workflow = repertoire.codeFor(run, firstSignature(peers, executorOfActor(id)) ?? "");
+    if (!workflow) return ticket.delivery.retry(ELSEWHERE_RETRY_MS);
+
+    const values = { input: PACKED_UNDEFINED, params: pack({}, "params") };
+    const at = env.backend.clock.now();
+    const created = await env.store.tryAppend(run, cursor, {
+      type: "started",
+      id,
+      seed: randomId(),
+      shape: workflow.shape,
+      ...values,
+      at,
+    });
+    if (created) this.expect(run, cursor);
+    return this.#decide(ticket, undefined);
+  }
+
+  /** Takes the run, moving it to newer code if that is due, unless that code is on another node. */
+  async #claim(state: RunState, cursor: Cursor, ticket: Ticket): Promise<void> {
+    const { env, peers, repertoire } = this.node;
+    const { run } = ticket.delivery;
+    const signature = nextSignature(peers, state);
+    const workflow = repertoire.codeFor(run, signature);
+    if (!workflow)
+      return ticket.delivery.retry(peers.hosting(signature).length > 0 ? ELSEWHERE_RETRY_MS : NOWHERE_RETRY_MS);
+    if (signature === state.signature) return this.#drive(state, cursor, ticket, reshapingOf(state, workflow));
+
+    const migration = await migrationOf(env, state, workflow);
+    if (this.#leaving) return ticket.delivery.retry(0);
+    if (migration.type !== "unmovable") return this.#drive(state, cursor, ticket, migration);
+    env.logger().warn({ run: state.id }, migration.reason);
+    await env.store.tryAppend(run, cursor, { ...migration, at: Math.max(env.backend.clock.now(), state.updatedAt) });
+    env.feed.tellAll(run, { type: "status" });
+    ticket.delivery.retry(0);
+  }
+
+  #drive(state: RunState, cursor: Cursor, ticket: Ticket, first: Change | undefined): void {
+    const { run } = ticket.delivery;
     const epoch = state.epoch + 1;
     const driver = new Driver(this.node, run, state, cursor, ticket);
     this.drivers.set(run, driver);
@@ -125,11 +193,11 @@ export class Ownership {
       void saved.then(() => this.#checkpointing.delete(saved));
 
       if (end !== "rested") this.onDisowned(run);
-      else if (state.ending) this.onEnded(run);
+      else if (state.ending) this.node.repertoire.forget(run);
       if (end === "fenced") this.receive(ticket.delivery, epoch);
       if (end === "left") ticket.delivery.retry(0);
     });
-    driver.claim();
+    driver.claim(first);
   }
 
   /** Takes no further run, and hands out no further task. */
@@ -145,6 +213,7 @@ export class Ownership {
 
   stop(): void {
     this.#leaving = true;
+    this.forwarder.stop();
     for (const driver of this.drivers.values()) driver.stop("left");
   }
 }
@@ -154,6 +223,6 @@ export class Ownership {
  * to it. Any other may have been acknowledged already, and so must never become a ticket.
  */
 function isSpent(state: RunState, { command }: Command): boolean {
-  const [appliedAt] = state.commands.get(command) ?? [];
+  const [appliedAt] = appliedCommand(state, command) ?? [];
   return appliedAt !== undefined && (state.owner !== undefined || appliedAt < state.parkedAt);
 }

@@ -1,17 +1,41 @@
-import { dequeue, emptyQueue, ensure, type Queue, shapeOfTask, sizeOf, type Task } from "#core";
+import {
+  dequeue,
+  describePlace,
+  emptyQueue,
+  ensure,
+  type NodeShape,
+  type Queue,
+  quote,
+  shapeOfTask,
+  sizeOf,
+  type Task,
+} from "#core";
+import type { Gate } from "../cluster/gate.ts";
 import { hasRoom, type Peer } from "../cluster/peers.ts";
+import { BEATS_PER_LEASE } from "../environment.ts";
 import type { Assignments } from "./assignments.ts";
 import type { NodeParts, OwnedRun } from "./context.ts";
 import { hostOf } from "./dispatch-message.ts";
 import type { WorkSource } from "./dispatcher.ts";
 
-const ANY_NODE = "";
+/** Tasks that wait for the same thing, so that they hold up no others. */
+interface Lane {
+  tasks: Queue<number>;
+  /** The one node that can take them. */
+  pin?: string;
+  /** Their executor, if it has a place or a limit. */
+  shape?: NodeShape;
+  /** Whether they go on after a wait, which a rate does not count. */
+  resuming?: boolean;
+  homelessBeats: number;
+}
 
 /** A run's tasks that need a worker, and the choice of that worker. */
 export class ReadyTasks implements WorkSource {
-  /** Tasks that only one node can take wait in that node's lane, where they hold up no others. */
-  readonly #lanes = new Map<string, Queue<number>>();
+  readonly #lanes = new Map<string, Lane>();
   readonly #listed = new Set<number>();
+  /** Guests whose host found no node. They are tried again at each beat. */
+  #stalled: number[] = [];
   #open = false;
 
   constructor(
@@ -30,12 +54,23 @@ export class ReadyTasks implements WorkSource {
   close(): void {
     this.#open = false;
     this.node.dispatcher.withdraw(this);
+    for (const lane of this.#lanes.values()) this.#wantPermits(lane, 0);
   }
 
-  add(task: number, lane = ANY_NODE): void {
-    if (!this.#listed.has(task)) ensure(this.#lanes, lane, emptyQueue<number>).items.push(task);
-    this.#listed.add(task);
-    if (this.#open && lane === ANY_NODE) this.node.dispatcher.offer(this);
+  add(id: number, pin?: string): void {
+    const task = this.run.state.tasks.get(id);
+    if (!task) return;
+    if (!this.#listed.has(id)) this.#laneFor(task, pin).tasks.items.push(id);
+    this.#listed.add(id);
+    if (this.#open && pin === undefined) this.node.dispatcher.offer(this);
+  }
+
+  #laneFor(task: Task, pin: string | undefined): Lane {
+    const node = shapeOfTask(this.run.state, task);
+    const shape = (node.place ?? node.concurrency ?? node.rate) ? node : undefined;
+    const resuming = shape && task.log?.started === task.attempt;
+    const key = shape ? JSON.stringify([pin, shape, resuming]) : (pin ?? "");
+    return ensure(this.#lanes, key, () => ({ tasks: emptyQueue<number>(), pin, shape, resuming, homelessBeats: 0 }));
   }
 
   /** Whether the task may start before its cause is stored. */
@@ -44,51 +79,79 @@ export class ReadyTasks implements WorkSource {
     return !task.log && !task.guest && state.counts.ready === 1 && shapeOfTask(state, task).pure === true;
   }
 
-  dropExpired(): void {
+  beat(): void {
+    const { env, peers } = this.node;
+    const { state } = this.run;
+    for (const id of this.#stalled.splice(0)) this.add(id);
     for (const id of this.#listed) {
-      const task = this.run.state.tasks.get(id);
+      const task = state.tasks.get(id);
       if (task && this.#needsWorker(task) && this.#hasExpired(task)) this.run.submit({ type: "expired", task: id });
+    }
+    for (const lane of this.#lanes.values()) {
+      const place = lane.shape?.place;
+      lane.homelessBeats = place && peers.hosting(state.signature, place).length === 0 ? lane.homelessBeats + 1 : 0;
+      if (!lane.shape || !place || lane.homelessBeats !== BEATS_PER_LEASE) continue;
+      env.logger().warn({ run: state.id }, `${quote(lane.shape.id)} waits for ${describePlace(place)}.`);
     }
   }
 
   #needsWorker(task: Task): boolean {
-    return task.phase === "ready" && this.assignments.workerOf(task.id) === undefined;
+    return task.phase === "ready" && !this.assignments.isWorking(task.id);
   }
 
   #hasExpired({ message, log }: Task): boolean {
     return message?.expiresAt !== undefined && !log && message.expiresAt <= this.node.env.backend.clock.now();
   }
 
+  #gatesOf({ shape, resuming }: Lane): Gate[] {
+    const { gates } = this.node;
+    return shape
+      ? [gates.concurrencyOf(shape), resuming ? undefined : gates.rateOf(shape)].flatMap((gate) => gate ?? [])
+      : [];
+  }
+
+  /** Gives whether the lane has all it needs for one task. A rate is asked only for what can start, since it is spent. */
+  #wantPermits(lane: Lane, count: number): boolean {
+    let usable = count;
+    for (const gate of this.#gatesOf(lane)) usable = gate.want(lane, usable) ? Math.min(usable, gate.spare) : 0;
+    return usable > 0;
+  }
+
   dispatchOne(): boolean {
     const { peers, dispatcher } = this.node;
-    if (!this.#open || this.run.state.paused || this.#listed.size === 0) return false;
+    const { state } = this.run;
+    if (!this.#open) return false;
 
-    for (const [lane, queue] of this.#lanes) {
-      const pinned = peers.get(lane);
-      if (pinned ? !hasRoom(pinned) : !peers.leastBusy(this.run.state.signature)) continue;
-      for (let id = dequeue(queue); id !== undefined; id = dequeue(queue)) {
+    for (const [key, lane] of this.#lanes) {
+      const room = state.paused ? 0 : peers.room(state.signature, lane.shape?.place, lane.pin);
+      while (this.#wantPermits(lane, Math.min(room, sizeOf(lane.tasks)))) {
+        const id = dequeue(lane.tasks) as number;
         this.#listed.delete(id);
-        const task = this.run.state.tasks.get(id);
-        if (task && this.#needsWorker(task) && this.#place(task)) return true;
+        const task = state.tasks.get(id);
+        if (!task || !this.#needsWorker(task) || !this.#place(task, lane)) continue;
+        // Lanes take turns too.
+        if (this.#lanes.size > 1 && this.#lanes.delete(key)) this.#lanes.set(key, lane);
+        return true;
       }
-      if (lane !== ANY_NODE && sizeOf(queue) === 0) this.#lanes.delete(lane);
+      if (key !== "" && sizeOf(lane.tasks) === 0) this.#lanes.delete(key);
     }
-    if (this.#listed.size > 0) dispatcher.starve(this);
+    if (this.#listed.size > 0 && !state.paused) dispatcher.starve(this);
     return false;
   }
 
   /** Hands out the task, or the host that it needs first. Gives false if it had to be put aside. */
-  #place(task: Task): boolean {
-    const { env, peers } = this.node;
+  #place(task: Task, lane: Lane): boolean {
+    const { env, peers, gates } = this.node;
     const { state, writer } = this.run;
     if (this.#hasExpired(task)) {
       this.run.submit({ type: "expired", task: task.id });
       return false;
     }
+    if (this.assignments.workerOf(task.id) !== undefined) return this.assignments.wake(task);
 
     let first = task;
     let host = hostOf(state, first);
-    while (host && !peers.get(this.assignments.workerOf(host.task))) {
+    while (host && this.assignments.workerOf(host.task) === undefined) {
       const caller = state.tasks.get(host.task);
       if (!caller) return false;
       first = caller;
@@ -96,7 +159,8 @@ export class ReadyTasks implements WorkSource {
     }
     const peer = host ? peers.get(this.assignments.workerOf(host.task)) : this.#choose(first);
     if (!peer || peer.busy >= peer.slots) {
-      this.add(task.id, peer?.id);
+      if (peer && peer.id !== lane.pin) this.add(task.id, peer.id);
+      else this.#stalled.push(task.id);
       return false;
     }
     const local = peer.id === env.id;
@@ -106,6 +170,7 @@ export class ReadyTasks implements WorkSource {
     }
 
     peers.picked(peer);
+    if (first === task && lane.shape && !lane.resuming) gates.rateOf(lane.shape)?.enter();
     // A lone message skips the wire. So does a replay, which completions could otherwise overtake.
     const wired = env.backend.distributed && (!local || (state.counts.ready > 1 && !first.log && !host));
     this.assignments.assign(first, peer.id, wired);
@@ -116,9 +181,11 @@ export class ReadyTasks implements WorkSource {
   #choose(task: Task): Peer | undefined {
     const { env, peers } = this.node;
     const { state } = this.run;
+    const { place, resident } = shapeOfTask(state, task);
     const last = peers.get(this.assignments.lastWorkerOf(task));
-    if (last && last.slots > 0 && (last.busy < last.slots || shapeOfTask(state, task).resident)) return last;
+    if (last && last.slots > 0 && (last.busy < last.slots || resident)) return last;
     const self = peers.get(env.id);
-    return state.counts.ready === 1 && hasRoom(self) ? self : peers.leastBusy(state.signature);
+    const lone = state.counts.ready === 1 && hasRoom(self) && peers.suits(self, state.signature, place);
+    return lone ? self : peers.leastBusy(state.signature, place);
   }
 }

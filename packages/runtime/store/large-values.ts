@@ -29,6 +29,7 @@ function replace(node: unknown, replacements: Map<unknown, unknown>): unknown {
 }
 
 async function swap<T, Part>(structure: T, parts: Part[], convert: (part: Part) => Promise<unknown>): Promise<T> {
+  if (parts.length === 0) return structure;
   const replacements = new Map<unknown, unknown>();
   for (const part of new Set(parts)) replacements.set(part, await convert(part));
   return replace(structure, replacements) as T;
@@ -36,12 +37,19 @@ async function swap<T, Part>(structure: T, parts: Part[], convert: (part: Part) 
 
 export const hasLargeValues = (structure: object): boolean => collect(structure, isLarge).length > 0;
 
+/** The large values in `structure` that lie under this run. */
+export const blobsOf = (run: string, structure: object): string[] =>
+  collect(structure, isBlobRef).flatMap((blob) => (blob.run === run ? blob.hash : []));
+
 export const hasBlobRefs = (structure: object): boolean => collect(structure, isBlobRef).length > 0;
 
-/** A copy of `structure` in which each large value is stored and replaced by a reference. */
-export function spill<T extends object>(blobs: Blobs, run: string, structure: T): Promise<T> {
+/**
+ * A copy of `structure` in which each large value is stored and replaced by a reference. Equal values share one
+ * object only if they have the same `salt`.
+ */
+export function spill<T extends object>(blobs: Blobs, run: string, structure: T, salt = ""): Promise<T> {
   return swap(structure, collect(structure, isLarge), async (bytes): Promise<BlobRef> => {
-    const hash = digest(bytes);
+    const hash = salt ? `${digest(bytes)}.${salt}` : digest(bytes);
     await blobs.put(run, hash, bytes);
     return { run, hash };
   });
@@ -53,7 +61,7 @@ export function inflate<T extends object>(blobs: Blobs, structure: T): T | Promi
   if (references.length === 0) return structure;
   return swap(structure, references, async ({ run, hash }) => {
     const bytes = await blobs.get(run, hash);
-    if (bytes && digest(bytes) === hash) return bytes;
+    if (bytes && hash.startsWith(digest(bytes))) return bytes;
     throw new TroupeError("STORE_CORRUPT", `The large value ${hash} is ${bytes ? "damaged" : "missing"} in the store.`);
   });
 }

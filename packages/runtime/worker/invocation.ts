@@ -1,7 +1,9 @@
 import {
   type ActorMemory,
   type CallTarget,
+  catalogName,
   type Completion,
+  isPlaced,
   type Definition,
   describeError,
   ensure,
@@ -19,11 +21,12 @@ import {
   type TurnSignal,
   type Workflow,
 } from "#core";
-import type { Claim, Dispatch, Refusal } from "../cluster/messages.ts";
+import { type Claim, type Dispatch, epochOf, type Refusal } from "../cluster/messages.ts";
+import { randomId } from "../ids.ts";
 import { hasBlobRefs, hasLargeValues, inflate, spill } from "../store/large-values.ts";
 import { persist } from "../store/persist.ts";
 import { ActiveTime } from "./active-time.ts";
-import { asExecutor } from "./child-workflow.ts";
+import { asExecutor } from "./stand-in.ts";
 import { disposeOf, type HostedActor } from "./hosted-actor.ts";
 import { routeReport, type Sender } from "./routing.ts";
 import type { RunWork } from "./run-work.ts";
@@ -101,12 +104,12 @@ export class Invocation implements TurnHost {
       this.dispatch = (await this.#persist(() => inflate(env.backend.blobs, this.dispatch))) ?? this.dispatch;
     }
     const { dispatch } = this;
-    const { code, guestOf, called, attempt, message } = dispatch;
+    const { code, guestOf, listed, called, attempt, message } = dispatch;
 
-    let graph: Definition | undefined = code.host ? await this.work.guest(code.host) : this.root;
+    let graph: Definition | undefined = code.host ? await this.work.guest(code.host, listed?.graph) : this.root;
     for (const id of code.path) graph = graph?.kind === "workflow" ? graph.members.get(id) : undefined;
     const member = graph?.kind === "workflow" ? graph.members.get(dispatch.executor) : undefined;
-    const definition = guestOf ? await this.work.guest(guestOf) : member;
+    const definition = guestOf ? await this.work.guest(guestOf, listed?.guest) : member;
     if (this.#over) return;
     if (!definition || graph?.kind !== "workflow") return this.giveUp("host");
 
@@ -204,10 +207,19 @@ export class Invocation implements TurnHost {
       this.#endTurn();
     }
     const { env, run } = this.work;
-    const report = hasLargeValues(routed) ? await this.#persist(() => spill(env.backend.blobs, run, routed)) : routed;
+    const report = hasLargeValues(routed)
+      ? await this.#persist(() => spill(env.backend.blobs, run, routed, this.#salt()))
+      : routed;
     if (!report || this.#over) return;
     this.#sent = { number: ++this.#reports, report, routed };
     this.resend();
+  }
+
+  /** Pruning removes a value that no record needs. No later report may count on finding that very object. */
+  #salt(): string {
+    if (this.root.shape.keyed) return randomId(8);
+    const epoch = epochOf(this.lease);
+    return epoch === 1 ? "" : String(epoch);
   }
 
   /** The report goes to the run, not to one owner, and is repeated until some owner has stored it. */
@@ -254,7 +266,8 @@ export class Invocation implements TurnHost {
     if (this.#sender?.graph.members.get(target.id) === target) return { in: "own", id: target.id };
     if (this.root.members.get(target.id) === target) return { in: "root", id: target.id };
     this.#guestOf(key).find(target);
-    return { in: "guest", shape: shapeOfNode(target) };
+    const shape = shapeOfNode(target);
+    return { in: "guest", shape, ...(isPlaced(shape) && { listedAs: catalogName(target) }) };
   }
 
   /** The target of one of this handler's calls, once replay has reached that call. */

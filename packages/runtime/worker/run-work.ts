@@ -1,7 +1,9 @@
-import type { Definition, Executor, WaitRef } from "#core";
+import { type Definition, type Executor, findInCatalog, type WaitRef } from "#core";
 import type { Links } from "../cluster/links.ts";
 import type { Dispatch, FromWorker } from "../cluster/messages.ts";
+import type { Pulse } from "../cluster/pulse.ts";
 import type { Environment } from "../environment.ts";
+import type { Repertoire } from "../repertoire.ts";
 import type { AnswerSchemas } from "./answer-schemas.ts";
 import { HostedActor } from "./hosted-actor.ts";
 import type { Invocation } from "./invocation.ts";
@@ -9,6 +11,13 @@ import type { Slots } from "./slots.ts";
 
 /** An actor that has had no message for this many beats leaves memory. */
 const IDLE_BEATS = 60;
+
+export interface WorkerParts {
+  env: Environment;
+  links: Links;
+  pulse: Pulse;
+  repertoire: Repertoire;
+}
 
 /** What a worker holds for one run: its invocations, and the actors that it has restored. */
 export class RunWork {
@@ -46,8 +55,10 @@ export class RunWork {
     return actor;
   }
 
-  async guest({ task, key }: WaitRef): Promise<Definition | undefined> {
-    return this.invocations.get(task)?.guest(key);
+  /** The caller's own object is preferred, since the catalog knows only the last of each name. */
+  async guest({ task, key }: WaitRef, listedAs: string | undefined): Promise<Definition | undefined> {
+    const listed = () => (listedAs === undefined ? undefined : findInCatalog(listedAs));
+    return (await this.invocations.get(task)?.guest(key)) ?? listed();
   }
 
   forget(task: number, invocation: Invocation): void {

@@ -1,10 +1,9 @@
-import { ensure, messageOf, type Workflow } from "#core";
-import type { Links } from "../cluster/links.ts";
+import { ensure, messageOf } from "#core";
 import type { Dispatch, ToWorker } from "../cluster/messages.ts";
 import { BEATS_PER_LEASE, type Environment } from "../environment.ts";
 import { AnswerSchemas } from "./answer-schemas.ts";
 import { Invocation } from "./invocation.ts";
-import { RunWork } from "./run-work.ts";
+import { RunWork, type WorkerParts } from "./run-work.ts";
 import type { Slots } from "./slots.ts";
 
 /** Runs the handlers that coordinators send to this node. */
@@ -13,24 +12,18 @@ export class Worker {
   readonly #runs = new Map<string, RunWork>();
   #draining = false;
   #onDrained: (() => void) | undefined;
-  #lastBeat = performance.now();
-  #justThawed = false;
+  private readonly env: Environment;
 
   constructor(
-    private readonly env: Environment,
-    private readonly links: Links,
+    private readonly parts: WorkerParts,
     private readonly slots: Slots,
-    private readonly workflows: ReadonlyMap<string, Workflow>,
-  ) {}
-
-  /** After a freeze longer than the lease, what queued up meanwhile may have been given to another node. */
-  get #leaseLapsed(): boolean {
-    return this.#justThawed || performance.now() - this.#lastBeat > this.env.backend.leaseMs;
+  ) {
+    this.env = parts.env;
   }
 
   receive(message: ToWorker, direct: boolean): void {
     const { run, type } = message;
-    if (!direct && (type === "dispatch" || type === "complete") && this.#leaseLapsed) return;
+    if (!direct && (type === "dispatch" || type === "complete") && this.parts.pulse.lapsed) return;
     const opens = type === "dispatch" || type === "roll-call" || type === "complete";
     const work = opens ? ensure(this.#runs, run, () => this.#open(run)) : this.#runs.get(run);
     if (!work || message.epoch < work.epoch) return;
@@ -40,7 +33,7 @@ export class Worker {
     if (message.type === "dispatch") return this.#accept(work, message);
     if (message.type === "roll-call") return work.heartbeat(true);
     if (message.type === "release") return this.#release(work);
-    if (message.type === "heard") return;
+    if (message.type === "heard" || message.type === "applied") return;
 
     const { task, lease } = message;
     const invocation = work.invocations.get(task);
@@ -53,12 +46,12 @@ export class Worker {
   }
 
   #open(run: string): RunWork {
-    return new RunWork(run, this.env, this.slots, this.answerSchemas, this.links, () => this.#checkDrained());
+    return new RunWork(run, this.env, this.slots, this.answerSchemas, this.parts.links, () => this.#checkDrained());
   }
 
   #accept(work: RunWork, dispatch: Dispatch): void {
     const { task, lease } = dispatch;
-    const root = this.workflows.get(dispatch.signature);
+    const root = this.parts.repertoire.codeFor(work.run, dispatch.signature);
     work.invocations.get(task)?.end();
     if (!root || this.#draining || !this.slots.tryTake()) {
       return work.tellOwner({ type: "refuse", task, lease, reason: "full" });
@@ -84,8 +77,6 @@ export class Worker {
   }
 
   beat(): void {
-    this.#justThawed = performance.now() - this.#lastBeat > this.env.backend.leaseMs;
-    this.#lastBeat = performance.now();
     for (const work of this.#runs.values()) {
       work.beat();
       if (work.unused) this.#release(work);

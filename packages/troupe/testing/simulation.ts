@@ -65,6 +65,7 @@ export class Simulation<Out = unknown> {
     return new Session({
       backend,
       name: "test",
+      ignoresPlaces: true,
       slots,
       // Every wait puts its handler away, so that each test also tests replay.
       lingerMs: 0,

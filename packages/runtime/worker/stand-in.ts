@@ -1,10 +1,10 @@
-import { type Definition, executor, type Executor, type Workflow } from "#core";
+import { type Definition, executor, type Executor } from "#core";
 
-const standIns = new WeakMap<Workflow, Executor>();
+const standIns = new WeakMap<Definition, Executor>();
 
-/** A workflow that stands in a graph is an ordinary executor, which calls it and sends on its outputs. */
+/** A workflow or a keyed executor stands in a graph as an ordinary executor, which calls it and sends on what it gives. */
 export function asExecutor(definition: Definition): Executor {
-  if (definition.kind === "executor") return definition;
+  if (definition.kind === "executor" && !definition.spec.key) return definition;
   const standIn =
     standIns.get(definition) ??
     executor({

@@ -1,0 +1,50 @@
+import type { Definition, Executor } from "./executor.ts";
+
+/** `isListed` says whether the executor has since been replaced or removed. */
+type Listener = (actor: Executor, isListed: () => boolean) => void;
+
+/**
+ * The keyed and the placed definitions that this process has made. A call to one must be served on some other node,
+ * which may never have run the caller, and need not be listed in any graph; so that node looks here.
+ */
+interface Catalog {
+  byName: Map<string, Definition>;
+  listeners: Set<Listener>;
+}
+
+// On the global object, since a user's module may have been loaded with a second copy of the package.
+const shelves = globalThis as Record<symbol, Catalog | undefined>;
+const catalog: Catalog = (shelves[Symbol.for("troupe.catalog")] ??= { byName: new Map(), listeners: new Set() });
+
+export const isKeyed = (definition: Definition): definition is Executor =>
+  definition.kind === "executor" && definition.spec.key !== undefined;
+
+/** The name that a dispatch carries for a definition that is in no graph. */
+export const catalogName = (definition: Definition): string =>
+  definition.kind === "workflow"
+    ? definition.signature
+    : `${isKeyed(definition) ? "keyed" : "placed"} ${definition.id}`;
+
+/** A later definition replaces an earlier one of the same name. */
+export function addToCatalog(definition: Definition): void {
+  catalog.byName.set(catalogName(definition), definition);
+  if (isKeyed(definition)) for (const listener of catalog.listeners) tell(listener, definition);
+}
+
+const isListed = (definition: Definition) => findInCatalog(catalogName(definition)) === definition;
+
+const tell = (listener: Listener, actor: Executor) => listener(actor, () => isListed(actor));
+
+/** For a keyed executor that only the node that it is given to may host. */
+export function removeFromCatalog(definition: Definition): void {
+  if (isListed(definition)) catalog.byName.delete(catalogName(definition));
+}
+
+export const findInCatalog = (name: string): Definition | undefined => catalog.byName.get(name);
+
+/** Tells of every keyed executor, now and as more are made, until the returned function is called. */
+export function watchKeyedExecutors(listener: Listener): () => void {
+  for (const definition of [...catalog.byName.values()]) if (isKeyed(definition)) tell(listener, definition);
+  catalog.listeners.add(listener);
+  return () => void catalog.listeners.delete(listener);
+}

@@ -1,0 +1,57 @@
+import { isPlain } from "../values/plain.ts";
+
+/** Where an executor runs. A node must meet every part that is given. */
+export interface Place {
+  /** The node's name. */
+  node?: string;
+  labels?: Readonly<Record<string, string>>;
+  /** A device that the node owns. */
+  device?: string;
+}
+
+/** At most `count` starts in any `perMs` milliseconds. */
+export interface Rate {
+  count: number;
+  perMs: number;
+}
+
+export interface NodeTraits {
+  name: string;
+  labels: Readonly<Record<string, string>>;
+  devices: readonly string[];
+}
+
+export function meets({ name, labels, devices }: NodeTraits, place: Place | undefined): boolean {
+  if (!place) return true;
+  return (
+    (place.node === undefined || place.node === name) &&
+    (place.device === undefined || devices.includes(place.device)) &&
+    Object.entries(place.labels ?? {}).every(([label, value]) => labels[label] === value)
+  );
+}
+
+export function describePlace({ node, labels = {}, device }: Place): string {
+  const parts = [
+    ...(node === undefined ? [] : [`the name ${JSON.stringify(node)}`]),
+    ...Object.entries(labels).map(([label, value]) => `the label ${label}=${value}`),
+    ...(device === undefined ? [] : [`the device ${JSON.stringify(device)}`]),
+  ];
+  return `a node with ${parts.join(" and ") || "any name"}`;
+}
+
+const isCount = (value: unknown) => Number.isInteger(value) && (value as number) >= 1;
+const isText = (value: unknown) => typeof value === "string" && value !== "";
+
+export function limitProblems(limits: { place?: Place; concurrency?: number; rate?: Rate }): (string | false)[] {
+  const { place, concurrency = 1, rate } = limits;
+  const { node, device, labels = {}, ...unknown } = { ...place };
+  return [
+    ...Object.keys(unknown).map((key) => `place has no part ${JSON.stringify(key)}`),
+    ![node, device].every((part) => part === undefined || isText(part)) && "place.node and place.device must be names",
+    !(isPlain(labels) && Object.values(labels).every(isText)) && "place.labels must map names to text",
+    !isCount(concurrency) && "concurrency must be a whole number, at least 1",
+    rate !== undefined &&
+      !(isCount(rate?.count) && Number.isFinite(rate.perMs) && rate.perMs > 0) &&
+      "rate needs a whole count of at least 1, and a perMs above 0",
+  ];
+}

@@ -1,0 +1,36 @@
+import type { Executor } from "../graph/executor.ts";
+import type { GraphShape } from "../graph/shape.ts";
+import { checkName, digest, quote } from "../names.ts";
+
+export const ACTOR_PREFIX = "actor:";
+
+/** A queue's name begins with this many characters that stand for its workflow's name. */
+export const FAMILY_LENGTH = 11;
+
+const families = new Map<string, string>();
+
+export function familyOf(name: string): string {
+  if (families.size > 1000) families.clear();
+  const family = families.get(name) ?? digest(name).slice(0, FAMILY_LENGTH);
+  families.set(name, family);
+  return family;
+}
+
+/** All versions of a keyed actor share one queue, since its callers cannot know which it has. */
+export const actorQueue = (executor: string): string => familyOf(ACTOR_PREFIX + executor);
+
+/** Any other run's commands queue under its graph's signature, and so reach only the nodes that can run it. */
+export const queueOf = ({ shape, signature }: { shape: GraphShape; signature: string }): string =>
+  shape.keyed ? actorQueue(shape.name) : familyOf(shape.name) + signature;
+
+export function actorRunId(executor: string, key: unknown): string {
+  checkName(`The key for ${quote(executor)}`, key);
+  const id = `${ACTOR_PREFIX}${executor.replace(/[%/]/g, encodeURIComponent)}/${key}`;
+  checkName(`The key for ${quote(executor)}, together with that id,`, id);
+  return id;
+}
+
+export const executorOfActor = (runId: string): string =>
+  decodeURIComponent(runId.slice(ACTOR_PREFIX.length, runId.indexOf("/")));
+
+export const actorFor = ({ id, spec }: Executor, message: unknown): string => actorRunId(id, spec.key?.(message));

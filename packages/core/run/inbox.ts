@@ -1,0 +1,117 @@
+import { type ErrorInfo, fault } from "../errors.ts";
+import { quote } from "../names.ts";
+import { returnTo } from "./calls.ts";
+import { cancelTask, failWait } from "./closing.ts";
+import { addOutput } from "./delivery.ts";
+import type { ActorMessage, Outcome, Request } from "./entries.ts";
+import { addLetter, currentMessage } from "./letters.ts";
+import { certain, type Inbox, logOf, ROOT_SCOPE, type RunState, scopeOf, type Task, waitOf } from "./state.ts";
+import { addTask } from "./tasks.ts";
+import type { Transition } from "./transition.ts";
+
+/** How a keyed actor takes messages, each once, and how its replies reach their callers. */
+
+/** An id, and an outcome, is forgotten only when it is both this far back and this old. */
+const REMEMBERED_IDS = 10_000;
+const REMEMBERED_OUTCOMES = 1000;
+const REMEMBERED_MS = 15_000;
+
+const inboxOf = (state: RunState): Inbox => certain(state.inbox, "inbox");
+
+function reply(step: Transition, { id, replyTo }: Pick<ActorMessage, "id" | "replyTo">, outcome: Outcome): void {
+  if (replyTo) addLetter(step, replyTo.run, replyTo.queue, { type: "reply", id, caller: replyTo.caller, outcome });
+  else step.effects.push({ type: "notice", id, outcome });
+}
+
+export function receiveMessage(step: Transition, message: ActorMessage): void {
+  const { state } = step;
+  const inbox = inboxOf(state);
+  const { id, value, replyTo, chain, firstSentAt = Infinity } = message;
+  if (!replyTo) step.effects.push({ type: "notice", id });
+
+  if (inbox.pending.has(id)) return;
+  if (inbox.handled.has(id)) return reply(step, message, inbox.outcomes.get(id) ?? alreadyHandled(state, id));
+  if (firstSentAt <= inbox.forgottenUntil) {
+    // If it was handled, that reply is ahead of this one and wins.
+    const problem = `A call to ${quote(state.id)} was cut off for so long that the actor cannot tell whether it has had it.`;
+    return reply(step, message, { error: fault("DELIVERY_UNCERTAIN", problem) });
+  }
+
+  inbox.pending.add(id);
+  const delivery = { id, replyTo, chain, sends: [], outputs: [] };
+  const task = addTask(step, scopeOf(state, ROOT_SCOPE), {
+    node: state.shape.start,
+    message: { value },
+    from: [],
+    delivery,
+  });
+  state.counts.spared++;
+  step.event("message.received", task, { name: id, data: value });
+}
+
+export function alreadyHandled(state: RunState, id: string): Outcome {
+  const problem = `${quote(state.id)} has handled the message ${quote(id)}, too long ago to still have its result.`;
+  return { error: fault("ALREADY_HANDLED", problem) };
+}
+
+/** Called as a keyed actor's task ends, for any reason. */
+export function finishMessage(step: Transition, task: Task, outcome: Outcome): void {
+  const { state } = step;
+  if (!state.inbox || task.caller || task.scope !== ROOT_SCOPE) return;
+  // The limit on messages counts afresh for each one that the actor takes.
+  state.counts.spared = state.counts.tasks;
+  if (!task.delivery) return;
+
+  const { id, sends, outputs } = task.delivery;
+  const whole = outcome.error
+    ? outcome
+    : { ...outcome, ...(sends.length > 0 && { sends }), ...(outputs.length > 0 && { outputs }) };
+  const { inbox } = state;
+  inbox.pending.delete(id);
+  inbox.handled.set(id, step.at);
+  inbox.outcomes.set(id, whole);
+  reply(step, task.delivery, whole);
+  if (++inbox.finished % REMEMBERED_OUTCOMES === 0) forgetOld(inbox, step.at - REMEMBERED_MS);
+}
+
+function forgetOld(inbox: Inbox, before: number): void {
+  for (const id of inbox.outcomes.keys()) {
+    if (inbox.outcomes.size <= REMEMBERED_OUTCOMES || (inbox.handled.get(id) ?? 0) >= before) break;
+    inbox.outcomes.delete(id);
+  }
+  for (const [id, at] of inbox.handled) {
+    if (inbox.handled.size <= REMEMBERED_IDS || at >= before) break;
+    inbox.handled.delete(id);
+    inbox.forgottenUntil = at;
+  }
+}
+
+/** Fails one of a keyed actor's messages from outside its handler. The actor goes on with the next. */
+export function abandonMessage(step: Transition, task: Task | undefined, error: ErrorInfo): void {
+  if (!task) return;
+  step.event("executor.failed", task, { error });
+  cancelTask(step, task);
+  finishMessage(step, task, { error });
+}
+
+export const abandonCurrentMessage = (step: Transition, error: ErrorInfo): void =>
+  abandonMessage(step, currentMessage(step.state), error);
+
+export function receiveReply(step: Transition, { id, caller, outcome }: Extract<Request, { type: "reply" }>): void {
+  const { state } = step;
+  const [task, call] = [state.tasks.get(caller.task), waitOf(state, caller)];
+  const child = call?.kind === "call" ? call.children.get(caller.index) : undefined;
+  if (!task || call?.kind !== "call" || !child || !("message" in child) || child.message !== id) return;
+
+  const { error, result, sends = [], outputs = [] } = outcome;
+  if (error) {
+    const refusals = (logOf(task).refusals ??= new Map<string, number>());
+    const place = `${caller.key}/${caller.index}`;
+    if (error.code !== "ALREADY_HANDLED") refusals.set(place, (refusals.get(place) ?? 0) + 1);
+    return failWait(step, caller, error);
+  }
+  for (const value of outputs)
+    addOutput(step, scopeOf(state, task.scope), call.target.in === "actor" ? call.target.id : task.node, value);
+  const returned = result ? [result] : [];
+  returnTo(step, caller, call.gives === "outputs" ? [...sends, ...returned] : returned);
+}

@@ -1,0 +1,57 @@
+import { fault } from "../errors.ts";
+import { quote } from "../names.ts";
+import type { Packed } from "../values/codec.ts";
+import { actorQueue, queueOf } from "./addresses.ts";
+import { failWait } from "./closing.ts";
+import type { Request } from "./entries.ts";
+import { type Caller, type CallWait, certain, logOf, ROOT_SCOPE, type RunState, scopeOf, type Task } from "./state.ts";
+import type { Transition } from "./transition.ts";
+
+/** What one run says to another. It stays in the outbox, and is posted again, until an entry says that it was posted. */
+export function addLetter(step: Transition, run: string, queue: string, request: Request): void {
+  const { state } = step;
+  state.outbox.set(++state.counts.letters, { run, queue, request, entry: state.entries, at: step.at });
+  step.effects.push({ type: "post" });
+}
+
+/** The task that a keyed actor is working on. */
+export function currentMessage(state: RunState): Task | undefined {
+  const holder = state.shape.keyed ? scopeOf(state, ROOT_SCOPE).actors.get(state.shape.start)?.holder : undefined;
+  return holder === undefined ? undefined : state.tasks.get(holder);
+}
+
+/** Sends one of a call's inputs to a keyed actor. Gives false if that failed the call. */
+export function writeToActor(step: Transition, task: Task, caller: Caller, call: CallWait, value: Packed): boolean {
+  const { state } = step;
+  if (call.target.in !== "actor") return false;
+  const actor = certain(call.target.runs[caller.index], "actor for a call");
+  const chain = state.shape.keyed ? [...(currentMessage(state)?.delivery?.chain ?? []), state.id] : [];
+  if (chain.includes(actor)) {
+    const cycle = [...chain.slice(chain.indexOf(actor)), actor].map(quote).join(" -> ");
+    failWait(step, caller, fault("DEADLOCK", `Keyed actors call each other in a cycle: ${cycle}.`));
+    return false;
+  }
+  if (state.sparesActors) {
+    const problem = `A fork may not change the keyed actor ${quote(actor)}, unless it is made with { actors: true }.`;
+    failWait(step, caller, fault("FORK_FORBIDDEN", problem));
+    return false;
+  }
+
+  // A later attempt of the handler repeats the id, and so the message counts once, unless the actor failed on it.
+  const place = `${caller.key}/${caller.index}`;
+  const id = `${state.seeds.at(-1)?.seed}/${task.id}/${place}/${logOf(task).refusals?.get(place) ?? 0}`;
+  call.children.set(caller.index, { message: id, actor });
+  const replyTo = { run: state.id, queue: queueOf(state), caller };
+  addLetter(step, actor, actorQueue(call.target.id), { type: "message", actor, id, value, replyTo, chain });
+  return true;
+}
+
+/** The keyed actors whose replies the run is waiting for. */
+export function* awaitedActors(state: RunState): Generator<{ task: Task; actor: string }> {
+  for (const task of state.tasks.values()) {
+    for (const wait of task.log?.waits.values() ?? []) {
+      if (wait.kind !== "call") continue;
+      for (const child of wait.children.values()) if ("actor" in child) yield { task, actor: child.actor };
+    }
+  }
+}

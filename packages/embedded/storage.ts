@@ -1,0 +1,89 @@
+import {
+  type Blobs,
+  type Checkpoints,
+  decodeRecord,
+  encodeRecord,
+  type Journal,
+  type JournalRecord,
+  type Registers,
+} from "#core";
+import type { Database } from "./database.ts";
+
+const PAGE_ROWS = 256;
+
+export function journalIn(db: Database): Journal {
+  return {
+    append: (run, after, bytes) =>
+      db.write(() => {
+        const isLast =
+          after === 0
+            ? !db.last(["journal", run])
+            : db.has(["journal", run, after]) && !db.has(["journal", run, after + 1]);
+        if (isLast) db.put(["journal", run, after + 1], bytes);
+        return isLast ? after + 1 : undefined;
+      }, bytes.length),
+
+    async *read(run, after) {
+      for (let from = after + 1, more = true; more;) {
+        const rows = db.refresh().rows(["journal", run], { from, limit: PAGE_ROWS });
+        for (const { key, value } of rows) yield { position: Number(key[2]), bytes: value };
+        more = rows.length === PAGE_ROWS;
+        from = Number(rows.at(-1)?.key[2]) + 1;
+      }
+    },
+
+    trim: (run, before) =>
+      db.write(() => db.keys(["journal", run], ["journal", run, before]).forEach((key) => db.remove(key))),
+
+    async *latest() {
+      for (let row = db.refresh().last(["journal"]); row;) {
+        const run = String(row.key[1]);
+        yield { run, bytes: row.value };
+        row = db.refresh().last(["journal"], ["journal", run]);
+      }
+    },
+  };
+}
+
+export function checkpointsIn(db: Database): Checkpoints {
+  return {
+    save: (run, position, bytes) =>
+      db.write(() => {
+        const saved = db.keys(["checkpoint", run]);
+        if (saved.some((key) => Number(key[2]) > position)) return;
+        for (const key of saved) db.remove(key);
+        db.put(["checkpoint", run, position], bytes);
+      }, bytes.length),
+    load: async (run) => db.refresh().last(["checkpoint", run])?.value,
+    remove: (run) => db.write(() => db.keys(["checkpoint", run]).forEach((key) => db.remove(key))),
+  };
+}
+
+export function blobsIn(db: Database): Blobs {
+  return {
+    async put(run, hash, bytes) {
+      if (!db.refresh().has(["blob", run, hash]))
+        await db.write(() => db.put(["blob", run, hash], bytes), bytes.length);
+    },
+    get: async (run, hash) => db.refresh().get(["blob", run, hash]),
+    remove: (run, hash) => db.write(() => db.remove(["blob", run, hash])),
+    clear: (runs) =>
+      db.write(() => [...runs].flatMap((run) => db.keys(["blob", run])).forEach((key) => db.remove(key))),
+  };
+}
+
+export function registersIn(db: Database): Registers {
+  const read = (name: string) => {
+    const stored = db.get(["register", name]);
+    return stored && decodeRecord<JournalRecord>(stored, "A register", "position");
+  };
+  return {
+    read: async (name) => (db.refresh(), read(name)),
+    write: (name, position, bytes) =>
+      db.write(() => {
+        if ((read(name)?.position ?? 0) !== position) return false;
+        db.put(["register", name], encodeRecord({ position: position + 1, bytes }));
+        return true;
+      }),
+  };
+}

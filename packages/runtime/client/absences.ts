@@ -1,0 +1,32 @@
+import { describePlace, meets, pathOf, quote, type RunState, shapeOfTask, type Waiting } from "#core";
+import type { NodeInfo } from "../cluster/peers.ts";
+import { canMigrate } from "../owner/versions.ts";
+
+/** The run's ready work that no live node can take: one item for each executor. */
+export function absentNodes(state: RunState, nodes: NodeInfo[]): Waiting[] {
+  const { shape, signature, unmovable } = state;
+  const hosts = nodes.filter(({ workflows }) =>
+    workflows.some(
+      (each) =>
+        each.signature === signature ||
+        (each.name === shape.name && canMigrate(each, shape) && !unmovable.includes(each.signature)),
+    ),
+  );
+  const code = `${quote(shape.name)}${shape.version === undefined ? "" : ` version ${shape.version}`}`;
+
+  const absences = new Map<string, Waiting>();
+  for (const task of state.tasks.values()) {
+    if (task.phase !== "ready" || absences.has(task.node)) continue;
+    const { place } = shapeOfTask(state, task);
+    if (hosts.some((node) => meets(node, place))) continue;
+    const reason = `It waits for ${place ? describePlace(place) : "a node"} that hosts ${code}.`;
+    absences.set(task.node, {
+      kind: "node",
+      executor: task.node,
+      path: pathOf(state, task),
+      ...(place && { place }),
+      reason,
+    });
+  }
+  return [...absences.values()];
+}

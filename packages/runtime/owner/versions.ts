@@ -1,0 +1,105 @@
+import {
+  type Change,
+  compareVersions,
+  copyOf,
+  type GraphShape,
+  messageOf,
+  migrationProblem,
+  NO_LIMITS,
+  nodeOf,
+  pack,
+  type Patch,
+  ROOT_SCOPE,
+  type RunState,
+  scopeOf,
+  storageKey,
+  type Version,
+  type Workflow,
+} from "#core";
+import type { HostedWorkflow, Peers } from "../cluster/peers.ts";
+import type { Environment } from "../environment.ts";
+import { stateOfActor } from "../store/compaction.ts";
+import { spill } from "../store/large-values.ts";
+
+/** Which code a run gets. Every node works it out alike, from the run's state and what the live nodes host. */
+
+function newest(candidates: HostedWorkflow[]): HostedWorkflow | undefined {
+  return candidates.sort((a, b) => compareVersions(b.version, a.version) || (a.signature < b.signature ? -1 : 1))[0];
+}
+
+const namesakes = (peers: Peers, name: string, keyed: boolean) =>
+  peers.workflows().filter((each) => each.name === name && Boolean(each.keyed) === keyed);
+
+export const canMigrate = (to: { version?: Version; migrates?: unknown }, from: GraphShape): boolean =>
+  Boolean(to.migrates) && compareVersions(to.version, from.version) > 0;
+
+/** A keyed actor begins on the newest code there is. */
+export function firstSignature(peers: Peers, executor: string): string | undefined {
+  return newest(namesakes(peers, executor, true))?.signature;
+}
+
+/** The signature that should drive the run from its next claim on. */
+export function nextSignature(peers: Peers, state: RunState): string {
+  const { shape, signature, unmovable } = state;
+  const others = namesakes(peers, shape.name, shape.keyed === true).filter(
+    (each) => !unmovable.includes(each.signature),
+  );
+  if (others.every((each) => each.signature === signature)) return signature;
+
+  // A run in full flow finishes on its own code while any node has that. A keyed actor never finishes.
+  const orphaned = !peers.workflows().some((each) => each.signature === signature);
+  const movable = shape.keyed ?? (orphaned || (!state.owner && state.parkedAt > 0));
+  const edited = (each: HostedWorkflow) =>
+    shape.keyed && orphaned && compareVersions(each.version, shape.version) === 0;
+  return (movable && newest(others.filter((each) => canMigrate(each, shape) || edited(each)))?.signature) || signature;
+}
+
+/** Runs the workflow's `migrate` on copies of the run's state. Gives the entry that moves the run, or says why not. */
+export async function migrationOf({ backend }: Environment, state: RunState, workflow: Workflow): Promise<Change> {
+  const { shape, signature, migrate } = workflow;
+  const refuse = (why: string): Change => {
+    const reason = `Version ${shape.version} cannot take the run: ${why}`.toWellFormed();
+    return { type: "unmovable", signature, reason };
+  };
+  const problem = migrationProblem(state, shape);
+  if (problem) return refuse(`${problem}.`);
+
+  const root = scopeOf(state, ROOT_SCOPE);
+  const stored = [...root.actors].filter(([name, { version }]) => version > 0 && nodeOf(state.shape, name));
+  const values = stored.map(async ([name, actor]) => [name, await stateOfActor(backend.blobs, actor)] as const);
+  const run = {
+    from: state.shape.version,
+    states: Object.fromEntries(await Promise.all(values)),
+    shared: Object.fromEntries(copyOf(root.shared, "shared state")),
+  };
+
+  let migrated: Change;
+  try {
+    if (compareVersions(shape.version, run.from) > 0) await migrate?.(run);
+    const whole = (value: unknown): Patch[] => [["set", [], value]];
+    migrated = {
+      type: "migrated",
+      shape,
+      states: Object.entries(run.states)
+        .filter(([name]) => nodeOf(shape, name)?.stateful)
+        .map(([name, value]) => [name, pack(whole(copyOf(value, `state of ${name}`)), "state", NO_LIMITS)]),
+      shared: Object.entries(run.shared).map(([key, value]) => ({ key, operand: pack(value, `shared value ${key}`) })),
+    };
+  } catch (error) {
+    return refuse(messageOf(error));
+  }
+  return spill(backend.blobs, storageKey(state.id), migrated, `m${state.entries}`);
+}
+
+const texts = new WeakMap<GraphShape, string>();
+
+function textOf(shape: GraphShape): string {
+  const text = texts.get(shape) ?? JSON.stringify(shape);
+  texts.set(shape, text);
+  return text;
+}
+
+/** Places and limits are no part of the signature. A run takes them from the code of the node that claims it. */
+export function reshapingOf(state: RunState, { shape }: Workflow): Change | undefined {
+  return textOf(state.shape) === textOf(shape) ? undefined : { type: "reshaped", shape };
+}

@@ -1,0 +1,190 @@
+import {
+  type Cancel,
+  type Delivery,
+  type Executor,
+  familyOf,
+  isKeyed,
+  messageOf,
+  queueOf,
+  type Subscription,
+  watchKeyedExecutors,
+  type Workflow,
+  workflowOfActor,
+} from "#core";
+import type { HostedWorkflow } from "./cluster/peers.ts";
+import type { Environment } from "./environment.ts";
+
+export interface RepertoireEvents {
+  /** Resolves once the other nodes have been told what this one hosts. */
+  changed(): Promise<void>;
+  receive(delivery: Delivery): void;
+}
+
+function keyedMembers(workflow: Workflow): Executor[] {
+  return [...workflow.members.values()].flatMap((member) => {
+    if (member.kind === "workflow") return keyedMembers(member);
+    return isKeyed(member) ? [member] : [];
+  });
+}
+
+/** The code that a node has, and the queues that it therefore takes commands from. */
+export class Repertoire {
+  readonly #bySignature = new Map<string, Workflow>();
+  /** The signatures of which it takes every run, and the single runs that it takes besides, each with its own code. */
+  readonly #hosted = new Set<string>();
+  readonly #adopted = new Map<string, Workflow>();
+  /** The keyed executors that it hosts only because the process has made them, by id; and those that it was given. */
+  readonly #found = new Map<string, Workflow>();
+  readonly #given = new Map<string, Set<Executor>>();
+  readonly #queues = new Map<string, Promise<Subscription>>();
+  #unwatch: Cancel | undefined;
+  #closed = false;
+
+  constructor(
+    private readonly env: Environment,
+    private readonly events: RepertoireEvents,
+  ) {}
+
+  /** Whether it takes anything that keeps the process alive. Keyed actors that nobody asked for do not. */
+  get engaged(): boolean {
+    return this.#adopted.size > 0 || this.#asked;
+  }
+  #asked = false;
+
+  all(): Workflow[] {
+    return [...this.#bySignature.values()];
+  }
+
+  describe(): HostedWorkflow[] {
+    return this.all().map(({ name, signature, migrate, shape: { version, keyed } }) => ({
+      name,
+      signature,
+      ...(version !== undefined && { version }),
+      ...(keyed && { keyed }),
+      ...(migrate && { migrates: true as const }),
+    }));
+  }
+
+  /** Two workflows of one signature can still differ in what their functions close over. */
+  codeFor(run: string, signature: string): Workflow | undefined {
+    const own = this.#adopted.get(run);
+    return own?.signature === signature ? own : this.#bySignature.get(signature);
+  }
+
+  forget(run: string): void {
+    this.#adopted.delete(run);
+  }
+
+  /** Takes every run of the workflow from now on, or only the run with the storage key `only`. */
+  async take(workflow: Workflow, only?: string): Promise<void> {
+    const { signature } = workflow;
+    const known = this.#bySignature.get(signature) === workflow;
+    const wanted = this.#hosted.has(signature) || (only !== undefined && this.#adopted.has(only));
+    if (only !== undefined) this.#adopted.set(only, workflow);
+    else this.#asked = true;
+    if (only === undefined) this.#hosted.add(signature);
+    if (only === undefined || !this.#hosted.has(signature)) this.#bySignature.set(signature, workflow);
+
+    const actors = known ? [] : keyedMembers(workflow).map((actor) => this.takeActor(actor));
+    this.#watchCatalog();
+    await Promise.all([
+      ...actors,
+      this.#consume(queueOf(workflow), known ? undefined : workflow, wanted ? false : only),
+    ]);
+    if (workflow.migrate && !wanted) await this.#consumeOlder(workflow, only);
+  }
+
+  /** `asked` keeps the process alive for it. */
+  async takeActor(actor: Executor, asked = false): Promise<void> {
+    this.#asked ||= asked;
+    const given = this.#given.get(actor.id) ?? new Set();
+    const workflow = workflowOfActor(actor);
+    if (given.has(actor)) return void (await this.#consume(queueOf(workflow), undefined, false));
+    this.#given.set(actor.id, given.add(actor));
+    await Promise.all([this.#hostActor(workflow), ...keyedMembers(workflow).map((used) => this.takeActor(used))]);
+    this.#watchCatalog();
+  }
+
+  #hostActor(workflow: Workflow): Promise<void> {
+    const replaced = this.#found.get(workflow.name);
+    if (replaced) this.#bySignature.delete(replaced.signature);
+    this.#found.delete(workflow.name);
+    this.#bySignature.set(workflow.signature, workflow);
+    this.#hosted.add(workflow.signature);
+    return this.#consume(queueOf(workflow), workflow, false);
+  }
+
+  #watchCatalog(): void {
+    this.#unwatch ??= watchKeyedExecutors((actor, isListed) =>
+      // Later, so that an executor that the caller is about to give, or to withdraw, is not taken as found.
+      setImmediate(() => {
+        if (this.#closed || this.#given.has(actor.id) || !isListed()) return;
+        const host = async () => {
+          const workflow = workflowOfActor(actor);
+          const hosting = this.#hostActor(workflow);
+          this.#found.set(actor.id, workflow);
+          await hosting;
+        };
+        host().catch((error: unknown) => this.#warn(`Cannot host the keyed executor ${actor.id}`, error));
+      }),
+    );
+  }
+
+  #warn(what: string, error: unknown): void {
+    if (!this.#closed) this.env.logger().warn(`${what}: ${messageOf(error)}`);
+  }
+
+  /** `added` is a workflow that the other nodes have not heard of. `newlyWanted` is a run, all runs, or none. */
+  async #consume(queue: string, added: Workflow | undefined, newlyWanted: string | undefined | false): Promise<void> {
+    const known = this.#queues.get(queue);
+    if (known) {
+      if (added) await this.events.changed();
+      const subscription = await known;
+      if (newlyWanted !== false) subscription.reconsider(newlyWanted);
+      return;
+    }
+    const subscribing = this.events.changed().then(() =>
+      this.env.backend.commands.consume(queue, {
+        wants: (run) => !this.#closed && (this.#adopted.has(run) || this.#hostsQueue(queue)),
+        receive: (delivery) => this.events.receive(delivery),
+      }),
+    );
+    this.#queues.set(queue, subscribing);
+    await subscribing.catch((error: unknown) => {
+      this.#queues.delete(queue);
+      throw error;
+    });
+  }
+
+  #hostsQueue(queue: string): boolean {
+    for (const workflow of this.#bySignature.values()) {
+      if (!this.#hosted.has(workflow.signature)) continue;
+      if (queueOf(workflow) === queue || (workflow.migrate && queue.startsWith(familyOf(workflow.name)))) return true;
+    }
+    return false;
+  }
+
+  /** The runs that a workflow can migrate are woken through the queues of their own signatures. */
+  async #consumeOlder({ name }: Workflow, newlyWanted: string | undefined | false): Promise<void> {
+    const queues = await this.env.backend.commands.queues(familyOf(name));
+    if (!this.#closed) await Promise.all(queues.map((queue) => this.#consume(queue, undefined, newlyWanted)));
+  }
+
+  beat(): void {
+    for (const workflow of this.#bySignature.values()) {
+      if (!workflow.migrate || workflow.shape.keyed) continue;
+      // If the store is out of reach, others say so.
+      this.#consumeOlder(workflow, false).catch(() => undefined);
+    }
+    // A queue that could not be joined when the process made its keyed executor.
+    for (const workflow of this.#found.values())
+      this.#consume(queueOf(workflow), undefined, false).catch(() => undefined);
+  }
+
+  /** Takes no further command. */
+  async close(): Promise<void> {
+    this.#closed = true;
+    this.#unwatch?.();
+    await Promise.allSettled([...this.#queues.values()].map(async (subscription) => (await subscription).stop()));
+  }
+}

@@ -1,0 +1,43 @@
+import {
+  decodeRecord,
+  encodeRecord,
+  type Entry,
+  type Position,
+  type RunState,
+  type RunSummary,
+  statusOf,
+  summarize,
+} from "#core";
+
+/** One append. It carries a summary unless the run is running, so that listing runs seldom has to fold one. */
+export interface Batch {
+  /** How many entries the run had before these, by which a reader sees that some were trimmed. */
+  n: number;
+  entries: Entry[];
+  summary?: RunSummary;
+}
+
+export interface Checkpoint {
+  position: Position;
+  state: Uint8Array;
+  /** How much journal lies before it. */
+  untrimmedBytes: number;
+  /** Large values whose records have been trimmed, and which were still needed then. */
+  kept: string[];
+}
+
+/** `state` is the run's after these entries. */
+export function encodeBatch(entries: Entry[], state: RunState): Uint8Array {
+  const n = state.entries - entries.length;
+  return encodeRecord<Batch>(
+    statusOf(state) === "running" ? { n, entries } : { n, entries, summary: summarize(state) },
+  );
+}
+
+export const decodeBatch = (bytes: Uint8Array, run: string): Batch =>
+  decodeRecord<Batch>(bytes, `The journal of run ${run}`, "entries");
+
+export const encodeCheckpoint = (checkpoint: Checkpoint): Uint8Array => encodeRecord(checkpoint);
+
+export const decodeCheckpoint = (bytes: Uint8Array, run: string): Checkpoint =>
+  decodeRecord<Checkpoint>(bytes, `The checkpoint of run ${run}`, "state");
