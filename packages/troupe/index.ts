@@ -1,4 +1,5 @@
-export { forEach, type ForEachOptions, machine, type MachineOptions } from "#actors";
+export { cron, forEach, interval, machine, trigger, webhook } from "#actors";
+export type { CronOptions, ForEachOptions, IntervalOptions, MachineOptions, Tick, WebhookOptions } from "#actors";
 export type { ComputeOptions } from "#compute";
 export { executor, GraphError, NonRetryableError, TroupeError, workflow } from "#core";
 export type {
@@ -13,14 +14,20 @@ export type {
   Executor,
   ExecutorOptions,
   Failure,
+  FireOptions,
   GraphShape,
   HandlerCall,
+  HttpRoute,
   Interceptor,
   JoinShape,
   JsonSchema,
   Logger,
+  Migration,
   NodeShape,
+  Overflow,
   Params,
+  Place,
+  Rate,
   RetryPolicy,
   RunStatus,
   RunSummary,
@@ -31,7 +38,12 @@ export type {
   StepInfo,
   StepOptions,
   SwitchCase,
+  Trigger,
+  TriggerContext,
+  TriggerDefinition,
+  TriggerOptions,
   Usage,
+  Version,
   Waiting,
   WaitOptions,
   Workflow,
@@ -40,22 +52,30 @@ export type {
 } from "#core";
 export { checkInput } from "#runtime";
 export type {
+  CallActorOptions,
   CloseOptions,
   DeliverOptions,
   EventOptions,
   ForkOptions,
+  HostedWorkflow,
   NodeInfo,
   OpenQuestion,
   Permit,
   PermitOptions,
+  PruneOptions,
+  PruneReport,
   Question,
   Run,
   RunEvent,
   RunFilter,
   RunResult,
+  SendToActorOptions,
   StartOptions,
-  Troupe,
 } from "#runtime";
-export { load } from "./load.ts";
+export type { HttpAddress } from "./http.ts";
+export { load, loadAll } from "./load.ts";
 export type { LogLevel } from "./logging.ts";
 export { hasStore, open, type OpenOptions } from "./open.ts";
+export type { TriggerInfo } from "./trigger-list.ts";
+export type { Troupe } from "./troupe.ts";
+export type { TlsOptions } from "#nats";

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { extname, resolve } from "node:path";
 import { importUserModule } from "#compute";
-import { isDefinition, isObject, messageOf, TroupeError, type Workflow } from "#core";
+import { type Executor, isDefinition, isKeyed, isObject, messageOf, TroupeError, type Workflow } from "#core";
 
 const MODULE_EXTENSIONS = [".ts", ".mts", ".cts", ".js", ".mjs", ".cjs"];
 
@@ -12,8 +12,7 @@ function whatWasExported(exported: unknown): string {
   return "has no default export that is a workflow. Add: export default workflow(name).start(executor).build()";
 }
 
-/** Loads the workflow that a TypeScript or JavaScript module exports by default. TypeScript needs no build step. */
-export async function load(file: string): Promise<Workflow<unknown>> {
+async function exportsOf(file: string): Promise<Record<string, unknown>> {
   const path = resolve(file);
   let isFile: boolean;
   try {
@@ -29,7 +28,7 @@ export async function load(file: string): Promise<Workflow<unknown>> {
     );
   }
 
-  const exports = await importUserModule(path).catch((cause: unknown) => {
+  return importUserModule(path).catch((cause: unknown) => {
     if (cause instanceof TroupeError) throw cause;
     const reason = messageOf(cause)
       .replace(/\nRequire stack:[^]*/, "")
@@ -37,7 +36,21 @@ export async function load(file: string): Promise<Workflow<unknown>> {
       .trim();
     throw new TroupeError("INVALID_MODULE", `Cannot load ${file}: ${reason}`, { cause });
   });
-  const exported = exports.default;
+}
+
+/** Loads the workflow that a TypeScript or JavaScript module exports by default. TypeScript needs no build step. */
+export async function load(file: string): Promise<Workflow<unknown>> {
+  const exported = (await exportsOf(file)).default;
   if (isDefinition(exported) && exported.kind === "workflow") return exported as Workflow<unknown>;
   throw new TroupeError("INVALID_MODULE", `${file} ${whatWasExported(exported)}.`);
+}
+
+/** Loads all that a module exports and a node can host: its workflows and keyed executors, under any name. */
+export async function loadAll(file: string): Promise<(Workflow | Executor)[]> {
+  const exports = await exportsOf(file);
+  // The default export of a CommonJS module holds the others.
+  const values = [exports.default, ...Object.values(exports), ...Object.values(exports.default ?? {})];
+  const found = [...new Set(values)].filter(isDefinition).filter((each) => each.kind === "workflow" || isKeyed(each));
+  if (found.length > 0) return found;
+  throw new TroupeError("INVALID_MODULE", `${file} ${whatWasExported(exports.default)}.`);
 }

@@ -2,8 +2,9 @@ import { hostname } from "node:os";
 import { ComputePool, type ComputeOptions } from "#compute";
 import { type Backend, checkName, type Interceptor, isComputeThread, type Logger, TroupeError } from "#core";
 import type { ConnectionOptions } from "#nats";
-import { Session, Troupe } from "#runtime";
+import { Session } from "#runtime";
 import { lazyLogger, type LogLevel } from "./logging.ts";
+import { Troupe } from "./troupe.ts";
 
 export interface OpenOptions extends ConnectionOptions {
   /** The folder of the embedded store. Default: `.troupe`. */
@@ -18,6 +19,10 @@ export interface OpenOptions extends ConnectionOptions {
   labels?: Readonly<Record<string, string>>;
   /** The names of the devices that this node owns, for `place: { device }`. */
   devices?: readonly string[];
+  /** Serves webhooks on `PORT` or `HOST:PORT`. The host's default is loopback; port 0 takes a free one. */
+  http?: string | number;
+  /** Whether `host` also runs the workflows' triggers. Default: true. */
+  triggers?: boolean;
   /** The threads of `cpu` executors. */
   compute?: ComputeOptions;
   /** The first is the outermost. They do not reach into the threads of `cpu` executors. */
@@ -66,7 +71,12 @@ export async function open(options: OpenOptions = {}): Promise<Troupe> {
   checkName("A node's name", name);
   const logger = lazyLogger(name, options.logLevel, options.logger);
   const pool = new ComputePool(options.compute);
-  const store = await openBackend(options, logger);
+  const { http, triggers = true } = options;
+  const server = http === undefined ? undefined : await (await import("./http.ts")).HttpServer.listen(http, logger);
+  const store = await openBackend(options, logger).catch(async (error: unknown) => {
+    await server?.close(0);
+    throw error;
+  });
   const backend: Backend = { ...store, close: async () => void (await Promise.all([store.close(), pool.close()])) };
   return new Troupe(
     new Session({
@@ -80,5 +90,7 @@ export async function open(options: OpenOptions = {}): Promise<Troupe> {
       lingerMs: LINGER_MS,
       runOnThread: pool.run,
     }),
+    server,
+    triggers,
   );
 }

@@ -1,16 +1,51 @@
+import type { Logger } from "./context.ts";
+
+export interface FireOptions {
+  /** Firings with the same id count once, whichever nodes they come from. Default: `scheduledAt`, or a random one. */
+  id?: string;
+  /** For a trigger with `countTicks`: the tick that this firing stands for, in milliseconds since 1970. */
+  scheduledAt?: number;
+}
+
+export interface HttpRoute {
+  method: string;
+  /** Matched whole, without the query. */
+  path: string;
+  handle(request: Request): Response | Promise<Response>;
+}
+
+/** What a trigger is given on each node that hosts its workflow. */
+export interface TriggerContext<Event = unknown> {
+  /** Aborts when the node stops, or `listen` has failed. */
+  readonly signal: AbortSignal;
+  readonly log: Logger;
+  /** Resolves once the event is stored, with the id that its run has or will have. */
+  readonly fire: (event: Event, options?: FireOptions) => Promise<{ runId: string }>;
+  /** Adds a route to the node's HTTP server, until `signal` aborts. */
+  readonly serve: (route: HttpRoute) => void;
+}
+
+export interface TriggerDefinition<Event = unknown> {
+  /** Names the trigger among its workflow's. Its counts and its queue are kept under this. */
+  id: string;
+  /** Fires events until `ctx.signal` aborts. If its promise rejects, it is called again after a while. */
+  listen: (ctx: TriggerContext<Event>) => void | Promise<void>;
+  /** For a clock: how many ticks lie after `after`, up to and including `until`. Those never fired count as missed. */
+  countTicks?: (after: number, until: number) => number | Promise<number>;
+}
+
 /** A source of events, each of which starts a run. */
-export interface Trigger<Event = unknown> {
+export interface Trigger<Event = unknown> extends Readonly<TriggerDefinition<Event>> {
   readonly kind: "trigger";
-  readonly id: string;
-  /** Only for the compiler. */
-  readonly "~event"?: Event;
 }
 
 export const OVERFLOWS = ["queue", "skip", "latest"] as const;
 
+export type Overflow = (typeof OVERFLOWS)[number];
+
 export interface TriggerOptions {
   /** What happens to a firing while an earlier one's run is busy. Without it, the runs go side by side. */
-  overflow?: (typeof OVERFLOWS)[number];
+  overflow?: Overflow;
 }
 
 export interface BoundTrigger extends TriggerOptions {

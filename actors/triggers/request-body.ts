@@ -1,0 +1,59 @@
+import { MIMEType } from "node:util";
+import { messageOf, quote, TroupeError } from "#core";
+
+const unreadable = (problem: string) => new TroupeError("INVALID_INPUT", `The body ${problem}.`);
+
+async function readBytes({ headers, body }: Request, maxBytes: number): Promise<Buffer> {
+  const tooLarge = () => new TroupeError("VALUE_TOO_LARGE", `The body is larger than ${maxBytes} bytes.`);
+  if (Number(headers.get("content-length")) > maxBytes) throw tooLarge();
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of (body ?? []) as AsyncIterable<Uint8Array>) {
+    if ((size += chunk.length) > maxBytes) throw tooLarge();
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
+function typeOf({ headers }: Request): MIMEType | undefined {
+  try {
+    return new MIMEType(headers.get("content-type") ?? "");
+  } catch {
+    return undefined;
+  }
+}
+
+/** A byte-order mark wins over the declared character set. */
+function textOf(bytes: Buffer, charset = "utf-8"): string | undefined {
+  const marked = { fffe: "utf-16le", feff: "utf-16be", efbb: "utf-8" }[bytes.toString("hex", 0, 2)];
+  try {
+    return new TextDecoder(marked ?? charset, { fatal: true }).decode(bytes);
+  } catch {
+    return undefined;
+  }
+}
+
+/** A request's body as JSON, else as text, else as bytes. An empty one is `undefined`. */
+export async function readBody(request: Request, maxBytes: number): Promise<unknown> {
+  const encoding = request.headers.get("content-encoding") ?? "identity";
+  if (encoding !== "identity") throw unreadable(`has the encoding ${quote(encoding)}. Send it uncompressed`);
+  const bytes = await readBytes(request, maxBytes);
+  if (bytes.length === 0) return undefined;
+
+  const type = typeOf(request);
+  const declaredJson = /(^|\+)json$/.test(type?.subtype ?? "");
+  const charset = type?.params.get("charset") ?? undefined;
+  const text = type?.essence === "application/octet-stream" ? undefined : textOf(bytes, charset);
+  if (text === undefined) {
+    if (declaredJson) throw unreadable(`is not text in ${charset ?? "UTF-8"}`);
+    return new Uint8Array(bytes);
+  }
+  // `curl -d` and `fetch` label JSON as a form or as text unless they are told otherwise.
+  if (!declaredJson && !/^\s*[[{]/.test(text)) return text;
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    if (declaredJson) throw unreadable(`is not valid JSON: ${messageOf(error)}`);
+    return text;
+  }
+}

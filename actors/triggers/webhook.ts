@@ -1,0 +1,79 @@
+import { createHash, timingSafeEqual } from "node:crypto";
+import { checkName, type ErrorCode, quote, type Trigger, type TriggerContext, TroupeError } from "#core";
+import { readBody } from "./request-body.ts";
+import { invalid, refuseUnknown, trigger } from "./trigger.ts";
+
+export interface WebhookOptions {
+  /** Such as `/hooks/orders`. */
+  path: string;
+  /** What senders give as `Authorization: Bearer`. It may come straight from `process.env`: a missing one is refused. */
+  token: string | undefined;
+  /** The largest body. Default: 1 MiB. */
+  maxBytes?: number;
+  /** Default: `webhook:` and the path. */
+  id?: string;
+}
+
+/** Any other failure is the store's, and worth another try. */
+const STATUSES: Record<string, number | undefined> = {
+  INVALID_ARGUMENT: 400,
+  INVALID_INPUT: 400,
+  UNSTORABLE_VALUE: 400,
+  VALUE_TOO_LARGE: 413,
+  QUEUE_FULL: 429,
+} satisfies Partial<Record<ErrorCode, number>>;
+
+/** Hashes have one length, so comparing them does not give away the token's. */
+const hashOf = (token: string) => createHash("sha256").update(token).digest();
+
+const refusal = (status: number, code: string, message: string, headers: Record<string, string> = {}) =>
+  Response.json({ error: { code, message } }, { status, headers });
+
+async function accept<Event>({ fire, log }: TriggerContext<Event>, request: Request, maxBytes: number) {
+  try {
+    const id = request.headers.get("idempotency-key") ?? undefined;
+    if (id !== undefined) checkName("The Idempotency-Key", id);
+    return Response.json(await fire((await readBody(request, maxBytes)) as Event, { id }), { status: 202 });
+  } catch (error) {
+    if (!(error instanceof TroupeError)) throw error;
+    const status = STATUSES[error.code];
+    const later = { "retry-after": "5" };
+    if (status) return refusal(status, error.code, error.message, status === 429 ? later : {});
+    // The cause may name servers and folders, which are not the sender's business.
+    log.warn(`A webhook's event was answered with 503: ${error.message}`);
+    return refusal(503, "STORE_UNAVAILABLE", "The event may not have been stored. Send it again.", later);
+  }
+}
+
+/**
+ * Fires for each POST to `path` on a node's HTTP server, with the body as the event. Nothing checks that the body is an
+ * `Event` but the `input` schema of the workflow's first executor.
+ */
+export function webhook<Event = never>(options: WebhookOptions): Trigger<Event> {
+  const { path, token, maxBytes = 2 ** 20, id = `webhook:${path}`, ...others } = { ...options };
+  refuseUnknown("webhook", others);
+  if (typeof path !== "string" || !/^\/[^\s?#]*$/.test(path)) {
+    throw invalid('The path of a webhook must start with "/", and hold no space, "?" or "#".');
+  }
+  // A token that was read from a file ends with a line break.
+  const secret = typeof token === "string" ? token.trim() : "";
+  if (secret === "") throw invalid(`The webhook ${quote(path)} needs a token, and it is empty or missing.`);
+  if (!/^[ -~]+$/.test(secret)) throw invalid(`The token of the webhook ${quote(path)} must be printable ASCII.`);
+  if (!Number.isSafeInteger(maxBytes) || maxBytes < 1) {
+    throw invalid(`The maxBytes of the webhook ${quote(path)} must be a whole number, at least 1.`);
+  }
+  const expected = hashOf(secret);
+
+  return trigger<Event>({
+    id,
+    listen(ctx) {
+      const handle = (request: Request) => {
+        const [, given = ""] = /^Bearer +(.*)$/i.exec(request.headers.get("authorization") ?? "") ?? [];
+        if (timingSafeEqual(hashOf(given), expected)) return accept(ctx, request, maxBytes);
+        const message = 'Send the right token as "Authorization: Bearer TOKEN".';
+        return refusal(401, "UNAUTHORIZED", message, { "www-authenticate": "Bearer" });
+      };
+      ctx.serve({ method: "POST", path, handle });
+    },
+  });
+}

@@ -1,0 +1,152 @@
+import { createHash, randomUUID } from "node:crypto";
+import { setMaxListeners } from "node:events";
+import { firingsActor, type FiringsHost, type FiringsMessage } from "#actors";
+import {
+  type BoundTrigger,
+  checkDuration,
+  checkName,
+  type Executor,
+  type FireOptions,
+  hasCode,
+  type HttpRoute,
+  type Logger,
+  messageOf,
+  pack,
+  TroupeError,
+  type Workflow,
+} from "#core";
+import { checkInput, type Troupe } from "#runtime";
+import type { HttpServer } from "./http.ts";
+import { actorIdOf } from "./trigger-list.ts";
+
+export interface TriggerNode {
+  troupe: Troupe;
+  server: HttpServer | undefined;
+  logger: () => Logger;
+}
+
+/** Longer than a dead node's actors take to move. */
+const STORE_TIMEOUT_MS = 10_000;
+const FIRST_RESTART_MS = 250;
+const LONGEST_RESTART_MS = 30_000;
+const MAX_REASON_LENGTH = 1000;
+
+async function inTime<T>(storing: Promise<T>): Promise<T> {
+  let timer: NodeJS.Timeout | undefined;
+  const late = new Promise<never>((_, reject) => {
+    const message = `The store did not take the event within ${STORE_TIMEOUT_MS / 1000} s.`;
+    timer = setTimeout(() => reject(new TroupeError("STORE_UNAVAILABLE", message)), STORE_TIMEOUT_MS).unref();
+  });
+  return Promise.race([storing, late]).finally(() => clearTimeout(timer));
+}
+
+/** One trigger on one node: it runs the source, sends its firings to the trigger's actor, and can host that actor. */
+export class HostedTrigger implements FiringsHost {
+  readonly actor: Executor<FiringsMessage, string | undefined>;
+  #listening: AbortController | undefined;
+  #restart: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly node: TriggerNode,
+    public workflow: Workflow,
+    public trigger: BoundTrigger,
+  ) {
+    this.actor = firingsActor(actorIdOf(workflow.name, trigger.source.id), this);
+  }
+
+  /** Starts the source, in place of any earlier one. What the source throws at once is thrown here. */
+  listen(restartMs = FIRST_RESTART_MS): void {
+    this.stop();
+    const { signal } = (this.#listening = new AbortController());
+    setMaxListeners(0, signal);
+    const startedAt = Date.now();
+    const log = this.node.logger().child({ workflow: this.workflow.name, trigger: this.trigger.source.id });
+    const serve = (route: HttpRoute) => {
+      if (this.node.server) return this.node.server.add(route, signal);
+      log.warn(`This node does not serve ${route.method} ${route.path}: give it --http, or open({ http }).`);
+    };
+    const listenAgain = (error: unknown, delayMs: number) => {
+      log.error(`The trigger failed, and starts again in ${delayMs} ms: ${messageOf(error)}`);
+      this.stop();
+      const nextMs = Math.min(delayMs * 2, LONGEST_RESTART_MS);
+      this.#restart = setTimeout(() => {
+        try {
+          this.listen(nextMs);
+        } catch (again) {
+          listenAgain(again, nextMs);
+        }
+      }, delayMs);
+    };
+
+    const fire = (event: unknown, options?: FireOptions) => this.#fire(event, options);
+    Promise.resolve(this.trigger.source.listen({ signal, log, serve, fire })).catch((error: unknown) => {
+      if (!signal.aborted)
+        listenAgain(error, Date.now() - startedAt > LONGEST_RESTART_MS ? FIRST_RESTART_MS : restartMs);
+    });
+  }
+
+  /** Has the trigger listed, and the ticks counted that passed before this node listened. */
+  async announce(): Promise<void> {
+    await this.node.troupe.send(this.actor, { type: "hosted", at: Date.now() });
+  }
+
+  stop(): void {
+    clearTimeout(this.#restart);
+    this.#listening?.abort();
+  }
+
+  async #fire(event: unknown, { id, scheduledAt }: FireOptions = {}): Promise<{ runId: string }> {
+    const { troupe } = this.node;
+    if (id !== undefined) checkName("A firing's id", id);
+    if (scheduledAt !== undefined) checkDuration("scheduledAt", scheduledAt);
+    const name = JSON.stringify([this.actor.id, id ?? scheduledAt ?? randomUUID()]);
+    const runId = `trigger-${createHash("sha256").update(name).digest("hex").slice(0, 24)}`;
+    const tick = scheduledAt === undefined ? undefined : { scheduledAt };
+
+    const reason = await this.#refusalOf(event);
+    if (reason !== undefined) {
+      // A sender may mend its event and send it under the same id. A tick has only the one chance.
+      await inTime(troupe.send(this.actor, { type: "refused", reason, ...tick }, { id: tick ? runId : `${runId}!` }));
+      throw new TroupeError("INVALID_INPUT", reason);
+    }
+
+    const firing = { type: "fired", runId, event, bytes: pack(event, "event").length, ...tick } as const;
+    if (tick || this.trigger.overflow !== "queue") {
+      await inTime(troupe.send(this.actor, firing, { id: runId }));
+    } else {
+      // The sender must hear of a full queue, and its next try must not pass for a repeat of this message.
+      const full = await inTime(troupe.call(this.actor, firing));
+      if (full !== undefined) throw new TroupeError("QUEUE_FULL", full);
+    }
+    return { runId };
+  }
+
+  #refusalOf(event: unknown): Promise<string | undefined> {
+    return checkInput(this.workflow, event).then(
+      () => undefined,
+      (error: unknown) => messageOf(error).slice(0, MAX_REASON_LENGTH).toWellFormed(),
+    );
+  }
+
+  async start(runId: string, event: unknown): Promise<string | undefined> {
+    const reason = await this.#refusalOf(event);
+    if (reason !== undefined) return reason;
+    await this.node.troupe
+      .start(this.workflow as Workflow<unknown>, event, { id: runId, detach: true })
+      .catch((error: unknown) => {
+        // An earlier try started it, on a node with other code.
+        if (!hasCode(error, "GRAPH_CHANGED") && !hasCode(error, "ID_CONFLICT")) throw error;
+      });
+    return undefined;
+  }
+
+  async status(runId: string): ReturnType<FiringsHost["status"]> {
+    try {
+      const { status } = await this.node.troupe.run(runId).status();
+      return ["done", "failed", "cancelled"].includes(status) ? "ended" : "busy";
+    } catch (error) {
+      if (hasCode(error, "UNKNOWN_RUN")) return "absent";
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,70 @@
+import type { BoundTrigger, Workflow } from "#core";
+import { type CloseOptions, Troupe as Kernel, type Session } from "#runtime";
+import { HostedTrigger, type TriggerNode } from "./hosted-trigger.ts";
+import type { HttpAddress, HttpServer } from "./http.ts";
+import { actorIdOf, listTriggers, type TriggerInfo } from "./trigger-list.ts";
+
+const versionOf = ({ shape }: Workflow) => String(shape.version ?? "");
+
+const isOlder = (one: Workflow, other: Workflow) =>
+  versionOf(one).localeCompare(versionOf(other), "en", { numeric: true }) < 0;
+
+/** What `open` gives: a client of the store, and a node for what it hosts, with their triggers and an HTTP server. */
+export class Troupe extends Kernel {
+  readonly #node: TriggerNode;
+  readonly #runsTriggers: boolean;
+  /** By their actors' ids. */
+  readonly #triggers = new Map<string, HostedTrigger>();
+  #closing: Promise<void> | undefined;
+
+  constructor(session: Session, server: HttpServer | undefined, runsTriggers: boolean) {
+    super(session);
+    this.#node = { troupe: this, server, logger: session.env.logger };
+    this.#runsTriggers = runsTriggers;
+  }
+
+  /** Where this node serves HTTP, if it was opened with `http`. */
+  get http(): HttpAddress | undefined {
+    return this.#node.server?.address;
+  }
+
+  /** Makes this process a node for these workflows and keyed executors, and runs the workflows' triggers. */
+  override async host(...hosted: Parameters<Kernel["host"]>): Promise<void> {
+    await super.host(...hosted);
+    const workflows = this.#runsTriggers ? hosted.filter((each) => each.kind === "workflow") : [];
+    await Promise.all(workflows.flatMap((workflow) => workflow.triggers.map((each) => this.#run(workflow, each))));
+    if (this.#node.server && !this.#closing) this.#node.server.ready = true;
+  }
+
+  /** Of several versions of a workflow that have the same trigger, the newest gets the runs. */
+  async #run(workflow: Workflow, trigger: BoundTrigger): Promise<void> {
+    const id = actorIdOf(workflow.name, trigger.source.id);
+    const known = this.#triggers.get(id);
+    if (known && isOlder(workflow, known.workflow)) return;
+    const hosted = Object.assign(known ?? new HostedTrigger(this.#node, workflow, trigger), { workflow, trigger });
+    this.#triggers.set(id, hosted);
+
+    await super.host(hosted.actor);
+    if (this.#closing) return;
+    hosted.listen();
+    await hosted.announce();
+  }
+
+  /** The triggers that nodes have run on this store, with their counts. It needs no code and no node. */
+  triggers(): Promise<TriggerInfo[]> {
+    return listTriggers(this);
+  }
+
+  /** Stops triggers and work, and disconnects. Unfinished runs stay in the store, for another node or the next start. */
+  override close({ graceMs = 1000 }: CloseOptions = {}): Promise<void> {
+    return (this.#closing ??= this.#close(graceMs));
+  }
+
+  async #close(graceMs: number): Promise<void> {
+    const deadline = Date.now() + graceMs;
+    for (const trigger of this.#triggers.values()) trigger.stop();
+    // Requests under way still need the store.
+    if (this.#node.server) await this.#node.server.close(graceMs);
+    await super.close({ graceMs: Math.max(0, deadline - Date.now()) });
+  }
+}
