@@ -11,16 +11,36 @@ import { init } from "./commands/init.ts";
 import { node } from "./commands/node.ts";
 import { nodes } from "./commands/nodes.ts";
 import { pause } from "./commands/pause.ts";
+import { prune } from "./commands/prune.ts";
 import { resume } from "./commands/resume.ts";
 import { run } from "./commands/run.ts";
 import { runs } from "./commands/runs.ts";
 import { show } from "./commands/show.ts";
 import { signal } from "./commands/signal.ts";
+import { triggers } from "./commands/triggers.ts";
+import { withConnectionFlags } from "./connection-flags.ts";
 import { EXIT } from "./errors.ts";
 import type { Output } from "./print/output.ts";
 import { Store, type StoreFlags } from "./store.ts";
 
-const COMMANDS = [init, run, resume, node, nodes, runs, show, history, pause, cancel, answer, signal, check, graph];
+const COMMANDS = [
+  init,
+  run,
+  resume,
+  node,
+  nodes,
+  triggers,
+  runs,
+  show,
+  history,
+  pause,
+  cancel,
+  answer,
+  signal,
+  prune,
+  check,
+  graph,
+];
 
 /** Known before parsing, since a refused flag is reported as JSON too. */
 export function wantsJson(args: string[]): boolean {
@@ -41,7 +61,8 @@ export async function runProgram(args: string[], output: Output): Promise<number
     .description("Runs durable workflows, embedded or across processes on NATS.")
     .option("--data <dir>", "the embedded store's folder (TROUPE_DATA; default: .troupe)")
     .option("--nats <url>", "use this NATS server instead (TROUPE_NATS)")
-    .option("--namespace <name>", "keeps deployments on one NATS server apart (TROUPE_NAMESPACE)")
+    .option("--namespace <name>", "keeps deployments on one NATS server apart (TROUPE_NAMESPACE)");
+  withConnectionFlags(program)
     .option("--json", "print one JSON value")
     .version(version, "--version", "print the version")
     .configureHelp({ showGlobalOptions: true })

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { load, type Run, TroupeError, type Workflow } from "#troupe";
+import { type Executor, load, loadAll, type Run, TroupeError, type Workflow } from "#troupe";
 import { commandLine } from "./print/shell.ts";
 
 /** What a run stores so that it can be resumed by its id alone. It must never hold a secret, such as a server's URL. */
@@ -30,11 +30,11 @@ export async function loadWorkflow(files: string[]): Promise<Workflow<unknown>> 
   throw new TroupeError("INVALID_ARGUMENT", `A run takes one module, not ${files.length}: ${files.join(", ")}.`);
 }
 
-/** Loads a workflow from each file. */
-export async function loadEach(files: string[]): Promise<{ file: string; workflow: Workflow<unknown> }[]> {
+/** Loads every workflow and keyed executor that these files export. */
+export async function loadHosted(files: string[]): Promise<(Workflow | Executor)[]> {
   const loaded = [];
-  for (const file of filesOrDefault(files)) loaded.push({ file, workflow: await load(file) });
-  return loaded;
+  for (const file of filesOrDefault(files)) loaded.push(...(await loadAll(file)));
+  return [...new Set(loaded)];
 }
 
 export function sourceOf(files: string[], { slots }: Source["options"]): Source {

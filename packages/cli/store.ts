@@ -1,13 +1,13 @@
 import { type CloseOptions, hasStore, open, type OpenOptions, type Run, type Troupe, TroupeError } from "#troupe";
+import { type ConnectionFlags, connectionOptions, connectionWords, refuseConnectionFlags } from "./connection-flags.ts";
+import { type NodeFlags, placementWords } from "./node-flags.ts";
 import { commandLine } from "./print/shell.ts";
 
-export interface StoreFlags {
+export interface StoreFlags extends ConnectionFlags {
   data?: string;
   nats?: string;
   namespace?: string;
 }
-
-export type NodeFlags = Pick<OpenOptions, "name" | "slots">;
 
 const DEFAULT_DATA = ".troupe";
 
@@ -15,7 +15,8 @@ const withoutCredentials = (urls: string) => urls.replace(/[^,]+/g, (url) => url
 
 /** The store that the flags and the environment name. It is opened only when a command needs it. */
 export class Store {
-  readonly #place: StoreFlags;
+  readonly #place: Omit<StoreFlags, keyof ConnectionFlags>;
+  readonly #connection: OpenOptions;
   readonly #flags: string[];
   #opened: Troupe | undefined;
 
@@ -29,11 +30,14 @@ export class Store {
     if (data === "" || nats === "") throw new TroupeError("INVALID_ARGUMENT", "--data and --nats cannot be empty.");
     const namespace = flags.namespace ?? (env.TROUPE_NAMESPACE || undefined);
     this.#place = nats === undefined ? { data } : { nats, namespace };
+    if (nats === undefined) refuseConnectionFlags(flags);
+    this.#connection = nats === undefined ? {} : connectionOptions(flags, env);
 
     const shown = { ...this.#place, nats: nats && withoutCredentials(nats) };
     // A flag without the credentials would beat the variable that has them.
     if (!flagged && shown.nats !== nats) shown.nats = undefined;
     this.#flags = Object.entries(shown).flatMap(([name, value]) => (value === undefined ? [] : [`--${name}`, value]));
+    this.#flags.push(...connectionWords(flags));
   }
 
   get onNats(): boolean {
@@ -49,9 +53,15 @@ export class Store {
     return commandLine(name, operands, this.#flags);
   }
 
-  /** Creates the store if need be. */
-  async open({ name, slots }: NodeFlags = {}): Promise<Troupe> {
-    return (this.#opened ??= await open({ ...this.#place, name, slots }));
+  /** The command that resumes a run as a node like this one. */
+  resumeLine(id: string, files: string[], node: NodeFlags): string {
+    return commandLine("resume", [id, ...files], [...this.#flags, ...placementWords(node)]);
+  }
+
+  /** Creates the store if need be. Only a command that serves runs triggers. */
+  async open({ name, slots, label, device }: NodeFlags = {}, serving?: { http?: string }): Promise<Troupe> {
+    const node = { name, slots, labels: label, devices: device, triggers: serving !== undefined, http: serving?.http };
+    return (this.#opened ??= await open({ ...this.#place, ...this.#connection, ...node }));
   }
 
   /** Gives nothing where `open` would have to create a store. */

@@ -1,22 +1,25 @@
 import type { Cli } from "../cli.ts";
 import { interruption } from "../interruption.ts";
-import { DRAIN_MS, withNodeFlags } from "../node-flags.ts";
+import { DRAIN_MS, type NodeFlags, withNodeFlags } from "../node-flags.ts";
 import { quote } from "../print/text.ts";
-import { loadEach } from "../source.ts";
-import type { NodeFlags } from "../store.ts";
+import { loadHosted } from "../source.ts";
 
-async function serve({ output, store }: Cli, files: string[], flags: NodeFlags): Promise<void> {
-  const workflows = (await loadEach(files)).map(({ workflow }) => workflow);
-  const troupe = await store.open(flags);
+interface ServeFlags extends NodeFlags {
+  http?: string;
+}
+
+async function serve({ output, store }: Cli, files: string[], flags: ServeFlags): Promise<void> {
+  const hosted = await loadHosted(files);
+  const troupe = await store.open(flags, { http: flags.http });
   const interrupted = interruption();
-  await troupe.host(...workflows);
+  await troupe.host(...hosted);
 
   // Nodes on other machines may have the same process id, but they started earlier.
   const self = (await troupe.nodes()).findLast(({ pid }) => pid === process.pid);
-  output.note(
-    `Node ${self?.name ?? process.pid} is ready, hosting ${workflows.map(({ name }) => quote(name)).join(", ")}.`,
-  );
-  output.result(self, () => "");
+  const { http } = troupe;
+  const ready = `Node ${self?.name ?? process.pid} is ready, hosting ${hosted.map(({ id }) => quote(id)).join(", ")}.`;
+  output.note(http ? `${ready}\nServing ${http.url}` : ready);
+  output.result({ ...self, http }, () => "");
 
   await interrupted;
   output.note(`Stopping. Steps under way get ${DRAIN_MS / 1000} s to finish; a second Ctrl-C stops at once.`);
@@ -25,7 +28,8 @@ async function serve({ output, store }: Cli, files: string[], flags: NodeFlags):
 
 export function node(cli: Cli): void {
   withNodeFlags(cli.command("node"))
-    .description("work on every run of these workflows until stopped")
-    .argument("[file...]", "modules that each export a workflow (default: workflow.ts)")
-    .action((files: string[], flags: NodeFlags) => serve(cli, files, flags));
+    .description("work on every run of these workflows, and run their triggers, until stopped")
+    .argument("[file...]", "modules that export workflows or keyed executors (default: workflow.ts)")
+    .option("--http <address>", "serve webhooks on PORT or HOST:PORT (default host: 127.0.0.1)")
+    .action((files: string[], flags: ServeFlags) => serve(cli, files, flags));
 }

@@ -1,17 +1,27 @@
 import type { NodeInfo } from "#troupe";
 import type { Cli } from "../cli.ts";
-import { table, timeOf } from "../print/text.ts";
+import { labelPairs } from "../node-flags.ts";
+import { listed, table, timeOf } from "../print/text.ts";
 
-const HEADINGS = ["NAME", "PID", "STATE", "BUSY", "RUNS", "STARTED", "WORKFLOWS"];
+const HEADINGS = ["NAME", "PID", "STATE", "BUSY", "RUNS", "STARTED", "SEEN", "LABELS", "DEVICES", "WORKFLOWS"];
 
-const rowOf = ({ name, pid, draining, busy, slots, runs, startedAt, workflows }: NodeInfo) => [
+/** Triggers have a command of their own. */
+const hostedNames = (workflows: NodeInfo["workflows"]) =>
+  workflows
+    .filter(({ name, keyed }) => !(keyed && name.startsWith("trigger:")))
+    .map(({ name, version }) => (version === undefined ? name : `${name}@${version}`));
+
+const rowOf = ({ name, pid, draining, busy, slots, runs, startedAt, seenAt, labels, devices, workflows }: NodeInfo) => [
   name,
   pid,
   draining ? "draining" : "ready",
   `${busy}/${slots}`,
   runs,
   timeOf(startedAt),
-  workflows.map(({ name, version }) => (version === undefined ? name : `${name}@${version}`)).join(", "),
+  `${Math.max(0, Math.round((Date.now() - seenAt) / 1000))} s ago`,
+  listed(labelPairs(labels)),
+  listed(devices),
+  listed(hostedNames(workflows)),
 ];
 
 export function nodes(cli: Cli): void {

@@ -4,10 +4,9 @@ import type { Cli } from "../cli.ts";
 import { hasEnded } from "../errors.ts";
 import { follow } from "../follow/follow.ts";
 import { interruption } from "../interruption.ts";
-import { withNodeFlags } from "../node-flags.ts";
+import { type NodeFlags, withNodeFlags } from "../node-flags.ts";
 import { quote } from "../print/text.ts";
 import { loadWorkflow, storedSource } from "../source.ts";
-import type { NodeFlags } from "../store.ts";
 
 interface ResumeFlags extends NodeFlags {
   detach?: boolean;
@@ -44,7 +43,7 @@ async function carryOn(cli: Cli, id: string, files: string[], flags: ResumeFlags
   await run.resume(workflow);
   if (!detach) output.note(`Run ${id}`);
   if (workflow && store.onNats) await troupe.host(workflow);
-  await follow(cli, run, { detach, interrupted, files });
+  await follow(cli, run, { detach, interrupted, files, node: flags });
 }
 
 export function resume(cli: Cli): void {

@@ -4,10 +4,9 @@ import { hasCode, hasEnded } from "../errors.ts";
 import { follow } from "../follow/follow.ts";
 import { interruption } from "../interruption.ts";
 import { readJson } from "../json-argument.ts";
-import { withNodeFlags } from "../node-flags.ts";
+import { type NodeFlags, withNodeFlags } from "../node-flags.ts";
 import { counted, quote } from "../print/text.ts";
 import { filesOrDefault, loadWorkflow, sourceOf, storedSource } from "../source.ts";
-import type { NodeFlags } from "../store.ts";
 
 interface RunFlags extends NodeFlags {
   input?: string;
@@ -75,7 +74,7 @@ async function start(cli: Cli, named: string[], flags: RunFlags): Promise<void> 
   if (store.onNats && !detach && !(before && hasEnded(before.status))) await troupe.host(workflow);
 
   const moved = before && String((await storedSource(run)).files) !== String(options.source.files);
-  await follow(cli, run, { detach, interrupted, files: moved ? files : [] });
+  await follow(cli, run, { detach, interrupted, files: moved ? files : [], node: flags });
 }
 
 export function run(cli: Cli): void {

@@ -16,10 +16,11 @@ const errorLines = ({ code, message, executor, stack = "" }: ErrorInfo) =>
 
 function describe(result: RunResult, store: Store): string {
   const { id, workflow, status, createdAt, updatedAt, usage, error, output, outputs } = result;
+  const setAside = status === "paused" && error !== undefined;
   const facts = [
     ["Run", id],
     ["Workflow", workflow],
-    ["Status", status],
+    ["Status", result.pruned ? `${status} (pruned)` : status],
     ["Started", timeOf(createdAt)],
     ["Updated", timeOf(updatedAt)],
   ];
@@ -27,7 +28,8 @@ function describe(result: RunResult, store: Store): string {
     table(facts),
     ...section("Waiting for:", describeWaits(result, store)),
     ...section("Usage:", Object.keys(usage).length > 0 ? table(Object.entries(usage)).split("\n") : []),
-    ...section("Error:", error ? errorLines(error) : []),
+    ...section(setAside ? "Set aside:" : "Error:", error ? errorLines(error) : []),
+    ...section("Resume it with:", setAside ? [store.commandLine("resume", id)] : []),
     ...section(
       outputs.length > 1 ? `Output (the last of ${outputs.length}):` : "Output:",
       output === undefined ? [] : linesOf(output),

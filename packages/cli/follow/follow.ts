@@ -2,10 +2,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type Run, type RunResult, TroupeError } from "#troupe";
 import type { Cli } from "../cli.ts";
 import { exitCodeOf, hasEnded } from "../errors.ts";
-import { DRAIN_MS } from "../node-flags.ts";
+import { DRAIN_MS, type NodeFlags } from "../node-flags.ts";
 import { readable } from "../print/json.ts";
 import { describeFailure, describeWaits, indented, resultObject } from "../print/runs.ts";
 import { quote } from "../print/text.ts";
+import { mentionAbsentNodes } from "./absent-nodes.ts";
 import { attend } from "./attend.ts";
 import { Progress } from "./progress.ts";
 import { unattended } from "./unattended.ts";
@@ -15,6 +16,7 @@ export interface FollowOptions {
   detach?: boolean;
   /** What `resume` must be given besides the id. */
   files: string[];
+  node: NodeFlags;
   /** Resolves to an exit code when the process is told to stop. */
   interrupted: Promise<number>;
 }
@@ -22,6 +24,7 @@ export interface FollowOptions {
 const LAST_LOOK_MS = 1000;
 
 async function untilStopped({ output, store }: Cli, run: Run, signal: AbortSignal): Promise<RunResult> {
+  void mentionAbsentNodes(output, run, signal);
   if (!process.stderr.isTTY) return unattended(run);
   const progress = new Progress(output, run, signal);
   const attended = process.stdin.isTTY ? attend({ run, progress, output, store, signal }) : undefined;
@@ -30,7 +33,10 @@ async function untilStopped({ output, store }: Cli, run: Run, signal: AbortSigna
 
 function report({ output, store }: Cli, result: RunResult, resume: string): void {
   const { id, status, error } = result;
-  if (error) output.note(describeFailure(id, error));
+  if (result.pruned) output.note(`Run ${quote(id)} has been pruned. Only its status is left: ${status}.`);
+  else if (error && status === "paused")
+    output.note(`${error.code}: Run ${quote(id)} was set aside: ${error.message}\n${resume}`);
+  else if (error) output.note(describeFailure(id, error));
   else if (!hasEnded(status)) {
     const heading = `Run ${quote(id)} ${status === "paused" ? "is paused." : "is waiting for:"}`;
     output.note([heading, ...indented(describeWaits(result, store)), resume].join("\n"));
@@ -39,11 +45,11 @@ function report({ output, store }: Cli, result: RunResult, resume: string): void
 }
 
 /** Stays with a run until it ends, needs someone who is not here, or is interrupted. Prints what came of it. */
-export async function follow(cli: Cli, run: Run, { detach, files, interrupted }: FollowOptions): Promise<void> {
+export async function follow(cli: Cli, run: Run, { detach, files, node, interrupted }: FollowOptions): Promise<void> {
   const { output, store } = cli;
   if (detach) return output.result(resultObject(await run.status()), () => run.id);
 
-  const resume = `Resume it with:\n  ${store.commandLine("resume", run.id, ...files)}`;
+  const resume = `Resume it with:\n  ${store.resumeLine(run.id, files, node)}`;
   const watching = new AbortController();
   const outcome = await Promise.race([interrupted, untilStopped(cli, run, watching.signal)]).finally(() =>
     watching.abort(),

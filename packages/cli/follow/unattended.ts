@@ -6,7 +6,9 @@ const LOOK_AGAIN_MS = 500;
 
 const awaitedPeople = ({ waiting }: RunResult) =>
   JSON.stringify(
-    waiting.flatMap((wait) => (wait.kind === "timer" ? [] : ["questionId" in wait ? wait.questionId : wait.name])),
+    waiting.flatMap((wait) =>
+      wait.kind === "question" ? [wait.questionId] : wait.kind === "signal" ? [wait.name] : [],
+    ),
   );
 
 /** Waits until the run ends, is paused, or waits for someone and has no timer about to fire. */

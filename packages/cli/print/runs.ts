@@ -1,4 +1,4 @@
-import type { ErrorInfo, JsonSchema, RunEvent, RunResult } from "#troupe";
+import type { ErrorInfo, JsonSchema, RunEvent, RunResult, Waiting } from "#troupe";
 import type { Store } from "../store.ts";
 import { readable, toJson } from "./json.ts";
 import { clip, printable, quote, timeOf } from "./text.ts";
@@ -24,10 +24,16 @@ export function describeFailure(id: string, { code, message, executor }: ErrorIn
   return `${code}: Run ${quote(id)} failed${executor === undefined ? "" : ` in ${quote(executor)}`}: ${message}`;
 }
 
+/** The kernel's sentence, worded as an item of a list of waits. */
+export const describeAbsentNode = ({ reason = "" }: Waiting): string =>
+  printable(reason.replace(/^It waits for (.)/, (_, first: string) => first.toUpperCase()));
+
 /** What a run waits for, and the command that gives it that. */
 export function describeWait(wait: Wait, { id, questions }: RunResult, store: Store): string[] {
+  if (wait.kind === "node") return [describeAbsentNode(wait)];
   const where = `in ${printable(wait.path)}${wait.until === undefined ? "" : `, until ${timeOf(wait.until)}`}`;
   if (wait.kind === "timer") return [`A timer ${where}`];
+  if (wait.kind === "actor") return [`The keyed actor ${quote(wait.name ?? "")}, called ${where}`];
   if (wait.kind !== "question") {
     const { name = "" } = wait;
     return [`The signal ${quote(name)} ${where}:`, `  ${store.commandLine("signal", id, name, "JSON")}`];

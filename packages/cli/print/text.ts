@@ -14,6 +14,9 @@ export const printable = (text: string): string => text.replace(CONTROL, escapeC
 export const counted = (count: number, noun: string): string =>
   `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
+/** A list for a table's cell. */
+export const listed = (items: readonly string[]): string => items.join(", ") || "-";
+
 /** A wait may be set to end later than a Date can say. */
 export const timeOf = (ms: number): string => (new Date(ms).toJSON() as string | null)?.replace(/\.\d+/, "") ?? "never";
 

@@ -1,0 +1,54 @@
+import { InvalidArgumentError, Option } from "commander";
+import { type PruneReport, TroupeError } from "#troupe";
+import type { Cli } from "../cli.ts";
+import { counted, table } from "../print/text.ts";
+import { type RunFilterFlags, withRunFilters } from "../run-filters.ts";
+
+interface PruneFlags extends RunFilterFlags {
+  olderThan?: number;
+  all?: boolean;
+  dryRun?: boolean;
+}
+
+const UNIT_MS = new Map(Object.entries({ ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 }));
+
+function age(text: string): number {
+  const [, amount, unit = ""] = /^(\d{1,15}(?:\.\d+)?) ?([a-z]+)$/.exec(text.trim()) ?? [];
+  const unitMs = UNIT_MS.get(unit);
+  if (unitMs) return Math.round(Number(amount) * unitMs);
+  throw new InvalidArgumentError(`It must be a number and one of ${[...UNIT_MS.keys()].join(", ")}, as in 30d.`);
+}
+
+/** A dry run names each run. A real one names only those that it had to leave. */
+function describe({ removed, trimmed, kept }: PruneReport, dryRun: boolean): string {
+  const planned = [...removed.map((id) => ["remove", id]), ...trimmed.map((id) => ["trim", id])];
+  const rows = [...(dryRun ? planned : []), ...kept.map(({ id, reason }) => [dryRun ? "keep" : "kept", id, reason])];
+  const [ended, unfinished] = [counted(removed.length, "ended run"), counted(trimmed.length, "unfinished run")];
+  const total = dryRun
+    ? `Would remove ${ended}, and trim the history of ${unfinished}.`
+    : `Removed ${ended}, and trimmed the history of ${unfinished}.`;
+  return rows.length > 0 ? `${table(rows)}\n${total}` : total;
+}
+
+async function pruneRuns({ output, store }: Cli, flags: PruneFlags): Promise<void> {
+  const { olderThan: olderThanMs, status, workflow, all, dryRun = false } = flags;
+  if (!all && (olderThanMs ?? status ?? workflow) === undefined) {
+    throw new TroupeError("INVALID_ARGUMENT", "Say what to prune: --older-than, --status, --workflow or --all.");
+  }
+  const troupe = await store.openExisting();
+  const report = (await troupe?.prune({ olderThanMs, status, workflow, dryRun })) ?? {
+    removed: [],
+    trimmed: [],
+    kept: [],
+  };
+  output.result(report, () => describe(report, dryRun));
+}
+
+export function prune(cli: Cli): void {
+  withRunFilters(cli.command("prune"))
+    .description("remove ended runs, and the old history of the others")
+    .option("--older-than <age>", "only runs that have not changed for this long, such as 30d or 12h", age)
+    .addOption(new Option("--all", "every run").conflicts(["olderThan", "status", "workflow"]))
+    .option("--dry-run", "list what would go, and change nothing")
+    .action((flags: PruneFlags) => pruneRuns(cli, flags));
+}
