@@ -1,5 +1,7 @@
 import { fork } from "node:child_process";
+import { median } from "./statistics.mjs";
 import { systems } from "./systems.mjs";
+import { workloads } from "./workloads.mjs";
 
 const TIMEOUT_MS = 600_000;
 
@@ -11,11 +13,12 @@ const env = Object.fromEntries(
 function runChild(job, signal) {
   signal.throwIfAborted();
   const argument = JSON.stringify({ ...job, spawnedAt: String(process.hrtime.bigint()) });
-  const options = { env, signal, timeout: TIMEOUT_MS, killSignal: "SIGKILL", stdio: ["ignore", 2, 2, "ipc"] };
+  const { scenario, timeoutMs = TIMEOUT_MS } = workloads[job.workload];
+  const options = { env, signal, timeout: timeoutMs, killSignal: "SIGKILL", stdio: ["ignore", 2, 2, "ipc"] };
   return new Promise((resolve, reject) => {
     let sample;
     let failure;
-    fork(new URL("child.mjs", import.meta.url), [argument], options)
+    fork(new URL(scenario ? "cluster/sample.mjs" : "child.mjs", import.meta.url), [argument], options)
       .on("message", (message) => (sample = message))
       .on("error", (error) => (failure = error))
       .on("close", (code, killedBy) =>
@@ -27,16 +30,14 @@ function runChild(job, signal) {
 async function takeSample(system, workload, scale, signal) {
   const { module, options, start } = systems[system];
   const { store, stop } = await start();
+  let control;
   try {
-    return await runChild({ module, options, store, workload, scale }, signal);
+    if (workloads[workload].controlStore) control = await start();
+    return await runChild({ module, options, store, controlStore: control?.store, workload, scale }, signal);
   } finally {
+    await control?.stop();
     await stop();
   }
-}
-
-function median(numbers) {
-  const sorted = numbers.toSorted((a, b) => a - b);
-  return (sorted[Math.floor((sorted.length - 1) / 2)] + sorted[Math.floor(sorted.length / 2)]) / 2;
 }
 
 function medians(samples) {
@@ -50,9 +51,10 @@ export async function measure({ plan, scale, repeats }, signal) {
   const failures = [];
   for (const [workload, names] of plan) {
     const samples = new Map(names.map((system) => [system, []]));
-    for (let round = 1; round <= repeats; round++) {
+    const rounds = workloads[workload].once ? 1 : repeats;
+    for (let round = 1; round <= rounds; round++) {
       for (const [system, taken] of samples) {
-        console.error(`${workload} on ${system}, ${round} of ${repeats}`);
+        console.error(`${workload} on ${system}, ${round} of ${rounds}`);
         try {
           taken.push(await takeSample(system, workload, scale, signal));
         } catch (error) {

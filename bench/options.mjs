@@ -7,13 +7,13 @@ export const USAGE = `Usage: npm run bench -- [--only NAME,...] [--scale FACTOR]
 Systems: ${Object.keys(systems).join(", ")}
 Workloads: ${Object.keys(workloads).join(", ")}`;
 
-/** Pairs each chosen workload with the chosen systems that run it. Where none of a kind is named, all are chosen. */
+/** Pairs each chosen workload with the chosen systems that run it. Where none of a kind is named, the usual ones are. */
 function planOf(only) {
   const unknown = only.find((name) => !Object.hasOwn(systems, name) && !Object.hasOwn(workloads, name));
   if (unknown !== undefined) throw new Error(`There is no system or workload "${unknown}".`);
   const chosen = (table) => {
     const named = Object.keys(table).filter((name) => only.includes(name));
-    return named.length > 0 ? named : Object.keys(table);
+    return named.length > 0 ? named : Object.keys(table).filter((name) => !table[name].onlyByName);
   };
   const plan = chosen(workloads)
     .map((name) => [name, chosen(systems).filter((system) => workloads[name].systems.includes(system))])

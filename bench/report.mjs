@@ -7,6 +7,28 @@ const HEADINGS = {
   serverMiB: "server MiB",
   recordBytes: "record bytes",
   recordRatio: "× payload",
+  fanOneMs: "wide run: 1 node ms",
+  fanFourMs: "4 nodes ms",
+  fanSpeedUp: "× as fast",
+  runsOneMs: "many runs: 1 node ms",
+  runsFourMs: "4 nodes ms",
+  runsSpeedUp: "× as fast",
+  ownerMs: "owner killed ms",
+  workerMs: "worker killed ms",
+  fillMs: "filling ms",
+  addedHeapMiB: "+ heap MiB",
+  addedRssMiB: "+ resident MiB",
+  beforeMs: "many: before ms",
+  controlMs: "control ms",
+  parkedMs: "parked ms",
+  slowdownPercent: "% slower",
+  busBytesPerStep: "bus bytes/step",
+  busRatio: "× payload",
+  trafficRatio: "all traffic × payload",
+  messagesPerSecond: "messages/s",
+  youngMs: "first call: young ms",
+  oldMs: "old ms",
+  restoreRatio: "× young",
 };
 
 const number = (value) => value?.toLocaleString("en-US", { maximumFractionDigits: value < 100 ? 2 : 0 }) ?? "-";
@@ -18,12 +40,14 @@ function table(rows, { numeric }) {
 }
 
 function figureTable([workload, bySystem]) {
-  const { shows } = workloads[workload];
+  const { shows, once } = workloads[workload];
   const rows = Object.entries(bySystem).map(([system, own]) => [
     `  ${system}`,
     ...shows.map((name) => number(own[name])),
   ]);
-  return table([[workload, ...shows.map((name) => HEADINGS[name])], ...rows], { numeric: true });
+  return table([[once ? `${workload} (one sample)` : workload, ...shows.map((name) => HEADINGS[name])], ...rows], {
+    numeric: true,
+  });
 }
 
 function verdict(level) {
@@ -32,14 +56,16 @@ function verdict(level) {
   return `${level.verdict} (${limits.join(", or ")})`;
 }
 
-function targetRow({ workload, system, figure, firstKernel, tuned }) {
-  const ratios = (tuned ?? firstKernel).checks.map(({ ratio, against }) => `${number(ratio)} × ${against}`);
-  const name = figure === "peakMiB" ? `${workload}, peak memory` : workload;
+function targetRow({ workload, system, label, firstKernel, tuned }) {
+  const ratios = (tuned ?? firstKernel).checks.map(
+    ({ ratio, against, unit }) => `${number(ratio)} ${unit ?? `× ${against}`}`,
+  );
+  const name = label ? `${workload}, ${label}` : workload;
   return [name, system, ratios.join(", "), verdict(firstKernel), verdict(tuned)];
 }
 
 export function format({ machine, versions, scale, repeats, figures, targets, failures }) {
-  const heading = ["Target", "System", "Ratio", "First kernel", "Tuned"];
+  const heading = ["Target", "System", "Measured", "First kernel", "Tuned"];
   return [
     `${machine.cores} cores (${machine.cpu}), ${machine.platform}. Scale ${scale}, medians of ${repeats}.\n` +
       Object.entries(versions)

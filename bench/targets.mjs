@@ -5,6 +5,9 @@ const PEERS = ["langgraph", ...SYNCED_PEERS];
 
 /** Compares with the best of these systems, on the target's own workload unless another is named. */
 const against = (name, systems, workload) => ({ name, systems, workload });
+/** For a figure that is a ratio already, and for one that is judged as it is. */
+const times = (name) => ({ name });
+const inUnit = (unit) => ({ name: null, unit });
 const syncedPeer = against("synced peer", SYNCED_PEERS);
 const bestPeer = against("best peer", PEERS);
 
@@ -16,6 +19,14 @@ const HOLDS = { "at least": (a, b) => a >= b, "at most": (a, b) => a <= b, below
 const lmdbFloor = against("floor", ["floor-lmdb"]);
 const shipped = against("LangGraph.js as shipped", ["langgraph"]);
 const embedded = { system: "troupe-embedded", figure: "stepsPerSecond" };
+
+const onCluster = (workload, figure, label, condition) => ({
+  system: "troupe-nats",
+  workload,
+  figure,
+  label,
+  tuned: [condition],
+});
 
 /** A level is met when any one of its conditions holds. */
 const targets = [
@@ -51,7 +62,7 @@ const targets = [
     })),
   ),
   { ...embedded, workload: "cold", figure: "ms", tuned: [below(1, bestPeer)] },
-  { ...embedded, workload: "many", figure: "peakMiB", tuned: [below(1, bestPeer)] },
+  { ...embedded, workload: "many", figure: "peakMiB", label: "peak memory", tuned: [below(1, bestPeer)] },
   ...Object.entries(workloads)
     .filter(([, { growsFrom }]) => growsFrom)
     .map(([workload, { growsFrom }]) => ({
@@ -60,14 +71,25 @@ const targets = [
       figure: "ms",
       tuned: [atMost(12, against(growsFrom, [embedded.system], growsFrom))],
     })),
+  onCluster("scale-out", "fanSpeedUp", "one wide run", atLeast(3.4, times("one node"))),
+  onCluster("scale-out", "runsSpeedUp", "many runs", atLeast(3.4, times("one node"))),
+  onCluster("takeover", "ownerMs", "owner killed", atMost(5000, inUnit("ms"))),
+  onCluster("takeover", "workerMs", "worker killed", atMost(5000, inUnit("ms"))),
+  onCluster("parked", "addedHeapMiB", "heap", atMost(50, inUnit("MiB"))),
+  onCluster("parked", "addedRssMiB", "resident", atMost(50, inUnit("MiB"))),
+  onCluster("parked", "slowdownPercent", "slowing of many", atMost(20, inUnit("%"))),
+  onCluster("history-remote", "busRatio", "bus", atMost(3)),
+  { ...onCluster("history-remote", "recordRatio", "records", atMost(1.4)), firstKernel: [atMost(3)] },
+  onCluster("keyed-restore", "restoreRatio", "first call", atMost(3, times("young actor"))),
 ];
 
-/** `ratio` and `met` are null where a system to compare with was not measured. */
+/** `ratio` and `met` are null where a system to compare with was not measured. With `unit`, `ratio` is the figure itself. */
 function check({ bound, limit, basis }, { system, workload, figure }, figures) {
-  const others = basis?.systems.map((other) => figures[basis.workload ?? workload]?.[other]?.[figure]) ?? [1];
+  const others = basis?.systems?.map((other) => figures[basis.workload ?? workload]?.[other]?.[figure]) ?? [1];
   const best = bound === "at least" ? Math.max(...others) : Math.min(...others);
   const ratio = Number.isNaN(best) ? null : figures[workload][system][figure] / best;
-  return { against: basis?.name ?? "payload", bound, limit, ratio, met: ratio && HOLDS[bound](ratio, limit) };
+  const met = ratio === null ? null : HOLDS[bound](ratio, limit);
+  return { against: basis ? basis.name : "payload", unit: basis?.unit, bound, limit, ratio, met };
 }
 
 function level(conditions, target, figures) {

@@ -11,6 +11,17 @@ export function increment(n) {
   return n + 1;
 }
 
+export const range = (from, length) => Array.from({ length }, (_, index) => from + index);
+
+/** Calls `work` with each number below `count`, with at most `width` calls in flight. */
+export async function inLanes(count, width, work) {
+  let next = 0;
+  const lane = async () => {
+    while (next < count) await work(next++);
+  };
+  await Promise.all(Array.from({ length: width }, lane));
+}
+
 export const sum = (numbers) => numbers.reduce((total, n) => total + n, 0);
 
 /** Random base64 that the check can make again. */

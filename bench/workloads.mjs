@@ -1,5 +1,5 @@
 import { deepStrictEqual } from "node:assert";
-import { digest, entry, ENTRY_LENGTH, tally } from "./work.mjs";
+import { digest, entry, ENTRY_LENGTH, inLanes, range, tally } from "./work.mjs";
 
 const TROUPE = ["troupe-embedded", "troupe-nats", "troupe-nats-sync"];
 const ENGINES = [...TROUPE, "langgraph", "langgraph-full", "dbos"];
@@ -7,8 +7,6 @@ const FLOORS = ["floor-lmdb", "floor-jetstream", "floor-jetstream-request", "flo
 
 const STEPS_PER_RUN = 10;
 const RUNS_IN_FLIGHT = 64;
-
-const range = (from, length) => Array.from({ length }, (_, index) => from + index);
 
 async function count(run, from, steps) {
   deepStrictEqual(await run({ n: from, until: from + steps }), from + steps);
@@ -28,13 +26,7 @@ const many = {
   size: 500,
   shows: ["stepsPerSecond", "peakMiB", "serverMiB"],
   steps: (runs) => runs * STEPS_PER_RUN,
-  async pass(run, runs) {
-    const waiting = range(0, runs).values();
-    const lane = async () => {
-      for (const index of waiting) await count(run, index * STEPS_PER_RUN, STEPS_PER_RUN);
-    };
-    await Promise.all(Array.from({ length: RUNS_IN_FLIGHT }, lane));
-  },
+  pass: (run, runs) => inLanes(runs, RUNS_IN_FLIGHT, (index) => count(run, index * STEPS_PER_RUN, STEPS_PER_RUN)),
 };
 
 const fan = {
@@ -77,6 +69,38 @@ const tenfold = Object.entries(base).map(([name, workload]) => [
 ]);
 
 /**
+ * Each is a file in cluster/. `once` takes one sample whatever `--repeats` says, `controlStore` starts a second
+ * server, and `onlyByName` leaves it out unless `--only` names it.
+ */
+const scenarios = Object.entries({
+  "scale-out": { size: 1600, shows: ["fanOneMs", "fanFourMs", "fanSpeedUp", "runsOneMs", "runsFourMs", "runsSpeedUp"] },
+  takeover: { size: 1, shows: ["ownerMs", "workerMs"] },
+  parked: {
+    size: 100_000,
+    once: true,
+    controlStore: true,
+    shows: [
+      "fillMs",
+      "addedHeapMiB",
+      "addedRssMiB",
+      "serverMiB",
+      "beforeMs",
+      "controlMs",
+      "parkedMs",
+      "slowdownPercent",
+    ],
+  },
+  "history-remote": { size: 500, shows: ["busBytesPerStep", "busRatio", "trafficRatio", "recordBytes", "recordRatio"] },
+  "keyed-restore": {
+    size: 1_000_000,
+    once: true,
+    onlyByName: true,
+    timeoutMs: 3_600_000,
+    shows: ["messagesPerSecond", "recordBytes", "youngMs", "oldMs", "restoreRatio"],
+  },
+}).map(([name, workload]) => [name, { ...workload, scenario: true, systems: ["troupe-nats"] }]);
+
+/**
  * `pass` runs one of a system's programs and checks every result. `steps` says how many steps that must take, and
  * `shows` names the figures to print. With `payloadBytes`, the store is weighed afterwards.
  */
@@ -84,4 +108,5 @@ export const workloads = {
   ...base,
   cold: { ...chain, systems: ENGINES, size: 1, shows: ["ms"], cold: true },
   ...Object.fromEntries(tenfold),
+  ...Object.fromEntries(scenarios),
 };

@@ -3,7 +3,7 @@ import { executor, forEach, open as openTroupe, workflow } from "../../dist/pack
 import { digest, entry, increment, sum } from "../work.mjs";
 
 /** Sends an executor its own messages until it gives something that is no object. */
-const loop = (step) =>
+export const loop = (step) =>
   workflow(step.id)
     .start(step)
     .edge(step, step, { when: (message) => typeof message === "object" })
@@ -14,7 +14,7 @@ function countOn({ n, until }) {
   return next < until ? { n: next, until } : next;
 }
 
-const programs = {
+export const programs = {
   count: () => loop(executor({ id: "count", execute: countOn })),
   pureCount: () => loop(executor({ id: "count", pure: true, execute: countOn })),
 
@@ -26,10 +26,11 @@ const programs = {
       .build();
   },
 
-  history: () =>
+  history: (place) =>
     loop(
       executor({
         id: "append",
+        place,
         state: () => ({ list: [] }),
         execute({ n, until, keep }, { state: { list } }) {
           if (list.push(entry(n)) > keep) list.shift();

@@ -1,0 +1,54 @@
+// The graphs of the cluster workloads. Clients and nodes build the same ones.
+import { setTimeout as delay } from "node:timers/promises";
+import { executor, forEach, workflow } from "../../dist/packages/troupe/index.js";
+import { loop, programs as plain } from "../systems/troupe.mjs";
+import { increment } from "../work.mjs";
+
+const IO_MS = 100;
+const TICK_MS = 20;
+export const DAY_MS = 86_400_000;
+export const WORKER = { labels: { role: "worker" } };
+
+/** How many steps wait on I/O in this process, and the most that ever did. */
+export const inFlight = { now: 0, most: 0 };
+
+async function slowIncrement(n) {
+  inFlight.most = Math.max(inFlight.most, ++inFlight.now);
+  await delay(IO_MS);
+  inFlight.now--;
+  return increment(n);
+}
+
+const fetcher = () => executor({ id: "fetch", execute: (n, ctx) => ctx.step("fetch", () => slowIncrement(n)) });
+const alone = (only) => workflow(only.id).start(only).build();
+
+async function tick({ n, until }) {
+  await delay(TICK_MS);
+  const next = increment(n);
+  return next < until ? { n: next, until } : next;
+}
+
+async function park(n, ctx) {
+  increment(n);
+  if (n % 2 === 1) return n + (await ctx.ask(`What is to be added to ${n}?`));
+  await ctx.sleep(DAY_MS);
+  return n;
+}
+
+export const programs = {
+  count: plain.count,
+  fetchOne: () => alone(fetcher()),
+  fetchAll: () => alone(forEach({ id: "each", worker: fetcher() })),
+  ticks: () => loop(executor({ id: "tick", execute: tick })),
+  // State keeps the steps on one worker. Without it they alternate, and a kill can miss them.
+  remoteTicks: () => loop(executor({ id: "remote-tick", place: WORKER, state: () => ({}), execute: tick })),
+  remoteHistory: () => plain.history(WORKER),
+  park: () => alone(executor({ id: "park", execute: park })),
+  counter: () =>
+    executor({
+      id: "counter",
+      key: ({ key }) => key,
+      state: () => ({ total: 0 }),
+      execute: (_message, { state }) => (state.total = increment(state.total)),
+    }),
+};
