@@ -178,9 +178,10 @@ function reach(step: Transition, deadline: Deadline): void {
   const { state } = step;
   if (deadline.kind === "alarm") {
     const scope = state.scopes.get(deadline.scope);
-    if (!scope) return;
+    const actor = scope?.actors.get(deadline.node);
+    if (!scope || !actor) return;
     setAlarm(state, scope, deadline.node, undefined);
-    addTask(step, scope, { node: deadline.node, from: [] });
+    actor.rung = addTask(step, scope, { node: deadline.node, from: [] }).id;
     return;
   }
 

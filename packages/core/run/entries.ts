@@ -55,7 +55,9 @@ export type Action =
       nested?: true;
       charges?: Charges;
     }
-  | { type: "wait"; key: string; request: WaitRequest; timeoutMs?: number; writes?: Writes }
+  | { type: "wait"; key: string; request: WaitRequest; timeoutMs?: number }
+  /** `count` is how many the attempt has made by now. `marks` stand for these, if there may be another attempt. */
+  | { type: "writes"; writes: Writes; count: number; marks?: string[] }
   | { type: "read"; key: string; name: string }
   | { type: "emit"; name: string; data: Packed; numbered: boolean }
   | { type: "clock"; time: number };
@@ -78,8 +80,18 @@ export interface Completed {
   alarm?: number | null;
 }
 
+/** What the next attempt may not take from this one. Failed calls are made again, except those that are `standing`. */
+export interface Redo {
+  standing: string[];
+  calls: string[];
+  /** How many readings of the clock stay. */
+  clockReads: number;
+}
+
 export interface Failed {
   type: "failed";
+  /** Absent if the handler was stopped from outside. */
+  redo?: Redo;
   actions?: Action[];
   error: ErrorInfo;
   retryInMs?: number;

@@ -5,7 +5,7 @@ import { cancelTask, failWait } from "./closing.ts";
 import { addOutput } from "./delivery.ts";
 import type { ActorMessage, Outcome, Request } from "./entries.ts";
 import { addLetter, currentMessage } from "./letters.ts";
-import { certain, type Inbox, logOf, ROOT_SCOPE, type RunState, scopeOf, type Task, waitOf } from "./state.ts";
+import { certain, type Inbox, renew, ROOT_SCOPE, type RunState, scopeOf, type Task, waitOf } from "./state.ts";
 import { addTask } from "./tasks.ts";
 import type { Transition } from "./transition.ts";
 
@@ -105,9 +105,7 @@ export function receiveReply(step: Transition, { id, caller, outcome }: Extract<
 
   const { error, result, sends = [], outputs = [] } = outcome;
   if (error) {
-    const refusals = (logOf(task).refusals ??= new Map<string, number>());
-    const place = `${caller.key}/${caller.index}`;
-    if (error.code !== "ALREADY_HANDLED") refusals.set(place, (refusals.get(place) ?? 0) + 1);
+    if (error.code !== "ALREADY_HANDLED") renew(task, `${caller.key}/${caller.index}`);
     return failWait(step, caller, error);
   }
   for (const value of outputs)

@@ -4,7 +4,7 @@ import type { Packed } from "../values/codec.ts";
 import { actorQueue, queueOf } from "./addresses.ts";
 import { failWait } from "./closing.ts";
 import type { Request } from "./entries.ts";
-import { type Caller, type CallWait, certain, logOf, ROOT_SCOPE, type RunState, scopeOf, type Task } from "./state.ts";
+import { type Caller, type CallWait, certain, ROOT_SCOPE, type RunState, scopeOf, type Task } from "./state.ts";
 import type { Transition } from "./transition.ts";
 
 /** What one run says to another. It stays in the outbox, and is posted again, until an entry says that it was posted. */
@@ -39,7 +39,8 @@ export function writeToActor(step: Transition, task: Task, caller: Caller, call:
 
   // A later attempt of the handler repeats the id, and so the message counts once, unless the actor failed on it.
   const place = `${caller.key}/${caller.index}`;
-  const id = `${state.seeds.at(-1)?.seed}/${task.id}/${place}/${logOf(task).refusals?.get(place) ?? 0}`;
+  const renewals = [caller.key, place].map((call) => task.log?.renewals?.get(call) ?? 0).join(".");
+  const id = `${state.seeds.at(-1)?.seed}/${task.id}/${place}/${renewals}`;
   call.children.set(caller.index, { message: id, actor });
   const replyTo = { run: state.id, queue: queueOf(state), caller };
   addLetter(step, actor, actorQueue(call.target.id), { type: "message", actor, id, value, replyTo, chain });

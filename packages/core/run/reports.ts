@@ -3,9 +3,9 @@ import { returnTo } from "./calls.ts";
 import { complete, failScope, failWait, withdrawWaits } from "./closing.ts";
 import { addDeadline } from "./deadlines.ts";
 import { charge, commitWrites } from "./delivery.ts";
-import type { Action, Completed, Failed, Progress } from "./entries.ts";
+import type { Action, Completed, Failed, Progress, Redo } from "./entries.ts";
 import { finishMessage } from "./inbox.ts";
-import { actorOf, logOf, ROOT_SCOPE, scopeOf, type Task } from "./state.ts";
+import { actorOf, logOf, renew, ROOT_SCOPE, scopeOf, type Task } from "./state.ts";
 import { removeTask, setAlarm } from "./tasks.ts";
 import type { Transition } from "./transition.ts";
 import { openWait, registerWait } from "./waits.ts";
@@ -42,13 +42,16 @@ function record(step: Transition, task: Task, action: Action, node?: string): vo
     case "step":
       return recordStep(step, task, action, node);
     case "wait":
-      log.reached.add(action.key);
-      if (action.writes) commitWrites(step, task, action.writes);
-      if (exists(step, task)) openWait(step, task, action.key, action.request, action.timeoutMs);
-      return;
+      log.opened++;
+      return openWait(step, task, action.key, action.request, action.timeoutMs);
+    case "writes":
+      log.written = action.count;
+      for (const mark of action.marks ?? []) log.marks.push(mark);
+      return commitWrites(step, task, action.writes);
     case "read": {
       const { shared } = scopeOf(state, scopeOf(state, task.scope).sharesWith);
-      return complete(step, task, { key: action.key, value: pack(shared.get(action.name), "shared value", NO_LIMITS) });
+      const value = pack(shared.get(action.name), "shared value", NO_LIMITS);
+      return complete(step, task, { key: action.key, value, written: log.written });
     }
     case "emit":
       if (action.numbered) log.emitted++;
@@ -89,7 +92,12 @@ export function applyCompleted(step: Transition, task: Task, report: Completed &
     actor.patches.push(patches);
     actor.version++;
   }
-  if (alarm !== undefined && !task.guest) setAlarm(state, scopeOf(state, task.scope), task.node, alarm ?? undefined);
+  if (actor && alarm !== undefined && !task.guest) {
+    // One that rang during this turn, and waits behind it, is replaced too.
+    const rung = actor.rung === task.id ? undefined : state.tasks.get(actor.rung ?? 0);
+    if (rung) removeTask(step, rung);
+    setAlarm(state, scopeOf(state, task.scope), task.node, alarm ?? undefined);
+  }
 
   if (writes) commitWrites(step, task, writes);
   if (!exists(step, task)) return;
@@ -106,7 +114,7 @@ export function applyFailed(step: Transition, task: Task, report: Failed & { nod
 
   if (retryInMs !== undefined) {
     step.event("executor.retrying", task, { node, error, until: step.at + retryInMs });
-    return prepareRetry(step, task, step.at + retryInMs);
+    return prepareRetry(step, task, step.at + retryInMs, report.redo);
   }
   step.event("executor.failed", task, { node, error });
   if (caught) commitWrites(step, task, { sends: [caught] });
@@ -116,13 +124,19 @@ export function applyFailed(step: Transition, task: Task, report: Failed & { nod
   else if (!caught) failScope(step, scopeOf(step.state, task.scope), error);
 }
 
-/** The next attempt keeps every stored result and tries again what failed. It is free to take another path. */
-function prepareRetry(step: Transition, task: Task, at: number): void {
+/** The next attempt keeps stored results and tries again what failed. It is free to take another path. */
+function prepareRetry(step: Transition, task: Task, at: number, redo: Redo | undefined): void {
   const log = logOf(task);
+  const [standing, again] = [new Set(redo?.standing), new Set(redo?.calls)];
+  // A step inside a step has that one's key, and a slash, in front of its own.
+  const isRedone = (key: string) => again.has(key) || again.has(/^.*?#\d+(?=\/)/.exec(key)?.[0] ?? "");
   log.completions = log.completions
-    .filter(({ error, failures }) => !error && !failures)
+    .filter(({ key, error, failures }) => !failures && !isRedone(key) && (!error || !redo || standing.has(key)))
     .map((completion) => ({ ...completion, spare: true }));
-  log.emitted = 0;
+  for (const key of again) renew(task, key);
+  log.clock = log.clock.slice(0, redo?.clockReads);
+  log.earlierWrites = log.marks.slice();
+  log.written = log.emitted = 0;
   task.attempt++;
   task.retryAt = at;
   step.setPhase(task, "backoff");

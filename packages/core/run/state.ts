@@ -118,6 +118,8 @@ export interface ActorState {
   holder?: number;
   mailbox: Queue<number>;
   alarm?: number;
+  /** The task of an alarm that has rung. */
+  rung?: number;
 }
 
 export interface Message {
@@ -151,8 +153,12 @@ export interface Task {
 export interface TaskLog {
   completions: Completion[];
   waits: Map<string, Wait>;
-  /** The waits that it has reached, in any attempt. Writes made before them are committed. */
-  reached: Set<string>;
+  /** How many waits it has opened. */
+  opened: number;
+  /** How many of this attempt's writes are committed; and marks of those, and of earlier attempts'. */
+  written: number;
+  marks: string[];
+  earlierWrites: string[];
   clock: number[];
   emitted: number;
   /** The last attempt that has reported anything. */
@@ -161,8 +167,8 @@ export interface TaskLog {
   lease: number;
   reports: number;
   node?: string;
-  /** For each input of a call to a keyed actor, how often that actor has failed on it. */
-  refusals?: Map<string, number>;
+  /** How often a call, or one input of it, has become another: that gives it a new idempotency key or message id. */
+  renewals?: Map<string, number>;
 }
 
 export interface Completion {
@@ -171,6 +177,8 @@ export interface Completion {
   error?: ErrorInfo;
   /** The step has failed this often, and may try again. */
   failures?: number;
+  /** For a read of shared state: how many of the handler's own writes it shows. */
+  written?: number;
   /** Replay need not ask for it: it comes from an earlier attempt, or from inside a step. */
   spare?: true;
 }
@@ -242,8 +250,24 @@ export function actorOf(state: RunState, task: Task): ActorState | undefined {
 export const newActor = (): ActorState => ({ version: 0, patches: [], mailbox: emptyQueue() });
 
 export function logOf(task: Task): TaskLog {
-  task.log ??= { completions: [], waits: new Map(), reached: new Set(), clock: [], emitted: 0, lease: 0, reports: 0 };
+  task.log ??= {
+    completions: [],
+    waits: new Map(),
+    opened: 0,
+    written: 0,
+    marks: [],
+    earlierWrites: [],
+    clock: [],
+    emitted: 0,
+    lease: 0,
+    reports: 0,
+  };
   return task.log;
+}
+
+export function renew(task: Task, call: string): void {
+  const renewals = (logOf(task).renewals ??= new Map<string, number>());
+  renewals.set(call, (renewals.get(call) ?? 0) + 1);
 }
 
 /** The call that waits for this task, directly or through its scope. */

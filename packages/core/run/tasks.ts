@@ -25,7 +25,7 @@ export function addTask(step: Transition, scope: Scope, fields: NewTask): Task {
     const actor = ensure(scopeOf(state, address.scope).actors, address.name, newActor);
     if (actor.holder !== undefined) {
       actor.mailbox.items.push(id);
-      step.effects.push({ type: "mail", task: actor.holder });
+      if (task.message) step.effects.push({ type: "mail", task: actor.holder });
       return task;
     }
     actor.holder = id;

@@ -48,7 +48,7 @@ export function openWait(step: Transition, task: Task, key: string, request: Wai
       });
     }
     case "call": {
-      const order = logOf(task).reached.size;
+      const order = logOf(task).opened;
       const inputs = [...request.inputs];
       const call = register({ ...request, inputs, order, started: 0, finished: 0, results: [], children: new Map() });
       step.event("call.started", task, { name: targetName(request.target) });

@@ -23,7 +23,7 @@ import { pack, unpack } from "../values/codec.ts";
 import { sharedStateOf } from "./shared-state.ts";
 import { attemptStep, derive, toUuid } from "./step.ts";
 import { currentStep, outsideSteps, type StepScope } from "./step-scope.ts";
-import { tolerated, type Turn, valueOf } from "./turn.ts";
+import { tolerated, type Turn } from "./turn.ts";
 
 const invalid = (message: string) => new TroupeError("INVALID_ARGUMENT", message);
 
@@ -39,7 +39,6 @@ export class TurnContext implements Context {
   #log: Logger | undefined;
   #shared: SharedState | undefined;
   #emits = 0;
-  #clockReads = 0;
   #draws = 0;
   #clockUnstored = false;
 
@@ -108,12 +107,12 @@ export class TurnContext implements Context {
       checkDuration("expiresMs", expiresMs);
       send.expiresAt = this.#turn.host.clock.now() + expiresMs;
     }
-    ((this.#turn.writes ??= {}).sends ??= []).push(send);
+    this.#turn.writes.add({ send });
   };
 
   readonly output = (value: unknown): void => {
     this.#outsideStep("output");
-    ((this.#turn.writes ??= {}).sends ??= []).push({ value: pack(value, `output of ${quote(this.id)}`), output: true });
+    this.#turn.writes.add({ send: { value: pack(value, `output of ${quote(this.id)}`), output: true } });
   };
 
   readonly emit = (name: string, data?: unknown): void => {
@@ -134,7 +133,8 @@ export class TurnContext implements Context {
     for (const [name, amount] of Object.entries(usage)) {
       checkName("A usage name", name);
       if (!Number.isFinite(amount)) throw invalid(`The usage ${quote(name)} must be a finite number.`);
-      ((this.#step ?? (this.#turn.writes ??= {})).charges ??= []).push([name, amount]);
+      if (this.#step) (this.#step.charges ??= []).push([name, amount]);
+      else this.#turn.writes.add({ charge: [name, amount] });
     }
   };
 
@@ -152,7 +152,7 @@ export class TurnContext implements Context {
     const step = { name, fn, options, nested: outer !== undefined };
     const key = outer ? nestedKey(outer, name) : turn.keyFor(`step:${name}`);
     const outcome = outsideSteps(() =>
-      turn.request(key, !outer, (operation) => {
+      turn.request(key, outer ? "nested" : "step", (operation) => {
         const attempt = () => void attemptStep(turn, step, operation);
         // A step may act on the time that the handler read, so replay must be sure to read the same.
         if (!this.#clockUnstored) return attempt();
@@ -162,7 +162,8 @@ export class TurnContext implements Context {
         });
       }),
     );
-    return valueOf(await outcome);
+    const { value } = await outcome;
+    return value && unpack(value);
   }
 
   readonly call = <In, Result>(target: Actor<In, Result>, message: In, options: WaitOptions = {}): Promise<Result> =>
@@ -252,7 +253,8 @@ export class TurnContext implements Context {
   readonly now = (): number => {
     const { host, input } = this.#turn;
     if (this.#step) return host.clock.now();
-    const recorded = input.past?.clock[this.#clockReads++];
+    const reading = this.#turn.clockReads++;
+    const recorded = input.past?.clock[reading];
     if (recorded !== undefined) return recorded;
     const time = host.clock.now();
     this.#turn.record({ type: "clock", time });

@@ -29,8 +29,12 @@ export interface TurnInput {
 /** What earlier turns of the task stored. */
 export interface Past {
   completions: Completion[];
+  /** Open waits; those of steps inside steps are also in `nested`. */
   waiting: string[];
-  reached: string[];
+  nested: string[];
+  written: number;
+  earlierWrites: string[];
+  renewals: [call: string, count: number][];
   clock: number[];
   emitted: number;
 }

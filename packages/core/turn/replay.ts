@@ -16,6 +16,11 @@ export interface Operation {
   failures: number;
 }
 
+interface Spare {
+  completion: Completion;
+  index: number;
+}
+
 /**
  * Matches a handler's calls with their recorded outcomes. Outcomes are handed over one at a time in the recorded
  * order, live or replayed alike, and no new work starts until the handler has caught up with its past.
@@ -26,19 +31,24 @@ export class Replay {
   halted = false;
   readonly #queue = emptyQueue<Completion>();
   readonly #queuedKeys = new Map<string, number>();
-  readonly #spares = new Map<string, { completion: Completion; index: number }>();
+  readonly #spares = new Map<string, Spare>();
   readonly #pending = new Map<string, Operation>();
   /** Waits that an earlier turn opened, and those of them that this turn has not reached yet. */
   readonly #open: Set<string>;
   readonly #unreached: Set<string>;
   readonly #recorded: number;
-  #deferred: Operation[] = [];
+  readonly #deferred = new Set<Operation>();
+  /** Spares that the handler has asked for, the earliest last once sorted. */
+  readonly #claimed: Spare[] = [];
+  #claimedInOrder = true;
 
   constructor(past: Past | undefined) {
     past?.completions.forEach((completion) => this.#enqueue(completion));
     this.#recorded = past?.completions.length ?? 0;
     this.#open = new Set(past?.waiting);
     this.#unreached = new Set(past?.waiting);
+    // Only running the step around it reaches such a wait.
+    for (const key of past?.nested ?? []) this.#unreached.delete(key);
   }
 
   get #catchingUp(): boolean {
@@ -47,12 +57,18 @@ export class Replay {
 
   /** Whether nothing can happen until the coordinator says so. */
   get blocked(): boolean {
-    return this.#idle((operation) => operation.waiting) && this.#deferred.length === 0;
+    return this.#idle((operation) => operation.waiting) && this.#deferred.size === 0;
+  }
+
+  /** Whether it awaits anything but steps, which may only be between two attempts. */
+  get inWait(): boolean {
+    for (const { haltable } of this.#pending.values()) if (!haltable) return true;
+    return false;
   }
 
   /** Whether a halted handler has come to rest. */
   get resting(): boolean {
-    return this.halted && this.#idle((operation) => operation.waiting || this.#deferred.includes(operation));
+    return this.halted && this.#idle((operation) => operation.waiting || this.#deferred.has(operation));
   }
 
   /** Whether the handler waits for something while its past calls for something else. */
@@ -80,21 +96,12 @@ export class Replay {
     const { key } = operation;
     this.#pending.set(key, operation);
     this.#unreached.delete(key);
-    if (this.#open.has(key)) operation.waiting = true;
-    else if (this.#queuedKeys.has(key) || this.#spares.has(key)) return;
-    else if (this.#catchingUp || (this.halted && operation.haltable)) this.#deferred.push(operation);
-    else {
-      this.openHeldWaits();
-      operation.start();
-    }
-  }
-
-  /** Held waits carry the handler's earlier writes, which must neither be lost nor be overtaken by later ones. */
-  openHeldWaits(): void {
-    if (this.#deferred.length === 0) return;
-    const held = this.#deferred;
-    this.#deferred = held.filter((operation) => operation.haltable);
-    for (const operation of held) if (!operation.haltable) operation.start();
+    const spare = this.#spares.get(key);
+    if (spare) this.#claimSpare(spare);
+    else if (this.#open.has(key)) operation.waiting = true;
+    else if (this.#queuedKeys.has(key)) return;
+    else if (this.#catchingUp || (this.halted && operation.haltable)) this.#deferred.add(operation);
+    else operation.start();
   }
 
   /** For an operation that ends without a record. */
@@ -104,7 +111,7 @@ export class Replay {
 
   /** Hands over the next outcome, or starts the work that was held back. Gives false if there was nothing to do. */
   advance(): boolean {
-    const completion = this.#nextSpare() ?? this.#nextInOrder() ?? this.#nextSpare();
+    const completion = this.#nextSpare() ?? this.#nextInOrder();
     const operation = completion && this.#pending.get(completion.key);
     if (operation) {
       this.#pending.delete(operation.key);
@@ -112,11 +119,12 @@ export class Replay {
       else this.request(Object.assign(operation, { failures: completion.failures, waiting: false }));
       return true;
     }
+    if (completion) return true;
     if (this.#catchingUp) return false;
-    const held = this.#deferred;
-    this.#deferred = [];
+    const held = [...this.#deferred];
+    this.#deferred.clear();
     for (const each of held) this.request(each);
-    return this.#deferred.length < held.length;
+    return this.#deferred.size < held.length;
   }
 
   #nextInOrder(): Completion | undefined {
@@ -137,15 +145,16 @@ export class Replay {
     return undefined;
   }
 
+  #claimSpare(spare: Spare): void {
+    if (spare.completion.failures) this.#spares.delete(spare.completion.key);
+    this.#claimed.push(spare);
+    this.#claimedInOrder = false;
+  }
+
   #nextSpare(): Completion | undefined {
-    if (this.#spares.size === 0) return undefined;
-    let first: { completion: Completion; index: number } | undefined;
-    for (const key of this.#pending.keys()) {
-      const spare = this.#spares.get(key);
-      if (spare && spare.index < (first?.index ?? Infinity)) first = spare;
-    }
-    if (first?.completion.failures) this.#spares.delete(first.completion.key);
-    return first?.completion;
+    if (!this.#claimedInOrder) this.#claimed.sort((a, b) => b.index - a.index);
+    this.#claimedInOrder = true;
+    return this.#claimed.pop()?.completion;
   }
 
   /** The error for a handler that has not made a call that its past holds, if there is such a call. */
@@ -155,7 +164,7 @@ export class Replay {
       .find(({ key, spare }) => !spare && !this.#pending.has(key));
     const [expected] = skipped ? [skipped.key] : this.#unreached;
     if (expected === undefined) return undefined;
-    const instead = this.#deferred[0]?.key;
+    const [instead] = [...this.#deferred].map(({ key }) => key);
     return new TroupeError(
       "REPLAY_DIVERGED",
       `${JSON.stringify(executor)} took another path on replay: it made the call ${expected} before, and now ` +

@@ -3,9 +3,9 @@ import type { SharedState } from "../graph/context.ts";
 import { checkName, quote } from "../names.ts";
 import type { SharedWrite } from "../run/entries.ts";
 import { applyWrite } from "../run/shared.ts";
-import { pack } from "../values/codec.ts";
+import { pack, unpack } from "../values/codec.ts";
 import { isPlain } from "../values/plain.ts";
-import { tolerated, type Turn, valueOf } from "./turn.ts";
+import { tolerated, type Turn } from "./turn.ts";
 
 /** `ctx.shared`. `check` throws where the context may not be used. */
 export function sharedStateOf(turn: Turn, check: (method: string) => void): SharedState {
@@ -13,16 +13,16 @@ export function sharedStateOf(turn: Turn, check: (method: string) => void): Shar
     check(`shared.${op}`);
     checkName("A shared key", key);
     if (problem) throw new TroupeError("INVALID_ARGUMENT", `shared.${op}(${quote(key)}) needs ${problem}.`);
-    ((turn.writes ??= {}).shared ??= []).push({ op, key, operand: pack(value, `shared value ${quote(key)}`) });
+    turn.writes.add({ shared: { op, key, operand: pack(value, `shared value ${quote(key)}`) } });
   };
 
   const read = async (name: string) => {
     check("shared.get");
     checkName("A shared key", name);
-    const own = turn.writes?.shared?.filter((each) => each.key === name) ?? [];
+    const { count } = turn.writes;
     const key = turn.keyFor(`get:${name}`);
-    const stored = valueOf(await turn.request(key, false, () => turn.record({ type: "read", key, name })));
-    return own.reduce(applyWrite, stored);
+    const stored = await turn.request(key, "other", () => turn.record({ type: "read", key, name }));
+    return turn.writes.unseenBy(stored, name, count).reduce(applyWrite, stored.value && unpack(stored.value));
   };
 
   return {

@@ -60,7 +60,9 @@ async function callWithTimeout(turn: Turn, step: Step, scope: StepScope, attempt
     step: step.name,
     attempt,
     get key() {
-      return toUuid(derive(turn.input.seed, turn.input.task, scope.key));
+      const { seed, task, past } = turn.input;
+      const renewals = past?.renewals.filter(([call]) => `${scope.key}/`.startsWith(`${call}/`)) ?? [];
+      return toUuid(derive(seed, task, scope.key, ...renewals.flat()));
     },
     get signal() {
       return (signal ??= timeout ? AbortSignal.any([turn.abortSignal, timeout.signal]) : turn.abortSignal);

@@ -2,13 +2,15 @@ import { describeError, reviveError, TroupeError } from "../errors.ts";
 import type { Executor, ExecutorSpec } from "../graph/executor.ts";
 import { conform } from "../graph/schema.ts";
 import { quote } from "../names.ts";
-import type { Action, Completed, Failed, WaitRequest, Writes } from "../run/entries.ts";
+import type { Action, Completed, Failed, WaitRequest } from "../run/entries.ts";
 import type { Completion } from "../run/state.ts";
 import { pack, unpack } from "../values/codec.ts";
+import { Causes } from "./causes.ts";
 import { TurnContext } from "./context.ts";
 import type { ActorMemory, TurnControl, TurnHost, TurnInput, TurnRunner, TurnSignal } from "./protocol.ts";
 import { type Operation, Replay } from "./replay.ts";
 import { TurnState } from "./turn-state.ts";
+import { TurnWrites } from "./writes.ts";
 
 /** A handler that seems to have left its recorded path gets this long, in case it is only awaiting something else. */
 const DIVERGENCE_GRACE_MS = 1000;
@@ -21,23 +23,19 @@ export function tolerated<T>(promise: Promise<T>): Promise<T> {
   return promise;
 }
 
-export function valueOf({ value, error }: Completion): unknown {
-  if (error) throw reviveError(error);
-  return value && unpack(value);
-}
-
 /** One run of a handler. It gathers what the handler does into reports, of which one at a time is on its way. */
 export class Turn implements TurnControl {
   readonly spec: ExecutorSpec;
   readonly state: TurnState | undefined;
-  /** Not yet committed. */
-  writes: Writes | undefined;
+  readonly writes: TurnWrites;
+  /** How often the handler has read the clock. */
+  clockReads = 0;
   alarm: number | null | undefined;
   ended = false;
 
   #replay: Replay | undefined;
   #occurrences: Map<string, number> | undefined;
-  #reached: Set<string> | undefined;
+  readonly #causes: Causes | undefined;
   #actions: Action[] = [];
   #reportOnItsWay = false;
   #reportedBlockedAt: number | undefined;
@@ -57,6 +55,8 @@ export class Turn implements TurnControl {
   ) {
     this.spec = executor.spec;
     this.state = memory && this.spec.state && new TurnState(this.spec, memory);
+    this.writes = new TurnWrites(input.past, this.spec.retry !== undefined);
+    this.#causes = this.spec.retry && new Causes();
     this.#hasMail = input.mail ?? false;
   }
 
@@ -79,10 +79,10 @@ export class Turn implements TurnControl {
       if (this.ended) return;
       const diverged = this.input.past && this.replay.divergence(this.spec.id);
       if (diverged) throw diverged;
-      this.#replay?.openHeldWaits();
       this.#finish(await this.#outcome(returned));
     } catch (error) {
-      this.#finish({ type: "failed", error: describeError(error) });
+      const redo = this.#causes?.redoAfter(error);
+      this.#finish({ type: "failed", error: describeError(error), ...(redo && { redo }) });
     }
   }
 
@@ -114,11 +114,12 @@ export class Turn implements TurnControl {
         what,
       );
       if (input.called) report.result = value;
-      else ((this.writes ??= {}).sends ??= []).push({ value });
+      else this.writes.add({ send: { value } });
     }
     const patches = this.state && (await this.state.changes());
     if (patches) report.patches = patches;
-    if (this.writes) report.writes = this.writes;
+    const writes = this.writes.takeLast();
+    if (writes) report.writes = writes;
     if (this.alarm !== undefined) report.alarm = this.alarm;
     return report;
   }
@@ -181,10 +182,18 @@ export class Turn implements TurnControl {
     this.#scheduleTick();
   }
 
-  /** Waits for a stored call's outcome. `start` is called only if there is none yet. */
-  request(key: string, haltable: boolean, start: (operation: Operation) => void): Promise<Completion> {
-    return new Promise((settle) => {
+  /** Waits for a stored call's outcome, and throws its error. `start` is called only if there is none yet. */
+  request(key: string, kind: "step" | "nested" | "other", start: (operation: Operation) => void): Promise<Completion> {
+    const causes = kind === "nested" ? undefined : this.#causes;
+    return new Promise((resolve, reject) => {
       if (this.ended) return;
+      const settle = (completion: Completion) => {
+        const error = completion.error && reviveError(completion.error);
+        causes?.settled(key, error);
+        if (error) reject(error);
+        else resolve(completion);
+      };
+      const haltable = kind === "step";
       const operation: Operation = {
         key,
         haltable,
@@ -193,27 +202,25 @@ export class Turn implements TurnControl {
         settle,
         start: () => start(operation),
       };
+      causes?.called(key, this.clockReads);
       this.replay.request(operation);
       this.#scheduleTick();
     });
   }
 
-  /** Opens a wait, and commits with it what the handler has written, unless an earlier turn got this far. */
+  /** Opens a wait, and commits with it what the handler has written. */
   async wait(key: string, request: WaitRequest, timeoutMs: number | undefined): Promise<unknown> {
-    const committed = (this.#reached ??= new Set(this.input.past?.reached)).has(key);
-    const writes = committed ? undefined : this.writes;
-    this.writes = undefined;
-    const outcome = await this.request(key, false, (operation) => {
+    const { value } = await this.request(key, "other", (operation) => {
       operation.waiting = true;
-      this.record({
-        type: "wait",
-        key,
-        request,
-        ...(timeoutMs !== undefined && { timeoutMs }),
-        ...(writes && { writes }),
-      });
+      this.#commitWrites();
+      this.record({ type: "wait", key, request, ...(timeoutMs !== undefined && { timeoutMs }) });
     });
-    return valueOf(outcome);
+    return value && unpack(value);
+  }
+
+  #commitWrites(): void {
+    const action = this.writes.takeAction();
+    if (action) this.#actions.push(action);
   }
 
   /** A tick comes after all microtasks, when the handler has gone as far as it can. */
@@ -234,6 +241,8 @@ export class Turn implements TurnControl {
     if (this.#reportOnItsWay) return;
 
     const blockedAt = !advanced && replay.blocked ? replay.seen : undefined;
+    // It may have written since it opened the wait that it now awaits.
+    if (blockedAt !== undefined && this.replay.inWait) this.#commitWrites();
     // The coordinator counts a handler as awake once it has sent it a completion; any other waking must be reported.
     const wokeUnasked = !advanced && blockedAt === undefined && this.#reportedBlockedAt === replay.seen;
     if (this.#actions.length > 0 || wokeUnasked || (blockedAt !== undefined && blockedAt !== this.#reportedBlockedAt)) {

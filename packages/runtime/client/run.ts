@@ -97,14 +97,15 @@ export class Run<Out = unknown> {
       if (ownerWillTell && session.node?.ownership.expects(this.#key)) await watch.next();
       for (;;) {
         if (watch.handedOver && reached(watch.handedOver)) return await this.#toResult(watch.handedOver);
-        if (cursor) await watch.catchUp(cursor);
-        else {
-          const { state } = (cursor = await this.#load());
-          await session.adopt(state);
+        try {
+          if (cursor) await session.env.store.catchUp(this.#key, cursor);
+          else await session.adopt(requireRun((cursor = await this.#load()).state, this.id));
+          const state = requireRun(cursor.state, this.id);
+          if (!session.env.backend.distributed) await session.checkGraph(state);
+          if (reached(state)) return await this.#toResult(state);
+        } catch (error) {
+          watch.tolerate(error);
         }
-        const state = requireRun(cursor.state, this.id);
-        if (!session.env.backend.distributed) await session.checkGraph(state);
-        if (reached(state)) return await this.#toResult(state);
         await watch.next();
       }
     } finally {
@@ -131,7 +132,14 @@ export class Run<Out = unknown> {
     signal?.addEventListener("abort", stop);
     try {
       const events: StoredEvent[] = [];
-      const cursor = await store.load(this.#key, { events }, (checkpoint) => checkpoint.seq < from);
+      const load = () => store.load(this.#key, { events }, (checkpoint) => checkpoint.seq < from).catch(watch.tolerate);
+      let cursor = await load();
+      while (!cursor) {
+        events.length = 0;
+        await watch.next();
+        if (signal?.aborted) return;
+        cursor = await load();
+      }
       let seq = requireRun(cursor.state, this.id).seq - events.length;
       const liveUntil = function* (time: number): Generator<RunEvent> {
         for (let next = watch.live[0]; next && next.at <= time; next = watch.live[0]) {
@@ -148,7 +156,7 @@ export class Run<Out = unknown> {
         }
         yield* liveUntil(Infinity);
         if (cursor.state?.ending || signal?.aborted) return;
-        if (await watch.next()) await watch.catchUp(cursor, { events });
+        if (await watch.next()) await store.catchUp(this.#key, cursor, { events }).catch(watch.tolerate);
       }
     } finally {
       signal?.removeEventListener("abort", stop);

@@ -1,6 +1,5 @@
 import { type Cancel, hasCode, type RunState, type TroupeError } from "#core";
 import type { LiveEvent, Notice } from "../cluster/feed.ts";
-import type { Cursor, ReadOptions } from "../store/run-store.ts";
 import type { Session } from "./session.ts";
 
 /** Waits for a run to change. It must be opened before the first read, so that no change falls between the two. */
@@ -52,15 +51,11 @@ export class Watch {
     return changed;
   }
 
-  /** Reads on, unless the store is out of reach for now: a wait outlasts an outage. */
-  async catchUp(cursor: Cursor, options?: ReadOptions): Promise<void> {
-    try {
-      await this.session.env.store.catchUp(this.run, cursor, options);
-    } catch (error) {
-      this.session.checkOpen();
-      if (!hasCode(error, "STORE_UNAVAILABLE")) throw error;
-    }
-  }
+  /** Throws the error, unless the store is only out of reach for now: a wait outlasts an outage. */
+  readonly tolerate = (error: unknown): undefined => {
+    this.session.checkOpen();
+    if (!hasCode(error, "STORE_UNAVAILABLE")) throw error;
+  };
 
   close(): void {
     this.#unsubscribe();

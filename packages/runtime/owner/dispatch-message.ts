@@ -14,7 +14,8 @@ export function hostOf(state: RunState, task: Task): WaitRef | undefined {
 
 export function hasMail(state: RunState, task: Task): boolean {
   const actor = actorOf(state, task);
-  return actor !== undefined && sizeOf(actor.mailbox) > 0;
+  const alarms = actor?.rung !== task.id && state.tasks.has(actor?.rung ?? 0) ? 1 : 0;
+  return actor !== undefined && sizeOf(actor.mailbox) > alarms;
 }
 
 /** Everything that a worker needs to run the task's handler from its top. */
@@ -51,7 +52,10 @@ export function describeTask(state: RunState, task: Task, lease: number, workerH
     dispatch.past = {
       completions: log.completions.slice(),
       waiting: [...log.waits.keys()],
-      reached: [...log.reached],
+      nested: [...log.waits].flatMap(([key, wait]) => (wait.kind === "backoff" && wait.nested ? key : [])),
+      written: log.written,
+      earlierWrites: log.earlierWrites,
+      renewals: [...(log.renewals ?? [])],
       clock: log.clock.slice(),
       emitted: log.emitted,
     };

@@ -36,10 +36,9 @@ const needsUses = (caller: string, problem: string) =>
 async function routeSuccess(sender: Sender, report: Report): Promise<void> {
   const { executor, graph, guest } = sender;
   for (const action of report.actions ?? []) {
-    if (action.type !== "wait") continue;
-    const target = action.request.kind === "call" ? action.request.target : undefined;
+    const target = action.type === "wait" && action.request.kind === "call" ? action.request.target : undefined;
     if (target?.in === "own" && !graph.members.has(target.id)) throw needsUses(executor.id, "calls from a thread");
-    if (action.writes) await routeWrites(sender, action.writes);
+    if (action.type === "writes") await routeWrites(sender, action.writes);
   }
   if (report.type !== "completed") return;
   if (guest && report.alarm) throw needsUses(executor.id, "sets an alarm or a timer");
@@ -51,6 +50,7 @@ async function settleFailure(sender: Sender, report: Failed): Promise<Failed> {
   const { executor, graph, guest, called, attempt, message } = sender;
   const retryInMs = report.error.retryable === false ? undefined : retryDelay(executor.spec.retry, attempt);
   if (retryInMs !== undefined) return { ...report, retryInMs };
+  delete report.redo;
   if (called || guest) return report;
   try {
     const caught = await routeFailure(graph, executor.id, report.error, message);
@@ -65,7 +65,7 @@ export async function routeReport(sender: Sender, report: Report): Promise<Repor
   try {
     await routeSuccess(sender, report);
   } catch (error) {
-    const actions = report.actions?.filter((action) => action.type !== "wait");
+    const actions = report.actions?.filter((action) => action.type !== "wait" && action.type !== "writes");
     return settleFailure(sender, { type: "failed", error: describeError(error), ...(actions && { actions }) });
   }
   return report.type === "failed" ? settleFailure(sender, report) : report;
