@@ -2,14 +2,11 @@ import { headers, type MsgHdrs, type ObjectStore, StorageType } from "nats";
 import { type Blobs, digest, TroupeError } from "#core";
 import type { Connection } from "./connection.ts";
 import { apiCodeOf, guarded, NO_STREAM, storeError } from "./errors.ts";
-import type { Stored } from "./stream-reader.ts";
+import { type Stored, StreamReader } from "./stream-reader.ts";
 import type { Layout } from "./streams.ts";
 
 /** Names the object that holds a message's bytes, when they are too many for a message. */
 export const OBJECT_HEADER = "Troupe-Object";
-
-/** The client waits for ever on an object that is removed while it reads. */
-const STALL_MS = 10_000;
 
 export interface Payload {
   data: Uint8Array;
@@ -54,23 +51,17 @@ export class Objects implements Blobs {
     await store.put({ name, options: { max_chunk_size: chunk } }, source);
   }
 
+  /** Chunk by chunk: the client's own `get` needs a consumer, and waits for ever on an object that is removed meanwhile. */
   async #read(name: string): Promise<Uint8Array | undefined> {
-    const found = await (await this.#open()).get(name);
-    if (!found) return undefined;
-    found.error.catch(() => undefined);
-    const reader = found.data.getReader();
-    const stall = setTimeout(() => void reader.cancel(), STALL_MS);
+    const { bucket, replicas } = this.layout;
+    const info = await (await this.#open()).info(name);
+    if (!info || info.deleted) return undefined;
+    const reader = new StreamReader(this.connection, { name: `OBJ_${bucket}`, prefix: `$O.${bucket}` }, replicas === 1);
     const chunks: Uint8Array[] = [];
-    try {
-      for (let next = await reader.read(); !next.done; next = await reader.read()) {
-        chunks.push(next.value);
-        stall.refresh();
-      }
-    } finally {
-      clearTimeout(stall);
-    }
+    for await (const { data } of reader.follow(`$O.${bucket}.C.${info.nuid}`, 0)) chunks.push(data);
     const bytes = Buffer.concat(chunks);
-    if (bytes.length !== found.info.size) throw new Error(`the object ${name} stopped arriving`);
+    // Two processes that store one value at once replace each other's chunks.
+    if (bytes.length !== info.size) throw new Error(`the object ${name} changed while it was read`);
     return bytes;
   }
 
