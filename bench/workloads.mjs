@@ -73,12 +73,13 @@ const tenfold = Object.entries(base).map(([name, workload]) => [
  * server, and `onlyByName` leaves it out unless `--only` names it.
  */
 const scenarios = Object.entries({
-  "scale-out": { size: 1600, shows: ["fanOneMs", "fanFourMs", "fanSpeedUp", "runsOneMs", "runsFourMs", "runsSpeedUp"] },
+  "scale-out": { size: 960, shows: ["fanOneMs", "fanFourMs", "fanSpeedUp", "runsOneMs", "runsFourMs", "runsSpeedUp"] },
   takeover: { size: 1, shows: ["ownerMs", "workerMs"] },
   parked: {
     size: 100_000,
     once: true,
     controlStore: true,
+    timeoutMs: 1_200_000,
     shows: [
       "fillMs",
       "addedHeapMiB",

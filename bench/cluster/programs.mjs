@@ -4,7 +4,7 @@ import { executor, forEach, workflow } from "../../dist/packages/troupe/index.js
 import { loop, programs as plain } from "../systems/troupe.mjs";
 import { increment } from "../work.mjs";
 
-const IO_MS = 100;
+const IO_MS = 250;
 const TICK_MS = 20;
 export const DAY_MS = 86_400_000;
 export const WORKER = { labels: { role: "worker" } };
