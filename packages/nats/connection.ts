@@ -1,4 +1,11 @@
-import { connect, Events, type JetStreamClient, type JetStreamManager, type NatsConnection } from "nats";
+import {
+  connect,
+  Events,
+  type JetStreamClient,
+  type JetStreamManager,
+  type NatsConnection,
+  type ServerInfo,
+} from "nats";
 import { type Address, listOf, parseAddress } from "./addresses.ts";
 import { type Credentials, credentialsOf } from "./credentials.ts";
 import type { ConnectionOptions } from "./options.ts";
@@ -8,6 +15,8 @@ export interface Connection {
   nats: NatsConnection;
   jetstream: JetStreamClient;
   manager: JetStreamManager;
+  /** The first server's greeting. The client's own copy is gone while it reconnects. */
+  server: Partial<ServerInfo>;
   /** The servers' addresses, fit to be shown. */
   where: string;
   /** The most bytes that one message can carry, with room left for its headers. */
@@ -72,13 +81,15 @@ export async function connectTo(
     throw await explain(addresses, credentials, cause);
   });
   void reportOutages(nats, warn);
+  const server = { ...nats.info };
   const requests = { timeout: REQUEST_MS, checkAPI: false };
   return {
     nats,
     manager: await nats.jetstreamManager(requests),
     jetstream: nats.jetstream(requests),
+    server,
     where: listOf(addresses),
-    largestPayload: (nats.info?.max_payload ?? 2 ** 20) - HEADER_ROOM,
+    largestPayload: (server.max_payload ?? 2 ** 20) - HEADER_ROOM,
   };
 }
 

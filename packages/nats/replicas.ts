@@ -6,10 +6,11 @@ import { apiCodeOf, NO_PEERS, NOT_CLUSTERED, reasonOf } from "./errors.ts";
 const OLDEST_TO_REPLICATE = "2.10.27";
 const MOST_REPLICAS = 5;
 const USUAL_REPLICAS = 3;
-/** Servers that start together learn of each other within this time. */
-const GATHERING_MS = 2000;
+/** Of servers that start together, one can miss the first election, and join only at the time of a second. */
+const GATHERING_MS = 10_000;
+const PAUSE_MS = 250;
 
-const versionOf = ({ nats }: Connection) => nats.info?.version ?? "0";
+const versionOf = ({ server }: Connection) => server.version ?? "0";
 const canReplicate = (connection: Connection) =>
   versionOf(connection).localeCompare(OLDEST_TO_REPLICATE, "en", { numeric: true }) >= 0;
 
@@ -43,14 +44,17 @@ export async function createReplicated<T>(
   warn: (message: string) => void,
   create: (replicas: number) => Promise<T>,
 ): Promise<T> {
-  const clustered = Boolean(connection.nats.info?.cluster);
+  const clustered = Boolean(connection.server.cluster);
   const replicas = wanted ?? (clustered && canReplicate(connection) ? USUAL_REPLICAS : 1);
-  try {
-    return await create(replicas).catch(async (error: unknown) => {
-      if (apiCodeOf(error) !== NO_PEERS) throw error;
-      await delay(GATHERING_MS);
-      return create(replicas);
+  const deadline = performance.now() + GATHERING_MS;
+  const attempt = (): Promise<T> =>
+    create(replicas).catch(async (error: unknown) => {
+      if (apiCodeOf(error) !== NO_PEERS || performance.now() > deadline) throw error;
+      await delay(PAUSE_MS);
+      return attempt();
     });
+  try {
+    return await attempt();
   } catch (cause) {
     if (replicas === 1 || !lacksServers(cause)) throw cause;
     const problem = `NATS at ${connection.where} has fewer than ${replicas} JetStream servers`;

@@ -34,16 +34,16 @@ export interface LayoutOptions {
   warn: (message: string) => void;
 }
 
-async function configOf({ manager, nats, where }: Connection, name: string): Promise<StreamConfig | undefined> {
+async function configOf({ manager, server, where }: Connection, name: string): Promise<StreamConfig | undefined> {
   try {
     return (await manager.streams.info(name)).config;
   } catch (cause) {
     if (apiCodeOf(cause) === NO_STREAM) return undefined;
     const absent = (problem: string) => new TroupeError("NO_JETSTREAM", problem, { cause });
-    if (apiCodeOf(cause) === NOT_ENABLED_FOR_ACCOUNT && nats.info?.jetstream) {
+    if (apiCodeOf(cause) === NOT_ENABLED_FOR_ACCOUNT && server.jetstream) {
       throw absent(`This user's account at ${where} has no JetStream. Enable it for the account.`);
     }
-    if (apiCodeOf(cause) === NOT_ENABLED_FOR_ACCOUNT || (isUnheard(cause) && nats.info && !nats.info.jetstream)) {
+    if (apiCodeOf(cause) === NOT_ENABLED_FOR_ACCOUNT || (isUnheard(cause) && !server.jetstream)) {
       throw absent(`The NATS server at ${where} has no JetStream. Start it with -js.`);
     }
     throw cause;

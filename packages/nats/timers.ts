@@ -41,9 +41,14 @@ export class Timers {
   async serve(): Promise<void> {
     this.#leave ??= Promise.all(
       HORIZONS.map((horizon) =>
-        joinQueue(this.connection, this.stream, horizon.name, this.leaseMs, (message) => {
-          this.#check(horizon, message).catch(() => reply(() => message.nak(RETRY_MS)));
-        }),
+        joinQueue(
+          this.connection,
+          this.stream,
+          horizon.name,
+          this.leaseMs,
+          (message) => void this.#check(horizon, message).catch(() => reply(() => message.nak(RETRY_MS))),
+          (subject) => Number(subject.split(".").at(-1)) - Date.now() > horizon.beyondMs,
+        ),
       ),
     );
     await this.#leave.catch((error: unknown) => {

@@ -3,6 +3,7 @@ import type { Connection } from "./connection.ts";
 import { apiCodeOf, NO_CONSUMER } from "./errors.ts";
 import { patiently } from "./patience.ts";
 import type { Stream } from "./streams.ts";
+import { Sweeper, type SweptQueue } from "./sweeper.ts";
 
 /** A frozen process goes on being sent messages until its request lapses. */
 const PULL_MS = 2000;
@@ -14,6 +15,7 @@ export async function joinQueue(
   name: string,
   ackWaitMs: number,
   callback: (message: JsMsg) => void,
+  asleep: SweptQueue["asleep"] = () => false,
 ): Promise<() => Promise<void>> {
   const { manager, jetstream } = connection;
   const ensure = (): Promise<ConsumerInfo> =>
@@ -35,7 +37,13 @@ export async function joinQueue(
     return consumer.consume({ callback, expires: PULL_MS, idle_heartbeat: PULL_MS / 2, bind: true });
   });
   void onSilence(messages, ensure);
-  return async () => void (await messages.close());
+  const sweeper = connection.server.cluster
+    ? new Sweeper(connection, { stream, consumer: name, ackWaitMs, asleep })
+    : undefined;
+  return async () => {
+    sweeper?.stop();
+    await messages.close();
+  };
 }
 
 /** Silence is most often an election, but the consumer may also be gone. */

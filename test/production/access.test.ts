@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { inspect } from "node:util";
 import { describe, expect, test } from "vitest";
-import { errand, expectToWork, newAuthority, newOperator, refusalOf, serverWith } from "./support.ts";
+import { errand, expectToWork, newAuthority, newOperator, opened, refusalOf, serverWith } from "./support.ts";
 
 const SECRET = "hun/ter#2%";
 
@@ -48,16 +48,16 @@ describe("logging in", () => {
     const { config, creds, credsText } = newOperator();
     const { url } = await serverWith({ config });
     const exp = Math.ceil(Date.now() / 1000) + 6;
-    const { troupe, warnings } = await expectToWork({ nats: url, creds: creds(credsText({ exp })) });
+    const { troupe, warnings } = await opened({ nats: url, creds: creds(credsText({ exp })) });
     await expect.poll(() => warnings.join()).toMatch(/no longer accepts these credentials/);
     creds();
-    await expect.poll(() => troupe.nodes()).toHaveLength(1);
+    await troupe.host(errand);
     expect(await (await troupe.start(errand, 1)).output()).toBe(2_000_000);
   });
 
   test("as a user with just the permissions that the manual lists, or with too few", async () => {
     const user = (name, subjects) =>
-      `{ user: ${name}, password: p, permissions: { publish: ${JSON.stringify(subjects)}, subscribe: ["troupe.shop.>", "_INBOX.>"] } }`;
+      `{ user: ${name}, password: p, permissions: { publish: ${JSON.stringify(subjects)}, subscribe: ["troupe.shop.>", "_INBOX.>", "$JS.ACK.>"] } }`;
     const users = [user("ann", ["troupe.shop.>", "$O.TROUPE_shop.>", "$JS.>"]), user("bob", ["troupe.shop.>"])];
     const { url } = await serverWith({ config: `authorization { users: [${users}] }` });
     const options = { nats: url, namespace: "shop", password: "p" };
