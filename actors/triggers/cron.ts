@@ -39,9 +39,10 @@ function parse(expression: string, timezone: string | undefined): Schedule["next
 }
 
 async function count(next: Schedule["next"], after: number, until: number): Promise<number> {
+  const first = next(after) ?? Infinity;
   let ticks = 0;
-  for (let due = next(after); due !== undefined && due <= until; due = next(due)) {
-    if (++ticks === MAX_COUNTED) return Math.round((ticks * (until - after)) / (due - after));
+  for (let due: number | undefined = first; due !== undefined && due <= until; due = next(due)) {
+    if (++ticks === MAX_COUNTED) return ticks + Math.floor(((ticks - 1) * (until - due)) / (due - first));
     if (ticks % 100 === 0) await giveWay();
   }
   return ticks;

@@ -1,5 +1,6 @@
 import { createHash, timingSafeEqual } from "node:crypto";
 import { checkName, type ErrorCode, quote, type Trigger, type TriggerContext, TroupeError } from "#core";
+import { refusal } from "./refusal.ts";
 import { readBody } from "./request-body.ts";
 import { invalid, refuseUnknown, trigger } from "./trigger.ts";
 
@@ -25,9 +26,6 @@ const STATUSES: Record<string, number | undefined> = {
 
 /** Hashes have one length, so comparing them does not give away the token's. */
 const hashOf = (token: string) => createHash("sha256").update(token).digest();
-
-const refusal = (status: number, code: string, message: string, headers: Record<string, string> = {}) =>
-  Response.json({ error: { code, message } }, { status, headers });
 
 async function accept<Event>({ fire, log }: TriggerContext<Event>, request: Request, maxBytes: number) {
   try {

@@ -40,6 +40,11 @@ async function inTime<T>(storing: Promise<T>): Promise<T> {
   return Promise.race([storing, late]).finally(() => clearTimeout(timer));
 }
 
+/** A run whose code no node has is left to wait for one. */
+function unlessGraphChanged(error: unknown): void {
+  if (!hasCode(error, "GRAPH_CHANGED")) throw error;
+}
+
 /** One trigger on one node: it runs the source, sends its firings to the trigger's actor, and can host that actor. */
 export class HostedTrigger implements FiringsHost {
   readonly actor: Executor<FiringsMessage, string | undefined>;
@@ -131,12 +136,15 @@ export class HostedTrigger implements FiringsHost {
   async start(runId: string, event: unknown): Promise<string | undefined> {
     const reason = await this.#refusalOf(event);
     if (reason !== undefined) return reason;
-    await this.node.troupe
-      .start(this.workflow as Workflow<unknown>, event, { id: runId, detach: true })
-      .catch((error: unknown) => {
-        // An earlier try started it, on a node with other code.
-        if (!hasCode(error, "GRAPH_CHANGED") && !hasCode(error, "ID_CONFLICT")) throw error;
-      });
+    const { troupe } = this.node;
+    try {
+      await troupe.start(this.workflow as Workflow<unknown>, event, { id: runId, detach: true });
+    } catch (error) {
+      if (!hasCode(error, "GRAPH_CHANGED") && !hasCode(error, "ID_CONFLICT")) throw error;
+      // An earlier try stored it, on a node with other code that may have died before it could wake the run.
+      const run = troupe.run(runId);
+      if ((await run.status()).status === "running") await run.resume().catch(unlessGraphChanged);
+    }
     return undefined;
   }
 

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { pipeline } from "node:stream/promises";
+import { refusal } from "#actors";
 import { type HttpRoute, type Logger, messageOf, quote, TroupeError } from "#core";
 
 export interface HttpAddress {
@@ -20,9 +21,6 @@ function parseAddress(address: string | number): { host: string; port: number } 
   if (Number(port) <= 65_535) return { host: bracketed ?? (named || LOOPBACK), port: Number(port) };
   throw new TroupeError("INVALID_ARGUMENT", `http must be PORT or HOST:PORT, not ${quote(String(address))}.`);
 }
-
-const refusal = (status: number, code: string, message: string, headers: Record<string, string> = {}) =>
-  Response.json({ error: { code, message } }, { status, headers });
 
 /** Reads nothing until the route does. */
 function toRequest({ method, headersDistinct }: IncomingMessage, url: URL, chunks: AsyncIterator<Buffer>): Request {

@@ -49,7 +49,8 @@ export async function load(file: string): Promise<Workflow<unknown>> {
 export async function loadAll(file: string): Promise<(Workflow | Executor)[]> {
   const exports = await exportsOf(file);
   // The default export of a CommonJS module holds the others.
-  const values = [exports.default, ...Object.values(exports), ...Object.values<unknown>(exports.default ?? {})];
+  const nested: unknown[] = Object.values(exports.default ?? {});
+  const values = [exports.default, ...Object.values(exports), ...nested];
   const found = [...new Set(values)].filter(isDefinition).filter((each) => each.kind === "workflow" || isKeyed(each));
   if (found.length > 0) return found;
   throw new TroupeError("INVALID_MODULE", `${file} ${whatWasExported(exports.default)}.`);

@@ -42,7 +42,7 @@ test.each([
   ["params that are no object", [...probe("echo"), "--params", "[]"], "INVALID_ARGUMENT", /JSON object/],
   ["no slots", [...probe("echo"), "--slots", "0"], "INVALID_ARGUMENT", /at least 1/],
   ["two stores", ["runs", "--data", "d", "--nats", "n"], "INVALID_ARGUMENT", /not both/],
-  ["a file as the store", ["runs", "--data", "bare.ts"], "STORE_UNAVAILABLE", /bare\.ts/],
+  ["a file as the store", ["runs", "--data", "bare.ts"], "STORE_FAILED", /bare\.ts/],
   ["an unknown status", ["runs", "--status", "over"], "INVALID_ARGUMENT", /running, waiting/],
   ["an unknown command", ["rum"], "INVALID_ARGUMENT", /Did you mean run/],
   ["an id that looks like a flag", ["show", "-a"], "INVALID_ARGUMENT", /Put -- before/],

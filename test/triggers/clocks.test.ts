@@ -68,6 +68,9 @@ describe("schedules", () => {
 
   test("a year of missed seconds is counted without visiting each", async () => {
     expect(await ticksBetween({ expression: "* * * * * *" }, "2027-01-01Z", "2028-01-01Z")).toBe(365 * 86_400);
+    expect(await ticksBetween({ expression: "* * * * *" }, "2027-01-01T00:00:50Z", "2028-01-01T00:00:50Z")).toBe(
+      365 * 1440,
+    );
   });
 
   test.each([
