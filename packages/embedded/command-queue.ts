@@ -75,7 +75,7 @@ export class CommandQueue implements Commands {
     const me = this.processes.id;
     const wanted = this.#wants(command);
     const free = wanted && this.#rows(command.queue, command.run).every(({ holder = me }) => holder === me);
-    const row: Row = { ...command, order: this.#bumpCount(), holder: free ? me : undefined };
+    const row: Row = { order: this.#bumpCount(), holder: free ? me : undefined, ...command };
     this.db.put(keyOf(row), encodeRecord(row));
     this.#unfinished ||= wanted && !free;
     return row;

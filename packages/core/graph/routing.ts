@@ -18,7 +18,7 @@ export async function route(graph: Workflow | undefined, sender: string, send: S
   if (send.output) return send;
   const routes = graph?.routes.get(sender) ?? NO_ROUTES;
   const targetOf = (join: number) => graph?.shape.joins[join]?.to;
-  const { to: named, ...routed }: Send = send;
+  const named = send.to;
 
   const stray = named?.find(
     (id) => !routes.messages.some(({ to }) => to.includes(id)) && !routes.joins.some((join) => targetOf(join) === id),
@@ -33,8 +33,12 @@ export async function route(graph: Workflow | undefined, sender: string, send: S
   const to = (await receiversOf(routes.messages, send.value)).filter(isNamed);
   const joins = routes.joins.filter((join) => isNamed(targetOf(join)));
 
-  if (to.length + joins.length === 0) return routes.yields ? { ...routed, output: true } : routed;
-  return { ...routed, ...(to.length > 0 && { to }), ...(joins.length > 0 && { joins }) };
+  const routed: Send = { value: send.value };
+  if (send.expiresAt !== undefined) routed.expiresAt = send.expiresAt;
+  if (to.length > 0) routed.to = to;
+  if (joins.length > 0) routed.joins = joins;
+  if (to.length + joins.length === 0 && routes.yields) routed.output = true;
+  return routed;
 }
 
 /** The failure as a message for the error edges that take it, or nothing if none does. */

@@ -116,7 +116,7 @@ function compareLists(before: unknown[], after: unknown[], path: unknown[], patc
   let to = 0;
 
   while (from < before.length && to < after.length) {
-    if (equal(before[from], after[to])) {
+    if (Object.is(before[from], after[to]) || equal(before[from], after[to])) {
       from++;
       to++;
       continue;

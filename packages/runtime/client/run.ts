@@ -29,6 +29,9 @@ export interface EventOptions {
   signal?: AbortSignal;
 }
 
+/** A run that this node has just created and not claimed by now has gone to another. */
+const CLAIM_MS = 100;
+
 /** A handle on a run. It holds nothing but the id, so any process can make one, with or without the workflow's code. */
 export class Run<Out = unknown> {
   readonly #session: Session;
@@ -94,7 +97,7 @@ export class Run<Out = unknown> {
     const watch = new Watch(session, this.#key, "status");
     try {
       let cursor: Cursor | undefined;
-      if (ownerWillTell && session.node?.ownership.expects(this.#key)) await watch.next();
+      if (ownerWillTell && session.node?.ownership.expects(this.#key)) await watch.next(CLAIM_MS);
       for (;;) {
         if (watch.handedOver && reached(watch.handedOver)) return await this.#toResult(watch.handedOver);
         try {

@@ -47,7 +47,7 @@ export async function steer(
 
       const waitedMs = performance.now() - since;
       if (await hasLiveOwner(session, state, waitedMs)) {
-        await watch.next(Math.min(Math.max(waitedMs, PROMPT_MS), backend.pollMs - 1));
+        await watch.next(Math.min(Math.max(waitedMs, PROMPT_MS), backend.pollMs), true);
         await store.catchUp(run, cursor);
       } else if (
         await store.tryAppend(run, cursor, {

@@ -31,15 +31,17 @@ export class Watch {
     this.#wake?.();
   }
 
-  /** Resolves on news, or when it is time to look anyway. Gives whether the journal may have grown. */
-  async next(atMostMs = this.session.env.backend.pollMs): Promise<boolean> {
+  /**
+   * Resolves on news, or when it is time to look anyway, and gives whether the journal may have grown. It never is
+   * for a run that this process owns, and so hears everything of, unless `insist`.
+   */
+  async next(atMostMs = this.session.env.backend.pollMs, insist = false): Promise<boolean> {
     if (!this.#changed && this.live.length === 0) {
       let timer: NodeJS.Timeout | undefined;
       await new Promise<void>((resolve) => {
         this.#wake = resolve;
         timer = setInterval(() => {
-          // This process hears everything about a run that it owns.
-          this.#changed ||= !this.session.links.owns(this.run) || atMostMs < this.session.env.backend.pollMs;
+          this.#changed ||= insist || !this.session.links.owns(this.run);
           if (this.#changed) resolve();
         }, atMostMs);
       });

@@ -10,7 +10,7 @@ import {
 } from "#core";
 import { randomId } from "../ids.ts";
 
-export const newCommand = (request: Request): Command => ({ ...request, command: randomId() });
+export const newCommand = (request: Request): Command => ({ command: randomId(), ...request });
 
 export function addressed(state: RunState, command: Command): QueuedCommand {
   return { queue: queueOf(state), run: storageKey(state.id), bytes: encodeRecord(command) };

@@ -74,7 +74,7 @@ export class Feed {
     this.tellLocal(run, notice);
     if (!this.backend.distributed) return;
     const sent = notice.type === "status" ? { type: notice.type } : notice;
-    this.backend.bus.publish(subjects.events(run), encodeRecord({ ...sent, from: this.id }));
+    this.backend.bus.publish(subjects.events(run), encodeRecord({ from: this.id, ...sent }));
   }
 
   /** Gives whether anyone in this process was listening. */

@@ -102,7 +102,7 @@ export class Assignments {
   }
 
   tell(node: string, instruction: Instruction, wired = false): void {
-    this.node.links.toWorker(node, { ...instruction, run: this.run.key, epoch: this.run.state.epoch }, wired);
+    this.node.links.toWorker(node, { run: this.run.key, epoch: this.run.state.epoch, ...instruction }, wired);
   }
 
   /** Passes a stored effect on to the worker that holds its task, if any does. */
@@ -110,7 +110,7 @@ export class Assignments {
     const assignment = this.#byTask.get(effect.task);
     if (!assignment || (effect.type === "complete" && assignment.restingAt !== undefined)) return;
     if (effect.type === "abort") this.#close(effect.task);
-    this.tell(assignment.node, { ...effect, lease: assignment.lease }, assignment.inTransit);
+    this.tell(assignment.node, { lease: assignment.lease, ...effect }, assignment.inTransit);
   }
 
   haltAll(): void {
@@ -203,7 +203,7 @@ export class Assignments {
     if (report.type === "progress") {
       const applied = task.log?.lease === lease ? task.log.reports : 0;
       if (number > applied)
-        this.run.submit({ ...report, task: task.id, lease, ...(applied === 0 && { node: message.name }) });
+        this.run.submit({ task: task.id, lease, ...(applied === 0 && { node: message.name }), ...report });
       const assignment = this.#byTask.get(task.id);
       if (assignment) this.#restIfBlocked(task, assignment);
       return writer.afterStored(acknowledge);
@@ -212,7 +212,7 @@ export class Assignments {
     const actor = actorOf(state, task);
     const runsAhead = node === this.node.env.id && !task.log && shapeOfTask(state, task).pure;
     this.#close(task.id);
-    this.run.submit({ ...report, task: task.id, node: message.name });
+    this.run.submit({ task: task.id, node: message.name, ...report });
     if (actor && report.type === "completed") this.#caches.set(actorKeyOf(task), { node, version: actor.version });
     if (runsAhead) acknowledge();
     else writer.afterStored(acknowledge);

@@ -149,7 +149,7 @@ export class Driver implements OwnedRun {
 
   submit(change: Change): void {
     if (!this.accepting) return;
-    const entry: Entry = { ...change, at: Math.max(this.node.env.backend.clock.now(), this.state.updatedAt) };
+    const entry: Entry = { at: Math.max(this.node.env.backend.clock.now(), this.state.updatedAt), ...change };
     this.#coordinator.send(entry);
     if (this.#phase === "over") return;
     this.writer.add(entry);
@@ -167,7 +167,8 @@ export class Driver implements OwnedRun {
     for (const effect of effects) {
       if (effect.type === "ready") this.#ready.add(effect.task);
       else if (effect.type === "post") void this.#postman.post();
-      else if (effect.type === "notice") this.node.env.feed.tellAll(this.key, { ...effect, type: "message" });
+      else if (effect.type === "notice")
+        this.node.env.feed.tellAll(this.key, { type: "message", id: effect.id, outcome: effect.outcome });
       else this.#assignments.forward(effect);
     }
   }
@@ -265,10 +266,12 @@ export class Driver implements OwnedRun {
     if (this.#phase !== "driving" || !this.#atRest) return;
     const { entries, shape } = this.state;
     const at = this.#nextDeadline;
-    if (at !== undefined || (shape.keyed && this.state.tasks.size > 1)) {
+    const compacting = this.writer.expectRest();
+    if (compacting || at !== undefined || (shape.keyed && this.state.tasks.size > 1)) {
       this.#phase = "parking";
       const wake = addressed(this.state, newCommand({ type: "wake" }));
       const prepare = async () => {
+        await compacting;
         if (shape.keyed) await this.#findDeadlock();
         if (at !== undefined) await env.backend.commands.schedule(at, wake);
       };

@@ -1,5 +1,6 @@
 import { type Entry, messageOf, type RunState } from "#core";
 import type { Environment } from "../environment.ts";
+import { soon } from "../soon.ts";
 import { compactActors } from "../store/compaction.ts";
 import { persist } from "../store/persist.ts";
 import { encodeBatch } from "../store/records.ts";
@@ -7,6 +8,8 @@ import { type Cursor, needsCheckpoint } from "../store/run-store.ts";
 
 /** A run that never ends drops its history when it has about this much. */
 const ENDLESS_HISTORY_BYTES = 2 ** 20;
+
+const RESTING_SHARE = 1 / 8;
 
 export interface WriterEvents {
   stored(): void;
@@ -36,7 +39,7 @@ export class JournalWriter {
     private readonly events: WriterEvents,
   ) {
     this.storedEntries = state.entries;
-    this.#prepareCheckpoint();
+    void this.#prepareCheckpoint();
   }
 
   get idle(): boolean {
@@ -63,7 +66,7 @@ export class JournalWriter {
   #schedule(): void {
     if (this.#scheduled || this.#appending || this.#entries.length === 0) return;
     this.#scheduled = true;
-    setImmediate(() => void this.#append());
+    soon(() => void this.#append());
   }
 
   async #append(): Promise<void> {
@@ -88,7 +91,7 @@ export class JournalWriter {
     cursor.position = appended.value;
     this.storedEntries = entries;
     if (snapshot) this.#saveCheckpoint(snapshot);
-    else this.#prepareCheckpoint();
+    else void this.#prepareCheckpoint();
     // A callback may add callbacks to this very list.
     for (const callback of callbacks) if (!this.#stopped) callback();
     this.#appending = undefined;
@@ -96,10 +99,15 @@ export class JournalWriter {
     if (!this.#stopped) this.events.stored();
   }
 
-  #prepareCheckpoint(): void {
-    if (this.#checkpoint !== "none" || !needsCheckpoint(this.cursor)) return;
+  /** A run that is about to park will be read back, so a checkpoint pays sooner. */
+  expectRest(): Promise<unknown> | undefined {
+    return this.#prepareCheckpoint(RESTING_SHARE);
+  }
+
+  #prepareCheckpoint(share = 1): Promise<unknown> | undefined {
+    if (this.#checkpoint !== "none" || !needsCheckpoint(this.cursor, share)) return undefined;
     this.#checkpoint = "preparing";
-    void compactActors(this.env.backend.blobs, this.state)
+    return compactActors(this.env.backend.blobs, this.state)
       .catch((error: unknown) => this.#warn(error))
       .then(() => (this.#checkpoint = "due"));
   }

@@ -104,7 +104,9 @@ export class Ownership {
     if (this.#stale) return delivery.abandon();
     if (this.#leaving) return delivery.retry(0);
     if (!state && command.type === "message") return this.#createActor(cursor, command, ticket);
-    if (!state || state.ending) return this.#dismiss(run, state, delivery);
+    // A run is stored before its first command, so this is a server that has been cut off and does not know yet.
+    if (!state) return delivery.retry(NOWHERE_RETRY_MS);
+    if (state.ending) return this.#dismiss(run, state, delivery);
 
     const { owner } = state;
     if (owner?.ticket === command.command) {
@@ -132,8 +134,8 @@ export class Ownership {
   }
 
   /** A run can be cancelled while it has no live owner, which leaves nobody to tell its workers. */
-  #dismiss(run: string, state: RunState | undefined, delivery: Delivery): void {
-    if (state?.ending?.status === "cancelled") {
+  #dismiss(run: string, state: RunState, delivery: Delivery): void {
+    if (state.ending?.status === "cancelled") {
       for (const { id } of this.node.peers.hosting(state.signature)) {
         this.node.links.toWorker(id, { type: "release", run, epoch: state.epoch });
       }

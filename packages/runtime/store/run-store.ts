@@ -5,7 +5,6 @@ import {
   NO_LIMITS,
   pack,
   type Packed,
-  type Position,
   quote,
   type RunState,
   type RunSummary,
@@ -50,8 +49,8 @@ export function emptyCursor(): Cursor {
 }
 
 /** Waiting until the journal has grown by a checkpoint's size keeps both storage and resuming linear. */
-export const needsCheckpoint = (cursor: Cursor): boolean =>
-  cursor.bytesSinceCheckpoint >= Math.max(cursor.checkpointBytes, SMALLEST_CHECKPOINT_GAP);
+export const needsCheckpoint = (cursor: Cursor, share = 1): boolean =>
+  cursor.bytesSinceCheckpoint >= Math.max(share * cursor.checkpointBytes, SMALLEST_CHECKPOINT_GAP);
 
 function follows({ n, entries: [first] }: Batch, state: RunState | undefined): boolean {
   return first?.type === "forked" || first?.type === "pruned" || n === (state?.entries ?? 0);

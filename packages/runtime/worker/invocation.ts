@@ -226,7 +226,7 @@ export class Invocation implements TurnHost {
   resend(): void {
     if (!this.#sent) return;
     const { number, report } = this.#sent;
-    this.work.tellOwner({ type: "report", ...this.claim, number, report, name: this.work.env.name });
+    this.work.tellOwner({ type: "report", number, report, name: this.work.env.name, ...this.claim });
   }
 
   /** At once rather than in a later tick, since the actor's next message may be right behind. */

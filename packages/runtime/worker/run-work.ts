@@ -41,7 +41,7 @@ export class RunWork {
   }
 
   tellOwner(message: FromWorker): void {
-    this.links.toOwner(this.run, { ...message, node: this.env.id, busy: this.slots.busy });
+    this.links.toOwner(this.run, { node: this.env.id, busy: this.slots.busy, ...message });
   }
 
   /** The actor at this version, or nothing if it is not here and the dispatch does not hold its state. */
