@@ -1,8 +1,9 @@
 import { executor, workflow } from "troupe";
 import { describe, expect, test } from "vitest";
+import { checkout } from "../fixtures/rolling.mjs";
 import { latch, node, pass } from "../support/graphs.ts";
 import { BACKENDS, newStore } from "../support/stores.ts";
-import { eventOf, eventsOf } from "../support/world.ts";
+import { eventOf, eventsOf, newWorld } from "../support/world.ts";
 
 /** Keeps a number in state, half fills a join, and waits for a signal. Version 2 keeps cents and has one more executor. */
 function order(version, migrate?) {
@@ -132,4 +133,27 @@ describe("a keyed actor in a rolling deploy", () => {
     await store.node(wallet(10, noting(10)));
     await expect.poll(() => client.call(wallet(1), 0)).toEqual([10, versions.length + 1, ["1>2", "2>10"]]);
   });
+});
+
+test("a rolling upgrade of real nodes ends with every old and new run done", async () => {
+  const { start, startNode, openGate } = await newWorld("nats", "rolling.mjs");
+  const old = await Promise.all([1, 2].map(() => startNode({}, { VERSION: "1" })));
+  const runs = [];
+  const startSome = async (version) => {
+    for (let n = 0; n < 6; n++) runs.push(await start(checkout(version), runs.length + 1));
+  };
+
+  // Half of the runs wait for a signal, and half are in the middle of a step, when their nodes go.
+  for (const [index, node] of old.entries()) {
+    await startSome(1);
+    await startNode({}, { VERSION: "2" });
+    await startSome(2);
+    await node.kill(index === 0 ? "SIGKILL" : "SIGINT");
+  }
+  await startSome(1);
+  openGate("shipped");
+  await Promise.all(runs.filter((_, n) => n % 2 === 0).map((run) => run.signal("paid")));
+  expect(await Promise.all(runs.map((run) => run.output()))).toEqual(
+    runs.map((_, n) => ({ euros: n + 1, version: 2 })),
+  );
 });

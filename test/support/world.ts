@@ -15,13 +15,13 @@ export async function newWorld(backend, fixture: string, extra = {}) {
   const marks = () =>
     existsSync(join(outside, "marks")) ? readFileSync(join(outside, "marks"), "utf8").split("\n").slice(0, -1) : [];
 
-  async function startNode(options = {}) {
+  async function startNode(options = {}, env = {}) {
     const name = `node-${++started}`;
     const args = [
       join(ROOT, "test/fixtures", fixture),
       JSON.stringify({ ...store.options, ...extra, name, ...options }),
     ];
-    const node = start(process.execPath, [join(ROOT, "test/fixtures/node.mjs"), ...args]);
+    const node = start(process.execPath, [join(ROOT, "test/fixtures/node.mjs"), ...args], { env });
     nodes.set(name, node);
     await node.printed("ready");
     return Object.assign(node, { name });
