@@ -1,12 +1,19 @@
-import { headers, type MsgHdrs, type ObjectStore, StorageType } from "nats";
+import { createHash } from "node:crypto";
+import { headers, type MsgHdrs, nuid, type ObjectStore, StorageType } from "nats";
 import { type Blobs, digest, TroupeError } from "#core";
 import type { Connection } from "./connection.ts";
-import { apiCodeOf, guarded, NO_STREAM, storeError } from "./errors.ts";
+import { apiCodeOf, guarded, NO_STREAM, storeError, WRONG_LAST_SEQUENCE } from "./errors.ts";
 import { type Stored, StreamReader } from "./stream-reader.ts";
 import type { Layout } from "./streams.ts";
 
 /** Names the object that holds a message's bytes, when they are too many for a message. */
 export const OBJECT_HEADER = "Troupe-Object";
+
+const CHUNK_BYTES = 512 * 1024;
+const CHUNKS_IN_FLIGHT = 4;
+
+/** The object store keeps the padding that `base64url` would drop. */
+const urlSafe = (bytes: Buffer) => bytes.toString("base64").replaceAll("+", "-").replaceAll("/", "_");
 
 export interface Payload {
   data: Uint8Array;
@@ -39,16 +46,51 @@ export class Objects implements Blobs {
     return guarded(this.#read(`${run}/${hash}`));
   }
 
+  /**
+   * In the object store's own layout, a few chunks at a time. The client's `put` sends all at once and hashes them
+   * in JavaScript, which for a large value outlasts both its own timeout and the node's lease.
+   */
   async #write(name: string, bytes: Uint8Array): Promise<void> {
-    const store = await this.#open();
-    const existing = await store.info(name);
-    if (existing && !existing.deleted) return;
-    const chunk = Math.min(this.connection.largestPayload, 512 * 1024);
-    let sent = 0;
-    const source = new ReadableStream<Uint8Array>({
-      pull: (stream) => (sent < bytes.length ? stream.enqueue(bytes.subarray(sent, (sent += chunk))) : stream.close()),
-    });
-    await store.put({ name, options: { max_chunk_size: chunk } }, source);
+    const { jetstream, largestPayload } = this.connection;
+    const { bucket } = this.layout;
+    if (await (await this.#open()).info(name)) return;
+
+    const size = Math.min(largestPayload, CHUNK_BYTES);
+    const [id, chunks, hash] = [nuid.next(), Math.ceil(bytes.length / size), createHash("sha256")];
+    for (let first = 0; first < chunks; first += CHUNKS_IN_FLIGHT) {
+      const parts = Array.from({ length: Math.min(CHUNKS_IN_FLIGHT, chunks - first) }, (_, offset) =>
+        bytes.subarray((first + offset) * size, (first + offset + 1) * size),
+      );
+      for (const part of parts) hash.update(part);
+      await Promise.all(parts.map((part) => jetstream.publish(this.#chunkSubject(id), part))).catch(
+        async (error: unknown) => {
+          await this.#purge(this.#chunkSubject(id)).catch(() => undefined);
+          throw error;
+        },
+      );
+    }
+
+    const facts = { name, bucket, nuid: id, size: bytes.length, chunks, mtime: new Date().toISOString() };
+    const info = { ...facts, digest: `SHA-256=${urlSafe(hash.digest())}`, options: { max_chunk_size: size } };
+    try {
+      await jetstream.publish(this.#infoSubject(name), JSON.stringify(info), { expect: { lastSubjectSequence: 0 } });
+    } catch (error) {
+      if (apiCodeOf(error) !== WRONG_LAST_SEQUENCE) throw error;
+      // Another process has stored the same value meanwhile.
+      await this.#purge(this.#chunkSubject(id));
+    }
+  }
+
+  #chunkSubject(id: string): string {
+    return `$O.${this.layout.bucket}.C.${id}`;
+  }
+
+  #infoSubject(name: string): string {
+    return `$O.${this.layout.bucket}.M.${urlSafe(Buffer.from(name))}`;
+  }
+
+  async #purge(filter: string): Promise<void> {
+    await guarded(this.connection.manager.streams.purge(`OBJ_${this.layout.bucket}`, { filter }));
   }
 
   /** Chunk by chunk: the client's own `get` needs a consumer, and waits for ever on an object that is removed meanwhile. */
@@ -58,10 +100,9 @@ export class Objects implements Blobs {
     if (!info || info.deleted) return undefined;
     const reader = new StreamReader(this.connection, { name: `OBJ_${bucket}`, prefix: `$O.${bucket}` }, replicas === 1);
     const chunks: Uint8Array[] = [];
-    for await (const { data } of reader.follow(`$O.${bucket}.C.${info.nuid}`, 0)) chunks.push(data);
+    for await (const { data } of reader.follow(this.#chunkSubject(info.nuid), 0)) chunks.push(data);
     const bytes = Buffer.concat(chunks);
-    // Two processes that store one value at once replace each other's chunks.
-    if (bytes.length !== info.size) throw new Error(`the object ${name} changed while it was read`);
+    if (bytes.length !== info.size) throw new Error(`the object ${name} was removed while it was read`);
     return bytes;
   }
 
@@ -71,13 +112,9 @@ export class Objects implements Blobs {
 
   /** The client's own `delete` leaves a marker behind for good. */
   async removeNamed(name: string): Promise<void> {
-    const { bucket } = this.layout;
     const info = await guarded(this.#open().then((store) => store.info(name)));
-    if (!info) return;
-    const encoded = Buffer.from(name).toString("base64").replaceAll("+", "-").replaceAll("/", "_");
-    for (const filter of [`$O.${bucket}.C.${info.nuid}`, `$O.${bucket}.M.${encoded}`]) {
-      await guarded(this.connection.manager.streams.purge(`OBJ_${bucket}`, { filter }));
-    }
+    if (info)
+      for (const subject of [this.#chunkSubject(info.nuid), this.#infoSubject(name)]) await this.#purge(subject);
   }
 
   /** Whether the namespace has ever stored an object. */

@@ -1,8 +1,10 @@
+import { createHash, randomBytes } from "node:crypto";
 import { unpack } from "msgpackr";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { startNatsServer } from "../../scripts/nats-server.mjs";
 import { counting, jobs } from "../fixtures/cluster.mjs";
 import { rawNats } from "../support/storage.ts";
+import { newStore } from "../support/stores.ts";
 import { eventOf, eventsOf, newWorld } from "../support/world.ts";
 
 const upTo = (n) => Array.from({ length: n + 1 }, (_, index) => index);
@@ -134,4 +136,22 @@ test("a run goes on when its server is killed and comes back", async () => {
   await server.start();
   expect(await output).toEqual(upTo(20));
   expect(marks().filter((line) => line !== "holding")).toEqual(upTo(20).map((n) => `count ${n}`));
+});
+
+test("a plain client reads a large value from the object store, under its content's hash", async () => {
+  const store = newStore("nats");
+  const input = randomBytes(1_500_000);
+  await (await store.client()).start(jobs, input, { id: "r" });
+
+  const bucket = await (
+    await rawNats(store.options)
+  ).connection
+    .jetstream()
+    .views.os(`TROUPE_${store.options.namespace}`);
+  const [{ name }] = await bucket.list();
+  const stored = await bucket.getBlob(name);
+  expect([name, input.equals(unpack(stored))]).toEqual([
+    `r/${createHash("sha256").update(stored).digest("base64url")}`,
+    true,
+  ]);
 });
