@@ -1,13 +1,8 @@
-import type { BoundTrigger, Workflow } from "#core";
+import { type BoundTrigger, compareVersions, type Workflow } from "#core";
 import { type CloseOptions, Troupe as Kernel, type Session } from "#runtime";
 import { HostedTrigger, type TriggerNode } from "./hosted-trigger.ts";
 import type { HttpAddress, HttpServer } from "./http.ts";
 import { actorIdOf, listTriggers, type TriggerInfo } from "./trigger-list.ts";
-
-const versionOf = ({ shape }: Workflow) => String(shape.version ?? "");
-
-const isOlder = (one: Workflow, other: Workflow) =>
-  versionOf(one).localeCompare(versionOf(other), "en", { numeric: true }) < 0;
 
 /** What `open` gives: a client of the store, and a node for what it hosts, with their triggers and an HTTP server. */
 export class Troupe extends Kernel {
@@ -40,7 +35,7 @@ export class Troupe extends Kernel {
   async #run(workflow: Workflow, trigger: BoundTrigger): Promise<void> {
     const id = actorIdOf(workflow.name, trigger.source.id);
     const known = this.#triggers.get(id);
-    if (known && isOlder(workflow, known.workflow)) return;
+    if (known && compareVersions(workflow.shape.version, known.workflow.shape.version) < 0) return;
     const hosted = Object.assign(known ?? new HostedTrigger(this.#node, workflow, trigger), { workflow, trigger });
     this.#triggers.set(id, hosted);
 

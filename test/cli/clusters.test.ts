@@ -77,7 +77,10 @@ describe.each(BACKENDS)("%s", (backend) => {
     await cli([...probe("approve"), "--id", "open", ...flags]);
     const ids = async () => (await json(["runs", ...flags])).map(({ id }) => id);
 
-    expect(await cli(["prune", ...flags])).toMatchObject({ code: 2, stderr: expect.stringContaining("--all") });
+    expect(await cli(["prune", ...flags])).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/^Removed 0 [^]*--all/),
+    });
     for (const filter of [
       ["--older-than", "30d"],
       ["--status", "failed"],

@@ -1,5 +1,5 @@
 import { InvalidArgumentError, Option } from "commander";
-import { type PruneReport, TroupeError } from "#troupe";
+import type { PruneReport } from "#troupe";
 import type { Cli } from "../cli.ts";
 import { counted, table } from "../print/text.ts";
 import { type RunFilterFlags, withRunFilters } from "../run-filters.ts";
@@ -9,6 +9,9 @@ interface PruneFlags extends RunFilterFlags {
   all?: boolean;
   dryRun?: boolean;
 }
+
+/** A bare `prune` must not take the results of runs that have only just ended. */
+const DEFAULT_AGE = "30d";
 
 const UNIT_MS = new Map(Object.entries({ ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 }));
 
@@ -31,17 +34,17 @@ function describe({ removed, trimmed, kept }: PruneReport, dryRun: boolean): str
 }
 
 async function pruneRuns({ output, store }: Cli, flags: PruneFlags): Promise<void> {
-  const { olderThan: olderThanMs, status, workflow, all, dryRun = false } = flags;
-  if (!all && (olderThanMs ?? status ?? workflow) === undefined) {
-    throw new TroupeError("INVALID_ARGUMENT", "Say what to prune: --older-than, --status, --workflow or --all.");
-  }
+  const { olderThan, status, workflow, all, dryRun = false } = flags;
+  const unfiltered = !all && (olderThan ?? status ?? workflow) === undefined;
+  const olderThanMs = unfiltered ? age(DEFAULT_AGE) : olderThan;
   const troupe = await store.openExisting();
   const report = (await troupe?.prune({ olderThanMs, status, workflow, dryRun })) ?? {
     removed: [],
     trimmed: [],
     kept: [],
   };
-  output.result(report, () => describe(report, dryRun));
+  const hint = unfiltered ? `\nThis covers runs older than ${DEFAULT_AGE}. For others, use --older-than or --all.` : "";
+  output.result(report, () => describe(report, dryRun) + hint);
 }
 
 export function prune(cli: Cli): void {
