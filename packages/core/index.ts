@@ -21,7 +21,7 @@ export * from "./run/coordinator.ts";
 export type * from "./run/entries.ts";
 export { alreadyHandled } from "./run/inbox.ts";
 export { awaitedActors, currentMessage } from "./run/letters.ts";
-export { migrationProblem } from "./run/migration.ts";
+export { hasFailedToMigrate, migrationProblem } from "./run/migration.ts";
 export * from "./run/state.ts";
 export * from "./run/summary.ts";
 export type { Effect, EventFields, EventType, StoredEvent, TaskEffect } from "./run/transition.ts";

@@ -24,6 +24,7 @@ export interface RuntimeOptions {
 export interface Environment extends RuntimeOptions {
   /** New for each process, unlike the name. */
   id: string;
+  startedAt: number;
   store: RunStore;
   feed: Feed;
 }

@@ -26,7 +26,6 @@ export class Node {
   readonly #peers: Peers;
   readonly #slots: Slots;
   readonly #gates: Gates;
-  readonly #startedAt = Date.now();
   readonly #stopServing: Cancel;
   readonly #heart: NodeJS.Timeout;
   #joined: Promise<void> | undefined;
@@ -81,7 +80,7 @@ export class Node {
       busy: this.#slots.busy,
       runs: this.ownership.drivers.size,
       draining: this.#draining,
-      startedAt: this.#startedAt,
+      startedAt: this.env.startedAt,
       seenAt: Date.now(),
     };
   }

@@ -75,6 +75,20 @@ describe("a new attempt", () => {
     expect([await resultOf(late), await resultOf(moved)]).toEqual([["value"], ["once", 1]]);
   });
 
+  test("of callEach does only the items that had not finished", async () => {
+    const calls = [];
+    const worker = node("worker", async (item, ctx) => {
+      await ctx.sleep(item);
+      if (calls.push(item) === 2) throw new Error("once");
+      return item;
+    });
+    const all = node("all", (items, ctx) => ctx.callEach(worker, items), { retry: { attempts: 2 } });
+    expect([await simulate(line(all), [1, 2, 3]).output(), calls]).toEqual([
+      [1, 2, 3],
+      [1, 2, 2, 3],
+    ]);
+  });
+
   test("reads the clock afresh, except where a stored call may depend on the reading", async () => {
     async function poll(_, ctx) {
       const began = ctx.now();

@@ -148,6 +148,24 @@ describe.each(BACKENDS)("a keyed actor, %s", (backend) => {
     expect(["DEADLOCK", "end"]).toEqual(expect.arrayContaining([...new Set(outcomes)]));
   });
 
+  test("sees no deadlock in a message whose caller has given up", async () => {
+    const [busy, free] = [latch(), latch()];
+    const peer = keyed("peer", async ({ act }, ctx) => {
+      if (act === "poke") return ctx.call(peer, { key: "a", n: 1 }, { timeoutMs: 300 }).catch((error) => error.code);
+      if (act === "rest") return ctx.sleep(1200);
+      if (act !== "work") return ++ctx.state.total;
+      await ctx.step("work", () => (busy.open(), free.opened));
+      return ctx.call(peer, { key: "b", act: "rest" });
+    });
+    const troupe = await newStore(backend).node(peer);
+    const working = troupe.call(peer, { key: "a", act: "work" });
+    await busy.opened;
+    expect(await troupe.call(peer, { key: "b", act: "poke" })).toBe("TIMEOUT");
+    free.open();
+    await working;
+    await expect.poll(() => troupe.actor(peer, "a").state()).toEqual({ total: 1 });
+  });
+
   test("holds no memory when idle, and keeps its history and large values bounded by itself", async () => {
     const sink = keyed("sink", (message, ctx) => ((ctx.state.last = message.data), add(message, ctx)));
     const store = newStore(backend);

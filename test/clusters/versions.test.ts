@@ -85,6 +85,39 @@ describe.each(BACKENDS)("versions, %s", (backend) => {
   });
 });
 
+test("a mended migrate is tried again, and may change a keyed actor's state in place", async () => {
+  const purse = (version, migrate?) =>
+    executor({
+      id: "purse",
+      key: () => "k",
+      version,
+      migrate,
+      state: () => ({ n: 5 }),
+      execute: (_, ctx) => ctx.state.n,
+    });
+  const store = newStore("embedded");
+  const first = await store.client();
+  await first.call(purse(1), 0);
+  await first.close();
+
+  const second = await store.client();
+  await second.send(
+    purse(2, () => JSON.parse("{")),
+    0,
+  );
+  const { at } = await eventOf(second.actor("purse", "k"), { type: "run.unmovable" });
+  await second.close();
+  await expect.poll(Date.now).toBeGreaterThan(at);
+  expect(
+    await (
+      await store.client()
+    ).call(
+      purse(2, (state) => void (state.n *= 100)),
+      0,
+    ),
+  ).toBe(500);
+});
+
 test("embedded, resuming with a newer version migrates that run", async () => {
   const store = newStore("embedded");
   const before = await store.client();

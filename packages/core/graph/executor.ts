@@ -34,7 +34,7 @@ export interface ExecutorOptions<In, Returned, Sent, State, Saved> {
   key?: (message: In) => string;
   /** A keyed actor moves to the newest version that can `migrate` its stored state, and never back. */
   version?: Version;
-  migrate?: (saved: never, from: Version | undefined) => NoInfer<Saved> | Promise<NoInfer<Saved>>;
+  migrate?: (saved: never, from: Version | undefined) => NoInfer<Saved> | void | Promise<NoInfer<Saved> | void>;
   place?: Place;
   /** How many of its handlers may be at work at once, in the whole cluster. One that is in a wait does not count. */
   concurrency?: number;

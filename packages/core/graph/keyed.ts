@@ -12,7 +12,9 @@ export function workflowOfActor(actor: Executor): Workflow {
 
   const { key, version, migrate, ...spec } = actor.spec;
   const migrateRun = async ({ states, from }: Migration) => {
-    if (Object.hasOwn(states, actor.id)) states[actor.id] = await migrate?.(states[actor.id] as never, from);
+    if (!Object.hasOwn(states, actor.id)) return;
+    const returned = await migrate?.(states[actor.id] as never, from);
+    if (returned !== undefined) states[actor.id] = returned;
   };
   const options = { version, ...(migrate && { migrate: migrateRun }) };
   const graph = assemble(actor.id, options, [{ kind: "start", node: { ...actor, spec } }], undefined);

@@ -50,17 +50,16 @@ export function openScope(step: Transition, code: CodeRef, input: Packed, caller
 
 /** Starts as many of a call's inputs as its concurrency allows, or completes it if none is left. */
 export function advanceCall(step: Transition, task: Task, key: string, call: CallWait): void {
-  if (call.finished === call.inputs.length) {
-    const value = call.gives === "each" ? call.results : call.results[0];
-    return complete(step, task, { key, value });
+  if (call.results.size === call.inputs.length) {
+    const results = call.inputs.map((_, index) => call.results.get(index) as Packed);
+    return complete(step, task, { key, value: call.gives === "each" ? results : results[0] });
   }
-
   while (call.started < call.inputs.length && call.children.size < (call.concurrency ?? Infinity)) {
     const caller = { task: task.id, key, index: call.started++ };
     const value = call.inputs[caller.index] as Packed;
     // The child holds the input from here on, and a checkpoint need not.
-    call.inputs[caller.index] = call.results[caller.index] = PACKED_UNDEFINED;
-    if (!startChild(step, task, caller, call, value)) return;
+    call.inputs[caller.index] = PACKED_UNDEFINED;
+    if (!call.results.has(caller.index) && !startChild(step, task, caller, call, value)) return;
   }
 }
 
@@ -109,7 +108,6 @@ export function returnTo(step: Transition, caller: Caller, produced: Packed[]): 
   const call = waitOf(step.state, caller);
   if (!task || call?.kind !== "call") return;
   call.children.delete(caller.index);
-  call.results[caller.index] = call.gives === "outputs" ? produced : (produced.at(-1) ?? PACKED_UNDEFINED);
-  call.finished++;
+  call.results.set(caller.index, call.gives === "outputs" ? produced : (produced.at(-1) ?? PACKED_UNDEFINED));
   advanceCall(step, task, caller.key, call);
 }

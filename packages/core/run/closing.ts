@@ -32,6 +32,8 @@ function detach(step: Transition, task: Task, key: string, answered = false): Ch
     const receivers = state.signals.get(wait.name)?.receivers ?? [];
     const index = receivers.findIndex(isThis);
     if (index >= 0) receivers.splice(index, 1);
+  } else if (wait.kind === "call" && !answered && wait.results.size > 0) {
+    (logOf(task).partial ??= new Map()).set(key, wait.results);
   }
   task.log?.waits.delete(key);
   return wait.kind === "call" ? [...wait.children.values()] : [];

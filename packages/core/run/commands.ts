@@ -30,6 +30,10 @@ export function rememberCommand(state: RunState, id: string, accepted: boolean, 
   commands.latest.set(id, [state.entries, accepted]);
   if (commands.backlog.size > 0) commands.clearedBy ??= updatedAt + BACKLOG_MS;
   if (commands.latest.size <= 2 * REMEMBERED) return;
-  commands.latest = new Map([...commands.latest].slice(-REMEMBERED));
+  // The ticket stays in the queue for as long as the run is driven.
+  const firstKept = commands.latest.size - REMEMBERED;
+  commands.latest = new Map(
+    [...commands.latest].filter(([each], index) => index >= firstKept || each === state.owner?.ticket),
+  );
   if (updatedAt > (commands.clearedBy ?? Infinity)) commands.backlog.clear();
 }

@@ -88,7 +88,7 @@ function apply(step: Transition, entry: Exclude<Entry, { type: "pruned" }>): voi
     case "migrated":
       return migrate(step, entry);
     case "unmovable":
-      state.unmovable.push(entry.signature);
+      state.unmovable.set(entry.signature, step.at);
       return step.event("run.unmovable", undefined, { reason: entry.reason });
     case "reshaped":
       state.shape = entry.shape;

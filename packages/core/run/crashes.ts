@@ -4,10 +4,16 @@ import type { Transition } from "./transition.ts";
 
 const MOST_CRASHES = 5;
 
+/** A run may wait for a node or a permit through many deaths that are none of its doing. */
+const UNRELATED_MS = 3_600_000;
+
 /** Counts a node that died on the run. Any stored result starts the count again. */
 export function countCrash(step: Transition): void {
   const { state } = step;
-  if (state.paused || state.counts.ready === 0 || ++state.crashes < MOST_CRASHES) return;
+  if (state.paused || state.counts.ready === 0) return;
+  if (step.at - (state.crashedAt ?? 0) > UNRELATED_MS) state.crashes = 0;
+  state.crashedAt = step.at;
+  if (++state.crashes < MOST_CRASHES) return;
   const ready = new Set(
     [...state.tasks.values()].filter(({ phase }) => phase === "ready").map(({ node }) => quote(node)),
   );

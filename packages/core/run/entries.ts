@@ -111,8 +111,6 @@ export interface ActorMessage {
   value: Packed;
   /** Absent for a caller outside any run, which listens for a notice instead. */
   replyTo?: { run: string; queue: string; caller: Caller };
-  /** The keyed actors that wait for this message to be handled. */
-  chain?: string[];
   /** Set on a message that may have been posted before. */
   firstSentAt?: number;
 }

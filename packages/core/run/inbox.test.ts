@@ -58,3 +58,13 @@ test("a backlog of commands that clients applied is remembered, however long", (
   for (let n = 0; n < 20_000; n++) signal(n, {});
   expect(state.signals.get("s").early.items).toHaveLength(20_000);
 });
+
+test("the ticket is remembered for as long as the run is driven", () => {
+  const { state } = actor();
+  const signal = (command) => advance(state, { type: "signal", command, name: "s", value, at: 1 });
+  signal("ticket");
+  advance(state, { type: "claimed", node: "n", name: "n", ticket: "ticket", at: 1 });
+  for (let n = 0; n < 20_000; n++) signal(`c${n}`);
+  signal("ticket");
+  expect(state.signals.get("s").early.items).toHaveLength(20_001);
+});

@@ -4,7 +4,7 @@ import { returnTo } from "./calls.ts";
 import { cancelTask, failWait } from "./closing.ts";
 import { addOutput } from "./delivery.ts";
 import type { ActorMessage, Outcome, Request } from "./entries.ts";
-import { addLetter, currentMessage } from "./letters.ts";
+import { addLetter, currentMessage, messageIdOf } from "./letters.ts";
 import { certain, type Inbox, renew, ROOT_SCOPE, type RunState, scopeOf, type Task, waitOf } from "./state.ts";
 import { addTask } from "./tasks.ts";
 import type { Transition } from "./transition.ts";
@@ -26,7 +26,7 @@ function reply(step: Transition, { id, replyTo }: Pick<ActorMessage, "id" | "rep
 export function receiveMessage(step: Transition, message: ActorMessage): void {
   const { state } = step;
   const inbox = inboxOf(state);
-  const { id, value, replyTo, chain, firstSentAt = Infinity } = message;
+  const { id, value, replyTo, firstSentAt = Infinity } = message;
   if (!replyTo) step.effects.push({ type: "notice", id });
 
   if (inbox.pending.has(id)) return;
@@ -38,7 +38,7 @@ export function receiveMessage(step: Transition, message: ActorMessage): void {
   }
 
   inbox.pending.add(id);
-  const delivery = { id, replyTo, chain, sends: [], outputs: [] };
+  const delivery = { id, replyTo, sends: [], outputs: [] };
   const task = addTask(step, scopeOf(state, ROOT_SCOPE), {
     node: state.shape.start,
     message: { value },
@@ -100,14 +100,12 @@ export const abandonCurrentMessage = (step: Transition, error: ErrorInfo): void 
 export function receiveReply(step: Transition, { id, caller, outcome }: Extract<Request, { type: "reply" }>): void {
   const { state } = step;
   const [task, call] = [state.tasks.get(caller.task), waitOf(state, caller)];
-  const child = call?.kind === "call" ? call.children.get(caller.index) : undefined;
-  if (!task || call?.kind !== "call" || !child || !("message" in child) || child.message !== id) return;
-
   const { error, result, sends = [], outputs = [] } = outcome;
-  if (error) {
-    if (error.code !== "ALREADY_HANDLED") renew(task, `${caller.key}/${caller.index}`);
-    return failWait(step, caller, error);
-  }
+  if (!task || id !== messageIdOf(state, task, caller)) return;
+  // Even if the call has failed on another input already, the next attempt must not get this error from memory.
+  if (error && error.code !== "ALREADY_HANDLED") renew(task, `${caller.key}/${caller.index}`);
+  if (call?.kind !== "call" || !call.children.has(caller.index)) return;
+  if (error) return failWait(step, caller, error);
   for (const value of outputs)
     addOutput(step, scopeOf(state, task.scope), call.target.in === "actor" ? call.target.id : task.node, value);
   const returned = result ? [result] : [];

@@ -22,7 +22,7 @@ export function initialState(entry: Entry): RunState {
     seq: 0,
     epoch: 0,
     migratedAfterEpoch: 0,
-    unmovable: [],
+    unmovable: new Map(),
     crashes: 0,
     parkedAt: 0,
     commands: noCommands(),

@@ -20,39 +20,36 @@ export function currentMessage(state: RunState): Task | undefined {
   return holder === undefined ? undefined : state.tasks.get(holder);
 }
 
+/** A later attempt of the handler repeats the id, and so the message counts once, unless the actor failed on it. */
+export function messageIdOf(state: RunState, task: Task, { key, index }: Caller): string {
+  const renewals = [key, `${key}/${index}`].map((call) => task.log?.renewals?.get(call) ?? 0).join(".");
+  return `${state.seeds.at(-1)?.seed}/${task.id}/${key}/${index}/${renewals}`;
+}
+
 /** Sends one of a call's inputs to a keyed actor. Gives false if that failed the call. */
 export function writeToActor(step: Transition, task: Task, caller: Caller, call: CallWait, value: Packed): boolean {
   const { state } = step;
   if (call.target.in !== "actor") return false;
   const actor = certain(call.target.runs[caller.index], "actor for a call");
-  const chain = state.shape.keyed ? [...(currentMessage(state)?.delivery?.chain ?? []), state.id] : [];
-  if (chain.includes(actor)) {
-    const cycle = [...chain.slice(chain.indexOf(actor)), actor].map(quote).join(" -> ");
-    failWait(step, caller, fault("DEADLOCK", `Keyed actors call each other in a cycle: ${cycle}.`));
-    return false;
-  }
   if (state.sparesActors) {
     const problem = `A fork may not change the keyed actor ${quote(actor)}, unless it is made with { actors: true }.`;
     failWait(step, caller, fault("FORK_FORBIDDEN", problem));
     return false;
   }
 
-  // A later attempt of the handler repeats the id, and so the message counts once, unless the actor failed on it.
-  const place = `${caller.key}/${caller.index}`;
-  const renewals = [caller.key, place].map((call) => task.log?.renewals?.get(call) ?? 0).join(".");
-  const id = `${state.seeds.at(-1)?.seed}/${task.id}/${place}/${renewals}`;
+  const id = messageIdOf(state, task, caller);
   call.children.set(caller.index, { message: id, actor });
   const replyTo = { run: state.id, queue: queueOf(state), caller };
-  addLetter(step, actor, actorQueue(call.target.id), { type: "message", actor, id, value, replyTo, chain });
+  addLetter(step, actor, actorQueue(call.target.id), { type: "message", actor, id, value, replyTo });
   return true;
 }
 
 /** The keyed actors whose replies the run is waiting for. */
-export function* awaitedActors(state: RunState): Generator<{ task: Task; actor: string }> {
+export function* awaitedActors(state: RunState): Generator<{ task: Task; actor: string; message: string }> {
   for (const task of state.tasks.values()) {
     for (const wait of task.log?.waits.values() ?? []) {
       if (wait.kind !== "call") continue;
-      for (const child of wait.children.values()) if ("actor" in child) yield { task, actor: child.actor };
+      for (const child of wait.children.values()) if ("actor" in child) yield { task, ...child };
     }
   }
 }

@@ -56,6 +56,10 @@ export function migrationProblem(state: RunState, shape: GraphShape): string | u
   return undefined;
 }
 
+/** Code that has failed to migrate the run gets another try on a node that has started since, where it may be mended. */
+export const hasFailedToMigrate = (state: RunState, signature: string, nodeStartedAt: number): boolean =>
+  (state.unmovable.get(signature) ?? -Infinity) >= nodeStartedAt;
+
 export function migrate(step: Transition, { shape, states, shared }: Migrated): void {
   const { state } = step;
   for (const scope of ownScopes(state)) {
@@ -86,5 +90,5 @@ export function migrate(step: Transition, { shape, states, shared }: Migrated): 
   state.shape = shape;
   state.signature = signatureOf(shape);
   state.migratedAfterEpoch = state.epoch;
-  state.unmovable = [];
+  state.unmovable.clear();
 }

@@ -21,8 +21,8 @@ export interface RunState {
   sparesActors?: boolean;
   /** Invocations from this epoch or before run the code of an earlier graph. */
   migratedAfterEpoch: number;
-  /** The signatures that have failed to migrate the run. */
-  unmovable: string[];
+  /** The signatures that have failed to migrate the run, and when. */
+  unmovable: Map<string, number>;
   createdAt: number;
   updatedAt: number;
   /** How many entries have been applied, and how many events they made. */
@@ -33,6 +33,7 @@ export interface RunState {
   owner?: { node: string; ticket: string; left?: true };
   /** Nodes that have died on the run since it last stored a result. */
   crashes: number;
+  crashedAt?: number;
   setAside?: ErrorInfo;
   pruned?: "sweeping" | "swept";
   /** The entry that last parked the run. It retires every command before it. */
@@ -137,7 +138,7 @@ export interface Task {
   from: string[];
   caller?: Caller;
   /** Set on a message to a keyed actor. What its handler sends and outputs is gathered for the reply. */
-  delivery?: Pick<ActorMessage, "id" | "replyTo" | "chain"> & { sends: Packed[]; outputs: Packed[] };
+  delivery?: Pick<ActorMessage, "id" | "replyTo"> & { sends: Packed[]; outputs: Packed[] };
   /** Set when the executor is no member of the graph, and its code comes from its caller. */
   guest?: true;
   attempt: number;
@@ -169,6 +170,8 @@ export interface TaskLog {
   node?: string;
   /** How often a call, or one input of it, has become another: that gives it a new idempotency key or message id. */
   renewals?: Map<string, number>;
+  /** The results that unfinished calls had by then, for the next attempt. */
+  partial?: Map<string, CallWait["results"]>;
 }
 
 export interface Completion {
@@ -188,8 +191,8 @@ export type Child = { task: number } | { scope: number } | { actor: string; mess
 export type CallWait = Extract<WaitRequest, { kind: "call" }> & {
   order: number;
   started: number;
-  results: Packed[];
-  finished: number;
+  /** By the index of the input, for those that have finished. */
+  results: Map<number, Packed>;
   /** What works on each input. */
   children: Map<number, Child>;
 };
@@ -267,6 +270,7 @@ export function logOf(task: Task): TaskLog {
 
 export function renew(task: Task, call: string): void {
   const renewals = (logOf(task).renewals ??= new Map<string, number>());
+  task.log?.partial?.delete(call);
   renewals.set(call, (renewals.get(call) ?? 0) + 1);
 }
 

@@ -50,7 +50,9 @@ export function openWait(step: Transition, task: Task, key: string, request: Wai
     case "call": {
       const order = logOf(task).opened;
       const inputs = [...request.inputs];
-      const call = register({ ...request, inputs, order, started: 0, finished: 0, results: [], children: new Map() });
+      const results = new Map([...(task.log?.partial?.get(key) ?? [])].filter(([index]) => index < inputs.length));
+      task.log?.partial?.delete(key);
+      const call = register({ ...request, inputs, order, started: 0, results, children: new Map() });
       step.event("call.started", task, { name: targetName(request.target) });
       return advanceCall(step, task, key, call);
     }

@@ -1,15 +1,24 @@
-import { describePlace, meets, pathOf, quote, type RunState, shapeOfTask, type Waiting } from "#core";
+import {
+  describePlace,
+  hasFailedToMigrate,
+  meets,
+  pathOf,
+  quote,
+  type RunState,
+  shapeOfTask,
+  type Waiting,
+} from "#core";
 import type { NodeInfo } from "../cluster/peers.ts";
 import { canMigrate } from "../owner/versions.ts";
 
 /** The run's ready work that no live node can take: one item for each executor. */
 export function absentNodes(state: RunState, nodes: NodeInfo[]): Waiting[] {
-  const { shape, signature, unmovable } = state;
-  const hosts = nodes.filter(({ workflows }) =>
+  const { shape, signature } = state;
+  const hosts = nodes.filter(({ workflows, startedAt }) =>
     workflows.some(
       (each) =>
         each.signature === signature ||
-        (each.name === shape.name && canMigrate(each, shape) && !unmovable.includes(each.signature)),
+        (each.name === shape.name && canMigrate(each, shape) && !hasFailedToMigrate(state, each.signature, startedAt)),
     ),
   );
   const code = `${quote(shape.name)}${shape.version === undefined ? "" : ` version ${shape.version}`}`;

@@ -20,7 +20,7 @@ import { addressed, newCommand } from "../cluster/commands.ts";
 import { randomId } from "../ids.ts";
 import { hasLargeValues, spill } from "../store/large-values.ts";
 import { type Cursor, emptyCursor, requireRun } from "../store/run-store.ts";
-import { fits, graphChanged, type Session } from "./session.ts";
+import { graphChanged, type Session } from "./session.ts";
 
 export interface StartOptions {
   /** Starting again with the same id and input attaches to that run. Default: a random one. */
@@ -118,7 +118,7 @@ export async function startRun(
   const conflict = (what: string) => new TroupeError("ID_CONFLICT", `Run ${quote(id)} exists already, with ${what}.`);
   if (state.shape.name !== workflow.name) throw conflict(`the workflow ${quote(state.shape.name)}`);
   if (state.pruned) return id;
-  if (!fits(workflow, state) && !state.ending) throw graphChanged(state, workflow);
+  if (!session.fits(workflow, state) && !state.ending) throw graphChanged(state, workflow);
   if (!isDeepStrictEqual(await store.valueOf(state.input), unpack(values.input))) throw conflict("another input");
   if (options.params && !isDeepStrictEqual(await store.valueOf(state.params), unpack(values.params))) {
     throw conflict("other params");

@@ -18,7 +18,7 @@ import { type Cursor, emptyCursor, requireRun } from "../store/run-store.ts";
 import { absentNodes } from "./absences.ts";
 import { checkWorkflow, ensureWoken, type ForkOptions, forkRun } from "./creation.ts";
 import { type RunEvent, type RunResult, toEvent, toResult } from "./results.ts";
-import { fits, graphChanged, type Session } from "./session.ts";
+import { graphChanged, type Session } from "./session.ts";
 import { checkAnswer, closedQuestion, steer } from "./steer.ts";
 import { Watch } from "./watch.ts";
 
@@ -190,7 +190,7 @@ export class Run<Out = unknown> {
     if (state.ending) return;
     if (workflow !== undefined) {
       checkWorkflow(workflow);
-      if (!fits(workflow, state)) throw graphChanged(state, workflow);
+      if (!session.fits(workflow, state)) throw graphChanged(state, workflow);
       if (!session.env.backend.distributed) await session.take(workflow, this.#key);
     } else {
       await session.checkGraph(state);

@@ -1,4 +1,12 @@
-import { describeDifference, quote, type RunState, storageKey, TroupeError, type Workflow } from "#core";
+import {
+  describeDifference,
+  hasFailedToMigrate,
+  quote,
+  type RunState,
+  storageKey,
+  TroupeError,
+  type Workflow,
+} from "#core";
 import { Feed } from "../cluster/feed.ts";
 import { Links } from "../cluster/links.ts";
 import { decodeNodeInfo, type NodeInfo } from "../cluster/peers.ts";
@@ -10,15 +18,8 @@ import { RunStore } from "../store/run-store.ts";
 
 const closedError = () => new TroupeError("CLOSED", "This troupe has been closed.");
 
-/** Whether the workflow is the run's graph, or can try to migrate the run. */
-export function fits({ name, signature, shape, migrate }: Workflow, state: RunState): boolean {
-  if (signature === state.signature) return true;
-  const namesake = name === state.shape.name && shape.keyed === state.shape.keyed;
-  return namesake && canMigrate({ ...shape, migrates: migrate }, state.shape) && !state.unmovable.includes(signature);
-}
-
 export function graphChanged(state: RunState, workflow: Workflow): TroupeError {
-  const refused = state.unmovable.includes(workflow.signature) ? "Migrating it failed, as its history says. " : "";
+  const refused = state.unmovable.has(workflow.signature) ? "Migrating it failed, as its history says. " : "";
   return new TroupeError(
     "GRAPH_CHANGED",
     `Run ${quote(state.id)} was started with another graph: ${describeDifference(state.shape, workflow.shape)}. ` +
@@ -36,7 +37,13 @@ export class Session {
   constructor(options: RuntimeOptions) {
     const id = randomId();
     const { backend, logger } = options;
-    this.env = { ...options, id, store: new RunStore(backend), feed: new Feed(id, backend, logger) };
+    this.env = {
+      ...options,
+      id,
+      startedAt: Date.now(),
+      store: new RunStore(backend),
+      feed: new Feed(id, backend, logger),
+    };
     this.links = new Links(this.env);
   }
 
@@ -60,11 +67,20 @@ export class Session {
     await this.ensureNode().repertoire.take(workflow, only);
   }
 
+  /** Whether the workflow is the run's graph, or can try to migrate the run. */
+  fits({ name, signature, shape, migrate }: Workflow, state: RunState): boolean {
+    if (signature === state.signature) return true;
+    const namesake = name === state.shape.name && shape.keyed === state.shape.keyed;
+    const newer = canMigrate({ version: shape.version, migrates: migrate }, state.shape);
+    return namesake && newer && !hasFailedToMigrate(state, signature, this.env.startedAt);
+  }
+
   /** Embedded, nobody else need be there, so a process takes a run that it waits for or steers if it has the code. */
   async adopt(state: RunState): Promise<void> {
     const repertoire = this.#node?.repertoire;
     const workflow =
-      repertoire?.codeFor(storageKey(state.id), state.signature) ?? repertoire?.all().find((each) => fits(each, state));
+      repertoire?.codeFor(storageKey(state.id), state.signature) ??
+      repertoire?.all().find((each) => this.fits(each, state));
     if (workflow && !state.ending && !state.shape.keyed && !this.env.backend.distributed)
       await this.take(workflow, storageKey(state.id));
   }
@@ -72,7 +88,7 @@ export class Session {
   /** Refuses a run for which this process has only a changed graph, unless another node has the right one. */
   async checkGraph(state: RunState): Promise<void> {
     const known = this.#node?.repertoire.all() ?? [];
-    if (state.ending || known.some((each) => fits(each, state))) return;
+    if (state.ending || known.some((each) => this.fits(each, state))) return;
     const changed = known.find(({ name, shape }) => name === state.shape.name && shape.keyed === state.shape.keyed);
     if (!changed) return;
     const hosts = (node: NodeInfo) => node.workflows.some(({ signature }) => signature === state.signature);

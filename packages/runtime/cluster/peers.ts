@@ -31,6 +31,7 @@ export interface Peer extends NodeTraits {
   id: string;
   workflows: HostedWorkflow[];
   signatures: Set<string>;
+  startedAt: number;
   slots: number;
   /** As last heard, plus what this node has sent it since. */
   busy: number;
@@ -92,7 +93,7 @@ export class Peers {
     this.#note(greeting);
   }
 
-  #note({ id, name, labels, devices, workflows, slots, busy, draining }: NodeInfo): void {
+  #note({ id, name, labels, devices, workflows, slots, busy, draining, startedAt }: NodeInfo): void {
     const signatures = new Set(workflows.map((each) => each.signature));
     const lastPicked = this.#peers.get(id)?.lastPicked ?? 0;
     this.#peers.set(id, {
@@ -102,6 +103,7 @@ export class Peers {
       devices,
       workflows,
       signatures,
+      startedAt,
       slots: draining ? 0 : slots,
       busy,
       silentBeats: 0,
@@ -137,8 +139,10 @@ export class Peers {
   }
 
   /** What the nodes that are not leaving host. */
-  workflows(): HostedWorkflow[] {
-    return [...this.#peers.values()].flatMap((peer) => (peer.slots > 0 ? peer.workflows : []));
+  workflows(only: (workflow: HostedWorkflow, peer: Peer) => boolean): HostedWorkflow[] {
+    return [...this.#peers.values()].flatMap((peer) =>
+      peer.slots > 0 ? peer.workflows.filter((each) => only(each, peer)) : [],
+    );
   }
 
   /** The free slots on the node `only` if it is alive, and otherwise on all that suit. */

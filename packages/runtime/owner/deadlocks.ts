@@ -1,27 +1,29 @@
-import { awaitedActors, type Change, fault, quote, type RunState, storageKey } from "#core";
+import { ACTOR_PREFIX, awaitedActors, type Change, fault, quote, type RunState, storageKey } from "#core";
 import type { RunStore } from "../store/run-store.ts";
 
-const awaitedBy = (state: RunState) => [...awaitedActors(state)].map(({ actor }) => actor);
-
 /**
- * Finds a message that this keyed actor will never get to, because its sender is among the actors that the current
- * handler is waiting for, directly or not. Whoever closes such a cycle has just queued a message, and so looks here.
+ * Finds a message that this keyed actor will never get to, because the current handler is waiting, directly or not,
+ * for the actor that awaits it. Whoever closes such a cycle has just queued a message, and so looks here.
  */
 export async function findDeadlock(store: RunStore, state: RunState): Promise<Change | undefined> {
-  const queued = [...state.tasks.values()].filter(
-    ({ phase, delivery }) => phase === "queued" && delivery?.chain?.length,
-  );
-  if (queued.length === 0) return undefined;
+  const queued = new Map<string, number>();
+  for (const { id, phase, delivery } of state.tasks.values()) {
+    if (phase === "queued" && delivery?.replyTo?.run.startsWith(ACTOR_PREFIX)) queued.set(delivery.id, id);
+  }
+  if (queued.size === 0) return undefined;
 
-  const reached = new Set(awaitedBy(state));
-  for (const actor of reached) {
-    const stuck = queued.find(({ delivery }) => delivery?.chain?.includes(actor));
-    if (stuck) {
-      const problem = `${quote(state.id)} and ${quote(actor)} each take one message at a time, and are waiting for each other.`;
-      return { type: "deadlocked", task: stuck.id, error: fault("DEADLOCK", problem) };
+  const waiting = new Map([[state.id, state]]);
+  for (const waiter of waiting.values()) {
+    for (const { actor, message } of [...awaitedActors(waiter)]) {
+      const task = queued.get(message);
+      if (task !== undefined) {
+        const problem = `${quote(state.id)} and ${quote(waiter.id)} each take one message at a time, and are waiting for each other.`;
+        return { type: "deadlocked", task, error: fault("DEADLOCK", problem) };
+      }
+      const other = waiting.has(actor) ? undefined : (await store.load(storageKey(actor))).state;
+      // Otherwise its reply is on its way.
+      if (other?.inbox?.pending.has(message)) waiting.set(actor, other);
     }
-    const other = actor === state.id ? undefined : (await store.load(storageKey(actor))).state;
-    for (const next of other ? awaitedBy(other) : []) reached.add(next);
   }
   return undefined;
 }

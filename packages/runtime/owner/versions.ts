@@ -3,6 +3,7 @@ import {
   compareVersions,
   copyOf,
   type GraphShape,
+  hasFailedToMigrate,
   messageOf,
   migrationProblem,
   NO_LIMITS,
@@ -27,27 +28,25 @@ function newest(candidates: HostedWorkflow[]): HostedWorkflow | undefined {
   return candidates.sort((a, b) => compareVersions(b.version, a.version) || (a.signature < b.signature ? -1 : 1))[0];
 }
 
-const namesakes = (peers: Peers, name: string, keyed: boolean) =>
-  peers.workflows().filter((each) => each.name === name && Boolean(each.keyed) === keyed);
-
 export const canMigrate = (to: { version?: Version; migrates?: unknown }, from: GraphShape): boolean =>
   Boolean(to.migrates) && compareVersions(to.version, from.version) > 0;
 
 /** A keyed actor begins on the newest code there is. */
 export function firstSignature(peers: Peers, executor: string): string | undefined {
-  return newest(namesakes(peers, executor, true))?.signature;
+  return newest(peers.workflows(({ name, keyed }) => name === executor && keyed === true))?.signature;
 }
 
 /** The signature that should drive the run from its next claim on. */
 export function nextSignature(peers: Peers, state: RunState): string {
-  const { shape, signature, unmovable } = state;
-  const others = namesakes(peers, shape.name, shape.keyed === true).filter(
-    (each) => !unmovable.includes(each.signature),
+  const { shape, signature } = state;
+  const others = peers.workflows(
+    (each, { startedAt }) =>
+      each.name === shape.name && each.keyed === shape.keyed && !hasFailedToMigrate(state, each.signature, startedAt),
   );
   if (others.every((each) => each.signature === signature)) return signature;
 
   // A run in full flow finishes on its own code while any node has that. A keyed actor never finishes.
-  const orphaned = !peers.workflows().some((each) => each.signature === signature);
+  const orphaned = !others.some((each) => each.signature === signature);
   const movable = shape.keyed ?? (orphaned || (!state.owner && state.parkedAt > 0));
   const edited = (each: HostedWorkflow) =>
     shape.keyed && orphaned && compareVersions(each.version, shape.version) === 0;
