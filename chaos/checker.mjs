@@ -2,6 +2,7 @@
 
 /** A step that starts this long after its result was seen is no race with a lease. */
 const LATE_MS = 5000;
+const ABSENCES = new Set(["freeze-node", "stall-node", "cut-node"]);
 /** Timers round to milliseconds. */
 const CLOCK_SLACK_MS = 2;
 
@@ -73,22 +74,39 @@ function* checkResults(evidence, { effects, sightings, done }) {
   }
 }
 
-function* checkRepeats({ faults }, { effects, sightings }) {
-  // A node that was frozen, or whose messages were held up, may act on an old assignment.
-  const delays = faults.filter(({ kind }) => kind === "freeze-node" || kind === "stall-node");
-  const wasDelayed = ({ node, at }) =>
-    delays.some(({ place, from, until }) => place === node && from <= at && at <= until + LATE_MS);
+/**
+ * The work of a node that was out of touch past its lease may repeat. On its return it may act on an old assignment,
+ * or, if it went about when the result was stored, hand one to a sound node before it learns that it was replaced.
+ */
+function isWorkOfAnAbsentee(faults, { node, at }, storedAt) {
+  return faults.some(
+    ({ kind, place, from, until }) =>
+      ABSENCES.has(kind) &&
+      from <= at &&
+      at <= until + LATE_MS &&
+      (place === node || (from <= storedAt + LATE_MS && until <= at)),
+  );
+}
+
+function lateRepeats({ effects, sightings }) {
+  return [...effects].flatMap(([name, executions]) => {
+    const storedAt = earliest(sightings.get(name) ?? []);
+    return executions.filter(({ at }) => at > storedAt + LATE_MS).map((effect) => ({ name, effect, storedAt }));
+  });
+}
+
+function* checkRepeats({ faults }, found) {
+  for (const { name, effect, storedAt } of lateRepeats(found)) {
+    if (isWorkOfAnAbsentee(faults, effect, storedAt)) continue;
+    yield ["step-rerun", `${name} ran on ${effect.node}, ${effect.at - storedAt} ms after it was stored`];
+  }
 
   const owners = new Map();
-  for (const [name, executions] of effects) {
+  for (const [name, executions] of found.effects) {
     const keys = distinct(executions, "key");
     if (keys.length > 1) yield ["key-changed", `${name} ran with the keys ${keys.join(" and ")}`];
     if (owners.has(keys[0])) yield ["key-changed", `${name} has the key of ${owners.get(keys[0])}`];
     owners.set(keys[0], name);
-
-    const storedAt = earliest(sightings.get(name) ?? []);
-    const late = executions.find((effect) => effect.at > storedAt + LATE_MS && !wasDelayed(effect));
-    if (late) yield ["step-rerun", `${name} ran on ${late.node}, ${late.at - storedAt} ms after it was stored`];
   }
 }
 
@@ -173,6 +191,7 @@ export function check(evidence) {
     done: found.done.length,
     steps: found.effects.size,
     repeatedSteps: sum([...found.effects.values()].map(({ length }) => length - 1)),
+    lateSteps: lateRepeats(found).length,
     messages,
     repeatedMessages: turns.length - messages,
     total: sum(Object.values(evidence.accounts).map((state) => state?.balance ?? 0)),

@@ -51,7 +51,7 @@ function describe({ ok, seed, seconds, runs, faults, counts, violations, folder 
     `Seed ${seed}, ${seconds} s`,
     `Runs      ${list(runs)}; ${counts.done} done, ${counts.resumedRuns} resumed after a crash loop`,
     `Faults    ${list(faults)}`,
-    `Steps     ${counts.steps}, and ${counts.repeatedSteps} repeats`,
+    `Steps     ${counts.steps}, and ${counts.repeatedSteps} repeats, ${counts.lateSteps} of them long after the result was stored`,
     `Messages  ${counts.messages} to actors with state, and ${counts.repeatedMessages} repeats`,
     `Accounts  ${counts.total} in all`,
     ...examples,

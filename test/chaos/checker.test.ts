@@ -52,6 +52,7 @@ const sound = () => ({
     seen("q", "answer", "yes"),
     seen("q", "before", "q/before"),
     repeat({ node: "n1", at: 9001 }),
+    repeat({ node: "n2", at: 9001 }),
   ],
 });
 
@@ -62,7 +63,7 @@ const find = ({ records }, fields) =>
 test("sound evidence passes, and its repeats are counted", () => {
   expect(check(sound())).toEqual({
     violations: [],
-    counts: { done: 5, steps: 8, repeatedSteps: 1, messages: 6, repeatedMessages: 1, total: 200 },
+    counts: { done: 5, steps: 8, repeatedSteps: 2, lateSteps: 2, messages: 6, repeatedMessages: 1, total: 200 },
   });
 });
 
@@ -80,7 +81,8 @@ test.each([
   ["a result that no execution gave", (e) => (find(e, { type: "effect", run: "s" }).value = "x"), ["unexplained"]],
   ["a repeat under a new key", (e) => e.records.push(repeat({ key: "new" })), ["key-changed"]],
   ["two steps with one key", (e) => (find(e, { type: "effect", run: "s" }).key = "key f/part0"), ["key-changed"]],
-  ["a stored step run again by a sound node", (e) => e.records.push(repeat({ node: "n2", at: 9001 })), ["step-rerun"]],
+  ["a stored step run again by a sound node", (e) => e.records.push(repeat({ node: "n2", at: 8000 })), ["step-rerun"]],
+  ["a stored step run again after a freeze that began much later", (e) => (e.faults[0].from = 6000), ["step-rerun"]],
   [
     "a stored step run again long after a freeze",
     (e) => e.records.push(repeat({ node: "n1", at: 20_000 })),
