@@ -39,12 +39,14 @@ function index({ records, runs, results }) {
   };
 }
 
-function* checkRuns({ runs, results, listed, crashes }) {
+function* checkRuns({ runs, results, listed, listError, crashes }) {
+  if (listError) yield ["lost-run", `the runs cannot be listed: ${listError}`];
   for (const { id, kind } of runs) {
     const { status = listed[id] ?? "absent", outputs, error } = results[id] ?? {};
     const reason = error ? `: ${error.code} ${error.message}` : "";
     if (!outputs || status !== "done") yield ["lost-run", `${id} (${kind}) gave no result, and is ${status}${reason}`];
-    else if (listed[id] !== "done") yield ["lost-run", `${id} was done, and is now ${listed[id] ?? "absent"}`];
+    else if (!listError && listed[id] !== "done")
+      yield ["lost-run", `${id} was done, and is now ${listed[id] ?? "absent"}`];
     else if (outputs.length === 0) yield ["lost-run", `${id} has no output`];
     else if (outputs.length > 1) yield ["committed-twice", `${id} has ${outputs.length} outputs`];
   }

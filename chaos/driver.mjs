@@ -86,8 +86,12 @@ export class Driver {
     for (const name of names) {
       accounts[name] = await this.#insist(() => this.troupe.actor(account, name).state()).catch(() => undefined);
     }
-    const runs = await this.#insist(() => this.troupe.runs());
-    return { accounts, listed: Object.fromEntries(runs.map(({ id, status }) => [id, status])) };
+    try {
+      const runs = await this.#insist(() => this.troupe.runs());
+      return { accounts, listed: Object.fromEntries(runs.map(({ id, status }) => [id, status])) };
+    } catch ({ code, message }) {
+      return { accounts, listed: {}, listError: `${code} ${message}` };
+    }
   }
 
   stop() {

@@ -71,6 +71,7 @@ test.each([
   ["a run that never ended", (e) => delete e.results.s, ["lost-run"]],
   ["a run that failed", (e) => (e.results.s = { status: "failed", outputs: [] }), ["lost-run"]],
   ["a run that the store forgot", (e) => delete e.listed.s, ["lost-run"]],
+  ["a store that cannot list its runs", (e) => (e.listError = "STORE_CORRUPT"), ["lost-run"]],
   ["a run without its output", (e) => (e.results.s.outputs = []), ["lost-run"]],
   ["a run that nobody started", (e) => (e.listed.x = "done"), ["unexplained"]],
   ["a second output", (e) => e.results.s.outputs.push({}), ["committed-twice"]],
