@@ -138,9 +138,14 @@ export class Assignments {
   }
 
   beat(): void {
-    const silent = [...this.#byTask.values()].filter((assignment) => ++assignment.silentBeats > BEATS_PER_LEASE);
+    const silent = [...this.#byTask.values()].filter((assignment) => ++assignment.silentBeats === BEATS_PER_LEASE + 1);
     if (silent.some(({ node }) => !this.node.peers.get(node))) this.run.submit({ type: "lost" });
-    for (const { task } of silent) this.#lose(task);
+    if (silent.length === 0) return;
+    // If it is this node that is cut off, that entry is refused and nothing is handed out twice.
+    this.run.writer.afterStored(() => {
+      for (const each of silent)
+        if (this.#byTask.get(each.task) === each && each.silentBeats > BEATS_PER_LEASE) this.#lose(each.task);
+    });
   }
 
   #lose(task: number): void {

@@ -84,11 +84,18 @@ export class JournalWriter {
     const snapshot = this.#checkpoint === "due" || last ? env.store.snapshot(state) : undefined;
 
     const wanted = () => !this.#stopped;
+    const began = performance.now();
     const appended = await persist(env, run, wanted, () => env.backend.journal.append(run, cursor.position, bytes));
     if (!appended || this.#stopped) return;
     if (appended.value === undefined) return this.events.fenced();
 
     cursor.position = appended.value;
+    // An answer this late may come after another node has taken the run and done this very work.
+    if (performance.now() - began > env.backend.leaseMs / 2) {
+      const overtaken = await persist(env, run, wanted, () => this.#overtaken());
+      if (!overtaken || this.#stopped) return;
+      if (overtaken.value) return this.events.fenced();
+    }
     this.storedEntries = entries;
     if (snapshot) this.#saveCheckpoint(snapshot);
     else void this.#prepareCheckpoint();
@@ -97,6 +104,11 @@ export class JournalWriter {
     this.#appending = undefined;
     this.#schedule();
     if (!this.#stopped) this.events.stored();
+  }
+
+  async #overtaken(): Promise<boolean> {
+    for await (const record of this.env.backend.journal.read(this.run, this.cursor.position)) return Boolean(record);
+    return false;
   }
 
   /** A run that is about to park will be read back, so a checkpoint pays sooner. */

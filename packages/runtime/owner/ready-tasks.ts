@@ -121,6 +121,11 @@ export class ReadyTasks implements WorkSource {
     const { peers, dispatcher } = this.node;
     const { state } = this.run;
     if (!this.#open) return false;
+    // After a freeze, word of a new owner may be waiting to be read.
+    if (this.node.env.backend.distributed && this.node.pulse.lapsed) {
+      dispatcher.starve(this);
+      return false;
+    }
 
     for (const [key, lane] of this.#lanes) {
       const room = state.paused ? 0 : peers.room(state.signature, lane.shape?.place, lane.pin);
