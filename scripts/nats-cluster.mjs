@@ -1,8 +1,31 @@
 // Starts a JetStream cluster on loopback, for tests, benchmarks and chaos.
+import { setTimeout as delay } from "node:timers/promises";
+import { connect } from "nats";
 import { freePort, startNatsServer } from "./nats-server.mjs";
 
+const GATHERING_MS = 20_000;
+
+/** Whether a stream can be placed on all the servers. One that missed the first election joins some time later. */
+async function allHaveJoined(servers) {
+  const connection = await connect({ servers: servers.map(({ url }) => url), maxReconnectAttempts: -1 });
+  try {
+    const { streams } = await connection.jetstreamManager({ checkAPI: false, timeout: 2000 });
+    const probe = { name: "GATHERING", storage: "memory", num_replicas: servers.length };
+    for (const deadline = Date.now() + GATHERING_MS; Date.now() < deadline; await delay(100)) {
+      const placed = await streams
+        .add(probe)
+        .then(() => streams.delete(probe.name))
+        .catch(() => false);
+      if (placed) return true;
+    }
+    return false;
+  } finally {
+    await connection.close();
+  }
+}
+
 /**
- * Resolves once the servers have chosen a leader. `cluster` is extra text for that block
+ * Resolves once the servers have chosen a leader, and all follow it. `cluster` is extra text for that block
  * of the configuration, and `route(from, to, port)` may give another port for one server to reach another by.
  * The other options are those of `startNatsServer`, and `onLog` is also told the server's index.
  */
@@ -38,6 +61,7 @@ export async function startNatsCluster({
 
   const servers = await Promise.all(ports.map(startMember));
   await election;
+  while (!(await allHaveJoined(servers))) await Promise.all(servers.map((server) => server.kill().then(server.start)));
   return {
     /** The one at index 0 is named `s0`, and so on. */
     servers,

@@ -131,7 +131,7 @@ export async function startNatsServer({
 
   async function kill(signal = "SIGKILL") {
     process.off("exit", killNow);
-    if (child.exitCode === null && child.signalCode === null && child.kill(signal)) await once(child, "exit");
+    if (child.exitCode === null && child.signalCode === null && child.kill(signal)) await once(child, "close");
   }
 
   await start();
