@@ -61,9 +61,9 @@ export class CommandQueue implements Commands {
     return count;
   }
 
-  #rows(queue: string, run?: string): Row[] {
+  #rows(queue: string, run?: string, limit?: number): Row[] {
     const prefix: Key = run === undefined ? ["command", queue] : ["command", queue, run];
-    return this.db.rows(prefix).map(({ value }) => decodeRecord<Row>(value, "A queued command", "order"));
+    return this.db.rows(prefix, { limit }).map(({ value }) => decodeRecord<Row>(value, "A queued command", "order"));
   }
 
   #wants({ queue, run }: Omit<QueuedCommand, "bytes">): boolean {
@@ -74,7 +74,8 @@ export class CommandQueue implements Commands {
   #insert(command: QueuedCommand): Row {
     const me = this.processes.id;
     const wanted = this.#wants(command);
-    const free = wanted && this.#rows(command.queue, command.run).every(({ holder = me }) => holder === me);
+    // The oldest speaks for the run. Reading them all would make a busy actor's queue quadratic.
+    const free = wanted && this.#rows(command.queue, command.run, 1).every(({ holder = me }) => holder === me);
     const row: Row = { order: this.#bumpCount(), holder: free ? me : undefined, ...command };
     this.db.put(keyOf(row), encodeRecord(row));
     this.#unfinished ||= wanted && !free;
