@@ -61,7 +61,9 @@ describe.each(BACKENDS)("limits, %s", (backend) => {
     ["a limit", {}, { concurrency: 2 }],
   ])("a large run does not starve a small one of %s", async (_, options, limit) => {
     const [smallStarted, order] = [latch(), []];
-    const graph = all(node("job", async (name) => (await smallStarted.opened, void order.push(name)), limit));
+    // Each job holds its slot through a commit, so both runs move at the pace of the store, however slow that is.
+    const job = (name, ctx) => ctx.step("work", async () => (await smallStarted.opened, void order.push(name)));
+    const graph = all(node("job", job, limit));
     const troupe = await newStore(backend).node(graph, options);
     const large = await troupe.start(graph, Array(200).fill("large"));
     await eventOf(large, { type: "call.started" });
