@@ -23,7 +23,17 @@ export interface Backend {
   readonly border?: Border;
   /** Where the bus stays within the process, this takes a run's live events to the others that watch it. */
   readonly live?: LiveBus;
+  /**
+   * Where one commit can hold both: stores a journal's first record, and a command that is in this process's hands
+   * at once. Gives nothing if the journal exists. The process must be consuming that queue.
+   */
+  readonly begin?: (record: Uint8Array, ticket: QueuedCommand) => Promise<Begun | undefined>;
   close(): Promise<void>;
+}
+
+export interface Begun {
+  position: Position;
+  delivery: Delivery;
 }
 
 export interface LiveBus {

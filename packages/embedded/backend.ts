@@ -80,6 +80,7 @@ function backendOn(db: Database, processes: Processes, live: SocketLiveBus, warn
     presence: processes,
     bus: new LocalBus(),
     live,
+    begin: (record, ticket) => commands.begin(record, ticket),
     async close() {
       live.close();
       commands.close();

@@ -1,15 +1,7 @@
-import {
-  type Commands,
-  type Consumer,
-  decodeRecord,
-  encodeRecord,
-  ensure,
-  messageOf,
-  type QueuedCommand,
-  type Subscription,
-} from "#core";
+import { type Begun, type Commands, type Consumer, decodeRecord, type Delivery, encodeRecord, ensure, messageOf, type QueuedCommand, type Subscription } from "#core";
 import type { Database, Key } from "./database.ts";
 import { pidOf, type Processes } from "./processes.ts";
+import { appendTo } from "./storage.ts";
 
 export const POLL_MS = 50;
 
@@ -86,6 +78,24 @@ export class CommandQueue implements Commands {
     const row = await this.db.write(() => this.#insert(command));
     if (row.holder) this.#deliver(row);
     else if (this.#wants(row)) this.#unfinished = true;
+  }
+
+  async begin(record: Uint8Array, { queue, run, bytes }: QueuedCommand): Promise<Begun | undefined> {
+    const row: Row = { order: 0, holder: this.processes.id, queue, run, bytes };
+    const change = () => {
+      const position = appendTo(this.db, run, 0, record);
+      if (position === undefined) return undefined;
+      this.#inHand.add((row.order = this.#bumpCount()));
+      this.db.put(keyOf(row), encodeRecord(row));
+      return position;
+    };
+    try {
+      const position = await this.db.write(change, record.length);
+      return position === undefined ? undefined : { position, delivery: this.#deliveryOf(row) };
+    } catch (error) {
+      this.#inHand.delete(row.order);
+      throw error;
+    }
   }
 
   schedule(at: number, command: QueuedCommand): Promise<void> {
@@ -192,12 +202,16 @@ export class CommandQueue implements Commands {
   }
 
   #deliver(row: Row): void {
-    const { queue, run, order, bytes } = row;
+    const { queue, run, order } = row;
     if (this.#inHand.has(order)) return;
     const consumer = this.#consumers.get(queue);
     if (!consumer?.wants(run)) return void this.#guarded(() => this.#release(row));
     this.#inHand.add(order);
+    consumer.receive(this.#deliveryOf(row));
+  }
 
+  #deliveryOf(row: Row): Delivery {
+    const { queue, run, order, bytes } = row;
     const retry = (delayMs: number) => {
       // Another process may have the code that this one lacks.
       const shared = !this.#closed && this.processes.anyOther();
@@ -209,7 +223,7 @@ export class CommandQueue implements Commands {
         else if (this.db.refresh().has(keyOf(row))) this.#deliver(row);
       }, delayMs).unref();
     };
-    consumer.receive({
+    return {
       run,
       bytes,
       retry,
@@ -221,7 +235,7 @@ export class CommandQueue implements Commands {
             () => this.#inHand.delete(order),
             () => retry(ABANDON_MS),
           ),
-    });
+    };
   }
 
   #release(row: Row): Promise<void> {

@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 import type * as Lmdb from "lmdb";
-import { isObject, TroupeError } from "#core";
+import { isObject, soon, TroupeError } from "#core";
 import { freeBytes, storeError, storeFileIn } from "./disk.ts";
 
 /** The first part says what a row is. All share one tree, so that a commit touches few pages. */
@@ -10,7 +10,7 @@ export type Key = [kind: string, ...parts: (string | number)[]];
 const LAST = "\uffff";
 
 /** A commit that should be quicker and smaller than this is not worth two changes of thread. */
-const INLINE_MS = 2;
+const INLINE_MS = 4;
 const INLINE_BYTES = 2 ** 20;
 const SLOW_COMMIT_MS = 3000;
 const NEARLY_FULL_BYTES = 16 * 2 ** 20;
@@ -95,6 +95,12 @@ export class Database {
     this.#db.putSync(key, value);
   }
 
+  /** Only inside `write`. Gives false if the row exists. */
+  add(key: Key, value: Uint8Array): boolean {
+    // The library's types leave out what it returns.
+    return (this.#db.putSync(key, value, { noOverwrite: true }) as unknown) === true;
+  }
+
   /** Only inside `write`. */
   remove(key: Key): void {
     this.#db.removeSync(key);
@@ -112,7 +118,7 @@ export class Database {
 
   async #commitAll(): Promise<void> {
     do {
-      await new Promise(setImmediate);
+      await new Promise<void>(soon);
       const inline = this.#suitsMainThread();
       const writes = this.#writes.splice(0);
       this.#bytes = 0;

@@ -1,27 +1,17 @@
-import {
-  type Blobs,
-  type Checkpoints,
-  decodeRecord,
-  encodeRecord,
-  type Journal,
-  type JournalRecord,
-  type Registers,
-} from "#core";
+import { type Blobs, type Checkpoints, decodeRecord, encodeRecord, type Journal, type JournalRecord, type Position, type Registers } from "#core";
 import type { Database } from "./database.ts";
 
 const PAGE_ROWS = 256;
 
+/** Inside a write. A journal may have been trimmed, so that a free position alone proves nothing. */
+export function appendTo(db: Database, run: string, after: Position, bytes: Uint8Array): Position | undefined {
+  const follows = after === 0 ? !db.last(["journal", run]) : db.has(["journal", run, after]);
+  return follows && db.add(["journal", run, after + 1], bytes) ? after + 1 : undefined;
+}
+
 export function journalIn(db: Database): Journal {
   return {
-    append: (run, after, bytes) =>
-      db.write(() => {
-        const isLast =
-          after === 0
-            ? !db.last(["journal", run])
-            : db.has(["journal", run, after]) && !db.has(["journal", run, after + 1]);
-        if (isLast) db.put(["journal", run, after + 1], bytes);
-        return isLast ? after + 1 : undefined;
-      }, bytes.length),
+    append: (run, after, bytes) => db.write(() => appendTo(db, run, after, bytes), bytes.length),
 
     async *read(run, after) {
       for (let from = after + 1, more = true; more;) {

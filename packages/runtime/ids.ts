@@ -5,6 +5,17 @@ const ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz";
 const pool = Buffer.alloc(4096);
 let used = pool.length;
 
+/**
+ * Begins with the time, so that runs which are under way together lie together in a store, and a commit writes few pages.
+ */
+export function newRunId(): string {
+  let time = "";
+  for (let rest = Math.floor(Date.now() / 4); time.length < 8; rest = Math.floor(rest / ALPHABET.length)) {
+    time = ALPHABET.charAt(rest % ALPHABET.length) + time;
+  }
+  return time + randomId(8);
+}
+
 /** Five random bits for each character. */
 export function randomId(length = 16): string {
   if (used + length > pool.length) {

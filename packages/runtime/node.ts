@@ -64,10 +64,10 @@ export class Node {
 
     this.frontier = env.domains && new Frontier(env, env.domains, () => this.#describe(), repertoire, peers);
 
-    this.#stopServing = links.serveWorker((message, direct) => {
-      if (message.type === "applied") return this.ownership.forwarder.confirmed(message.run, message.command);
-      if (message.type === "release") this.ownership.forwarder.released(message.run);
-      this.worker.receive(message, direct);
+    this.#stopServing = links.serveWorker((origin, instruction, direct) => {
+      if (instruction.type === "applied") return this.ownership.forwarder.confirmed(origin.run, instruction.command);
+      if (instruction.type === "release") this.ownership.forwarder.released(origin.run);
+      this.worker.receive(origin, instruction, direct);
     });
     this.#heart = setInterval(() => {
       for (const part of [pulse, peers, this.worker, this.ownership, gates, repertoire, this.frontier]) part?.beat();

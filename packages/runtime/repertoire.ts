@@ -38,6 +38,8 @@ export class Repertoire {
   readonly #found = new Map<string, Workflow>();
   readonly #given = new Map<string, Set<Executor>>();
   readonly #queues = new Map<string, Promise<Subscription>>();
+  /** The queues whose subscriptions are made. */
+  readonly #served = new Set<string>();
   #unwatch: Cancel | undefined;
   #scout: RecipeScout | undefined;
   #closed = false;
@@ -77,6 +79,15 @@ export class Repertoire {
     return own?.signature === signature ? own : this.#bySignature.get(signature);
   }
 
+  /** Whether commands for the workflow's runs can reach this node already, so that `adopt` is all that one needs. */
+  serves(workflow: Workflow): boolean {
+    return !this.#closed && this.#bySignature.get(workflow.signature) === workflow && this.#served.has(queueOf(workflow));
+  }
+
+  adopt(run: string, workflow: Workflow): void {
+    this.#adopted.set(run, workflow);
+  }
+
   forget(run: string): void {
     this.#adopted.delete(run);
   }
@@ -90,6 +101,7 @@ export class Repertoire {
         this.#bySignature.delete(workflow.signature);
         this.#hosted.delete(workflow.signature);
         this.#queues.delete(queueOf(workflow));
+        this.#served.delete(queueOf(workflow));
         await (await subscription)?.stop();
       });
     if (stops.length > 0) await Promise.allSettled([...stops, this.events.changed()]);
@@ -184,6 +196,7 @@ export class Repertoire {
       this.#queues.delete(queue);
       throw error;
     });
+    if (this.#queues.get(queue) === subscribing) this.#served.add(queue);
   }
 
   #hostsQueue(queue: string): boolean {

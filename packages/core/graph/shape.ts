@@ -110,9 +110,13 @@ function facts(shape: GraphShape): string[] {
   return lines.sort();
 }
 
+const signatures = new WeakMap<GraphShape, string>();
+
 /** Equal for two graphs exactly when one can take over the other's runs. Function bodies do not count. */
 export function signatureOf(shape: GraphShape): string {
-  return digest(facts(shape).join("\n")).slice(0, 22);
+  const signature = signatures.get(shape) ?? digest(facts(shape).join("\n")).slice(0, 22);
+  signatures.set(shape, signature);
+  return signature;
 }
 
 export function describeDifference(stored: GraphShape, current: GraphShape): string {

@@ -1,6 +1,6 @@
-import { fromTransition } from "xstate";
 import { fault, TroupeError } from "../errors.ts";
 import { quote } from "../names.ts";
+import { fromReducer, type Reducer } from "../reducer.ts";
 import { unpack } from "../values/codec.ts";
 import { openScope } from "./calls.ts";
 import { endRun, failScope } from "./closing.ts";
@@ -54,9 +54,8 @@ export function advance(previous: RunState | undefined, entry: Entry, events?: S
 }
 
 /** The coordinator as XState logic: its events are journal entries, and its input is the state read from the store. */
-export const coordinatorLogic = fromTransition<Coordination, Entry, never, Omit<Coordination, "effects">>(
-  ({ state, events }, entry) => advance(state, entry, events && []),
-  ({ input }) => ({ ...input, effects: [] }),
+export const coordinatorLogic: Reducer<Coordination, Entry> = fromReducer(({ state, events }, entry) =>
+  advance(state, entry, events && []),
 );
 
 function apply(step: Transition, entry: Exclude<Entry, { type: "pruned" | "restored" }>): void {

@@ -4,7 +4,8 @@ import { conform } from "../graph/schema.ts";
 import { quote } from "../names.ts";
 import type { Action, Completed, Failed, WaitRequest } from "../run/entries.ts";
 import type { Completion } from "../run/state.ts";
-import { pack, unpack } from "../values/codec.ts";
+import { next } from "../ticks.ts";
+import { pack, type Packed, unpack } from "../values/codec.ts";
 import { Causes } from "./causes.ts";
 import { TurnContext } from "./context.ts";
 import type { ActorMemory, TurnControl, TurnHost, TurnInput, TurnRunner, TurnSignal } from "./protocol.ts";
@@ -78,50 +79,46 @@ export class Turn implements TurnControl {
     if (this.ended) return;
     this.host.output({ type: "began" });
     try {
-      const returned = await this.#handle();
+      const { spec, input, state } = this;
+      let message = input.message && unpack(input.message);
+      if (input.message && spec.input) {
+        message = await conform(spec.input, message, "INVALID_INPUT", `The message for ${quote(spec.id)}`);
+      }
+      if (state) await state.open();
       if (this.ended) return;
-      const diverged = this.input.past && this.replay.divergence(this.spec.id);
+
+      let returned = await this.#handle(message);
+      if (this.ended) return;
+      const diverged = input.past && this.replay.divergence(spec.id);
       if (diverged) throw diverged;
-      this.#finish(await this.#outcome(returned));
+      const returns = returned !== undefined;
+      if (returns && spec.output) {
+        returned = await conform(spec.output, returned, "INVALID_OUTPUT", `The result of ${quote(spec.id)}`);
+      }
+      const result = returns ? pack(returned, `result of ${quote(spec.id)}`) : undefined;
+      this.#finish(this.#completed(result, state && (await state.changes())));
     } catch (error) {
       const redo = this.#causes?.redoAfter(error);
       this.#finish({ type: "failed", error: describeError(error), ...(redo && { redo }) });
     }
   }
 
-  async #handle(): Promise<unknown> {
+  #handle(message: unknown): unknown {
     const { spec, input, host } = this;
-    let message = input.message && unpack(input.message);
-    if (input.message && spec.input) {
-      message = await conform(spec.input, message, "INVALID_INPUT", `The message for ${quote(spec.id)}`);
-    }
-    if (this.state) await this.state.open();
-    if (this.ended) return undefined;
-
     const ctx = new TurnContext(this);
-    const handler = async () => await (input.message ? spec.execute(message, ctx) : spec.alarm?.(ctx));
+    const handler = () => (input.message ? spec.execute(message, ctx) : spec.alarm?.(ctx));
+    if (host.interceptors.length === 0) return handler();
+    const call = { executor: spec.id, message, ctx, task: input.identity };
     return host.interceptors.reduceRight(
-      (next, each) =>
-        each.handler
-          ? async () => await each.handler?.({ executor: spec.id, message, ctx, task: input.identity }, next)
-          : next,
-      handler,
+      (inner, each) => (each.handler ? async () => await each.handler?.({ ...call }, inner) : inner),
+      async () => await handler(),
     )();
   }
 
-  async #outcome(returned: unknown): Promise<Completed> {
-    const { spec, input } = this;
+  #completed(value: Packed | undefined, patches: Packed | undefined): Completed {
     const report: Completed = { type: "completed" };
-    if (returned !== undefined) {
-      const what = `result of ${quote(spec.id)}`;
-      const value = pack(
-        spec.output ? await conform(spec.output, returned, "INVALID_OUTPUT", `The ${what}`) : returned,
-        what,
-      );
-      if (input.called) report.result = value;
-      else this.writes.add({ send: { value } });
-    }
-    const patches = this.state && (await this.state.changes());
+    if (value && this.input.called) report.result = value;
+    else if (value) this.writes.add({ send: { value } });
     if (patches) report.patches = patches;
     const writes = this.writes.takeLast();
     if (writes) report.writes = writes;
@@ -290,6 +287,6 @@ export class Turn implements TurnControl {
 export const runInline: TurnRunner = (executor, input, memory, host) => {
   const turn = new Turn(executor, input, memory, host);
   // Not at once: the caller must hold the control before the first output.
-  queueMicrotask(() => void turn.run());
+  next(() => turn.run());
   return turn;
 };

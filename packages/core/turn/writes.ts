@@ -37,7 +37,8 @@ export class TurnWrites {
   }
 
   #takeNew(): Write[] {
-    const fresh = this.#all.slice(this.#taken).flatMap(({ write, repeats }) => (repeats ? [] : write));
+    const fresh: Write[] = [];
+    for (const { write, repeats } of this.#all.slice(this.#taken)) if (!repeats) fresh.push(write);
     this.#taken = Math.max(this.#taken, this.#all.length);
     return fresh;
   }

@@ -1,4 +1,5 @@
 import { Packr } from "msgpackr";
+import { isObject } from "./plain.ts";
 import { fromPortable, type Limits, TAG, toPortable, tooLarge } from "./portable.ts";
 
 export const VALUE_LIMITS: Limits = { bytes: 128 * 2 ** 20, depth: 256, containers: 10_000_000 };
@@ -21,6 +22,8 @@ export type Packed = Uint8Array | BlobRef | Packed[];
 
 const packr = new Packr({ useRecords: false, variableMapSize: true, mapsAsObjects: true, copyBuffers: true });
 const TAG_BYTES = Buffer.from(TAG);
+/** msgpackr makes a view of each new buffer, which takes longer than copying a small one here. */
+const scratch = Buffer.allocUnsafeSlow(1024);
 const KEPT_BUFFER_BYTES = 2 ** 20;
 
 const asBuffer = (bytes: Uint8Array) =>
@@ -35,7 +38,9 @@ export function encode(portable: unknown): Buffer {
 }
 
 export function decode(bytes: Uint8Array): unknown {
-  return packr.unpack(asBuffer(bytes));
+  if (bytes.length > scratch.length) return packr.unpack(asBuffer(bytes));
+  scratch.set(bytes);
+  return packr.unpack(scratch, bytes.length);
 }
 
 /** Encodes a value so that it comes back the same, or refuses it. `what` names it in the error. */
@@ -45,13 +50,16 @@ export function pack(value: unknown, what: string, limits = VALUE_LIMITS): Uint8
   return bytes;
 }
 
+/** For a few bytes, looking for the tag's first is quicker than Buffer's search. */
+const mayBeTagged = (bytes: Uint8Array) =>
+  bytes.length < 64 ? Uint8Array.prototype.includes.call(bytes, TAG_BYTES[0] as number) : asBuffer(bytes).includes(TAG_BYTES);
+
 /** Gives a fresh copy of the value. Blobs must have been loaded. */
 export function unpack(packed: Packed): unknown {
   if (Array.isArray(packed)) return packed.map(unpack);
   if (!(packed instanceof Uint8Array)) throw new Error(`The large value ${packed.hash} was not loaded.`);
-  const bytes = asBuffer(packed);
-  const portable = decode(bytes);
-  return bytes.includes(TAG_BYTES) ? fromPortable(portable) : portable;
+  const portable = decode(packed);
+  return isObject(portable) && mayBeTagged(packed) ? fromPortable(portable) : portable;
 }
 
 export const copyOf = <T>(value: T, what: string): T => unpack(pack(value, what, NO_LIMITS)) as T;

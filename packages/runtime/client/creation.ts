@@ -20,7 +20,7 @@ import {
   type Workflow,
 } from "#core";
 import { addressed, newCommand } from "../cluster/commands.ts";
-import { randomId } from "../ids.ts";
+import { newRunId, randomId } from "../ids.ts";
 import { hasLargeValues, spill } from "../store/large-values.ts";
 import { emptyCursor, needsCheckpoint, requireRun } from "../store/run-store.ts";
 import { graphChanged, type Session } from "./session.ts";
@@ -115,11 +115,12 @@ export async function startRun(
 ): Promise<string> {
   const { backend, store } = session.env;
   const values = await packStart(workflow, input, options);
-  const { id = randomId(12), detach } = options;
+  const { id = newRunId(), detach } = options;
   const run = storageKey(id);
-  const take = async () => !backend.distributed && !detach && session.take(workflow, run);
+  const worksHere = !backend.distributed && !detach;
+  const take = async () => worksHere && session.take(workflow, run);
 
-  if (!backend.distributed && !detach) await session.env.prepare?.(workflow);
+  if (worksHere) await session.env.prepare?.(workflow);
 
   // An existing run must be noticed before a large input is stored for it.
   const large = hasLargeValues(values);
@@ -134,7 +135,11 @@ export async function startRun(
       ...stored,
       at: backend.clock.now(),
     };
-    if (await create(session, advance(undefined, started).state, [started], take)) return id;
+    const inOneCommit = worksHere && session.node?.ownership.canBegin(workflow);
+    const creating = inOneCommit
+      ? session.ensureNode().ownership.begin(workflow, started)
+      : create(session, advance(undefined, started).state, [started], take);
+    if (await creating) return id;
   }
 
   const state = requireRun((await store.load(run)).state, id);

@@ -1,12 +1,14 @@
-import { type Cancel, decodeRecord, encodeRecord } from "#core";
+import { type Cancel, decodeRecord, encodeRecord, next } from "#core";
 import type { Environment } from "../environment.ts";
 import { listen } from "./listen.ts";
-import { decodeForWorker, encodeForWorker, subjects, type ToOwner, type ToWorker } from "./messages.ts";
+import { decodeForWorker, encodeForWorker, type Instruction, type Origin, subjects, type ToOwner } from "./messages.ts";
+
+type Worker = (origin: Origin, instruction: Instruction, direct: boolean) => void;
 
 /** Carries messages between owners and workers: by a call when both are in this process, and otherwise on the bus. */
 export class Links {
   readonly #owners = new Map<string, (message: ToOwner) => void>();
-  #worker: ((message: ToWorker, direct: boolean) => void) | undefined;
+  #worker: Worker | undefined;
 
   constructor(private readonly env: Environment) {}
 
@@ -15,9 +17,12 @@ export class Links {
     return backend.distributed ? listen(backend.bus, logger, subject, receive) : undefined;
   }
 
-  serveWorker(receive: (message: ToWorker, direct: boolean) => void): Cancel {
+  serveWorker(receive: Worker): Cancel {
     this.#worker = receive;
-    const unsubscribe = this.#listen(subjects.node(this.env.id), (bytes) => receive(decodeForWorker(bytes), false));
+    const unsubscribe = this.#listen(subjects.node(this.env.id), (bytes) => {
+      const message = decodeForWorker(bytes);
+      receive(message, message, false);
+    });
     return () => {
       this.#worker = undefined;
       unsubscribe?.();
@@ -40,14 +45,14 @@ export class Links {
   }
 
   /** `wired` uses the bus even for this node's own worker. */
-  toWorker(node: string, message: ToWorker, wired = false): void {
-    if (node === this.env.id && !wired) this.#worker?.(message, true);
-    else this.env.backend.bus.publish(subjects.node(node), encodeForWorker(message));
+  toWorker(node: string, origin: Origin, instruction: Instruction, wired = false): void {
+    if (node === this.env.id && !wired) this.#worker?.(origin, instruction, true);
+    else this.env.backend.bus.publish(subjects.node(node), encodeForWorker(origin, instruction));
   }
 
   toOwner(run: string, message: ToOwner): void {
     // Later, since the owner may be in the middle of the call that caused this.
-    if (this.owns(run)) queueMicrotask(() => this.#owners.get(run)?.(message));
+    if (this.owns(run)) next(() => this.#owners.get(run)?.(message));
     else this.toOtherOwners(run, message);
   }
 

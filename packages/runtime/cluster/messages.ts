@@ -74,7 +74,13 @@ export type Instruction =
   /** The run has parked or ended. */
   | { type: "release" };
 
-export type ToWorker = Instruction & { run: string; epoch: number };
+/** An instruction comes from the owner of `run` that has this epoch. */
+export interface Origin {
+  run: string;
+  epoch: number;
+}
+
+type ToWorker = Instruction & Origin;
 
 export type Refusal = "full" | "state" | "host" | "yielded" | "unknown";
 
@@ -83,8 +89,14 @@ export type FromWorker =
   | { type: "heartbeat"; invocations: (Claim & { seen: number })[]; rollCall?: true }
   | (Invoked & { type: "refuse"; reason: Refusal });
 
+/** The worker that says something, and how many handlers it has at work. */
+export interface Speaker {
+  node: string;
+  busy: number;
+}
+
 export type ToOwner =
-  | (FromWorker & { node: string; busy: number })
+  | (FromWorker & Speaker)
   | { type: "command"; command: Command; from?: string }
   /** Tells an earlier owner to stop. */
   | { type: "claimed"; epoch: number };
@@ -95,15 +107,18 @@ const isInline = (packed: Packed): boolean =>
 const unfold = (packed: Packed): unknown => (Array.isArray(packed) ? packed.map(unfold) : decode(packed as Uint8Array));
 
 /** An executor's message travels as `value`, in the open, so that any MessagePack reader can follow the traffic. */
-export function encodeForWorker(message: ToWorker): Uint8Array {
-  if (message.type !== "dispatch" || !message.message || !isInline(message.message)) return encodeRecord(message);
-  const { message: packed, ...rest } = message;
-  return encodeRecord({ ...rest, value: unfold(packed) });
+export function encodeForWorker({ run, epoch }: Origin, instruction: Instruction): Uint8Array {
+  if (instruction.type !== "dispatch" || !instruction.message || !isInline(instruction.message)) {
+    return encodeRecord({ run, epoch, ...instruction });
+  }
+  const { message, ...rest } = instruction;
+  return encodeRecord({ run, epoch, value: unfold(message), ...rest });
 }
 
 export function decodeForWorker(bytes: Uint8Array): ToWorker {
   const message = decodeRecord<ToWorker & { value?: unknown }>(bytes, "A message for a worker", "epoch");
   if (message.type !== "dispatch" || !("value" in message)) return message;
-  const { value, ...rest } = message;
-  return { ...rest, message: encode(value) };
+  message.message = encode(message.value);
+  message.value = undefined;
+  return message;
 }

@@ -22,7 +22,7 @@ import {
   type StartOptions,
 } from "../client/creation.ts";
 import type { Session } from "../client/session.ts";
-import { randomId } from "../ids.ts";
+import { newRunId, randomId } from "../ids.ts";
 import { migrationOf } from "../owner/versions.ts";
 import { spill } from "../store/large-values.ts";
 import { editsFor } from "./edits.ts";
@@ -66,7 +66,7 @@ async function moveTo(session: Session, state: RunState, workflow: Workflow): Pr
 /** Starts a journal from another's prefix, which is shared and not copied. Gives the new run's id. */
 export async function forkRun(session: Session, parentId: string, options: ForkOptions): Promise<string> {
   const { backend, store, recipes } = session.env;
-  const { at, id = randomId(12), set, workflow, budget, source, breakAt, detach } = options;
+  const { at, id = newRunId(), set, workflow, budget, source, breakAt, detach } = options;
   const run = storageKey(id);
   checkRunId(id);
   if (workflow !== undefined) checkWorkflow(workflow);

@@ -102,7 +102,7 @@ export class Assignments {
   }
 
   tell(node: string, instruction: Instruction, wired = false): void {
-    this.node.links.toWorker(node, { run: this.run.key, epoch: this.run.state.epoch, ...instruction }, wired);
+    this.node.links.toWorker(node, { run: this.run.key, epoch: this.run.state.epoch }, instruction, wired);
   }
 
   /** Passes a stored effect on to the worker that holds its task, if any does. */
@@ -167,15 +167,16 @@ export class Assignments {
   #recognise(node: string, { task: id, lease, attempt, basis }: Claim): Task | undefined {
     const task = this.run.state.tasks.get(id);
     const assignment = this.#byTask.get(id);
-    const { lease: lastLease = 0, reports = 0 } = task?.log ?? {};
-    const unbroken = lastLease === lease || (lastLease === basis[0] && reports === basis[1]);
+    const lastLease = task?.log?.lease ?? 0;
+    const unbroken = lastLease === lease || (lastLease === basis[0] && (task?.log?.reports ?? 0) === basis[1]);
     const current = unbroken && epochOf(lease) > this.run.state.migratedAfterEpoch;
     const active = task?.attempt === attempt && (task.phase === "ready" || task.phase === "blocked");
 
     if (active && (assignment ? assignment.lease === lease : current)) {
-      const heard = { silentBeats: 0, inTransit: false };
-      if (assignment) Object.assign(assignment, heard);
-      else this.#open(task, { task: id, lease, node, ...heard });
+      if (assignment) {
+        assignment.silentBeats = 0;
+        assignment.inTransit = false;
+      } else this.#open(task, { task: id, lease, node, silentBeats: 0, inTransit: false });
       return task;
     }
     this.run.writer.afterStored(() => this.tell(node, { type: "abort", task: id, lease }));
@@ -217,7 +218,7 @@ export class Assignments {
     const actor = actorOf(state, task);
     const runsAhead = node === this.node.env.id && !task.log && shapeOfTask(state, task).pure;
     this.#close(task.id);
-    this.run.submit({ task: task.id, node: message.name, ...report });
+    this.run.record({ at: this.run.now(), task: task.id, node: message.name, ...report });
     if (actor && report.type === "completed") this.#caches.set(actorKeyOf(task), { node, version: actor.version });
     if (runsAhead) acknowledge();
     else writer.afterStored(acknowledge);

@@ -1,4 +1,4 @@
-import type { Change, RunState } from "#core";
+import type { Change, Entry, RunState } from "#core";
 import type { Gates } from "../cluster/gates.ts";
 import type { Peers } from "../cluster/peers.ts";
 import type { WorkerParts } from "../worker/run-work.ts";
@@ -22,6 +22,10 @@ export interface OwnedRun {
   readonly accepting: boolean;
   /** Applies a change now, and carries out its effects once it is stored. */
   submit(change: Change): void;
+  /** The same, for a change that has its time already. */
+  record(entry: Entry): void;
+  /** The time for the next entry. */
+  now(): number;
   /** Says that the run may have come to rest. */
   review(): void;
 }

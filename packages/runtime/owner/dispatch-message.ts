@@ -22,8 +22,9 @@ export function actorKeyOf(task: Task): string {
 
 /** The call whose handler alone holds some of the task's code. The task must run beside it. */
 export function hostOf(state: RunState, task: Task): WaitRef | undefined {
-  const needed = [task.guest && task.caller, scopeOf(state, task.scope).code.host];
-  return needed.find((call) => call && guestOf(state, call)?.listedAs === undefined);
+  const { host } = scopeOf(state, task.scope).code;
+  if (task.guest && task.caller && guestOf(state, task.caller)?.listedAs === undefined) return task.caller;
+  return host && guestOf(state, host)?.listedAs === undefined ? host : undefined;
 }
 
 export function hasMail(state: RunState, task: Task): boolean {
@@ -66,7 +67,8 @@ export function describeTask(state: RunState, task: Task, lease: number, workerH
   if (callerRun !== undefined) dispatch.callerRun = callerRun;
   if (options) dispatch.options = options;
   if (task.guest) dispatch.guestOf = task.caller;
-  const [guest, graph] = [dispatch.guestOf, dispatch.code.host].map((call) => call && guestOf(state, call)?.listedAs);
+  const guest = dispatch.guestOf && guestOf(state, dispatch.guestOf)?.listedAs;
+  const graph = dispatch.code.host && guestOf(state, dispatch.code.host)?.listedAs;
   if (guest ?? graph) dispatch.listed = { guest, graph };
   if (state.forkPoint) dispatch.fork = { changed: state.forkPoint.changed ?? [], actors: !state.sparesActors };
   if (randomSeed !== seed) dispatch.randomSeed = randomSeed;

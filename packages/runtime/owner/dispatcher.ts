@@ -1,3 +1,8 @@
+import { next, soon } from "#core";
+
+/** How long work that causes more work, as a chain of `pure` tasks does, may go on before I/O and timers get a turn. */
+const BURST_MS = 5;
+
 export interface WorkSource {
   /** Hands out one task, or gives false if it has none that a node can take now. */
   dispatchOne(): boolean;
@@ -8,6 +13,7 @@ export class Dispatcher {
   readonly #ready = new Set<WorkSource>();
   readonly #starved = new Set<WorkSource>();
   #scheduled = false;
+  #burstEnds: number | undefined;
 
   offer(source: WorkSource): void {
     this.#ready.add(source);
@@ -31,16 +37,24 @@ export class Dispatcher {
   #schedule(): void {
     if (this.#scheduled) return;
     this.#scheduled = true;
-    setImmediate(() => {
-      this.#scheduled = false;
-      const turns = new Set([...this.#starved, ...this.#ready]);
-      this.#starved.clear();
-      this.#ready.clear();
-      // A run that was served goes to the back, and so also starves behind those that were not.
-      for (const source of turns) {
-        turns.delete(source);
-        if (source.dispatchOne()) turns.add(source);
-      }
-    });
+    const now = performance.now();
+    if (this.#burstEnds === undefined) {
+      this.#burstEnds = now + BURST_MS;
+      soon(() => (this.#burstEnds = undefined));
+    }
+    if (now < this.#burstEnds) next(this.#serve);
+    else setImmediate(this.#serve);
   }
+
+  readonly #serve = (): void => {
+    this.#scheduled = false;
+    let turns = [...this.#starved, ...this.#ready];
+    if (this.#starved.size > 0) {
+      turns = [...new Set(turns)];
+      this.#starved.clear();
+    }
+    this.#ready.clear();
+    // A run that was served goes to the back, and so also starves behind those that were not.
+    while (turns.length > 0) turns = turns.filter((source) => source.dispatchOne());
+  };
 }

@@ -1,17 +1,5 @@
 import { type Actor, createActor } from "xstate";
-import {
-  appliedCommand,
-  type Cancel,
-  type Change,
-  type Command,
-  coordinatorLogic,
-  type Delivery,
-  type Effect,
-  type Entry,
-  type RunState,
-  statusOf,
-  summarize,
-} from "#core";
+import { appliedCommand, type Cancel, type Change, type Command, coordinatorLogic, type Delivery, type Effect, type Entry, type RunState, statusOf, type StoredEvent, summarize } from "#core";
 import { addressed, newCommand } from "../cluster/commands.ts";
 import type { ToOwner } from "../cluster/messages.ts";
 import { BEATS_PER_LEASE } from "../environment.ts";
@@ -81,9 +69,9 @@ export class Driver implements OwnedRun {
     this.#postman = new Postman(node, this);
     this.#unsubscribe = node.links.serveOwner(key, (message) => this.#receive(message));
 
-    this.#narrator = Narrator.of(node.env, state);
+    this.#narrator = Narrator.isWanted(node.env) ? new Narrator(node.env, state.id) : undefined;
     this.#narrator?.tellStart(state);
-    this.#coordinator = createActor(coordinatorLogic, { input: { state, events: this.#narrator && [] } });
+    this.#coordinator = createActor(coordinatorLogic, { input: { state, effects: [], events: this.#narrator && [] } });
     this.#coordinator.subscribe({
       error: (error) => {
         node.env
@@ -93,6 +81,13 @@ export class Driver implements OwnedRun {
       },
     });
     this.#coordinator.start();
+  }
+
+  /** For a run whose claim was stored with its start, which made `events`. */
+  begin(events: StoredEvent[] = []): void {
+    this.#narrator?.tell(events);
+    // After all microtasks, so that whoever started it can begin to watch it first.
+    process.nextTick(() => this.#open());
   }
 
   /** `first` is stored together with the claim. */
@@ -127,6 +122,10 @@ export class Driver implements OwnedRun {
 
   #endRollCall(): void {
     this.#rollCall = undefined;
+    this.#open();
+  }
+
+  #open(): void {
     if (this.accepting && !this.#winding) this.#ready.open();
     this.review();
   }
@@ -157,8 +156,15 @@ export class Driver implements OwnedRun {
   }
 
   submit(change: Change): void {
+    this.record({ at: this.now(), ...change });
+  }
+
+  now(): number {
+    return Math.max(this.node.env.backend.clock.now(), this.state.updatedAt);
+  }
+
+  record(entry: Entry): void {
     if (!this.accepting) return;
-    const entry: Entry = { at: Math.max(this.node.env.backend.clock.now(), this.state.updatedAt), ...change };
     this.#coordinator.send(entry);
     if (this.#phase === "over") return;
     this.writer.add(entry);
@@ -168,9 +174,7 @@ export class Driver implements OwnedRun {
     if (effects.length === 0) return;
     for (const effect of effects) {
       const task = effect.type === "ready" ? this.state.tasks.get(effect.task) : undefined;
-      if (!task || !this.#ready.mayRunAhead(task)) continue;
-      this.#ready.add(task.id);
-      this.writer.expectMore();
+      if (task && this.#ready.mayRunAhead(task)) this.#ready.add(task.id);
     }
     this.writer.afterStored(() => this.#carryOut(effects));
   }

@@ -1,6 +1,5 @@
-import { type Entry, messageOf, type RunState } from "#core";
+import { type Entry, messageOf, type RunState, soon } from "#core";
 import type { Environment } from "../environment.ts";
-import { soon } from "../soon.ts";
 import { compactActors } from "../store/compaction.ts";
 import { persist } from "../store/persist.ts";
 import { encodeBatch } from "../store/records.ts";
@@ -10,9 +9,6 @@ import { type Cursor, needsCheckpoint } from "../store/run-store.ts";
 const ENDLESS_HISTORY_BYTES = 2 ** 20;
 
 const RESTING_SHARE = 1 / 8;
-
-/** The longest that an append waits for `pure` tasks that are running ahead. */
-const LONGEST_HOLD_MS = 5;
 
 export interface WriterEvents {
   stored(): void;
@@ -31,7 +27,6 @@ export class JournalWriter {
   #callbacks: (() => void)[] = [];
   #appending: (() => void)[] | undefined;
   #scheduled = false;
-  #moreComing = false;
   #checkpoint: "none" | "preparing" | "due" = "none";
   #stopped = false;
 
@@ -70,20 +65,7 @@ export class JournalWriter {
   #schedule(): void {
     if (this.#scheduled || this.#appending || this.#entries.length === 0) return;
     this.#scheduled = true;
-    soon(() => this.#appendUnlessHeld(undefined));
-  }
-
-  /** Says that a task has started ahead of the store, so that its entry may share the next append. */
-  expectMore(): void {
-    this.#moreComing = true;
-  }
-
-  #appendUnlessHeld(since: number | undefined): void {
-    const holds = this.#moreComing && (since === undefined || performance.now() - since < LONGEST_HOLD_MS);
-    const began = holds ? (since ?? performance.now()) : undefined;
-    this.#moreComing = false;
-    if (holds) soon(() => this.#appendUnlessHeld(began));
-    else void this.#append();
+    soon(() => void this.#append());
   }
 
   async #append(): Promise<void> {

@@ -12,9 +12,9 @@ export class Narrator {
     private readonly runId: string,
   ) {}
 
-  /** Absent if nobody listens, so that no event is built in vain. */
-  static of(env: Environment, state: RunState): Narrator | undefined {
-    return env.interceptors.some((each) => each.event !== undefined) ? new Narrator(env, state.id) : undefined;
+  /** If nobody listens, no event is built. */
+  static isWanted({ interceptors }: Environment): boolean {
+    return interceptors.some((each) => each.event !== undefined);
   }
 
   /** A run's start is stored by its client, so its first owner tells of it. */

@@ -1,22 +1,12 @@
-import {
-  type ActorMessage,
-  appliedCommand,
-  type Change,
-  type Command,
-  type Delivery,
-  executorOfActor,
-  messageOf,
-  pack,
-  PACKED_UNDEFINED,
-  type RunState,
-  TroupeError,
-} from "#core";
-import { decodeCommand } from "../cluster/commands.ts";
+import { type ActorMessage, advance, appliedCommand, type Change, type Command, type Delivery, type Entry, executorOfActor, messageOf, pack, PACKED_UNDEFINED, type RunState, type StoredEvent, TroupeError, type Workflow } from "#core";
+import { addressed, decodeCommand, newCommand } from "../cluster/commands.ts";
 import { randomId } from "../ids.ts";
-import type { Cursor } from "../store/run-store.ts";
+import { encodeBatch } from "../store/records.ts";
+import { type Cursor, emptyCursor } from "../store/run-store.ts";
 import type { NodeParts } from "./context.ts";
 import { Driver, type Ticket } from "./driver.ts";
 import { Forwarder } from "./forwarder.ts";
+import { Narrator } from "./narrator.ts";
 import { firstSignature, migrationOf, nextSignature, reshapingOf } from "./versions.ts";
 
 /** How soon a command comes round again: when another node should have it, when none can, and after a failure. */
@@ -48,6 +38,33 @@ export class Ownership {
 
   expect(run: string, cursor: Cursor): void {
     this.#fresh[0].set(run, cursor);
+  }
+
+  /** Whether `begin` can start the workflow's runs. */
+  canBegin(workflow: Workflow): boolean {
+    const { env, repertoire } = this.node;
+    return env.backend.begin !== undefined && !this.#leaving && repertoire.serves(workflow);
+  }
+
+  /** Creates a run, claims it and holds its ticket, all in one commit. Gives false if it exists. */
+  async begin(workflow: Workflow, started: Entry): Promise<boolean> {
+    const { env, repertoire } = this.node;
+    const command = newCommand({ type: "wake" });
+    const claimed: Entry = { at: started.at, type: "claimed", node: env.id, name: env.name, ticket: command.command };
+    const events: StoredEvent[] | undefined = Narrator.isWanted(env) ? [] : undefined;
+    const { state } = advance(advance(undefined, started, events).state, claimed, events);
+    const record = encodeBatch([started, claimed], state);
+    const begun = await env.backend.begin?.(record, addressed(state, command));
+    if (!begun) return false;
+
+    const { position, delivery } = begun;
+    if (this.#leaving) delivery.retry(0);
+    else {
+      repertoire.adopt(delivery.run, workflow);
+      const cursor = Object.assign(emptyCursor(), { state, position, bytesSinceCheckpoint: record.length });
+      this.#driverFor(state, cursor, { command, delivery }, state.epoch).begin(events);
+    }
+    return true;
   }
 
   /** Whether this node drives the run, or has created it and may be about to. */
@@ -137,7 +154,7 @@ export class Ownership {
   #dismiss(run: string, state: RunState, delivery: Delivery): void {
     if (state.ending?.status === "cancelled") {
       for (const { id } of this.node.peers.hosting(state.signature)) {
-        this.node.links.toWorker(id, { type: "release", run, epoch: state.epoch });
+        this.node.links.toWorker(id, { run, epoch: state.epoch }, { type: "release" });
       }
     }
     delivery.ack();
@@ -184,8 +201,12 @@ export class Ownership {
   }
 
   #drive(state: RunState, cursor: Cursor, ticket: Ticket, first: Change | undefined): void {
+    this.#driverFor(state, cursor, ticket, state.epoch + 1).claim(first);
+  }
+
+  /** `epoch` is that of this node's claim. */
+  #driverFor(state: RunState, cursor: Cursor, ticket: Ticket, epoch: number): Driver {
     const { run } = ticket.delivery;
-    const epoch = state.epoch + 1;
     const driver = new Driver(this.node, run, state, cursor, ticket);
     this.drivers.set(run, driver);
     void driver.ended.then((end) => {
@@ -199,7 +220,7 @@ export class Ownership {
       if (end === "fenced") this.receive(ticket.delivery, epoch);
       if (end === "left") ticket.delivery.retry(0);
     });
-    driver.claim(first);
+    return driver;
   }
 
   /** Takes no further run, and hands out no further task. */

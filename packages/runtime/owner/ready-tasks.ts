@@ -26,6 +26,8 @@ export type Shortage = "slots" | "limit" | "place";
 
 /** Tasks that wait for the same thing, so that they hold up no others. */
 interface Lane {
+  /** Empty for the tasks that any node can take at any time. */
+  key: string;
   tasks: Queue<number>;
   /** The one node that can take them. */
   pin?: string;
@@ -92,7 +94,7 @@ export class ReadyTasks implements WorkSource {
     const shape = (node.place ?? node.concurrency ?? node.rate) ? node : undefined;
     const resuming = shape && task.log?.started === task.attempt;
     const key = shape ? JSON.stringify([pin, shape, resuming]) : (pin ?? "");
-    return ensure(this.#lanes, key, () => ({ tasks: emptyQueue<number>(), pin, shape, resuming, homelessBeats: 0 }));
+    return ensure(this.#lanes, key, () => ({ key, tasks: emptyQueue<number>(), pin, shape, resuming, homelessBeats: 0 }));
   }
 
   /** Whether the task may start before its cause is stored. */
@@ -147,6 +149,7 @@ export class ReadyTasks implements WorkSource {
 
   /** Gives whether the lane has all it needs for one task. A rate is asked only for what can start, since it is spent. */
   #wantPermits(lane: Lane, count: number): boolean {
+    if (!lane.shape) return count > 0;
     let usable = count;
     for (const gate of this.#gatesOf(lane)) usable = gate.want(lane, usable) ? Math.min(usable, gate.spare) : 0;
     return usable > 0;
@@ -162,7 +165,9 @@ export class ReadyTasks implements WorkSource {
       return false;
     }
 
-    for (const [key, lane] of this.#lanes) {
+    for (const lane of this.#lanes.values()) {
+      const { key } = lane;
+      if (key === "" && sizeOf(lane.tasks) === 0) continue;
       if (this.node.env.domains?.sends && !state.paused && this.#cross(lane)) return true;
       const room = state.paused ? 0 : peers.room(state.signature, lane.shape?.place, lane.pin);
       while (this.#wantPermits(lane, Math.min(room, sizeOf(lane.tasks)))) {

@@ -1,5 +1,5 @@
-import { type Actor, createActor, fromTransition } from "xstate";
-import { type ActorMemory, type Executor, type Packed, type PatchLog, replayPatches } from "#core";
+import { type Actor, createActor } from "xstate";
+import { type ActorMemory, type Executor, fromReducer, type Packed, type PatchLog, replayPatches } from "#core";
 
 type ActorEvent =
   /** `begin` starts a turn. Restored state is lent to it, and comes back only with a commit. */
@@ -7,16 +7,15 @@ type ActorEvent =
   | { type: "committed"; patches: Packed | undefined; live: ActorMemory["live"] };
 
 /** One logic for every executor, plain or machine. Its context is the actor's committed state. */
-const executorLogic = fromTransition<ActorMemory, ActorEvent, never, ActorMemory>(
+const executorLogic = fromReducer<ActorMemory, ActorEvent>(
   ({ version, saved, live }, event, { defer }) => {
     if (event.type === "message") {
       defer(() => event.begin({ version, saved, live }));
-      return { version, saved };
+      return { version, saved, live: undefined };
     }
     if (!event.patches) return { version, saved, live: event.live };
     return { version: version + 1, saved: replayPatches([event.patches], saved), live: event.live };
   },
-  ({ input }) => input,
 );
 
 export function disposeOf({ spec }: Executor, memory: ActorMemory | undefined): void {

@@ -1,26 +1,4 @@
-import {
-  type ActorMemory,
-  type CallTarget,
-  catalogName,
-  type Completion,
-  isPlaced,
-  type Definition,
-  describeError,
-  ensure,
-  type Executor,
-  type JsonSchema,
-  quote,
-  type Report,
-  runInline,
-  type Schema,
-  shapeOfNode,
-  TroupeError,
-  type TurnControl,
-  type TurnHost,
-  type TurnOutput,
-  type TurnSignal,
-  type Workflow,
-} from "#core";
+import { type ActorMemory, andThen, type CallTarget, catalogName, type Completion, type Definition, describeError, ensure, type Eventual, type Executor, isPlaced, type JsonSchema, quote, type Report, runInline, type Schema, shapeOfNode, TroupeError, type TurnControl, type TurnHost, type TurnOutput, type TurnSignal, type Workflow } from "#core";
 import { type Claim, type Dispatch, epochOf, type Refusal } from "../cluster/messages.ts";
 import { randomId } from "../ids.ts";
 import { hasBlobRefs, hasLargeValues, inflate, spill } from "../store/large-values.ts";
@@ -35,6 +13,10 @@ interface Guest {
   found: Promise<Definition | undefined>;
   find: (guest?: Definition) => void;
 }
+
+/** The common case, which is told without a search for large values. */
+const isSelfContained = ({ message, params, options, actor, past }: Dispatch) =>
+  message instanceof Uint8Array && params instanceof Uint8Array && !options && !actor.patches && !past;
 
 const lost = (id: string) => new TroupeError("CANCELLED", `The work of ${quote(id)} was cancelled or moved.`);
 
@@ -101,7 +83,7 @@ export class Invocation implements TurnHost {
 
   async start(): Promise<void> {
     const { env } = this.work;
-    if (hasBlobRefs(this.dispatch)) {
+    if (!isSelfContained(this.dispatch) && hasBlobRefs(this.dispatch)) {
       this.dispatch = (await this.#persist(() => inflate(env.backend.blobs, this.dispatch))) ?? this.dispatch;
     }
     const { dispatch } = this;
@@ -184,7 +166,7 @@ export class Invocation implements TurnHost {
       default:
         this.#endTurn();
     }
-    if (this.#outbox.push(output) === 1) void this.#sendNext();
+    if (this.#outbox.push(output) === 1) this.#sendNext();
   }
 
   #startTimeout({ id, spec: { timeoutMs } }: Executor): void {
@@ -202,19 +184,24 @@ export class Invocation implements TurnHost {
     this.#rest();
   }
 
-  async #sendNext(): Promise<void> {
-    const [first] = this.#outbox;
-    if (!first || !this.#sender) return;
-    const routed = await routeReport(this.#sender, first);
+  #sendNext(): void {
+    const first = this.#outbox[0];
+    if (first && this.#sender) void andThen(routeReport(this.#sender, first), (routed) => this.#spillAndSend(routed));
+  }
+
+  #spillAndSend(routed: Report): Eventual<void> {
     if (routed.type === "failed") {
       this.#turn?.abort(lost(this.dispatch.executor));
       this.#endTurn();
     }
+    if (!hasLargeValues(routed)) return this.#send(routed, routed);
     const { env, run } = this.work;
-    const report = hasLargeValues(routed)
-      ? await this.#persist(() => spill(env.backend.blobs, run, routed, this.#salt()))
-      : routed;
-    if (!report || this.#over) return;
+    const spilling = this.#persist(() => spill(env.backend.blobs, run, routed, this.#salt()));
+    return spilling.then((report) => report && this.#send(report, routed));
+  }
+
+  #send(report: Report, routed: Report): void {
+    if (this.#over) return;
     this.#sent = { number: ++this.#reports, report, routed };
     this.resend();
   }
@@ -230,7 +217,8 @@ export class Invocation implements TurnHost {
   resend(): void {
     if (!this.#sent) return;
     const { number, report } = this.#sent;
-    this.work.tellOwner({ type: "report", number, report, name: this.work.env.name, ...this.claim });
+    const { task, lease, attempt, basis } = this.dispatch;
+    this.work.tellOwner({ type: "report", number, report, name: this.work.env.name, task, lease, attempt, basis });
   }
 
   /** At once rather than in a later tick, since the actor's next message may be right behind. */
@@ -241,7 +229,7 @@ export class Invocation implements TurnHost {
     this.#outbox.shift();
     if (routed.type === "progress") {
       this.signal({ type: "stored" });
-      return void this.#sendNext();
+      return this.#sendNext();
     }
     if (routed.type === "completed" && this.#hosted && this.#sender?.executor.spec.state) {
       this.#hosted.actor.commit(routed.patches, this.#hosted.memory);
@@ -262,7 +250,7 @@ export class Invocation implements TurnHost {
     this.#endTurn();
     turn?.abort(lost(this.dispatch.executor));
     if (this.#sender) disposeOf(this.#sender.executor, this.#hosted?.memory);
-    for (const { find } of this.#guests?.values() ?? []) find();
+    this.#guests?.forEach(({ find }) => find());
     this.work.forget(this.dispatch.task, this);
   }
 

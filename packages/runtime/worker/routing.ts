@@ -1,17 +1,4 @@
-import {
-  describeError,
-  type Executor,
-  type Failed,
-  type Packed,
-  quote,
-  type Report,
-  retryDelay,
-  route,
-  routeFailure,
-  TroupeError,
-  type Workflow,
-  type Writes,
-} from "#core";
+import { type Action, andThen, describeError, type Eventual, type Executor, type Failed, mapInTurn, type Packed, quote, type Report, retryDelay, route, routeFailure, TroupeError, type Workflow, type Writes } from "#core";
 
 export interface Sender {
   executor: Executor;
@@ -23,8 +10,10 @@ export interface Sender {
   message: Packed | undefined;
 }
 
-async function routeWrites({ executor, graph, guest }: Sender, { sends = [] }: Writes): Promise<void> {
-  for (const [index, send] of sends.entries()) sends[index] = await route(guest ? undefined : graph, executor.id, send);
+function routeWrites({ executor, graph, guest }: Sender, writes: Writes | undefined): Eventual<unknown> {
+  if (!writes?.sends) return undefined;
+  const routed = mapInTurn(writes.sends, (send) => route(guest ? undefined : graph, executor.id, send));
+  return andThen(routed, (sends) => (writes.sends = sends));
 }
 
 const needsUses = (caller: string, problem: string) =>
@@ -33,16 +22,23 @@ const needsUses = (caller: string, problem: string) =>
     `${quote(caller)} ${problem}, so it must be in the graph: list it in its caller's uses.`,
   );
 
-async function routeSuccess(sender: Sender, report: Report): Promise<void> {
-  const { executor, graph, guest } = sender;
-  for (const action of report.actions ?? []) {
-    const target = action.type === "wait" && action.request.kind === "call" ? action.request.target : undefined;
-    if (target?.in === "own" && !graph.members.has(target.id)) throw needsUses(executor.id, "calls from a thread");
-    if (action.type === "writes") await routeWrites(sender, action.writes);
-  }
-  if (report.type !== "completed") return;
-  if (guest && report.alarm) throw needsUses(executor.id, "sets an alarm or a timer");
-  if (report.writes) await routeWrites(sender, report.writes);
+function routeAction(sender: Sender, action: Action): Eventual<unknown> {
+  const { executor, graph } = sender;
+  const target = action.type === "wait" && action.request.kind === "call" ? action.request.target : undefined;
+  if (target?.in === "own" && !graph.members.has(target.id)) throw needsUses(executor.id, "calls from a thread");
+  return action.type === "writes" ? routeWrites(sender, action.writes) : undefined;
+}
+
+function routeEnding(sender: Sender, report: Report): Eventual<unknown> {
+  if (report.type !== "completed") return undefined;
+  if (sender.guest && report.alarm) throw needsUses(sender.executor.id, "sets an alarm or a timer");
+  return routeWrites(sender, report.writes);
+}
+
+function routeSuccess(sender: Sender, report: Report): Eventual<unknown> {
+  if (!report.actions) return routeEnding(sender, report);
+  const routed = mapInTurn(report.actions, (action) => routeAction(sender, action));
+  return andThen(routed, () => routeEnding(sender, report));
 }
 
 /** Decides whether a failure is tried again, caught by an error edge, or left to fail its caller or run. */
@@ -61,12 +57,16 @@ async function settleFailure(sender: Sender, report: Failed): Promise<Failed> {
 }
 
 /** Adds to a report the decisions that need the workflow's code. An edge condition that throws fails the sender. */
-export async function routeReport(sender: Sender, report: Report): Promise<Report> {
-  try {
-    await routeSuccess(sender, report);
-  } catch (error) {
+export function routeReport(sender: Sender, report: Report): Eventual<Report> {
+  const succeed = (): Eventual<Report> => (report.type === "failed" ? settleFailure(sender, report) : report);
+  const fail = (error: unknown) => {
     const actions = report.actions?.filter((action) => action.type !== "wait" && action.type !== "writes");
     return settleFailure(sender, { type: "failed", error: describeError(error), ...(actions && { actions }) });
+  };
+  try {
+    const routing = routeSuccess(sender, report);
+    return routing instanceof Promise ? routing.then(succeed, fail) : succeed();
+  } catch (error) {
+    return fail(error);
   }
-  return report.type === "failed" ? settleFailure(sender, report) : report;
 }

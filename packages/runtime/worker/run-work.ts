@@ -41,7 +41,7 @@ export class RunWork {
   }
 
   tellOwner(message: FromWorker): void {
-    this.links.toOwner(this.run, { node: this.env.id, busy: this.slots.busy, ...message });
+    this.links.toOwner(this.run, Object.assign(message, { node: this.env.id, busy: this.slots.busy }));
   }
 
   /** The actor at this version, or nothing if it is not here and the dispatch does not hold its state. */
@@ -68,7 +68,7 @@ export class RunWork {
   }
 
   heartbeat(rollCall?: true): void {
-    const invocations = [...this.invocations.values()].map((each) => ({ ...each.claim, seen: each.seen }));
+    const invocations = [...this.invocations.values()].map((each) => ({ seen: each.seen, ...each.claim }));
     if (invocations.length > 0 || rollCall) this.tellOwner({ type: "heartbeat", invocations, rollCall });
     for (const invocation of this.invocations.values()) invocation.resend();
   }

@@ -1,5 +1,5 @@
 import { ensure, messageOf } from "#core";
-import type { Dispatch, ToWorker } from "../cluster/messages.ts";
+import type { Dispatch, Instruction, Origin } from "../cluster/messages.ts";
 import { BEATS_PER_LEASE, type Environment } from "../environment.ts";
 import { AnswerSchemas } from "./answer-schemas.ts";
 import { Invocation } from "./invocation.ts";
@@ -21,13 +21,13 @@ export class Worker {
     this.env = parts.env;
   }
 
-  receive(message: ToWorker, direct: boolean): void {
-    const { run, type } = message;
+  receive({ run, epoch }: Origin, message: Instruction, direct: boolean): void {
+    const { type } = message;
     if (!direct && (type === "dispatch" || type === "complete") && this.parts.pulse.lapsed) return;
     const opens = type === "dispatch" || type === "roll-call" || type === "complete";
     const work = opens ? ensure(this.#runs, run, () => this.#open(run)) : this.#runs.get(run);
-    if (!work || message.epoch < work.epoch) return;
-    work.epoch = message.epoch;
+    if (!work || epoch < work.epoch) return;
+    work.epoch = epoch;
     work.silentBeats = 0;
 
     if (message.type === "dispatch") return this.#accept(work, message);
