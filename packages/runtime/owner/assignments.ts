@@ -216,9 +216,9 @@ export class Assignments {
     }
 
     const actor = actorOf(state, task);
-    const runsAhead = node === this.node.env.id && !task.log && shapeOfTask(state, task).pure;
+    const runsAhead = node === this.node.env.id && !task.log && shapeOfTask(state, task).pure === true;
     this.#close(task.id);
-    this.run.record({ at: this.run.now(), task: task.id, node: message.name, ...report });
+    this.run.record({ at: this.run.now(), task: task.id, node: message.name, ...report }, runsAhead);
     if (actor && report.type === "completed") this.#caches.set(actorKeyOf(task), { node, version: actor.version });
     if (runsAhead) acknowledge();
     else writer.afterStored(acknowledge);

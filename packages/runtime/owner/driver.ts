@@ -1,5 +1,5 @@
 import { type Actor, createActor } from "xstate";
-import { appliedCommand, type Cancel, type Change, type Command, coordinatorLogic, type Delivery, type Effect, type Entry, type RunState, statusOf, type StoredEvent, summarize } from "#core";
+import { appliedCommand, type Cancel, type Change, type Command, coordinatorLogic, type Delivery, type Effect, type Entry, type RunState, statusOf, type StoredEvent, summarize, type Task } from "#core";
 import { addressed, newCommand } from "../cluster/commands.ts";
 import type { ToOwner } from "../cluster/messages.ts";
 import { BEATS_PER_LEASE } from "../environment.ts";
@@ -163,20 +163,25 @@ export class Driver implements OwnedRun {
     return Math.max(this.node.env.backend.clock.now(), this.state.updatedAt);
   }
 
-  record(entry: Entry): void {
+  record(entry: Entry, isPure = false): void {
     if (!this.accepting) return;
     this.#coordinator.send(entry);
     if (this.#phase === "over") return;
-    this.writer.add(entry);
 
     const { effects, events } = this.#coordinator.getSnapshot().context;
+    const ahead = this.#taskAheadOf(effects);
+    const onlyRunsAhead = ahead !== undefined && effects.length === 1;
+    this.writer.add(entry, isPure && onlyRunsAhead);
+    if (ahead) this.#ready.add(ahead.id);
     if (events?.length) this.writer.afterStored(() => this.#narrator?.tell(events));
-    if (effects.length === 0) return;
-    for (const effect of effects) {
-      const task = effect.type === "ready" ? this.state.tasks.get(effect.task) : undefined;
-      if (task && this.#ready.mayRunAhead(task)) this.#ready.add(task.id);
-    }
-    this.writer.afterStored(() => this.#carryOut(effects));
+    if (effects.length > 0 && !onlyRunsAhead) this.writer.afterStored(() => this.#carryOut(effects));
+  }
+
+  /** The task that these effects make ready, if it need not wait until they are stored. */
+  #taskAheadOf(effects: Effect[]): Task | undefined {
+    const effect = this.state.counts.ready === 1 ? effects.findLast(({ type }) => type === "ready") : undefined;
+    const task = effect?.type === "ready" ? this.state.tasks.get(effect.task) : undefined;
+    return task && this.#ready.mayRunAhead(task) ? task : undefined;
   }
 
   #halt(): void {

@@ -10,6 +10,9 @@ const ENDLESS_HISTORY_BYTES = 2 ** 20;
 
 const RESTING_SHARE = 1 / 8;
 
+/** The longest that the entries of a chain of `pure` tasks wait for more. A crash repeats no more work than this. */
+const LONGEST_HOLD_MS = 25;
+
 export interface WriterEvents {
   stored(): void;
   /** Another process has appended. The state in memory is now wrong. */
@@ -27,6 +30,9 @@ export class JournalWriter {
   #callbacks: (() => void)[] = [];
   #appending: (() => void)[] | undefined;
   #scheduled = false;
+  /** Whether any of the entries is one that cannot wait. */
+  #urgent = false;
+  #hold: NodeJS.Timeout | undefined;
   #checkpoint: "none" | "preparing" | "due" = "none";
   #stopped = false;
 
@@ -45,8 +51,9 @@ export class JournalWriter {
     return this.#entries.length === 0 && !this.#appending;
   }
 
-  /** The entry must already be applied to the state. */
-  add(entry: Entry): void {
+  /** The entry must already be applied to the state. It `canWait` if nothing is held up until it is stored. */
+  add(entry: Entry, canWait: boolean): void {
+    this.#urgent ||= !canWait;
     this.#entries.push(entry);
     this.#schedule();
   }
@@ -60,12 +67,21 @@ export class JournalWriter {
 
   stop(): void {
     this.#stopped = true;
+    clearTimeout(this.#hold);
   }
 
   #schedule(): void {
     if (this.#scheduled || this.#appending || this.#entries.length === 0) return;
+    if (!this.#urgent) return void (this.#hold ??= setTimeout(() => this.hurry(), LONGEST_HOLD_MS));
+    clearTimeout(this.#hold);
+    this.#hold = undefined;
     this.#scheduled = true;
     soon(() => void this.#append());
+  }
+
+  hurry(): void {
+    this.#urgent = this.#entries.length > 0;
+    this.#schedule();
   }
 
   async #append(): Promise<void> {
@@ -75,7 +91,7 @@ export class JournalWriter {
     const bytes = encodeBatch(this.#entries, state);
     this.#entries = [];
     this.#callbacks = [];
-    this.#scheduled = false;
+    this.#scheduled = this.#urgent = false;
 
     // Now the state is exactly what the journal will be. An ended run's is small, and replaces a large one.
     cursor.bytesSinceCheckpoint += bytes.length;

@@ -254,6 +254,7 @@ export class ReadyTasks implements WorkSource {
     const local = peer.id === env.id;
     if (first.changedAt > writer.storedEntries && !(local && this.mayRunAhead(first))) {
       writer.afterStored(() => this.add(task.id));
+      writer.hurry();
       return false;
     }
 
