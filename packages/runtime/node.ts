@@ -58,7 +58,7 @@ export class Node {
       receive: (delivery) => this.ownership.receive(delivery),
     }));
     this.worker = new Worker({ env, links, pulse, repertoire }, this.#slots);
-    this.ownership = new Ownership({ env, links, pulse, repertoire, dispatcher, peers, gates }, (run) =>
+    this.ownership = new Ownership({ env, links, pulse, repertoire, dispatcher, peers, gates, slots: this.#slots }, (run) =>
       this.worker.disowned(run),
     );
 

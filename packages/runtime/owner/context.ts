@@ -2,6 +2,7 @@ import type { Change, Entry, RunState } from "#core";
 import type { Gates } from "../cluster/gates.ts";
 import type { Peers } from "../cluster/peers.ts";
 import type { WorkerParts } from "../worker/run-work.ts";
+import type { Slots } from "../worker/slots.ts";
 import type { Dispatcher } from "./dispatcher.ts";
 import type { JournalWriter } from "./journal-writer.ts";
 
@@ -10,6 +11,7 @@ export interface NodeParts extends WorkerParts {
   peers: Peers;
   gates: Gates;
   dispatcher: Dispatcher;
+  slots: Slots;
 }
 
 /** A run in its owner's hands. */

@@ -34,15 +34,19 @@ export class Dispatcher {
     if (this.#starved.size > 0) this.#schedule();
   }
 
+  /** Whether more work may start before the event loop has had a turn. */
+  mayGoOn(): boolean {
+    const now = performance.now();
+    if (this.#burstEnds !== undefined) return now < this.#burstEnds;
+    this.#burstEnds = now + BURST_MS;
+    soon(() => (this.#burstEnds = undefined));
+    return true;
+  }
+
   #schedule(): void {
     if (this.#scheduled) return;
     this.#scheduled = true;
-    const now = performance.now();
-    if (this.#burstEnds === undefined) {
-      this.#burstEnds = now + BURST_MS;
-      soon(() => (this.#burstEnds = undefined));
-    }
-    if (now < this.#burstEnds) next(this.#serve);
+    if (this.mayGoOn()) next(this.#serve);
     else setImmediate(this.#serve);
   }
 

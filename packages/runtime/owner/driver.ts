@@ -12,6 +12,7 @@ import { JournalWriter } from "./journal-writer.ts";
 import { Narrator } from "./narrator.ts";
 import { Postman } from "./postman.ts";
 import { ReadyTasks, type Shortage } from "./ready-tasks.ts";
+import { Sprint } from "./sprint.ts";
 
 /** A run stays in memory for a deadline that is at most this many lingers away. */
 const LINGERS_FOR_A_DEADLINE = 4;
@@ -42,6 +43,7 @@ export class Driver implements OwnedRun {
   readonly #unacknowledged = new Set<Delivery>();
   #end!: (end: DriverEnd) => void;
   #phase: "driving" | "parking" | "closing" | "over" = "driving";
+  #sprint: Sprint | undefined;
   #winding = false;
   #handingOver = false;
   #rollCall: { absent: Set<string>; beats: number } | undefined;
@@ -172,7 +174,8 @@ export class Driver implements OwnedRun {
     const ahead = this.#taskAheadOf(effects);
     const onlyRunsAhead = ahead !== undefined && effects.length === 1;
     this.writer.add(entry, isPure && onlyRunsAhead);
-    if (ahead) this.#ready.add(ahead.id);
+    if (isPure && onlyRunsAhead) (this.#sprint ??= new Sprint(this.node, this, this.#ready)).take(ahead);
+    else if (ahead) this.#ready.add(ahead.id);
     if (events?.length) this.writer.afterStored(() => this.#narrator?.tell(events));
     if (effects.length > 0 && !onlyRunsAhead) this.writer.afterStored(() => this.#carryOut(effects));
   }
@@ -361,6 +364,7 @@ export class Driver implements OwnedRun {
     this.#phase = "over";
     this.writer.stop();
     this.#ready.close();
+    this.#sprint?.giveSlot();
     this.#unsubscribe();
     this.#timer?.cancel();
     clearTimeout(this.#linger);

@@ -54,6 +54,10 @@ export class ReadyTasks implements WorkSource {
     private readonly assignments: Assignments,
   ) {}
 
+  get isOpen(): boolean {
+    return this.#open;
+  }
+
   /** Nothing is handed out until this is called. */
   open(): void {
     this.#open = true;

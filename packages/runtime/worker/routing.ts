@@ -57,8 +57,8 @@ async function settleFailure(sender: Sender, report: Failed): Promise<Failed> {
 }
 
 /** Adds to a report the decisions that need the workflow's code. An edge condition that throws fails the sender. */
-export function routeReport(sender: Sender, report: Report): Eventual<Report> {
-  const succeed = (): Eventual<Report> => (report.type === "failed" ? settleFailure(sender, report) : report);
+export function routeReport<R extends Report>(sender: Sender, report: R): Eventual<R | Failed> {
+  const succeed = (): Eventual<R | Failed> => (report.type === "failed" ? settleFailure(sender, report) : report);
   const fail = (error: unknown) => {
     const actions = report.actions?.filter((action) => action.type !== "wait" && action.type !== "writes");
     return settleFailure(sender, { type: "failed", error: describeError(error), ...(actions && { actions }) });

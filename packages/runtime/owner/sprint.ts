@@ -1,0 +1,150 @@
+import { andThen, type Completed, type Context, type Definition, describeError, eventual, type Eventual, type Executor, type Failed, pack, quote, ROOT_SCOPE, type Task, unpack, type Workflow } from "#core";
+import { LARGE_VALUE_BYTES } from "../store/large-values.ts";
+import { HostedActor } from "../worker/hosted-actor.ts";
+import { routeReport, type Sender } from "../worker/routing.ts";
+import type { NodeParts, OwnedRun } from "./context.ts";
+import type { ReadyTasks } from "./ready-tasks.ts";
+
+type Ending = Completed | Failed;
+
+/** Executors that looked like functions of their message alone, and then used their context or gave a large value. */
+const unfit = new WeakSet<Executor>();
+
+/** Whether there is nothing to it but a `pure` function that does not ask for a context. */
+function isPlainFunction(definition: Definition | undefined): definition is Executor {
+  if (definition?.kind !== "executor" || unfit.has(definition)) return false;
+  const { pure, execute, state, key, cpu, input, output, retry, timeoutMs, place, concurrency, rate } = definition.spec;
+  const extras = [state, key, cpu, input, output, retry, timeoutMs, place, concurrency, rate];
+  return pure === true && execute.length < 2 && extras.every((extra) => extra === undefined);
+}
+
+/** An executor of the chain, with what each of its messages needs. */
+interface Link extends Sender {
+  actor: HostedActor;
+  /** In case the function reaches it all the same, through a rest or a default parameter. */
+  context: Context;
+  what: string;
+  route: (report: Ending) => Eventual<Ending>;
+}
+
+function linkTo(graph: Workflow, id: string): Link | false {
+  const executor = graph.members.get(id);
+  if (!isPlainFunction(executor)) return false;
+  const refuse = (): never => {
+    unfit.add(executor);
+    throw new Error(`${quote(id)} starts again, with its context.`);
+  };
+  const traps = { get: refuse, set: refuse, has: refuse, ownKeys: refuse };
+  const link: Link = {
+    executor,
+    graph,
+    guest: false,
+    called: false,
+    attempt: 1,
+    message: undefined,
+    actor: new HostedActor(executor, 0, []),
+    context: new Proxy({}, traps) as Context,
+    what: `result of ${quote(id)}`,
+    route: (report) => routeReport(link, report),
+  };
+  return link;
+}
+
+/**
+ * Runs a chain of plain `pure` functions where the run's owner is. Handing a task to a worker costs more than such a
+ * function does, and needs no lease or heartbeat to be undone: whatever does not fit is dropped, and handed out as usual.
+ */
+export class Sprint {
+  readonly #links = new Map<string, Link | false>();
+  #running = false;
+  #holdsSlot = false;
+  #next: Task | undefined;
+
+  constructor(
+    private readonly node: NodeParts,
+    private readonly run: OwnedRun,
+    private readonly ready: ReadyTasks,
+  ) {}
+
+  /** Sees to a task that may run ahead of the store. */
+  take(task: Task): void {
+    if (this.#running) this.#next = task;
+    else if (this.#linkFor(task) && this.node.slots.tryTake()) void this.#go(task);
+    else this.ready.add(task.id);
+  }
+
+  #linkFor({ scope, node, caller, delivery, message }: Task): Link | false {
+    const isPlain = scope === ROOT_SCOPE && !caller && !delivery && message?.expiresAt === undefined;
+    if (!isPlain || !(message?.value instanceof Uint8Array)) return false;
+    if (this.run.state.paused || !this.ready.isOpen) return false;
+    return this.#links.get(node) ?? this.#learn(node);
+  }
+
+  #learn(id: string): Link | false {
+    const { env, repertoire } = this.node;
+    const graph = repertoire.codeFor(this.run.key, this.run.state.signature);
+    const isIntercepted = env.interceptors.some((each) => each.handler !== undefined);
+    const link = graph !== undefined && !isIntercepted && linkTo(graph, id);
+    this.#links.set(id, link);
+    return link;
+  }
+
+  async #go(first: Task): Promise<void> {
+    const { run } = this;
+    const { env, slots, dispatcher } = this.node;
+    this.#running = this.#holdsSlot = true;
+    // The owner is in the middle of the report that made the task ready.
+    await Promise.resolve();
+    let task: Task | undefined = first;
+    for (let link; task && (link = this.#linkFor(task)); task = this.#next) {
+      this.#next = undefined;
+      link.message = task.message?.value;
+      let report = andThen(reportOf(link), link.route);
+      if (report instanceof Promise) report = await report;
+      if (unfit.has(link.executor)) {
+        this.#links.set(task.node, false);
+        break;
+      }
+      if (run.state.tasks.has(task.id)) run.record({ at: run.now(), task: task.id, node: env.name, ...report }, true);
+      if (dispatcher.mayGoOn()) continue;
+      this.giveSlot();
+      await new Promise(setImmediate);
+      await slots.take();
+      this.#holdsSlot = true;
+    }
+    this.#running = false;
+    this.giveSlot();
+    if (task) this.ready.add(task.id);
+  }
+
+  /** Also when the run has ended or gone, since a function that never returns cannot be stopped. */
+  giveSlot(): void {
+    if (this.#holdsSlot) this.node.slots.give();
+    this.#holdsSlot = false;
+  }
+}
+
+const failed = (error: unknown): Failed => ({ type: "failed", error: describeError(error) });
+
+function completed({ executor, what }: Link, returned: unknown): Ending {
+  if (returned === undefined) return { type: "completed" };
+  const value = pack(returned, what);
+  if (value.length >= LARGE_VALUE_BYTES) unfit.add(executor);
+  return { type: "completed", writes: { sends: [{ value }] } };
+}
+
+function reportOf(link: Link): Eventual<Ending> {
+  let report!: Eventual<Ending>;
+  link.actor.deliver(() => {
+    try {
+      const returned = eventual(link.executor.spec.execute(link.message && unpack(link.message), link.context));
+      report =
+        returned instanceof Promise
+          ? returned.then((late) => completed(link, late)).catch(failed)
+          : completed(link, returned);
+    } catch (error) {
+      report = failed(error);
+    }
+  });
+  return report;
+}
