@@ -1,5 +1,6 @@
 import { type Cancel, decodeRecord, encodeRecord, next } from "#core";
 import type { Environment } from "../environment.ts";
+import { Roster } from "../roster.ts";
 import { listen } from "./listen.ts";
 import { decodeForWorker, encodeForWorker, type Instruction, type Origin, subjects, type ToOwner } from "./messages.ts";
 
@@ -7,7 +8,7 @@ type Worker = (origin: Origin, instruction: Instruction, direct: boolean) => voi
 
 /** Carries messages between owners and workers: by a call when both are in this process, and otherwise on the bus. */
 export class Links {
-  readonly #owners = new Map<string, (message: ToOwner) => void>();
+  readonly #owners = new Roster<(message: ToOwner) => void>();
   #worker: Worker | undefined;
 
   constructor(private readonly env: Environment) {}
@@ -41,7 +42,7 @@ export class Links {
   }
 
   owns(run: string): boolean {
-    return this.#owners.has(run);
+    return this.#owners.get(run) !== undefined;
   }
 
   /** `wired` uses the bus even for this node's own worker. */

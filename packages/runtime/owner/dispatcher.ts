@@ -10,8 +10,8 @@ export interface WorkSource {
 
 /** Takes ready tasks from this node's runs in turn, so that a large run cannot starve small ones. */
 export class Dispatcher {
-  readonly #ready = new Set<WorkSource>();
-  readonly #starved = new Set<WorkSource>();
+  #ready = new Set<WorkSource>();
+  #starved = new Set<WorkSource>();
   #scheduled = false;
   #burstEnds: number | undefined;
 
@@ -55,9 +55,10 @@ export class Dispatcher {
     let turns = [...this.#starved, ...this.#ready];
     if (this.#starved.size > 0) {
       turns = [...new Set(turns)];
-      this.#starved.clear();
+      this.#starved = new Set();
     }
-    this.#ready.clear();
+    // A cleared set would keep what it held until a full collection.
+    this.#ready = new Set();
     // A run that was served goes to the back, and so also starves behind those that were not.
     while (turns.length > 0) turns = turns.filter((source) => source.dispatchOne());
   };

@@ -1,6 +1,7 @@
 import { type ActorMessage, advance, appliedCommand, type Change, type Command, type Delivery, type Entry, executorOfActor, messageOf, pack, PACKED_UNDEFINED, type RunState, type StoredEvent, TroupeError, type Workflow } from "#core";
 import { addressed, decodeCommand, newCommand } from "../cluster/commands.ts";
 import { randomId } from "../ids.ts";
+import { Roster } from "../roster.ts";
 import { encodeBatch } from "../store/records.ts";
 import { type Cursor, emptyCursor } from "../store/run-store.ts";
 import type { NodeParts } from "./context.ts";
@@ -19,7 +20,7 @@ const FAILURE_RETRY_MS = 1000;
  * a command left unacknowledged. When the owner dies the queue delivers the ticket again, and that is the election.
  */
 export class Ownership {
-  readonly drivers = new Map<string, Driver>();
+  readonly drivers = new Roster<Driver>();
   readonly forwarder: Forwarder;
   /** A run's commands are decided one at a time. */
   readonly #deciding = new Map<string, Promise<void>>();

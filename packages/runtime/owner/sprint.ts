@@ -42,7 +42,7 @@ function linkTo(graph: Workflow, id: string): Link | false {
     called: false,
     attempt: 1,
     message: undefined,
-    actor: new HostedActor(executor, 0, []),
+    actor: HostedActor.stateless(executor),
     context: new Proxy({}, traps) as Context,
     what: `result of ${quote(id)}`,
     route: (report) => routeReport(link, report),

@@ -31,6 +31,7 @@ export function disposeOf({ spec }: Executor, memory: ActorMemory | undefined): 
 
 /** An executor's XState actor, restored on this node from the patches in its run's journal. */
 export class HostedActor {
+  static readonly #stateless = new WeakMap<Executor, HostedActor>();
   idleBeats = 0;
   readonly #actor: Actor<typeof executorLogic>;
 
@@ -40,6 +41,15 @@ export class HostedActor {
     patches: PatchLog,
   ) {
     this.#actor = createActor(executorLogic, { input: { version, saved: replayPatches(patches) } }).start();
+  }
+
+  /** An executor without state is one actor on this node, whichever run its messages belong to. */
+  static stateless(executor: Executor): HostedActor {
+    const known = HostedActor.#stateless.get(executor);
+    if (known && known.#actor.getSnapshot().status === "active") return known;
+    const actor = new HostedActor(executor, 0, []);
+    HostedActor.#stateless.set(executor, actor);
+    return actor;
   }
 
   get version(): number {

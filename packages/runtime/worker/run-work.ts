@@ -1,4 +1,4 @@
-import { type Definition, type Executor, findInCatalog, ROOT_SCOPE, type WaitRef } from "#core";
+import { type Definition, type Executor, findInCatalog, type WaitRef } from "#core";
 import type { Links } from "../cluster/links.ts";
 import type { Dispatch, FromWorker } from "../cluster/messages.ts";
 import type { Pulse } from "../cluster/pulse.ts";
@@ -46,13 +46,13 @@ export class RunWork {
 
   /** The actor at this version, or nothing if it is not here and the dispatch does not hold its state. */
   actorFor(executor: Executor, { key, version, patches }: Dispatch["actor"]): HostedActor | undefined {
+    if (!executor.spec.state) return HostedActor.stateless(executor);
     const cached = this.#actors.get(key);
     if (cached?.version === version) return cached;
     if (version > 0 && !patches) return undefined;
     cached?.dispose();
     const actor = new HostedActor(executor, version, patches ?? []);
-    // A child graph's instances come and go, and one of their actors without state is not worth keeping.
-    if (executor.spec.state || key.startsWith(`${ROOT_SCOPE}/`)) this.#actors.set(key, actor);
+    this.#actors.set(key, actor);
     return actor;
   }
 

@@ -1,6 +1,7 @@
-import { ensure, messageOf } from "#core";
+import { messageOf } from "#core";
 import type { Dispatch, Instruction, Origin } from "../cluster/messages.ts";
 import { BEATS_PER_LEASE, type Environment } from "../environment.ts";
+import { Roster } from "../roster.ts";
 import { AnswerSchemas } from "./answer-schemas.ts";
 import { Invocation } from "./invocation.ts";
 import { RunWork, type WorkerParts } from "./run-work.ts";
@@ -9,7 +10,7 @@ import type { Slots } from "./slots.ts";
 /** Runs the handlers that coordinators send to this node. */
 export class Worker {
   readonly answerSchemas = new AnswerSchemas();
-  readonly #runs = new Map<string, RunWork>();
+  readonly #runs = new Roster<RunWork>();
   #draining = false;
   #onDrained: (() => void) | undefined;
   private readonly env: Environment;
@@ -25,7 +26,7 @@ export class Worker {
     const { type } = message;
     if (!direct && (type === "dispatch" || type === "complete") && this.parts.pulse.lapsed) return;
     const opens = type === "dispatch" || type === "roll-call" || type === "complete";
-    const work = opens ? ensure(this.#runs, run, () => this.#open(run)) : this.#runs.get(run);
+    const work = this.#runs.get(run) ?? (opens ? this.#runs.set(run, this.#open(run)) : undefined);
     if (!work || epoch < work.epoch) return;
     work.epoch = epoch;
     work.silentBeats = 0;
