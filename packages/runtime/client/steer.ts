@@ -37,8 +37,12 @@ export async function steer(
   const watch = new Watch(session, run, "status");
   let cursor = loaded;
   try {
-    await backend.commands.post(addressed(requireRun(cursor.state, id), command));
-    session.links.toOwner(run, { type: "command", command });
+    const posting = backend.commands.post(addressed(requireRun(cursor.state, id), command));
+    // An owner in this process applies it meanwhile, so that both writes share a commit.
+    const ownedHere = session.links.owns(run);
+    if (ownedHere) session.links.toOwner(run, { type: "command", command });
+    await posting;
+    if (!ownedHere) session.links.toOwner(run, { type: "command", command });
 
     for (const since = performance.now(); ;) {
       const state = requireRun(cursor.state, id);

@@ -88,7 +88,11 @@ export class Driver implements OwnedRun {
   /** For a run whose claim was stored with its start, which made `events`. */
   begin(events: StoredEvent[] = []): void {
     this.#narrator?.tell(events);
-    // After all microtasks, so that whoever started it can begin to watch it first.
+    this.#openLast();
+  }
+
+  /** After all microtasks, so that whoever has just started the run can watch or pause it first. */
+  #openLast(): void {
     process.nextTick(() => this.#open());
   }
 
@@ -103,7 +107,7 @@ export class Driver implements OwnedRun {
     this.submit({ type: "claimed", node: id, name, ticket: command.command });
     this.writer.afterStored(() => {
       if (takeover) this.#callRoll();
-      else this.#ready.open();
+      else this.#openLast();
       void this.#postman.post();
     });
   }

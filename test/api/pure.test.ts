@@ -1,0 +1,103 @@
+import { workflow } from "troupe";
+import { simulate } from "troupe/testing";
+import { describe, expect, test } from "vitest";
+import { latch, line, never, node, pass } from "../support/graphs.ts";
+import { BACKENDS, newStore } from "../support/stores.ts";
+
+/** Gives `execute` its own results for as long as they are numbers. */
+function loop(execute, options = { pure: true }) {
+  const step = node("step", execute, options);
+  const caught = node("caught", ({ error, message }) => `${error.message} at ${message}`);
+  return workflow("loop", { maxMessages: 1e9 })
+    .start(step)
+    .edge(step, step, { when: (message) => typeof message === "number" })
+    .edge(step, caught, { on: "error" })
+    .build({ output: step });
+}
+
+function refuse() {
+  throw new Error("Refused");
+}
+
+const FUNCTIONS = {
+  "a plain function": (n) => (n < 200 ? n + 1 : { at: new Date(n) }),
+  "an async one": async (n) => (n < 200 ? n + 1 : "end"),
+  "one that waits for I/O": (n) => new Promise((resolve) => setImmediate(resolve, n < 20 ? n + 1 : "end")),
+  "one that ends with nothing": (n) => (n < 20 ? n + 1 : undefined),
+  "one that throws": (n) => (n < 20 ? n + 1 : refuse()),
+  "one that rejects": async (n) => (n < 20 ? n + 1 : refuse()),
+  "one whose result cannot be stored": (n) => (n < 20 ? n + 1 : refuse),
+  "one whose result is large": (n) => (n < 20 ? n + 1 : "x".repeat(2_000_000)),
+  "one that reaches its context by a rest parameter": (...args) => (args[0] < 20 ? args[0] + 1 : args[1].output("end")),
+};
+
+describe.each(BACKENDS)("a pure chain on %s", (backend) => {
+  test.each(Object.entries(FUNCTIONS))("of %s has the history of any other", async (_, execute) => {
+    async function outcome(pure) {
+      const graph = loop(execute, { pure });
+      const run = await (await newStore(backend).node(graph)).start(graph, 0);
+      const { status, outputs } = await run.result();
+      return [status, outputs, (await run.history()).map(({ type, data, error }) => [type, data, error?.code])];
+    }
+    const plain = await outcome(false);
+    expect(plain[0]).toBe("done");
+    expect(await outcome(true)).toEqual(plain);
+  });
+
+  test("that never ends is stored as it goes, shares its slot, and can be paused and cancelled", async () => {
+    let calls = 0;
+    const [endless, short] = [loop((n) => (calls++, n + 1)), line(pass("a"), pass("b"))];
+    const troupe = await newStore(backend).node([endless, short], { slots: 1 });
+    const run = await troupe.start(endless, 0);
+    await expect.poll(async () => (await run.status()).seq).toBeGreaterThan(100);
+    expect(await (await troupe.start(short, "through")).output()).toBe("through");
+
+    await run.pause();
+    const [{ seq }, before] = [await run.settled(), calls];
+    expect(await (await troupe.start(short, "again")).output()).toBe("again");
+    expect(calls).toBe(before);
+    await run.resume();
+    await expect.poll(async () => (await run.status()).seq).toBeGreaterThan(seq + 100);
+    await run.cancel();
+    expect((await run.result()).status).toBe("cancelled");
+  });
+
+  test("gives its slot back when it is cancelled in a function that never returns", async () => {
+    const stuck = latch();
+    const [hanging, short] = [loop((n) => (n < 5 ? n + 1 : (stuck.open(), never()))), line(pass("a"))];
+    const troupe = await newStore(backend).node([hanging, short], { slots: 1 });
+    const run = await troupe.start(hanging, 0);
+    await stuck.opened;
+    await run.cancel();
+    expect(await (await troupe.start(short, "through")).output()).toBe("through");
+  });
+
+  test("is stored before a handler with effects sees its result", async () => {
+    const count = node("count", (n) => (n < 50 ? n + 1 : "end"), { pure: true });
+    const store = newStore(backend);
+    const reader = await store.client();
+    const look = node("look", async (_, ctx) => (await reader.run(ctx.runId).history()).at(-1).data);
+    const graph = workflow("w")
+      .start(count)
+      .switch(count, [{ when: (message) => message === "end", to: look }], count)
+      .build();
+    expect(await (await (await store.node(graph)).start(graph, 0)).output()).toBe("end");
+  });
+
+  test("stops at a breakpoint", async () => {
+    const [a, b, c] = ["a", "b", "c"].map((id) => node(id, (text) => text + id, { pure: true }));
+    const graph = line(a, b, c);
+    const run = await (await newStore(backend).node(graph)).start(graph, "", { breakAt: ["c"] });
+    expect((await run.settled()).status).toBe("paused");
+    expect((await run.history()).at(-1)).toMatchObject({ type: "run.paused", executor: "c", data: "ab" });
+    await run.resume();
+    expect(await run.output()).toBe("abc");
+  });
+});
+
+test.each(["before", "after"])("a crash %s a pure chain's append leaves each step in the history once", async (when) => {
+  const simulation = simulate(loop(FUNCTIONS["a plain function"]), 0, { crashAt: [{ commit: 2, when }] });
+  expect(await simulation.output()).toEqual({ at: new Date(200) });
+  expect(simulation.crashes).toBe(1);
+  expect((await simulation.history()).filter(({ type }) => type === "executor.completed")).toHaveLength(201);
+});
