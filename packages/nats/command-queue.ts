@@ -28,13 +28,8 @@ export class CommandQueue implements Commands {
 
   async post({ queue, run, bytes }: QueuedCommand): Promise<void> {
     const { data, headers } = await this.objects.wrap(run, bytes);
-    await guarded(
-      this.connection.jetstream.publish(
-        `${this.layout.commands.prefix}.${queue}.${queue.slice(0, FAMILY_LENGTH)}.${run}`,
-        data,
-        { headers },
-      ),
-    );
+    const subject = `${this.layout.commands.prefix}.${queue}.${queue.slice(0, FAMILY_LENGTH)}.${run}`;
+    await guarded(this.connection.publisher.publish(subject, data, headers));
   }
 
   schedule(at: number, command: QueuedCommand): Promise<void> {

@@ -9,12 +9,15 @@ import {
 import { type Address, listOf, parseAddress } from "./addresses.ts";
 import { type CertificateListener, type Credentials, credentialsOf } from "./credentials.ts";
 import type { ConnectionOptions } from "./options.ts";
+import { Publisher } from "./publisher.ts";
 import { refusalOf, unreachable } from "./refusals.ts";
 
 export interface Connection {
   nats: NatsConnection;
   jetstream: JetStreamClient;
   manager: JetStreamManager;
+  /** For what is published at every step. */
+  publisher: Publisher;
   /** What the subjects of JetStream's API begin with. */
   api: string;
   /** The first server's greeting. The client's own copy is gone while it reconnects. */
@@ -91,6 +94,7 @@ export async function connectTo(
     nats,
     manager: await nats.jetstreamManager(requests),
     jetstream: nats.jetstream(requests),
+    publisher: new Publisher(nats, REQUEST_MS),
     api,
     server,
     where: listOf(addresses),

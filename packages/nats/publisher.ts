@@ -1,0 +1,94 @@
+import { type ApiError, createInbox, ErrorCode, Events, type Msg, type MsgHdrs, type NatsConnection, NatsError } from "nats";
+import { isObject } from "#core";
+
+const CHECKS_PER_TIMEOUT = 10;
+
+interface Pending {
+  subject: string;
+  checks: number;
+  resolve: (sequence: number) => void;
+  reject: (error: unknown) => void;
+}
+
+function sequenceIn(answer: Msg): number {
+  if (answer.data.length === 0 && answer.headers?.code === 503) throw NatsError.errorForCode(ErrorCode.NoResponders);
+  const ack: unknown = JSON.parse(answer.string());
+  const { error, seq } = (isObject(ack) ? ack : {}) as { error?: ApiError; seq?: unknown };
+  if (error) throw Object.assign(new NatsError(error.description, String(error.code)), { api_error: error });
+  if (typeof seq !== "number") throw NatsError.errorForCode(ErrorCode.JetStreamInvalidAck);
+  return seq;
+}
+
+/**
+ * Publishes to JetStream, and fails as the client's own `publish` does. That one makes a timer and an error with its
+ * stack for every message, which is a fifth of a busy node's work.
+ */
+export class Publisher {
+  readonly #inbox = `${createInbox()}.`;
+  readonly #pending = new Map<string, Pending>();
+  #sent = 0;
+  #listening = false;
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly nats: NatsConnection,
+    private readonly timeoutMs: number,
+  ) {
+    void this.#watch();
+  }
+
+  /** Gives the message's sequence in its stream, once it is stored. */
+  publish(subject: string, data: Uint8Array, headers?: MsgHdrs): Promise<number> {
+    return new Promise((resolve, reject) => {
+      if (!this.#listening) this.#listen();
+      const reply = this.#inbox + ++this.#sent;
+      this.nats.publish(subject, data, { reply, headers });
+      this.#pending.set(reply, { subject, checks: 0, resolve, reject });
+      this.#timer ??= setInterval(() => this.#expire(), this.timeoutMs / CHECKS_PER_TIMEOUT).unref();
+    });
+  }
+
+  #listen(): void {
+    const callback = (error: NatsError | null, answer: Msg) => {
+      if (!error) return this.#settle(answer);
+      // The server has refused the subscription, and so ended it.
+      this.#listening = false;
+      this.#fail(error);
+    };
+    this.nats.subscribe(`${this.#inbox}*`, { callback });
+    this.#listening = true;
+  }
+
+  #settle(answer: Msg): void {
+    const { subject } = answer;
+    const pending = this.#pending.get(subject);
+    this.#pending.delete(subject);
+    try {
+      pending?.resolve(sequenceIn(answer));
+    } catch (error) {
+      pending?.reject(error);
+    }
+  }
+
+  #fail(error: NatsError, matches: (pending: Pending) => boolean = () => true): void {
+    for (const [reply, pending] of this.#pending) {
+      if (matches(pending) && this.#pending.delete(reply)) pending.reject(error);
+    }
+  }
+
+  #expire(): void {
+    this.#fail(NatsError.errorForCode(ErrorCode.Timeout), (pending) => ++pending.checks > CHECKS_PER_TIMEOUT);
+    if (this.#pending.size > 0) return;
+    clearInterval(this.#timer);
+    this.#timer = undefined;
+  }
+
+  async #watch(): Promise<void> {
+    void this.nats.closed().then(() => this.#fail(NatsError.errorForCode(ErrorCode.ConnectionClosed)));
+    for await (const { type, permissionContext: denied } of this.nats.status()) {
+      if (type !== Events.Error || denied?.operation !== "publish") continue;
+      const error = new NatsError(`Permissions Violation for Publish to "${denied.subject}"`, ErrorCode.PermissionsViolation);
+      this.#fail(error, ({ subject }) => subject === denied.subject);
+    }
+  }
+}
