@@ -1,7 +1,8 @@
-import { closeSync, mkdirSync, openSync, readSync, statSync } from "node:fs";
+import { mkdirSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import { type Backend, decodeRecord, encodeRecord, FORMAT_VERSION, systemClock, TroupeError } from "#core";
+import { type Backend, decodeRecord, encodeRecord, FORMAT_VERSION, systemClock } from "#core";
 import { CommandQueue, POLL_MS } from "./command-queue.ts";
+import { checkPages, checkStoreFile } from "./damage.ts";
 import { Database, type Key } from "./database.ts";
 import { storeError, storeFileIn } from "./disk.ts";
 import { SocketLiveBus } from "./live-bus.ts";
@@ -16,16 +17,6 @@ export interface EmbeddedOptions {
 }
 
 const FORMAT: Key = ["format"];
-
-/** LMDB crashes the process on a file that is not its own, so its mark is checked first. */
-export function checkStoreFile(path: string): void {
-  if (!statSync(path, { throwIfNoEntry: false })?.size) return;
-  const header = Buffer.alloc(64);
-  const file = openSync(path, "r");
-  readSync(file, header);
-  closeSync(file);
-  if (!header.includes("dec0efbe", 0, "hex")) throw new TroupeError("STORE_CORRUPT", `${path} is not a Troupe store.`);
-}
 
 export function storeExists(data: string): boolean {
   try {
@@ -54,6 +45,9 @@ export async function openEmbedded({ data, warn }: EmbeddedOptions): Promise<Bac
       present: () => processes.anyOther(),
       onLongWait: () => void reportSilent(`Waiting for the store in ${folder}`),
     }));
+
+    // A sound file can end before its last page too, if that page is free.
+    if (db.allottedBytes > statSync(storeFileIn(folder)).size) await checkPages(storeFileIn(folder));
 
     const format = db.get(FORMAT);
     if (format) decodeRecord(format, `The store in ${folder}`, "format");

@@ -52,6 +52,12 @@ export class Database {
     });
   }
 
+  /** How far its pages reach, by its own account. */
+  get allottedBytes(): number {
+    const { lastPageNumber, pageSize } = this.#db.getStats() as { lastPageNumber: number; pageSize: number };
+    return (lastPageNumber + 1) * pageSize;
+  }
+
   #checkOpen(): void {
     if (this.#closed) throw new TroupeError("CLOSED", "This troupe has been closed.");
   }

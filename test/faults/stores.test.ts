@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pack } from "msgpackr";
 import { open } from "troupe";
@@ -38,6 +38,18 @@ describe("opening is refused", () => {
     await expect(open({ data })).rejects.toMatchObject({ code: "STORE_CORRUPT" });
     await expect(open({ data: join(data, "store.mdb") })).rejects.toMatchObject({ code: "STORE_FAILED" });
     expect(readFileSync(join(data, "store.mdb"), "utf8")).toBe("something else".repeat(1000));
+  });
+
+  test.each([100, 8192, 0.5])("by a store that was cut short, to %d", async (kept) => {
+    const { options, client } = newStore("embedded");
+    const troupe = await client();
+    await (await troupe.start(line(pass("a")), "x".repeat(100_000))).result();
+    await troupe.close();
+    const file = join(options.data, "store.mdb");
+    const size = kept < 1 ? Math.floor(kept * statSync(file).size) : kept;
+    truncateSync(file, size);
+    await expect(open(options)).rejects.toMatchObject({ code: "STORE_CORRUPT", message: expect.stringContaining("cut short") });
+    expect(statSync(file).size).toBe(size);
   });
 
   test.each(BACKENDS)("by a store that a newer version wrote, %s", async (backend) => {

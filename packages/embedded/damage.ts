@@ -1,0 +1,36 @@
+import { closeSync, openSync, readSync, statSync } from "node:fs";
+import { createRequire } from "node:module";
+import { TroupeError } from "#core";
+
+/** A store begins with two pages that describe it. */
+const SMALLEST_BYTES = 2 * 4096;
+
+const damaged = (path: string) =>
+  new TroupeError("STORE_CORRUPT", `${path} is damaged, or was cut short.`);
+
+/** LMDB crashes the process on a file that is not its own, so its mark is checked first. */
+export function checkStoreFile(path: string): void {
+  const size = statSync(path, { throwIfNoEntry: false })?.size;
+  if (!size) return;
+  const header = Buffer.alloc(64);
+  const file = openSync(path, "r");
+  readSync(file, header);
+  closeSync(file);
+  if (!header.includes("dec0efbe", 0, "hex")) throw new TroupeError("STORE_CORRUPT", `${path} is not a Troupe store.`);
+  if (size < SMALLEST_BYTES) throw damaged(path);
+}
+
+const READ_MS = 20_000;
+const READ_ALL = `
+  const [, lmdb, path] = process.argv;
+  for (const row of require(lmdb).open({ path, readOnly: true, encoding: "binary" }).getRange());`;
+
+/** LMDB crashes on a file that was cut short, so another process reads it first, for as long as we can wait. */
+export async function checkPages(path: string): Promise<void> {
+  checkStoreFile(path);
+  if (statSync(path).size === 0) return;
+  const { spawnSync } = await import("node:child_process");
+  const args = ["--eval", READ_ALL, createRequire(import.meta.url).resolve("lmdb"), path];
+  const { signal, error, stderr } = spawnSync(process.execPath, args, { timeout: READ_MS, encoding: "utf8" });
+  if (!error && (signal || /MDB_(CORRUPTED|PAGE_NOTFOUND|INVALID)/.test(stderr))) throw damaged(path);
+}
