@@ -1,24 +1,22 @@
 import { type Actor, createActor } from "xstate";
-import { appliedCommand, type Cancel, type Change, type Command, coordinatorLogic, type Delivery, type Effect, type Entry, type RunState, statusOf, type StoredEvent, summarize, type Task } from "#core";
+import { appliedCommand, type Cancel, type Change, type Command, coordinatorLogic, type Delivery, type Effect, type Entry, type RunState, statusOf, type StoredEvent, type Task } from "#core";
 import { addressed, newCommand } from "../cluster/commands.ts";
 import type { ToOwner } from "../cluster/messages.ts";
-import { BEATS_PER_LEASE } from "../environment.ts";
 import { persist } from "../store/persist.ts";
 import type { Cursor } from "../store/run-store.ts";
 import { Assignments } from "./assignments.ts";
 import type { NodeParts, OwnedRun } from "./context.ts";
 import { findDeadlock } from "./deadlocks.ts";
 import { JournalWriter } from "./journal-writer.ts";
-import { Narrator } from "./narrator.ts";
+import { Narrator, tellEnd } from "./narrator.ts";
 import { Postman } from "./postman.ts";
+import { ProgressNotices } from "./progress.ts";
 import { ReadyTasks, type Shortage } from "./ready-tasks.ts";
+import { RollCall } from "./roll-call.ts";
 import { Sprint } from "./sprint.ts";
 
 /** A run stays in memory for a deadline that is at most this many lingers away. */
 const LINGERS_FOR_A_DEADLINE = 4;
-
-/** Readers in other processes hear of plain progress at most this often. */
-const PROGRESS_NOTICE_MS = 50;
 
 /** `rested`: parked or ended, and stored. `fenced`: someone else appended. `left`: this node let go. */
 export type DriverEnd = "rested" | "fenced" | "left";
@@ -37,6 +35,7 @@ export class Driver implements OwnedRun {
   readonly #assignments: Assignments;
   readonly #ready: ReadyTasks;
   readonly #postman: Postman;
+  readonly #progress: ProgressNotices;
   readonly #narrator: Narrator | undefined;
   readonly #unsubscribe: Cancel;
   /** Commands that are applied but not yet stored. */
@@ -46,10 +45,9 @@ export class Driver implements OwnedRun {
   #sprint: Sprint | undefined;
   #winding = false;
   #handingOver = false;
-  #rollCall: { absent: Set<string>; beats: number } | undefined;
+  #rollCall: RollCall | undefined;
   #timer: { at: number; cancel: Cancel } | undefined;
   #linger: NodeJS.Timeout | undefined;
-  #progressNotice: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly node: NodeParts,
@@ -69,6 +67,7 @@ export class Driver implements OwnedRun {
     });
     this.#ready = new ReadyTasks(node, this, this.#assignments);
     this.#postman = new Postman(node, this);
+    this.#progress = new ProgressNotices(node.env, key);
     this.#unsubscribe = node.links.serveOwner(key, (message) => this.#receive(message));
 
     this.#narrator = Narrator.isWanted(node.env) ? new Narrator(node.env, state.id) : undefined;
@@ -112,23 +111,12 @@ export class Driver implements OwnedRun {
     });
   }
 
-  /** Work that the last owner handed out may still be running. It is adopted rather than started again. */
   #callRoll(): void {
-    const { links, peers } = this.node;
-    const absent = new Set(peers.hosting(this.state.signature).map((peer) => peer.id));
-    this.#rollCall = { absent, beats: 0 };
-    if (absent.size === 0) return this.#endRollCall();
-    links.toOtherOwners(this.key, { type: "claimed", epoch: this.state.epoch });
-    for (const node of absent) this.#assignments.tell(node, { type: "roll-call" });
-  }
-
-  #markPresent(node: string): void {
-    if (this.#rollCall?.absent.delete(node) && this.#rollCall.absent.size === 0) this.#endRollCall();
-  }
-
-  #endRollCall(): void {
-    this.#rollCall = undefined;
-    this.#open();
+    this.#rollCall = new RollCall(this.node, this, this.#assignments, () => {
+      this.#rollCall = undefined;
+      this.#open();
+    });
+    this.#rollCall.begin();
   }
 
   #open(): void {
@@ -214,7 +202,7 @@ export class Driver implements OwnedRun {
     } else {
       if (message.node !== this.node.env.id) this.node.peers.setBusy(message.node, message.busy);
       if (this.accepting) this.#assignments.receive(message);
-      if (message.type === "heartbeat" && message.rollCall) this.#markPresent(message.node);
+      if (message.type === "heartbeat" && message.rollCall) this.#rollCall?.markPresent(message.node);
     }
   }
 
@@ -234,31 +222,15 @@ export class Driver implements OwnedRun {
       // One that keeps getting messages never parks. A failed look is repeated at the next beat.
       this.#findDeadlock().catch(() => undefined);
     }
-    const rollCall = this.#rollCall;
-    if (!rollCall) return;
-    rollCall.beats++;
-    for (const node of [...rollCall.absent]) {
-      if (rollCall.beats > BEATS_PER_LEASE || !this.node.peers.get(node)) this.#markPresent(node);
-      else this.#assignments.tell(node, { type: "roll-call" });
-    }
+    this.#rollCall?.beat();
   }
 
   #stored(): void {
     const { state, writer } = this;
     if (writer.idle && (state.ending || this.#phase === "closing")) return this.stop("rested");
-    if (statusOf(state) === "running") this.#tellProgress();
+    if (statusOf(state) === "running") this.#progress.tell();
     else if (!state.ending) this.node.env.feed.tellAll(this.key, { type: "status" });
     this.review();
-  }
-
-  #tellProgress(): void {
-    const { feed, backend } = this.node.env;
-    feed.tellLocal(this.key, { type: "progress" });
-    if (!backend.distributed) return;
-    this.#progressNotice ??= setTimeout(() => {
-      this.#progressNotice = undefined;
-      feed.tellAll(this.key, { type: "progress" });
-    }, PROGRESS_NOTICE_MS);
   }
 
   get #atRest(): boolean {
@@ -351,18 +323,6 @@ export class Driver implements OwnedRun {
     await this.ended;
   }
 
-  #tellInterceptors(): void {
-    const { state } = this;
-    const { interceptors, logger } = this.node.env;
-    for (const interceptor of interceptors) {
-      try {
-        interceptor.ended?.({ ...summarize(state), run: state.seeds.at(-1)?.seed ?? "", error: state.ending?.error });
-      } catch (error) {
-        logger().warn({ run: state.id, err: error }, "An interceptor failed.");
-      }
-    }
-  }
-
   stop(end: DriverEnd): void {
     if (this.#phase === "over") return;
     this.#phase = "over";
@@ -372,13 +332,13 @@ export class Driver implements OwnedRun {
     this.#unsubscribe();
     this.#timer?.cancel();
     clearTimeout(this.#linger);
-    clearTimeout(this.#progressNotice);
+    this.#progress.stop();
     for (const delivery of this.#unacknowledged) delivery.retry(0);
 
     if (end === "rested") {
       this.#assignments.releaseAll();
       this.ticket.delivery.ack();
-      if (this.state.ending) this.#tellInterceptors();
+      if (this.state.ending) tellEnd(this.node.env, this.state);
       this.node.env.feed.tellAll(this.key, { type: "status", state: this.state });
     } else {
       this.#assignments.abandonAll();

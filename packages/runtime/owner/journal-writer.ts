@@ -1,4 +1,4 @@
-import { type Entry, messageOf, type RunState, soon } from "#core";
+import { type Entry, hasCode, messageOf, type RunState, soon } from "#core";
 import type { Environment } from "../environment.ts";
 import { compactActors } from "../store/compaction.ts";
 import { persist } from "../store/persist.ts";
@@ -156,6 +156,7 @@ export class JournalWriter {
   }
 
   #warn(error: unknown): void {
+    if (hasCode(error, "CLOSED")) return;
     this.env
       .logger()
       .warn({ run: this.state.id }, `A checkpoint failed, so resuming will read more: ${messageOf(error)}`);

@@ -1,4 +1,4 @@
-import { type RunState, type StoredEvent, unpack } from "#core";
+import { type RunState, type StoredEvent, summarize, unpack } from "#core";
 import type { Environment } from "../environment.ts";
 import { hasBlobRefs } from "../store/large-values.ts";
 
@@ -46,4 +46,14 @@ export class Narrator {
 
   readonly #warn = (error: unknown): void =>
     this.env.logger().warn({ run: this.runId, err: error }, "An events sink failed.");
+}
+
+export function tellEnd({ interceptors, logger }: Environment, state: RunState): void {
+  for (const interceptor of interceptors) {
+    try {
+      interceptor.ended?.({ ...summarize(state), run: state.seeds.at(-1)?.seed ?? "", error: state.ending?.error });
+    } catch (error) {
+      logger().warn({ run: state.id, err: error }, "An interceptor failed.");
+    }
+  }
 }
