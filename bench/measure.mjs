@@ -15,6 +15,7 @@ function runChild(job, signal) {
   const argument = JSON.stringify({ ...job, spawnedAt: String(process.hrtime.bigint()) });
   const { scenario, timeoutMs = TIMEOUT_MS } = workloads[job.workload];
   const options = { env, signal, timeout: timeoutMs, killSignal: "SIGKILL", stdio: ["ignore", 2, 2, "ipc"] };
+  if (scenario) options.execArgv = ["--expose-gc"];
   return new Promise((resolve, reject) => {
     let sample;
     let failure;

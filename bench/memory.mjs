@@ -1,4 +1,7 @@
-import { readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { setImmediate as nextTurn } from "node:timers/promises";
+
+const MIB = 2 ** 20;
 
 function proc(path) {
   try {
@@ -17,4 +20,13 @@ export const peakMiB = () => field("self/status", "VmHWM") || process.resourceUs
 export function serverMiB(pid) {
   const pids = [pid, ...(proc(`${pid}/task/${pid}/children`).match(/\d+/g) ?? [])];
   return pids.reduce((total, each) => total + field(`${each}/smaps_rollup`, "Pss"), 0) || undefined;
+}
+
+/** What this process holds once its garbage is collected. Handles are timers, sockets and, on Linux, open files. */
+export async function holdings() {
+  // What one collection finalises is freed by the next.
+  for (let round = 0; round < 3; round++) await nextTurn(globalThis.gc());
+  const { heapUsed, rss } = process.memoryUsage();
+  const files = existsSync("/proc/self/fd") ? readdirSync("/proc/self/fd") : [];
+  return { heapMiB: heapUsed / MIB, rssMiB: rss / MIB, handles: files.length + process.getActiveResourcesInfo().length };
 }

@@ -47,6 +47,12 @@ const HEADINGS = {
   busyMiB: "busy MiB",
   restedMiB: "idle again MiB",
   medianMs: "median ms",
+  resumeShortMs: "resume: short run ms",
+  resumeRatio: "× short",
+  batches: "batches",
+  addedHandles: "+ handles",
+  addedConsumers: "+ consumers",
+  addedServerMiB: "+ server MiB",
   restoreRatio: "× young",
 };
 

@@ -89,11 +89,16 @@ const targets = [
   ...["troupe-embedded", "troupe-nats"].flatMap((system) => [
     { ...onCluster("fork", "forkRatio", "time", atMost(3, times("short run"))), system },
     { ...onCluster("fork", "forkPercent", "bytes", below(1, inUnit("%"))), system },
+    { ...onCluster("resume", "resumeRatio", "time", atMost(3, times("short run"))), system },
   ]),
   onEdge("edge-memory", "idleMiB", "idle", below(100, inUnit("MiB"))),
   onEdge("edge-memory", "addedHeapMiB", "heap growth", atMost(2, inUnit("MiB"))),
   onEdge("edge-memory", "addedRssMiB", "resident growth", atMost(10, inUnit("MiB"))),
   onEdge("edge-latency", "delayMs", "99th percentile", below(20, inUnit("ms"))),
+  onCluster("soak", "addedHeapMiB", "heap growth", atMost(3, inUnit("MiB"))),
+  onCluster("soak", "addedRssMiB", "resident growth", atMost(30, inUnit("MiB"))),
+  onCluster("soak", "addedHandles", "handles", atMost(0, inUnit("more"))),
+  onCluster("soak", "addedConsumers", "consumers", atMost(0, inUnit("more"))),
   onCluster("keyed-restore", "restoreRatio", "first call", atMost(3, times("young actor"))),
 ];
 

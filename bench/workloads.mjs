@@ -113,6 +113,20 @@ const scenarios = Object.entries({
     shows: ["idleMiB", "busyMiB", "restedMiB", "addedHeapMiB", "addedRssMiB", "messagesPerSecond"],
   },
   "edge-latency": { size: 1000, systems: ["troupe-embedded"], shows: ["medianMs", "delayMs", "longestMs"] },
+  resume: {
+    size: 100_000,
+    once: true,
+    systems: ["troupe-embedded", "troupe-nats"],
+    timeoutMs: 1_200_000,
+    shows: ["resumeShortMs", "longMs", "resumeRatio"],
+  },
+  soak: {
+    size: 1800,
+    once: true,
+    onlyByName: true,
+    timeoutMs: 3_600_000,
+    shows: ["batches", "addedHeapMiB", "addedRssMiB", "addedHandles", "addedConsumers", "addedServerMiB"],
+  },
   "keyed-restore": {
     size: 1_000_000,
     once: true,

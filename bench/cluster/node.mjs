@@ -1,13 +1,11 @@
 // A node. It hosts the programs that it is given, and does what its parent asks.
 import { equal } from "node:assert/strict";
-import { setImmediate as nextTurn } from "node:timers/promises";
 import { open } from "../../dist/packages/troupe/index.js";
+import { holdings } from "../memory.mjs";
 import { tally } from "../work.mjs";
 import { workloads } from "../workloads.mjs";
 import { inFlight, programs } from "./programs.mjs";
 import { timed } from "./timing.mjs";
-
-const MIB = 2 ** 20;
 
 process.on("disconnect", () => process.exit());
 const { hosts, options } = JSON.parse(process.argv[2]);
@@ -19,13 +17,7 @@ const requests = {
   steps: () => tally.steps,
   mostInFlight: () => inFlight.most,
   close: () => troupe.close(),
-
-  async memory() {
-    // What one collection finalises is freed by the next.
-    for (let round = 0; round < 3; round++) await nextTurn(globalThis.gc());
-    const { heapUsed, rss } = process.memoryUsage();
-    return { heapMiB: heapUsed / MIB, rssMiB: rss / MIB };
-  },
+  memory: holdings,
 
   async timeMany(runs) {
     const before = tally.steps;
@@ -33,6 +25,16 @@ const requests = {
     const ms = await timed(() => workloads.many.pass(run, runs));
     equal(tally.steps - before, workloads.many.steps(runs), "Steps were skipped or repeated.");
     return ms;
+  },
+
+  /** From hosting the workflow until this step begins, which never ends unless `goOn`. */
+  async timeToStep({ name, step, goOn }) {
+    const startedAt = performance.now();
+    await new Promise((reached, failed) => {
+      const onStep = (n) => (n === step ? new Promise((next) => (reached(), goOn && next())) : undefined);
+      troupe.host(programs.tally({ name, onStep })).catch(failed);
+    });
+    return performance.now() - startedAt;
   },
 
   timeCall: ({ key, expected }) => timed(async () => equal(await troupe.call(hosted.counter, { key }), expected)),

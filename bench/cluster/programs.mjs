@@ -6,6 +6,7 @@ import { increment } from "../work.mjs";
 
 const IO_MS = 250;
 const TICK_MS = 20;
+const NAP_MS = 1500;
 export const AGENT_LIMIT = 20;
 export const DAY_MS = 86_400_000;
 export const WORKER = { labels: { role: "worker" } };
@@ -36,8 +37,27 @@ async function park(n, ctx) {
   return n;
 }
 
+/** Waits long enough to be parked, and then asks. */
+async function nap(n, ctx) {
+  await ctx.sleep(NAP_MS);
+  return n + (await ctx.ask(`What is to be added to ${n}?`));
+}
+
+/** A chain that counts its steps in its state too, and ends with that count. */
+function tally({ name, onStep = () => undefined }) {
+  async function execute({ n, until }, { state }) {
+    await onStep(n);
+    state.steps++;
+    return n + 1 < until ? { n: n + 1, until } : state.steps;
+  }
+  return loop(executor({ id: name, state: () => ({ steps: 0 }), execute }));
+}
+
 export const programs = {
   count: plain.count,
+  fan: plain.fan,
+  tally,
+  nap: () => alone(executor({ id: "nap", execute: nap })),
   fetchOne: () => alone(fetcher()),
   fetchAll: () => alone(forEach({ id: "each", worker: fetcher() })),
   agents: () => alone(agent({ id: "helper", model: "local/slow", concurrency: AGENT_LIMIT })),
