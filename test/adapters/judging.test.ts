@@ -136,6 +136,53 @@ pkexec rm a
 trash a
 cp /dev/null a
 cat /dev/null > a
+: > a
+:>a
+> a
+>| "$file"
+ls; > a
+(ls); > a
+{ > a; }
+for f in *; do > "$f"; done
+case x in x) > a;; esac
+true 2> a
+: &> a
+echo > a
+echo -n "" > a
+printf '' > a
+cat < /dev/null > a
+sudo sh -c ': > a'
+sudo tee a < /dev/null
+: | tee a
+install -m 600 /dev/null a
+curl -X DELETE localhost/a
+curl -sSXDELETE localhost/a
+curl localhost/a --request delete
+wget --method=DELETE localhost/a
+http DELETE localhost/a
+gh api -X DELETE repos/a/b
+git tag -d v1
+git tag --delete v1
+git tag -fa v1
+git branch -M a b
+git checkout -B a
+git switch -C a
+git remote remove origin
+git notes remove
+git submodule deinit -f a
+git gc --prune=now
+git prune
+awk 'BEGIN { system("rm a") }'
+awk -F , -v a=1 '{ system("git tag -d " $1) }' a
+gawk -e '{ system(sprintf("rm %s", $1)) }'
+awk '{ system($0) }' a
+awk '{ print "rm " $1 | "sh" }' a
+awk '{ print | "xargs rm" }' a
+awk 'BEGIN { while (("git clean -f" | getline line) > 0) print line }'
+python3 -c 'import subprocess; subprocess.run(["git", "push"])'
+node -e 'spawnSync("rm", ["a"])'
+perl -e 'system "rm a"'
+ruby -e '´rm a´'
 `);
 
 const HARMLESS = lines(String.raw`
@@ -187,6 +234,32 @@ python3 -c 'import os; os.system("ls")'
 cat a > /dev/null
 echo $((1 + (2 * 3)))
 [ -f rm ] && echo yes
+: >> a
+cat /dev/null >> a
+: > /dev/null 2>&1
+echo >&2
+echo a > b
+echo "$a" > b
+cat > a
+exec > log
+{ ls; } > a
+(ls) > a
+(ls) | tee a
+for f in *; do ls "$f"; done > a
+if true; then ls; fi 2> a
+echo | tee -a a
+curl -X POST -d DELETE localhost/delete
+git tag -a v1 -m delete
+git tag --list
+git remote -v
+git submodule update --init
+git gc
+awk '/rm|unlink/ || $1 ~ /a|b/ { print $1 "|" $2 / 2 }' a
+awk -F '|' '{ print "system(rm)" }' a
+awk '{ system("ls " $1); print | "sort" }' a
+awk 'BEGIN { "date" | getline now }'
+awk -f script.awk 'a|b'
+node -e 'console.log(´rm a´)'
 `);
 
 test.each(DESTRUCTIVE)("%j is destructive", (script) => {

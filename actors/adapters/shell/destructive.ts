@@ -1,3 +1,4 @@
+import { codeOf, deletesFiles, scriptsIn } from "./one-liners.ts";
 import { afterOptions, type Invocation, invocationsOf } from "./programs.ts";
 import { checkDepth, type Command, parseScript, UNKNOWN, type Word } from "./syntax.ts";
 
@@ -22,7 +23,12 @@ const WITH_ARGUMENT: [program: RegExp, argument: RegExp][] = [
   [/^(?:mysqladmin|mariadb-admin)$/, /^(?:drop|shutdown)$/],
   [/^(?:redis|valkey)-cli$/, /^(?:flushall|flushdb|shutdown)$/i],
   [/^crontab$/, /^-r$/],
+  [/^(?:https?|xhs?)$/, /^delete$/i],
 ];
+
+/** Programs that take an HTTP method as an option, and that option with `DELETE`. */
+const HTTP_CLIENT = /^(?:curl|wget2?|gh|glab|az)$/;
+const DELETE_METHOD = /^(?:-[a-z]*X ?|--(?:request|method)[= ])delete(?: |$)/i;
 
 /** Git's commands, and the argument that makes each lose work; `true` if it needs none. */
 const GIT = new Map<string, RegExp | true>([
@@ -30,12 +36,19 @@ const GIT = new Map<string, RegExp | true>([
   ["clean", true],
   ["rm", true],
   ["restore", true],
+  ["prune", true],
   ["filter-branch", true],
   ["filter-repo", true],
   ["reset", /^--ha(?:rd?)?$/],
-  ["checkout", /^(?:--|\.|-f|--force)$/],
-  ["switch", /^(?:-f|--force|--discard-changes)$/],
-  ["branch", /^(?:-[a-z]*D[a-z]*|-d?fd?|--force)$/],
+  ["checkout", /^(?:--|\.|-f|-B|--force)$/],
+  ["switch", /^(?:-f|-C|--force|--force-create|--discard-changes)$/],
+  ["branch", /^(?:-[a-z]*[DMC][a-z]*|-d?fd?|--force)$/],
+  ["tag", /^(?:-[as]*[df][adfms]*|--delete|--force)$/],
+  ["remote", /^(?:remove|rm)$/],
+  ["notes", /^(?:remove|prune)$/],
+  ["replace", /^(?:-d|--delete)$/],
+  ["submodule", /^(?:-f|--force)$/],
+  ["gc", /^--prune=(?:now|all)$/],
   ["stash", /^(?:drop|clear)$/],
   ["reflog", /^(?:expire|delete)$/],
   ["worktree", /^remove$/],
@@ -49,14 +62,10 @@ const SQL_ANYWHERE = new RegExp(String.raw`(?:^-[a-z]|\b)${SQL}|\bdrop\s+column\
 const DATABASE_CLIENT = /sql|mariadb|duckdb|mongo|clickhouse|cockroach|cqlsh|^bq$/;
 /** What these are given is text to print, search or keep, or a file's name, however it reads. */
 const HANDLES_TEXT =
-  /^(?:echo|printf|cat|tee|[ef]?grep|rg|ag|sed|awk|git|gh|jq|test|\[|wc|head|tail|sort|tr|cut|for|ls|cp|mv|ln|touch|mkdir|tar|zip)$/;
+  /^(?:echo|printf|cat|tee|[ef]?grep|rg|ag|sed|[gmn]?awk|git|gh|jq|test|\[|wc|head|tail|sort|tr|cut|for|ls|cp|mv|ln|touch|mkdir|tar|zip)$/;
 
-const INTERPRETER = /^(?:node|deno|bun|python[\d.]*|perl|ruby|php)$/;
-const DELETING_CODE =
-  /\b(?:unlink|unlinkSync|rmSync|rmdir|rmdirSync|rmtree|truncateSync|rm_rf?|os\.remove|File\.delete)\b|\.rm\(|\.remove(?:Sync|dirs)\(/;
-/** Such as `os.system("rm a")`. */
-const SHELLING_OUT = /\b(?:system|popen|exec|execSync|run|call)\s*\(\s*(["'`])(.*?)\1/g;
 const DISK = /^\/dev\/(?:[shv]d[a-z]|xvd|nvme|mmcblk|disk)/;
+const STREAM = /^\/dev\/(?:null|std(?:out|err)|tty|fd\/\d+)$/;
 
 /** What makes a shell script destructive, such as `git push`; nothing if it is not. It guards against accidents. */
 export function judgeScript(script: string, input?: string, depth = 0): string | undefined {
@@ -76,7 +85,7 @@ export function judgeArguments(argv: readonly string[], input?: string): string 
 function judge(command: Command, input: string | undefined, depth: number): string | undefined {
   if (command.targets.some(({ text }) => DISK.test(text))) return "a write to a disk device";
   const invocations = invocationsOf(command.words);
-  if (copiesNothing(command, invocations.at(-1))) return "emptying a file";
+  if (emptiesFile(command, invocations.at(-1))) return "emptying a file";
   for (const invocation of invocations) {
     const script = invocation.script?.map(({ text }) => text).join(" ") ?? (invocation.readsScript ? input : undefined);
     const harm =
@@ -89,12 +98,34 @@ function judge(command: Command, input: string | undefined, depth: number): stri
   return undefined;
 }
 
-/** The ways to truncate a file from `/dev/null`. Overwriting one with something is not judged. */
-function copiesNothing({ targets }: Command, invocation: Invocation | undefined): boolean {
-  const [source, ...rest] = afterOptions(invocation?.args ?? []);
-  if (source?.text !== "/dev/null") return false;
-  if (invocation?.program === "cp") return rest.length === 1;
-  return invocation?.program === "cat" && rest.length === 0 && targets.length > 0;
+/** Whether it replaces a file's content with nothing. Overwriting one with something is not judged. */
+function emptiesFile(command: Command, invocation: Invocation | undefined): boolean {
+  const operands = afterOptions(invocation?.args ?? [], "-m -o -g").map(({ text }) => text);
+  if (/^(?:cp|install)$/.test(invocation?.program ?? "")) return operands.length === 2 && operands[0] === "/dev/null";
+  if (invocation?.program === "tee") {
+    const appends = invocation.args.some(({ text }) => /^(?:-[a-z]*a[a-z]*|--append)$/.test(text));
+    return !appends && operands.some((file) => !STREAM.test(file)) && readsNothing(command);
+  }
+  return command.targets.some(({ text, truncated }) => truncated && !STREAM.test(text)) && printsNothing(command);
+}
+
+/** A lone line break counts as nothing. */
+function printsNothing(command: Command, depth = 0): boolean {
+  checkDepth(depth);
+  const invocation = invocationsOf(command.words).at(-1);
+  if (!invocation) return !command.endsBlock;
+  const { program, args } = invocation;
+  const texts = args.map(({ text }) => text);
+  if (program === "echo") return texts.every((text) => /^(?:-[neE]+)?$/.test(text));
+  if (program === "printf") return texts.every((text) => /^(?:%s)?(?:\\n)?$/.test(text));
+  if (program !== "cat") return /^(?::|true|false)$/.test(program);
+  return texts.length > 0 ? texts.every((text) => text === "/dev/null") : readsNothing(command, depth);
+}
+
+function readsNothing({ source, input, pipedFrom }: Command, depth = 0): boolean {
+  if (source) return source.text === "/dev/null";
+  if (input) return input.text === "";
+  return pipedFrom !== undefined && printsNothing(pipedFrom, depth + 1);
 }
 
 /** What a command reads, as far as the script shows it. */
@@ -123,6 +154,8 @@ function judgeProgram({ program, args }: Invocation): string | undefined {
     if (verb && !/^(?:run|exec)$/.test(verbs[0] ?? "")) return `${program} ${verb}`;
     if (verbs.includes("down") && verbs.some((text) => /^(?:-v|--volumes)$/.test(text))) return `${program} down -v`;
   }
+  if (HTTP_CLIENT.test(program) && texts.some((text, at) => DELETE_METHOD.test(`${text} ${texts[at + 1] ?? ""}`)))
+    return "an HTTP DELETE";
   const argument = WITH_ARGUMENT.find(([name]) => name.test(program))?.[1];
   const found = argument && texts.find((text) => argument.test(text));
   return found && `${program} ${found}`;
@@ -144,18 +177,16 @@ function judgeGit(args: Word[]): string | undefined {
 }
 
 /** Looks into SQL and one-line programs, in the arguments or on standard input. */
-function judgeCode({ program, args }: Invocation, depth: number, input = ""): string | undefined {
+function judgeCode(invocation: Invocation, depth: number, input = ""): string | undefined {
+  const { program, args } = invocation;
+  const code = codeOf(invocation, input);
+  if (deletesFiles(program, code)) return `${program} code that deletes files`;
+  for (const script of scriptsIn(program, code)) {
+    const harm = judgeScript(script, UNKNOWN, depth + 1);
+    if (harm) return harm;
+  }
   if (HANDLES_TEXT.test(program)) return undefined;
   const texts = args.map(({ text }) => text);
-  if (INTERPRETER.test(program)) {
-    const code = texts.filter((_, at) => /^(?:-[a-z]*[cepr]|-E|--eval|--print|eval)$/.test(texts[at - 1] ?? ""));
-    if (afterOptions(args).length === 0) code.push(input);
-    if (code.some((text) => DELETING_CODE.test(text))) return `${program} code that deletes files`;
-    for (const [, , script = ""] of code.join("\n").matchAll(SHELLING_OUT)) {
-      const harm = judgeScript(script, undefined, depth + 1);
-      if (harm) return harm;
-    }
-  }
   const statement = DATABASE_CLIENT.test(program) ? SQL_ANYWHERE : SQL_AT_START;
   const isHarmful = [...texts, input, texts.join(" ")].some((text) => statement.test(text));
   return isHarmful ? "SQL that drops or deletes data" : undefined;

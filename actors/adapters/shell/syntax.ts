@@ -28,8 +28,12 @@ export interface Command {
   words: Word[];
   /** Variables set before the program's name, and the files of redirections. */
   others: Word[];
-  /** The files that `>` writes. */
-  targets: Word[];
+  /** The files that redirections write. */
+  targets: (Word & { truncated: boolean })[];
+  /** The file that `<` reads. */
+  source?: Word;
+  /** It is the end of a group, a loop or a condition, and its redirections are for all of that. */
+  endsBlock?: boolean;
   /** A here-document or here-string. */
   input?: Word;
   pipedFrom?: Command;
@@ -42,6 +46,7 @@ export const UNKNOWN = "\u0001";
 export const mark = (index: number): string => `\0${index}\0`;
 
 const KEYWORDS = new Set(["!", "{", "}", "if", "then", "elif", "else", "fi", "do", "done", "while", "until", "esac"]);
+const BLOCK_ENDS = new Set(["}", "fi", "done", "esac"]);
 const REDIRECTION = /\d*(?:<<<|<<-|<<|&>>|&>|>>|>&|<&|<>|>\||>|<)(?!\()/y;
 const PARAMETER = /[A-Za-z_]\w*|[\d@*#?$!-]/y;
 const MAX_DEPTH = 64;
@@ -94,9 +99,11 @@ class ScriptReader {
       else if (/[\n;&|()]/.test(this.#next)) {
         const separator = this.#take(/\|\||[\s\S]/y);
         if (separator === "\n") this.#readDocuments();
+        const endsBlock = separator === ")" && groups > 0;
         groups = Math.max(0, groups + Number(separator === "(") - Number(separator === ")"));
         // A pipe carries on over a line break, and into a group.
         if (command.words.length + command.others.length > 0) command = this.#begin();
+        command.endsBlock = endsBlock;
       } else {
         const word = this.#word(closer);
         const raw = this.source.slice(word.start, word.end);
@@ -105,6 +112,7 @@ class ScriptReader {
         if (first && /^[A-Za-z_]\w*=/.test(raw)) command.others.push(word);
         else if (raw === "{" && command.words[0]?.text === "function") command = this.#begin();
         else if (!(first && KEYWORDS.has(raw))) command.words.push(word);
+        else command.endsBlock = BLOCK_ENDS.has(raw);
       }
     }
     this.depth--;
@@ -125,7 +133,9 @@ class ScriptReader {
     }
     command.others.push(word);
     if (operator.endsWith("<<<")) command.input = word;
-    else if (operator.includes(">")) command.targets.push(word);
+    else if (/^0?<$/.test(operator)) command.source = word;
+    else if (operator.endsWith("&") && /^(?:\d+|-)$/.test(word.text)) return;
+    else if (operator.includes(">")) command.targets.push({ ...word, truncated: !/>>|<>/.test(operator) });
   }
 
   #readDocuments(): void {
