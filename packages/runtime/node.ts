@@ -138,8 +138,7 @@ export class Node {
     this.#draining = true;
     this.#peers.advertise();
     this.frontier?.stop();
-    this.ownership.wind();
-    const drained = this.worker.drain();
+    const drained = Promise.all([this.ownership.wind(), this.worker.drain()]);
     await atMost(leaseMs, this.repertoire.close());
     await atMost(graceMs, drained);
     this.worker.stop();

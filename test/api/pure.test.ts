@@ -1,7 +1,9 @@
+import { setTimeout as delay } from "node:timers/promises";
 import { workflow } from "troupe";
 import { simulate } from "troupe/testing";
 import { describe, expect, test } from "vitest";
 import { latch, line, never, node, pass } from "../support/graphs.ts";
+import { rawNats } from "../support/storage.ts";
 import { BACKENDS, newStore } from "../support/stores.ts";
 
 /** Gives `execute` its own results for as long as they are numbers. */
@@ -62,6 +64,30 @@ describe.each(BACKENDS)("a pure chain on %s", (backend) => {
     expect((await run.result()).status).toBe("cancelled");
   });
 
+  test("of functions that wait for I/O shares its slot", async () => {
+    const going = latch();
+    const [endless, short] = [loop((n) => (n === 3 && going.open(), delay(1, n + 1))), line(pass("a"))];
+    const troupe = await newStore(backend).node([endless, short], { slots: 1 });
+    await troupe.start(endless, 0);
+    await going.opened;
+    expect(await (await troupe.start(short, "through")).output()).toBe("through");
+  });
+
+  test.each(["pause", "close"])("stores the function that is under way at a %s", async (how) => {
+    const [reached, calls] = [latch(), []];
+    // It takes longer than an idle run stays in memory.
+    const slow = () => (reached.open(), delay(600, "end"));
+    const graph = loop((n) => (calls.push(n), n < 2 ? n + 1 : slow()));
+    const store = newStore(backend);
+    const troupe = await store.node(graph);
+    const run = await troupe.start(graph, 0);
+    await reached.opened;
+    await (how === "pause" ? run.pause() : troupe.close());
+    const seen = (await store.client()).run(run.id);
+    await expect.poll(async () => (await seen.history()).filter(({ data }) => data === "end")).not.toHaveLength(0);
+    expect(calls).toEqual([0, 1, 2]);
+  });
+
   test("gives its slot back when it is cancelled in a function that never returns", async () => {
     const stuck = latch();
     const [hanging, short] = [loop((n) => (n < 5 ? n + 1 : (stuck.open(), never()))), line(pass("a"))];
@@ -93,6 +119,30 @@ describe.each(BACKENDS)("a pure chain on %s", (backend) => {
     await run.resume();
     expect(await run.output()).toBe("abc");
   });
+});
+
+test.each([
+  ["in the owner", {}],
+  ["in a worker", { timeoutMs: 60_000 }],
+])("a pure chain %s stops running ahead of a store that is full", async (_, options) => {
+  let calls = 0;
+  const padding = new Uint8Array(100_000);
+  const step = node("step", ({ n }) => (calls++, n < 300 ? { n: n + 1, padding } : "end"), { pure: true, ...options });
+  const graph = workflow("w")
+    .start(step)
+    .edge(step, step, { when: (message) => message !== "end" })
+    .build({ output: step });
+  const store = newStore("nats");
+  const troupe = await store.node(graph);
+  const { manager, stream } = await rawNats(store.options);
+  await manager.streams.update(stream("JOURNAL"), { max_msgs: 2 });
+
+  const run = await troupe.start(graph, { n: 0 });
+  for (let tries = 0; tries < 3; tries++) await expect(run.result()).rejects.toMatchObject({ code: "STORE_FULL" });
+  expect(calls).toBeLessThan(50);
+  await manager.streams.update(stream("JOURNAL"), { max_msgs: -1 });
+  await expect.poll(async () => (await run.status()).status).toBe("done");
+  expect(calls).toBe(301);
 });
 
 test.each(["before", "after"])("a crash %s a pure chain's append leaves each step in the history once", async (when) => {

@@ -1,5 +1,5 @@
 import { type Actor, createActor } from "xstate";
-import { appliedCommand, type Cancel, type Change, type Command, coordinatorLogic, type Delivery, type Effect, type Entry, type RunState, statusOf, type StoredEvent, type Task } from "#core";
+import { appliedCommand, type Cancel, type Change, type Command, coordinatorLogic, type Delivery, type Effect, type Entry, type RunState, statusOf, type StoredEvent } from "#core";
 import { addressed, newCommand } from "../cluster/commands.ts";
 import type { ToOwner } from "../cluster/messages.ts";
 import { persist } from "../store/persist.ts";
@@ -163,20 +163,13 @@ export class Driver implements OwnedRun {
     if (this.#phase === "over") return;
 
     const { effects, events } = this.#coordinator.getSnapshot().context;
-    const ahead = this.#taskAheadOf(effects);
+    const ahead = this.#ready.aheadOf(effects);
     const onlyRunsAhead = ahead !== undefined && effects.length === 1;
     this.writer.add(entry, isPure && onlyRunsAhead);
+    if (events?.length) this.writer.afterStored(() => this.#narrator?.tell(events));
     if (isPure && onlyRunsAhead) (this.#sprint ??= new Sprint(this.node, this, this.#ready)).take(ahead);
     else if (ahead) this.#ready.add(ahead.id);
-    if (events?.length) this.writer.afterStored(() => this.#narrator?.tell(events));
     if (effects.length > 0 && !onlyRunsAhead) this.writer.afterStored(() => this.#carryOut(effects));
-  }
-
-  /** The task that these effects make ready, if it need not wait until they are stored. */
-  #taskAheadOf(effects: Effect[]): Task | undefined {
-    const effect = this.state.counts.ready === 1 ? effects.findLast(({ type }) => type === "ready") : undefined;
-    const task = effect?.type === "ready" ? this.state.tasks.get(effect.task) : undefined;
-    return task && this.#ready.mayRunAhead(task) ? task : undefined;
   }
 
   #halt(): void {
@@ -235,7 +228,7 @@ export class Driver implements OwnedRun {
 
   get #atRest(): boolean {
     const { state } = this;
-    const idle = state.paused ? this.#assignments.size === 0 : state.counts.ready === 0;
+    const idle = state.paused ? this.#assignments.size === 0 && !this.#sprint?.running : state.counts.ready === 0;
     return idle && state.outbox.size === 0 && this.writer.idle && !this.#rollCall && !state.ending;
   }
 
@@ -298,6 +291,11 @@ export class Driver implements OwnedRun {
   wind(): void {
     this.#winding = true;
     this.#ready.close();
+  }
+
+  /** Resolves when the owner itself is running none of the run's functions. */
+  sprintEnded(): Promise<unknown> {
+    return Promise.race([this.ended, this.#sprint?.running]);
   }
 
   /** Lets go of the run as soon as its handlers have come to rest, so that another node can claim it. */

@@ -10,7 +10,7 @@ const ENDLESS_HISTORY_BYTES = 2 ** 20;
 
 const RESTING_SHARE = 1 / 8;
 
-/** The longest that the entries of a chain of `pure` tasks wait for more. A crash repeats no more work than this. */
+/** The longest that the entries of a chain of `pure` tasks wait for more. */
 const LONGEST_HOLD_MS = 50;
 
 export interface WriterEvents {

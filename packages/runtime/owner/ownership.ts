@@ -224,10 +224,12 @@ export class Ownership {
     return driver;
   }
 
-  /** Takes no further run, and hands out no further task. */
-  wind(): void {
+  /** Takes no further run, and hands out no further task. Resolves when the functions that owners run have ended. */
+  async wind(): Promise<void> {
     this.#leaving = true;
-    for (const driver of this.drivers.values()) driver.wind();
+    const drivers = [...this.drivers.values()];
+    for (const driver of drivers) driver.wind();
+    await Promise.all(drivers.map((driver) => driver.sprintEnded()));
   }
 
   async leave(): Promise<void> {

@@ -1,6 +1,7 @@
 import {
   dequeue,
   describePlace,
+  type Effect,
   emptyQueue,
   ensure,
   fault,
@@ -20,6 +21,10 @@ import type { Assignments } from "./assignments.ts";
 import type { NodeParts, OwnedRun } from "./context.ts";
 import { hostOf } from "./dispatch-message.ts";
 import type { WorkSource } from "./dispatcher.ts";
+
+/** A chain that runs ahead waits for the store after about this much, or a slow store would let it fill the memory. */
+const LONGEST_LEAD_BYTES = 4 * 2 ** 20;
+const ENTRY_BYTES = 64;
 
 /** A free slot, a permit of `concurrency` or `rate`, or any node that meets its `place`. */
 export type Shortage = "slots" | "limit" | "place";
@@ -47,6 +52,7 @@ export class ReadyTasks implements WorkSource {
   /** Guests whose host found no node. They are tried again at each beat. */
   #stalled: number[] = [];
   #open = false;
+  #leadBytes = 0;
 
   constructor(
     private readonly node: NodeParts,
@@ -101,8 +107,20 @@ export class ReadyTasks implements WorkSource {
     return ensure(this.#lanes, key, () => ({ key, tasks: emptyQueue<number>(), pin, shape, resuming, homelessBeats: 0 }));
   }
 
-  /** Whether the task may start before its cause is stored. */
-  mayRunAhead(task: Task): boolean {
+  /** The task that these effects make ready, if it need not wait until they are stored. */
+  aheadOf(effects: Effect[]): Task | undefined {
+    const { state } = this.run;
+    const effect = state.counts.ready === 1 ? effects.findLast(({ type }) => type === "ready") : undefined;
+    const task = effect?.type === "ready" ? state.tasks.get(effect.task) : undefined;
+    if (!task || !this.#mayRunAhead(task)) return undefined;
+    const value = task.message?.value;
+    this.#leadBytes += ENTRY_BYTES + (value instanceof Uint8Array ? value.length : 0);
+    if (this.#leadBytes < LONGEST_LEAD_BYTES) return task;
+    this.#leadBytes = 0;
+    return undefined;
+  }
+
+  #mayRunAhead(task: Task): boolean {
     const { state } = this.run;
     return !task.log && !task.guest && state.counts.ready === 1 && shapeOfTask(state, task).pure === true;
   }
@@ -256,7 +274,7 @@ export class ReadyTasks implements WorkSource {
       return false;
     }
     const local = peer.id === env.id;
-    if (first.changedAt > writer.storedEntries && !(local && this.mayRunAhead(first))) {
+    if (first.changedAt > writer.storedEntries && !(local && this.#mayRunAhead(first))) {
       writer.afterStored(() => this.add(task.id));
       writer.hurry();
       return false;

@@ -55,8 +55,9 @@ function linkTo(graph: Workflow, id: string): Link | false {
  * function does, and needs no lease or heartbeat to be undone: whatever does not fit is dropped, and handed out as usual.
  */
 export class Sprint {
+  /** While it is under way: resolves when it stops. */
+  running: Promise<void> | undefined;
   readonly #links = new Map<string, Link | false>();
-  #running = false;
   #holdsSlot = false;
   #next: Task | undefined;
 
@@ -68,8 +69,8 @@ export class Sprint {
 
   /** Sees to a task that may run ahead of the store. */
   take(task: Task): void {
-    if (this.#running) this.#next = task;
-    else if (this.#linkFor(task) && this.node.slots.tryTake()) void this.#go(task);
+    if (this.running) this.#next = task;
+    else if (this.#linkFor(task) && this.node.slots.tryTake()) this.running = this.#go(task);
     else this.ready.add(task.id);
   }
 
@@ -92,29 +93,31 @@ export class Sprint {
   async #go(first: Task): Promise<void> {
     const { run } = this;
     const { env, slots, dispatcher } = this.node;
-    this.#running = this.#holdsSlot = true;
+    this.#holdsSlot = true;
     // The owner is in the middle of the report that made the task ready.
     await Promise.resolve();
     let task: Task | undefined = first;
-    for (let link; task && (link = this.#linkFor(task)); task = this.#next) {
+    for (let link; task && this.#holdsSlot && (link = this.#linkFor(task)); task = this.#next) {
       this.#next = undefined;
       link.message = task.message?.value;
       let report = andThen(reportOf(link), link.route);
+      const waits = report instanceof Promise;
       if (report instanceof Promise) report = await report;
       if (unfit.has(link.executor)) {
         this.#links.set(task.node, false);
         break;
       }
       if (run.state.tasks.has(task.id)) run.record({ at: run.now(), task: task.id, node: env.name, ...report }, true);
-      if (dispatcher.mayGoOn()) continue;
+      // A function that waits for I/O never uses up a burst, and would keep the last slot for ever.
+      if (dispatcher.mayGoOn() && !(waits && slots.full)) continue;
       this.giveSlot();
       await new Promise(setImmediate);
-      await slots.take();
-      this.#holdsSlot = true;
+      this.#holdsSlot = slots.tryTake();
     }
-    this.#running = false;
+    this.running = undefined;
     this.giveSlot();
     if (task) this.ready.add(task.id);
+    if (run.state.paused) run.review();
   }
 
   /** Also when the run has ended or gone, since a function that never returns cannot be stopped. */

@@ -14,8 +14,12 @@ export class Slots {
     return this.#taken + sizeOf(this.#waking);
   }
 
+  get full(): boolean {
+    return this.#taken >= this.limit;
+  }
+
   tryTake(): boolean {
-    if (this.#taken >= this.limit) return false;
+    if (this.full) return false;
     this.#taken++;
     this.onChange(this.busy, false);
     return true;
@@ -27,7 +31,7 @@ export class Slots {
   }
 
   give(): void {
-    const wasFull = this.#taken >= this.limit;
+    const wasFull = this.full;
     const next = dequeue(this.#waking);
     if (next) return next();
     this.#taken--;
