@@ -10,6 +10,8 @@ async function until(holds) {
   while (!(await holds())) await delay(20);
 }
 
+// A stack would put the paths of this checkout into the store.
+Error.stackTraceLimit = 0;
 era.name = "then";
 const troupe = await open({ ...JSON.parse(process.argv[2]), name: "writer", ...program.model.settings });
 writeFileSync("notes.yaml", program.FLOW);
