@@ -2,9 +2,10 @@ import { type Agent, fallbackFor, isAgent, runAgent } from "../agents/index.ts";
 import { invalid, type Tool, tool, toolName } from "../tools/index.ts";
 import { type Context, executor, quote, type Workflow } from "#core";
 import type { ChatMessage } from "#models";
+import { type Baton, batonFor, messagesOf } from "./baton.ts";
 import { descriptionOf, hostingOf } from "./manager.ts";
 import { type PatternOptions, readOptions, type TurnLimits } from "./options.ts";
-import { type Conversation, ended, opening, type PatternInput, replyText, said, type Talk } from "./transcript.ts";
+import { type Conversation, ended, opening, type PatternInput, replyText, said } from "./transcript.ts";
 import { approvedReply } from "./turn.ts";
 
 type Member = Agent<never, unknown>;
@@ -56,24 +57,30 @@ export function handoff(given: HandoffOptions | readonly Member[]): Workflow<Pat
   );
   const peersOf = (agent: Member) =>
     agents.filter((peer) => peer !== agent && (!handoffs || allowed.get(agent.id)?.includes(peer.id)));
+  // A placed agent may work in another domain, where the run's shared state is out of reach.
+  const carriesAll = agents.some(({ spec }) => spec.place);
 
   function seatOf(agent: Member) {
     const transfers = peersOf(agent).map(transferTo);
     const speaker = agent.id;
 
-    async function execute({ messages: earlier, turns }: Talk, ctx: Context<Talk>): Promise<undefined> {
+    async function execute(baton: Baton, ctx: Context<Baton>): Promise<undefined> {
+      const [earlier, turns] = [await messagesOf(baton, ctx), baton.turns];
       const turn = { speaker, approve: approved.has(speaker), messages: earlier };
       const { text, to } = await approvedReply(ctx, turn, (seen) => speak(ctx, agent, transfers, seen, turns === 0));
       const talk = { messages: [...earlier, said(speaker, text)], turns: turns + 1 };
+      const passOn = (messages: ChatMessage[], to: string) => {
+        const next = { ...talk, messages };
+        ctx.send(carriesAll ? next : batonFor(next, baton, messages.length - earlier.length, ctx), { to });
+      };
 
       if ((await until?.(talk.messages, ctx)) || (!to && autonomous && !until)) return void ctx.output(ended(talk));
       if (talk.turns >= maxTurns) return void ctx.output(ended(talk, "maxTurns"));
       if (to) ctx.emit("handoff", { from: speaker, to });
-      if (to || autonomous) return void ctx.send(talk, { to: to ?? speaker });
+      if (to || autonomous) return void passOn(talk.messages, to ?? speaker);
 
       const content = await ctx.ask<string>({ kind: "input", speaker, text }, { schema: { type: "string" } });
-      if (content.trim())
-        ctx.send({ ...talk, messages: [...talk.messages, { role: "user", content }] }, { to: speaker });
+      if (content.trim()) passOn([...talk.messages, { role: "user", content }], speaker);
       else ctx.output(ended(talk));
     }
     return { agent, seat: executor({ id: speaker, ...hostingOf(agent), execute }) };

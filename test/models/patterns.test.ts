@@ -1,4 +1,4 @@
-import { agent, concurrent, executor, groupChat, handoff, magentic, sequential, tool } from "troupe";
+import { agent, concurrent, executor, groupChat, handoff, magentic, open, sequential, tool } from "troupe";
 import { scriptedModel, simulate } from "troupe/testing";
 import { describe, expect, test } from "vitest";
 
@@ -130,6 +130,32 @@ describe("handoff", () => {
       bob: transfer("ann"),
     });
     expect(chat).toMatchObject({ stopped: "maxTurns", calls: { length: 5 } });
+  });
+
+  test("a long conversation is whole at each turn, whichever commit a crash follows", async () => {
+    const run = (crashAt?) => {
+      const model = scriptedModel(({ messages }) => `Read ${messages.length}.`);
+      const answer = ({ text }) => (text === "Read 11." ? "" : "More.");
+      return simulate(handoff([ann]), "Go.", { ...model.settings, answer, crashAt });
+    };
+    const turns = [1, 3, 5, 7, 9, 11].flatMap((n) => [`user: ${n > 1 ? "More." : "Go."}`, `ann: Read ${n}.`]);
+    const whole = run();
+    expect(lines(await whole.output())).toEqual(turns);
+    for (let crashAt = 1; crashAt < whole.commits; crashAt++) expect(lines(await run(crashAt).output())).toEqual(turns);
+  });
+
+  test("what is stored grows in step with the turns", async () => {
+    const troupe = await open({ data: ":memory:", ...scriptedModel(() => "word ".repeat(200)).settings });
+    const storedAfter = async (maxTurns) => {
+      const run = await troupe.start(handoff({ agents, autonomous: true, until: () => false, maxTurns }), "Go.");
+      expect((await run.output()).messages).toHaveLength(maxTurns + 1);
+      return (await run.export()).length;
+    };
+    try {
+      expect(await storedAfter(80)).toBeLessThan(4 * (await storedAfter(20)));
+    } finally {
+      await troupe.close();
+    }
   });
 
   test("an autonomous agent goes on until it is done", async () => {
