@@ -21,9 +21,15 @@ export function checkStoreFile(path: string): void {
 }
 
 const READ_MS = 20_000;
+/** Only a write reads the list of free pages, which is often what lies last in the file. This one is undone. */
 const READ_ALL = `
   const [, lmdb, path] = process.argv;
-  for (const row of require(lmdb).open({ path, readOnly: true, encoding: "binary" }).getRange());`;
+  const { open, ABORT } = require(lmdb);
+  const db = open({ path, encoding: "binary", overlappingSync: false });
+  for (const row of db.getRange());
+  db.transactionSync(() => (db.putSync(["probe"], Buffer.alloc(2 ** 20)), ABORT));`;
+/** Any other signal came from outside, and says nothing of the store. */
+const CRASHES = new Set<NodeJS.Signals | null>(["SIGBUS", "SIGSEGV", "SIGABRT"]);
 
 /** LMDB crashes on a file that was cut short, so another process reads it first, for as long as we can wait. */
 export async function checkPages(path: string): Promise<void> {
@@ -32,5 +38,5 @@ export async function checkPages(path: string): Promise<void> {
   const { spawnSync } = await import("node:child_process");
   const args = ["--eval", READ_ALL, createRequire(import.meta.url).resolve("lmdb"), path];
   const { signal, error, stderr } = spawnSync(process.execPath, args, { timeout: READ_MS, encoding: "utf8" });
-  if (!error && (signal || /MDB_(CORRUPTED|PAGE_NOTFOUND|INVALID)/.test(stderr))) throw damaged(path);
+  if (!error && (CRASHES.has(signal) || /MDB_(CORRUPTED|PAGE_NOTFOUND|INVALID)/.test(stderr))) throw damaged(path);
 }

@@ -52,6 +52,18 @@ describe("opening is refused", () => {
     expect(statSync(file).size).toBe(size);
   });
 
+  test.each([100, 4096])("by a store that lacks its last %d bytes, where its free pages are listed", async (lost) => {
+    const { options, client } = newStore("embedded");
+    const troupe = await client();
+    await troupe.start(line(pass("a")), 1, { detach: true });
+    await troupe.close();
+    const file = join(options.data, "store.mdb");
+    truncateSync(file, statSync(file).size - lost);
+    const before = readFileSync(file);
+    await expect(open(options)).rejects.toMatchObject({ code: "STORE_CORRUPT" });
+    expect(readFileSync(file).equals(before)).toBe(true);
+  });
+
   test.each(BACKENDS)("by a store that a newer version wrote, %s", async (backend) => {
     const { options, node } = newStore(backend);
     const troupe = await node(line(pass("a")));
@@ -70,6 +82,29 @@ describe("opening is refused", () => {
     });
     expect(await storedBytes(options)).toBe(before);
   });
+});
+
+test("a store that ends before its last page, which is free, opens unchanged", async () => {
+  const { options, client } = newStore("embedded");
+  const [troupe, graph] = [await client(), line(pass("a"))];
+  await (await troupe.start(graph, 1, { id: "kept" })).result();
+  await troupe.close();
+  const file = join(options.data, "store.mdb");
+  const size = statSync(file).size;
+  await withLmdb(options, async (db) => {
+    await db.put(["filler"], Buffer.alloc(2 ** 20));
+    await db.remove(["filler"]);
+    // Later commits move what is in use back to the pages that were freed first.
+    for (let count = 0; count < 10; count++) await db.put(["filler"], Buffer.of(count));
+  });
+  truncateSync(file, statSync(file).size - 2 ** 19);
+  expect(statSync(file).size).toBeGreaterThan(size);
+
+  const before = readFileSync(file);
+  const again = await client();
+  expect(readFileSync(file).equals(before)).toBe(true);
+  expect(await again.run("kept").output()).toBe(1);
+  expect(await (await again.start(graph, "x".repeat(2 ** 20))).output()).toHaveLength(2 ** 20);
 });
 
 describe("a full store is one clear error, and the run finishes once there is room", () => {
