@@ -5,7 +5,7 @@ import { open } from "troupe";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { startNatsServer } from "../../scripts/nats-server.mjs";
 import { filling } from "../fixtures/cluster.mjs";
-import { line, pass } from "../support/graphs.ts";
+import { latch, line, node, pass } from "../support/graphs.ts";
 import { CLI, ROOT, start } from "../support/processes.ts";
 import { rawNats, storedBytes, withLmdb } from "../support/storage.ts";
 import { BACKENDS, newStore, temporaryFolder } from "../support/stores.ts";
@@ -159,4 +159,19 @@ describe("a full store is one clear error, and the run finishes once there is ro
     await expect.poll(async () => (await run.status()).status).toBe("done");
     expect(fills(outside)).toHaveLength(60);
   });
+});
+
+test("a signal that a full queue refuses is not said to have failed, if the owner has taken it", async () => {
+  const [begun, sent] = [latch(), latch()];
+  const graph = line(node("a", async (_, ctx) => (begun.open(), await sent.opened, ctx.receive("go"))));
+  const store = newStore("nats");
+  const run = await (await store.node(graph)).start(graph, 0);
+  await begun.opened;
+  const { manager, stream } = await rawNats(store.options);
+  await manager.streams.update(stream("COMMANDS"), { max_msgs: 1 });
+
+  await expect((await store.client()).run(run.id).signal("go", "far")).rejects.toMatchObject({ code: "STORE_FULL" });
+  await run.signal("go", "near");
+  sent.open();
+  expect(await run.output()).toBe("near");
 });

@@ -41,7 +41,8 @@ export async function steer(
     // An owner in this process applies it meanwhile, so that both writes share a commit.
     const ownedHere = session.links.owns(run);
     if (ownedHere) session.links.toOwner(run, { type: "command", command });
-    await posting;
+    // If only the queue refuses it, that owner carries it out all the same, and an error would have it sent twice.
+    const queued = await (ownedHere ? posting.catch(() => false) : posting);
     if (!ownedHere) session.links.toOwner(run, { type: "command", command });
 
     for (const since = performance.now(); ;) {
@@ -53,6 +54,8 @@ export async function steer(
       if (await hasLiveOwner(session, state, waitedMs)) {
         await watch.next(Math.min(Math.max(waitedMs, PROMPT_MS), backend.pollMs), true);
         await store.catchUp(run, cursor);
+      } else if (queued === false) {
+        await posting;
       } else if (
         await store.tryAppend(run, cursor, {
           ...command,
