@@ -1,20 +1,24 @@
+import { createRequire } from "node:module";
 import { pathToFileURL } from "node:url";
-import type { Jiti } from "jiti";
+import type * as Library from "jiti";
 
-let loader: Promise<Jiti> | undefined;
+let loader: Promise<Library.Jiti> | undefined;
+
+async function createLoader(): Promise<Library.Jiti> {
+  const self = "troupe";
+  const troupe: unknown = await import(self);
+  // `import` would first scan all of it for its exports, which takes twice as long as loading it.
+  const { createJiti } = createRequire(import.meta.url)("jiti") as typeof Library;
+  return createJiti(import.meta.url, { virtualModules: { troupe }, interopDefault: true });
+}
 
 /**
  * Loads a user's module, TypeScript included, in any kind of project. Its imports of "troupe" get this very copy,
  * so that a workflow works outside a project too.
  */
 export async function importUserModule(path: string): Promise<Record<string, unknown>> {
-  loader ??= (async () => {
-    const self = "troupe";
-    const [{ createJiti }, troupe] = await Promise.all([import("jiti"), import(self) as Promise<unknown>]);
-    return createJiti(import.meta.url, { virtualModules: { troupe }, interopDefault: true });
-  })();
-  const jiti = await loader;
-  if (!path.endsWith(".mjs") && !path.endsWith(".js")) return jiti.import(path);
+  const transpiled = async () => (await (loader ??= createLoader())).import<Record<string, unknown>>(path);
+  if (!path.endsWith(".mjs") && !path.endsWith(".js")) return transpiled();
   try {
     return (await import(pathToFileURL(path).href)) as Record<string, unknown>;
   } catch (error) {
@@ -22,6 +26,6 @@ export async function importUserModule(path: string): Promise<Record<string, unk
     const { code } = error as NodeJS.ErrnoException;
     if (!(error instanceof SyntaxError) && !/^ERR_(MODULE_NOT_FOUND|UNKNOWN_FILE_EXTENSION)$/.test(code ?? ""))
       throw error;
-    return jiti.import(path);
+    return transpiled();
   }
 }

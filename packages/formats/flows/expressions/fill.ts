@@ -1,6 +1,6 @@
-import jsonata from "jsonata";
 import { type Fields, isObject, isPlain, messageOf, TroupeError } from "#core";
 import { type Bounds, TooHeavy } from "./bounds.ts";
+import { jsonata } from "./jsonata.ts";
 import type { Expression, Pattern } from "./template.ts";
 
 /** What a `words` pattern is filled to. */

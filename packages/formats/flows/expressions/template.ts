@@ -1,7 +1,7 @@
-import jsonata from "jsonata";
 import { isPlain, messageOf, quote } from "#core";
 import { type Path, suggest } from "#formats/common";
 import { analyse, FUNCTIONS, type Mention } from "./analyse.ts";
+import { jsonata } from "./jsonata.ts";
 import { ExpressionError, placeholderAt, type Token, tokensOf, translated, withPayloads } from "./tokens.ts";
 
 export interface Expression {
