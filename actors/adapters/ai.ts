@@ -1,8 +1,9 @@
 import { type AgentSpec, passReview, reviewContract, runAgent, type Verdict } from "#actors/agents";
+import { asText } from "#actors/common";
 import { type Context, type JsonSchema, isPlain } from "#core";
 import { embed, type ModelTarget } from "#models";
 import type { ActionCall, Adapter, Field } from "./adapter.ts";
-import { asText, durable, refusal, report } from "./call.ts";
+import { durable, refusal, report } from "./call.ts";
 
 interface Request extends ModelTarget {
   prompt?: unknown;

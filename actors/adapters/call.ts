@@ -52,5 +52,3 @@ export function inStep<T>(
 
 /** Types an action's arguments by what its `fields` let through. */
 export const durable = <Input>(action: DurableAction<Input>): DurableAction => action as DurableAction;
-
-export const asText = (value: unknown): string => (typeof value === "string" ? value : JSON.stringify(value));

@@ -1,4 +1,5 @@
-import { type Fields, isObject, isPlain, quote, TroupeError } from "#core";
+import { invalid } from "#actors/common";
+import { type Fields, isObject, isPlain, quote } from "#core";
 import type { Action, Adapter, AdapterContext, AnyAction, Args, Field, FieldType } from "./adapter.ts";
 
 type Run = Action["run"];
@@ -25,8 +26,6 @@ export type Adapters =
 
 const NAME = /^[A-Za-z][\w-]*$/;
 const FIELD_TYPES: readonly FieldType[] = ["string", "number", "integer", "boolean", "array", "object"];
-
-const invalid = (problem: string) => new TroupeError("INVALID_ARGUMENT", problem);
 
 const membersOf = (given: unknown) => (isObject(given) ? given : {}) as Fields;
 

@@ -1,10 +1,20 @@
 import type { IncomingMessage } from "node:http";
 import { buffer } from "node:stream/consumers";
-import { parseUrl, reveal, type SecretValues, shownUrl, vettedAddresses, webAccess, webExchange } from "#actors/tools";
+import { asText, jsonOr } from "#actors/common";
+import {
+  decodeBody,
+  parseUrl,
+  reveal,
+  type SecretValues,
+  shownUrl,
+  vettedAddresses,
+  webAccess,
+  webExchange,
+} from "#actors/tools";
 import { type Context, isPlain, TroupeError } from "#core";
 import { credentials } from "#models";
 import type { ActionCall, Adapter, AdapterContext, Args, Field } from "./adapter.ts";
-import { asText, durable, inStep, refusal } from "./call.ts";
+import { durable, inStep, refusal } from "./call.ts";
 import { inTurn } from "./files/disk.ts";
 import { inChangeStep } from "./files/staging.ts";
 import { locate } from "./files/workspace.ts";
@@ -90,23 +100,6 @@ async function send<T>(
   });
 }
 
-function decoded(bytes: Buffer, contentType: string): string {
-  try {
-    return new TextDecoder(/charset="?([\w-]+)/i.exec(contentType)?.[1]).decode(bytes);
-  } catch {
-    return new TextDecoder().decode(bytes);
-  }
-}
-
-/** The value that text holds if it is JSON, or else `otherwise`. */
-export function jsonOr(text: string, otherwise: unknown): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return otherwise;
-  }
-}
-
 const requestWith = (method?: string) =>
   durable<Request & { allowFailure?: boolean }>({
     description: `Makes an HTTP ${method ? `${method} ` : ""}request. Gives { status, headers, body }.`,
@@ -123,7 +116,7 @@ const requestWith = (method?: string) =>
         send({ method, maxBytes: 10 * 2 ** 20, ...args }, [ctx, call, context], async (reply) => {
           const { status, redact } = reply;
           const contentType = reply.headers["content-type"] ?? "";
-          const text = redact(decoded(await buffer(reply.body), contentType));
+          const text = redact(decodeBody(await buffer(reply.body), contentType));
           if (!isSuccess(reply) && !args.allowFailure) throw reply.failure(text);
           // A cookie is a secret, and this result is stored.
           const kept = Object.entries(reply.headers).filter(([name]) => name !== "set-cookie");

@@ -1,8 +1,9 @@
+import { jsonOr } from "#actors/common";
 import { mcpClients, type McpServer, parseUrl } from "#actors/tools";
 import type { Context } from "#core";
 import type { ActionCall, Adapter, Args, Field } from "./adapter.ts";
 import { durable, inStep, refusal, workspaceOf } from "./call.ts";
-import { jsonOr, secretValues } from "./http.ts";
+import { secretValues } from "./http.ts";
 import { toArguments } from "./shell/fill.ts";
 
 interface Server extends Pick<McpServer, "url" | "command" | "dialect" | "timeoutMs"> {

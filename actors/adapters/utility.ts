@@ -1,3 +1,4 @@
+import { asText } from "#actors/common";
 import { merge, MERGE_STRATEGIES, type MergeStrategy } from "#compute";
 import { cronSchedule } from "../triggers/cron.ts";
 import type { Adapter, Args, Field } from "./adapter.ts";
@@ -37,7 +38,7 @@ const log = durable<{ message?: unknown; stream?: string }>({
     stream: { type: "string", enum: ["stdout", "stderr"], description: "Default: stdout." },
   },
   async perform({ message = "", stream = "stdout" }, ctx, call) {
-    report(ctx, call, "node_log", { stream, line: typeof message === "string" ? message : JSON.stringify(message) });
+    report(ctx, call, "node_log", { stream, line: asText(message) });
     return { message };
   },
 });

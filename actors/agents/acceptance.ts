@@ -1,6 +1,6 @@
+import { checked, shownSchema, toText } from "#actors/tools";
 import { type Context, hasCode, type JsonSchema, messageOf } from "#core";
 import { type ModelUsage, NO_USAGE } from "#models";
-import { checked, shownSchema, toText } from "../tools/index.ts";
 import { readOutput } from "./output.ts";
 import { reviewContract, type Verdict } from "./review.ts";
 import type { AgentSpec } from "./spec.ts";

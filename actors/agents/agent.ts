@@ -1,3 +1,5 @@
+import { checkOptionNames, invalid } from "#actors/common";
+import { type Described, isTool, type ToolSource } from "#actors/tools";
 import {
   type Actor,
   type Context,
@@ -12,7 +14,6 @@ import {
   type Schema,
 } from "#core";
 import type { ChatMessage } from "#models";
-import { checkOptionNames, type Described, invalid, isTool, type ToolSource } from "../tools/index.ts";
 import { toConversation, trimmed } from "./conversation.ts";
 import { runAgent } from "./loop.ts";
 import {

@@ -1,6 +1,6 @@
+import { toText } from "#actors/tools";
 import { isPlain, TroupeError } from "#core";
 import { type ChatMessage, toMessages } from "#models";
-import { toText } from "../tools/index.ts";
 
 const isMessage = (value: unknown) => isPlain(value) && "role" in value && "content" in value;
 

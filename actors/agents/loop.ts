@@ -1,3 +1,4 @@
+import { gatherTools, type Tool } from "#actors/tools";
 import { type Context, quote, TroupeError } from "#core";
 import {
   addUsage,
@@ -10,7 +11,6 @@ import {
   textOf,
   toMessages,
 } from "#models";
-import { gatherTools, type Tool } from "../tools/index.ts";
 import { Acceptance } from "./acceptance.ts";
 import { passReview } from "./review.ts";
 import type { AgentResult, AgentSpec, ModelOptions } from "./spec.ts";

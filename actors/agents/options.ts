@@ -1,3 +1,5 @@
+import { checkCount, invalid } from "#actors/common";
+import { checkDistinct, isTool, prepareTool, schemaProblem, type ToolSource } from "#actors/tools";
 import {
   type Context,
   type ExecutorOptions,
@@ -9,15 +11,6 @@ import {
   type Schema,
 } from "#core";
 import type { ChatMessage, ContentPart, Provider } from "#models";
-import {
-  checkCount,
-  checkDistinct,
-  invalid,
-  isTool,
-  prepareTool,
-  schemaProblem,
-  type ToolSource,
-} from "../tools/index.ts";
 import { checkReview, type ReviewOptions } from "./review.ts";
 import type { AgentSpec, ModelOptions } from "./spec.ts";
 import { type Checks, toValidator, type Validation } from "./validate.ts";

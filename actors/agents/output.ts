@@ -1,5 +1,5 @@
+import { type AnySchema, checked, shownSchema } from "#actors/tools";
 import { messageOf, TroupeError } from "#core";
-import { type AnySchema, checked, shownSchema } from "../tools/index.ts";
 
 /** The body of the first fenced block. */
 function unfenced(text: string): string | undefined {

@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import type { RE2JS } from "re2js";
+import { invalid } from "#actors/common";
 import { messageOf, quote } from "#core";
-import { invalid } from "../tools/index.ts";
 
 /** Text is read as RE2, which takes linear time and inline flags such as `(?i)`. */
 export type Pattern = RegExp | string;

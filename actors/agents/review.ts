@@ -1,5 +1,6 @@
+import { checkOptionNames, invalid } from "#actors/common";
+import { asProperty } from "#actors/tools";
 import { type Context, hasCode, type JsonSchema, quote, service, TroupeError } from "#core";
-import { asProperty, checkOptionNames, invalid } from "../tools/index.ts";
 
 const CONFIDENCE_TYPES = ["verbalized", "token_level", "calibrated"] as const;
 

@@ -1,5 +1,5 @@
+import { type AnySchema, type ToolSource } from "#actors/tools";
 import type { ChatMessage, ModelReply, ModelRequest, ModelUsage } from "#models";
-import type { AnySchema, ToolSource } from "../tools/index.ts";
 import type { ReviewOptions } from "./review.ts";
 import type { ToolHooks, ToolOutcome } from "./tool-turn.ts";
 import type { Validation } from "./validate.ts";

@@ -1,6 +1,6 @@
+import { checkCall, type CheckedCall, runCall, type Tool, toText } from "#actors/tools";
 import { type Context, describeError, hasCode, messageOf, quote, TroupeError } from "#core";
 import type { ChatMessage, ToolCall } from "#models";
-import { type CheckedCall, checkCall, runCall, type Tool, toText } from "../tools/index.ts";
 
 /** How a tool call went. */
 export interface ToolOutcome {

@@ -1,6 +1,7 @@
+import { checkCount, checkOptionNames, invalid } from "#actors/common";
+import { type AnySchema, schemaProblem, shownSchema } from "#actors/tools";
 import { type Context, type Fields, hasCode, isPlain, isSchema, messageOf, type Schema } from "#core";
 import { addUsage, type ModelTarget, type ModelUsage, NO_USAGE } from "#models";
-import { type AnySchema, checkCount, checkOptionNames, invalid, schemaProblem, shownSchema } from "../tools/index.ts";
 import { judge } from "./judge.ts";
 import { readOutput } from "./output.ts";
 import { compilePattern, type Pattern } from "./patterns.ts";

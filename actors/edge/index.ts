@@ -10,16 +10,8 @@ export { evaluate } from "./expressions/evaluate.ts";
 export { pitfallsOf } from "./expressions/pitfalls.ts";
 export * from "./expressions/values.ts";
 export { assembleCall, assembleProgram, programOf } from "./flow/assemble.ts";
-export type { Frame } from "./flow/frame.ts";
 export type { RunnerState } from "./flow/runner.ts";
-export {
-  declared,
-  type Expression,
-  keyOf,
-  type OutputBinding,
-  type QueuedEvent,
-  type Reference,
-} from "./flow/variables.ts";
+export { declared, type Expression, keyOf, type OutputBinding, type Reference } from "./flow/variables.ts";
 export { type AgentNode, agentTool, runAgentNode } from "./nodes/agent.ts";
 export * from "./nodes/custom.ts";
 export * from "./nodes/devices.ts";
@@ -32,8 +24,8 @@ export type { Registration, Supervisor } from "./services/backend.ts";
 export { readJsonFile, replaceFile } from "./services/files.ts";
 export type { LlmClient, LlmReply, LlmRequest } from "./services/llm-client.ts";
 export { isSafeId, type MemoryFile, type MemoryMirror } from "./services/memory.ts";
-export { type Level, report } from "./services/report.ts";
-export type { Chunk, RetrievalQuery, Retriever } from "./services/retrieval.ts";
+export { report } from "./services/report.ts";
+export type { Chunk, Retriever } from "./services/retrieval.ts";
 export type { TransportSet } from "./session/brokers.ts";
 export type * from "./session/resources.ts";
 export { Session } from "./session/session.ts";

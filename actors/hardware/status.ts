@@ -1,5 +1,6 @@
+import { Troubles } from "#actors/common";
 import type { Logger } from "#core";
-import { type Activity, type LineValue, type Trouble, Troubles } from "./activity.ts";
+import { type Activity, type LineValue, type Trouble } from "./activity.ts";
 import type { DeviceGroup } from "./manifest.ts";
 import { type LineKind, type LineSpec, nameOf } from "./specs.ts";
 
@@ -63,7 +64,7 @@ export class Monitor {
   follow(spec: LineSpec): { status: LineStatus; activity: Activity } {
     const name = nameOf(spec);
     const log = this.logger().child({ line: name });
-    const troubles = new Troubles(log, () => this.touch());
+    const troubles = new Troubles<Trouble>(log, () => this.touch());
     const status: LineStatus = { name, kind: spec.kind, owners: [], counts: troubles.counts };
     const changed = (value: LineValue, cause: string) => {
       // A renewal is no news.

@@ -3,9 +3,10 @@ import { EventEmitter, once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { setTimeout as delay } from "node:timers/promises";
 import type { IClientOptions, IPublishPacket, MqttClient } from "mqtt";
+import { Troubles } from "#actors/common";
 import { type Logger, messageOf, quote, TroupeError } from "#core";
-import { Troubles } from "../hardware/activity.ts";
 import { addressOf, matches, type MqttBroker, type Qos } from "./broker.ts";
+import { MAX_PAYLOAD_BYTES } from "./payloads.ts";
 
 export interface MqttDelivery {
   /** The whole topic, with any prefix. */
@@ -50,7 +51,6 @@ const WAIT_MS = 10_000;
 const RECONNECT_MS = 500;
 const GOODBYE_MS = 250;
 const KEEPALIVE_S = 15;
-const MAX_PAYLOAD_BYTES = 2 ** 20;
 
 const pem = async (value?: string) => (value === undefined || value.includes("-----BEGIN") ? value : readFile(value));
 

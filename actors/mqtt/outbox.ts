@@ -11,6 +11,7 @@ import {
 } from "./broker.ts";
 import type { Outgoing } from "./connection.ts";
 import { mqttConnections } from "./connections.ts";
+import { MAX_PAYLOAD_BYTES } from "./payloads.ts";
 
 export interface MqttPublication {
   /** The broker's `publishPrefix` is put before it. */
@@ -41,7 +42,6 @@ type OutboxContext = Context<unknown, OutboxState>;
 
 const MAX_WAITING = 10_000;
 const MAX_WAITING_MIB = 16;
-const MAX_PAYLOAD_BYTES = 2 ** 20;
 const BATCH = 32;
 /** How long the alarm's handler watches for the broker, before it stores its alarm again. */
 const WATCH_MS = 60_000;

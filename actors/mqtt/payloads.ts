@@ -1,6 +1,8 @@
 import { isUtf8 } from "node:buffer";
 import { messageOf, TroupeError } from "#core";
 
+export const MAX_PAYLOAD_BYTES = 2 ** 20;
+
 /** `auto` reads JSON where it can, and otherwise text; it writes text and bytes as they are, and the rest as JSON. */
 export type PayloadFormat = "auto" | "json" | "text" | "bytes";
 

@@ -1,4 +1,4 @@
-import { invalid } from "../tools/index.ts";
+import { invalid } from "#actors/common";
 import { type Actor, type Context, executor, isDefinition, type Workflow } from "#core";
 import { type ChatMessage, textOf } from "#models";
 import { type Participant, type PatternOptions, readOptions } from "./options.ts";

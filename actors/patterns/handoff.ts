@@ -1,5 +1,6 @@
-import { type Agent, fallbackFor, isAgent, runAgent } from "../agents/index.ts";
-import { invalid, type Tool, tool, toolName } from "../tools/index.ts";
+import { type Agent, fallbackFor, isAgent, runAgent } from "#actors/agents";
+import { invalid } from "#actors/common";
+import { tool, type Tool, toolName } from "#actors/tools";
 import { type Context, executor, quote, type Workflow } from "#core";
 import type { ChatMessage } from "#models";
 import { type Baton, batonFor, messagesOf } from "./baton.ts";

@@ -1,4 +1,4 @@
-import { checkCount } from "../tools/index.ts";
+import { checkCount } from "#actors/common";
 import { type Context, executor, type Workflow } from "#core";
 import type { ChatMessage } from "#models";
 import { checkManager, consult, hostingOf, type ModelManager, rosterOf } from "./manager.ts";

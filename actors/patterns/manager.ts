@@ -1,5 +1,5 @@
-import { type Agent, type AgentSpec, isAgent, runAgent } from "../agents/index.ts";
-import { invalid } from "../tools/index.ts";
+import { type Agent, type AgentSpec, isAgent, runAgent } from "#actors/agents";
+import { invalid } from "#actors/common";
 import type { Context } from "#core";
 import type { ChatMessage } from "#models";
 import type { Participant } from "./options.ts";

@@ -1,4 +1,4 @@
-import { checkCount, checkOptionNames, invalid } from "../tools/index.ts";
+import { checkCount, checkOptionNames, invalid } from "#actors/common";
 import { type Actor, type Context, isDefinition, quote, workflow, type WorkflowOptions } from "#core";
 import type { ChatMessage } from "#models";
 

@@ -1,5 +1,5 @@
-import { type AgentInput, toConversation } from "../agents/index.ts";
-import { toText } from "../tools/index.ts";
+import { type AgentInput, toConversation } from "#actors/agents";
+import { toText } from "#actors/tools";
 import { executor, type Executor, isPlain } from "#core";
 import type { ChatMessage } from "#models";
 

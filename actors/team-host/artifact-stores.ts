@@ -1,7 +1,7 @@
-import { randomUUID } from "node:crypto";
-import { mkdir, readFile, rename, writeFile } from "node:fs/promises";
-import { dirname, resolve } from "node:path";
+import { readFile } from "node:fs/promises";
+import { resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
+import { unlessAbsent, writeWhole } from "#actors/common";
 import { type Context, digest, storage, type Storage, TroupeError } from "#core";
 import { type ArtifactStore, teamHost } from "./settings.ts";
 
@@ -12,16 +12,6 @@ const OBJECT = /^troupe:\/\/([^/]+)\/(.+)$/;
 /** Makes any name one harmless part of a path. */
 export const pathPart = (name: string): string =>
   name.replace(/[%/\\:*?"<>|]|^\.(?=\.?$)/g, (found) => `%${found.charCodeAt(0).toString(16).toUpperCase()}`);
-
-export async function writeWhole(path: string, bytes: Uint8Array | string): Promise<void> {
-  const partial = `${path}.${randomUUID()}.part`;
-  await mkdir(dirname(path), { recursive: true });
-  await writeFile(partial, bytes, { flush: true });
-  await rename(partial, path);
-}
-
-export const unlessAbsent = (error: unknown): undefined | Promise<never> =>
-  (error as NodeJS.ErrnoException).code === "ENOENT" ? undefined : Promise.reject(error as Error);
 
 const inFolder = (folder: string): Pick<ArtifactStore, "put"> => ({
   async put(key, bytes) {

@@ -3,10 +3,10 @@ import { mkdtempSync } from "node:fs";
 import { mkdir, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
+import { unlessAbsent, writeWhole } from "#actors/common";
 import { type Tool, tool } from "#actors/tools";
 import { type Context, messageOf, quote, service } from "#core";
-import { pathPart, readArtifact, storeArtifact, unlessAbsent, writeWhole } from "#actors/team-host";
-import { teamHost } from "#actors/team-host";
+import { pathPart, readArtifact, storeArtifact, teamHost } from "#actors/team-host";
 import type { ArtifactPlan, TeamPlan } from "./plan.ts";
 import { envelope } from "./prompts.ts";
 

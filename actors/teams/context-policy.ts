@@ -1,7 +1,8 @@
+import { jsonIn } from "#actors/common";
 import { type Context, isObject, quote } from "#core";
 import { type ModelUsage, NO_USAGE } from "#models";
 import { asText } from "./input.ts";
-import { extractJson, parsed } from "./json.ts";
+import { extractJson } from "./json.ts";
 import { type Caller, consult } from "./model-access.ts";
 import type { ContextPolicy } from "./plan.ts";
 import { faultOf } from "./record.ts";
@@ -15,7 +16,7 @@ function atPath(output: string, path: string): string | undefined {
   const found = names.reduce(
     (value, name) =>
       isObject(value) && Object.hasOwn(value, name) ? (value as Record<string, unknown>)[name] : undefined,
-    parsed(extractJson(output) ?? "")?.value,
+    jsonIn(extractJson(output) ?? ""),
   );
   return found === undefined ? undefined : asText(found).toWellFormed();
 }

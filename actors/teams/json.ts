@@ -1,14 +1,8 @@
-export function parsed(text: string): { value: unknown } | undefined {
-  try {
-    return { value: JSON.parse(text) };
-  } catch {
-    return undefined;
-  }
-}
+import { jsonIn } from "#actors/common";
 
 /** The whole output if it is JSON; or else what lies from the first line that opens some to the next fence or the end. */
 export function extractJson(output: string): string | undefined {
   const start = output.search(/^[ \t]*[{[]/m);
   const candidates = [output, ...(start < 0 ? [] : output.slice(start).split(/^[ \t]*```|```\s*$/m, 1))];
-  return candidates.map((text) => text.trim()).find(parsed);
+  return candidates.map((text) => text.trim()).find((text) => jsonIn(text) !== undefined);
 }

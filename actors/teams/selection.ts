@@ -1,7 +1,7 @@
+import { jsonIn } from "#actors/common";
 import { type Context, isPlain, quote, service, storage } from "#core";
 import type { ModelUsage } from "#models";
 import type { Input } from "./input.ts";
-import { parsed } from "./json.ts";
 import { consult } from "./model-access.ts";
 import type { AgentPlan, Capability, Lookup, Routing, StepPlan, Strategy, TeamPlan } from "./plan.ts";
 import { renderField } from "./prompts.ts";
@@ -112,7 +112,7 @@ async function askRouter(
     },
   );
   spend(usage);
-  const answer = parsed(text.slice(text.indexOf("{"), text.lastIndexOf("}") + 1))?.value;
+  const answer = jsonIn(text.slice(text.indexOf("{"), text.lastIndexOf("}") + 1));
   if (!isPlain(answer))
     throw routingFailed(`the router did not answer with JSON: ${text.slice(0, 200).toWellFormed()}`);
   const textOf = (value: unknown) => (typeof value === "string" ? value.trim().toWellFormed() : "");

@@ -1,3 +1,4 @@
+import { jsonIn } from "#actors/common";
 import {
   type Context,
   conformToJsonSchema,
@@ -10,7 +11,6 @@ import {
 } from "#core";
 import { type ModelUsage, NO_USAGE } from "#models";
 import { teamHost, type Verdict } from "#actors/team-host";
-import { parsed } from "./json.ts";
 import { type Caller, consult } from "./model-access.ts";
 import type { ValidationPlan } from "./plan.ts";
 import { faultOf } from "./record.ts";
@@ -38,10 +38,10 @@ function shallowProblem({ required, properties }: JsonSchema, value: unknown): s
 }
 
 async function schemaProblem(schema: JsonSchema, strict: boolean, output: string): Promise<string | undefined> {
-  const json = parsed(output);
-  if (!json) return "the output is not valid JSON";
-  if (!strict) return shallowProblem(schema, json.value);
-  return conformToJsonSchema(schema, json.value, "INVALID_OUTPUT", "the output").then(
+  const json = jsonIn(output);
+  if (json === undefined) return "the output is not valid JSON";
+  if (!strict) return shallowProblem(schema, json);
+  return conformToJsonSchema(schema, json, "INVALID_OUTPUT", "the output").then(
     () => undefined,
     (error: unknown) => (hasCode(error, "INVALID_OUTPUT") ? messageOf(error) : Promise.reject(error as Error)),
   );

@@ -1,8 +1,7 @@
 export { mcpAllowed, mcpClients } from "./mcp/clients.ts";
-export type { McpServer, McpTool } from "./mcp/connection.ts";
+export type { McpServer } from "./mcp/connection.ts";
 export { mcp, type McpOptions } from "./mcp/mcp.ts";
 export * from "./node-tools.ts";
-export * from "./options.ts";
 export * from "./run-tool.ts";
 export * from "./schemas.ts";
 export { reveal, type SecretValue, type SecretValues } from "./secrets.ts";
@@ -11,5 +10,5 @@ export * from "./tool.ts";
 export * from "./web/addresses.ts";
 export * from "./web/fetch.ts";
 export * from "./web/http-tool.ts";
-export { parseUrl, shownUrl, webExchange } from "./web/request.ts";
+export { decodeBody, parseUrl, shownUrl, webExchange } from "./web/request.ts";
 export * from "./web/search.ts";

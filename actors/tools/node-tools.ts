@@ -1,5 +1,5 @@
+import { invalid } from "#actors/common";
 import { isDefinition, isPlain, quote, service, type Context, TroupeError, type Actor } from "#core";
-import { invalid } from "./options.ts";
 import { isTool, isToolset, type Tool, tool, type ToolContext, toolName, type Toolset } from "./tool.ts";
 
 /** What `--tools MODULE` exports, by name: functions and tools. Anything else in it is ignored. */

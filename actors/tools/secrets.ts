@@ -1,6 +1,6 @@
+import { invalid } from "#actors/common";
 import { isPlain, quote, TroupeError } from "#core";
 import type { CredentialResolver } from "#models";
-import { invalid } from "./options.ts";
 
 /** A header's or a variable's value. A `credential` is a name for the node's resolver, which is asked at each use. */
 export type SecretValue =

@@ -1,3 +1,4 @@
+import { checkOptionNames, invalid } from "#actors/common";
 import {
   type Actor,
   type Context,
@@ -11,7 +12,6 @@ import {
   retryProblem,
   type Schema,
 } from "#core";
-import { checkOptionNames, invalid } from "./options.ts";
 import { type AnySchema, asProperty, checked, schemaProblem, shownSchema, takesNonObjects } from "./schemas.ts";
 
 /** The agent's context. Inside a tool's step, `signal` and `attempt` are that step's. */

@@ -1,9 +1,9 @@
 import { createRequire } from "node:module";
 import { setImmediate as giveWay } from "node:timers/promises";
 import type * as Croner from "croner";
+import { invalid, refuseUnknown } from "#actors/common";
 import { messageOf, quote, type Trigger } from "#core";
 import { clock, type Schedule, type Tick } from "./clock.ts";
-import { invalid, refuseUnknown } from "./trigger.ts";
 
 export interface CronOptions {
   /** Five fields from the minute on, or six from the second on; or a name such as `@daily`. */

@@ -62,7 +62,7 @@ const SOONEST_LOOK_MS = 20;
 const LATEST_LOOK_MS = 10_000;
 const UNTIL_IT_WORKS = { retry: { attempts: Infinity, delayMs: 1000, factor: 1 } };
 
-export const FIRINGS_KEY = "firings";
+const FIRINGS_KEY = "firings";
 
 export const noFirings = (): FiringsState => ({
   counts: { fired: 0, skipped: 0, missed: 0, refused: 0 },

@@ -1,6 +1,6 @@
+import { invalid, refuseUnknown } from "#actors/common";
 import type { Trigger } from "#core";
 import { clock, type Tick } from "./clock.ts";
-import { invalid, refuseUnknown } from "./trigger.ts";
 
 export interface IntervalOptions {
   everyMs: number;

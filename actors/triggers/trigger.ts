@@ -1,6 +1,5 @@
-import { checkName, limitProblems, quote, type Trigger, type TriggerDefinition, TroupeError } from "#core";
-
-export const invalid = (message: string): TroupeError => new TroupeError("INVALID_ARGUMENT", message);
+import { invalid } from "#actors/common";
+import { checkName, limitProblems, quote, type Trigger, type TriggerDefinition } from "#core";
 
 /** Makes a source of events for `workflow(...).trigger(source)`. */
 export function trigger<Event>(definition: TriggerDefinition<Event>): Trigger<Event> {
@@ -13,10 +12,4 @@ export function trigger<Event>(definition: TriggerDefinition<Event>): Trigger<Ev
   const problem = limitProblems({ place }).find(Boolean);
   if (problem) throw invalid(`The trigger ${quote(id)}: ${problem}.`);
   return { kind: "trigger", id, listen, countTicks, place, single };
-}
-
-/** A misspelt option would otherwise change the schedule without a word. */
-export function refuseUnknown(maker: string, others: object): void {
-  const [name] = Object.keys(others);
-  if (name !== undefined) throw invalid(`${maker}() has no option ${quote(name)}.`);
 }

@@ -1,8 +1,9 @@
 import { createHash, timingSafeEqual } from "node:crypto";
+import { invalid, refuseUnknown } from "#actors/common";
 import { checkName, type ErrorCode, quote, type Trigger, type TriggerContext, TroupeError } from "#core";
 import { refusal } from "./refusal.ts";
 import { readBody } from "./request-body.ts";
-import { invalid, refuseUnknown, trigger } from "./trigger.ts";
+import { trigger } from "./trigger.ts";
 
 export interface WebhookOptions {
   /** Such as `/hooks/orders`. */

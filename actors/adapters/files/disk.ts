@@ -1,6 +1,7 @@
-import { createHash, randomUUID } from "node:crypto";
-import { mkdir, open, readFile, rename, rm, stat, unlink, writeFile } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { createHash } from "node:crypto";
+import { readFile, stat, unlink } from "node:fs/promises";
+import { dirname } from "node:path";
+import { syncFolder, writeWhole } from "#actors/common";
 import { quote } from "#core";
 import { refusal } from "../call.ts";
 import { absent, type Location } from "./workspace.ts";
@@ -31,11 +32,6 @@ export async function fileStatus({ real, path }: Location) {
   );
 }
 
-async function syncFolder(path: string): Promise<void> {
-  const folder = await open(path, "r");
-  await folder.sync().finally(() => folder.close());
-}
-
 export const disk: Files = {
   async read(file) {
     const status = await fileStatus(file);
@@ -45,23 +41,8 @@ export const disk: Files = {
     return status && readFile(file.real);
   },
 
-  /** A reader, or a crash, finds the old content or the new, and never a part. */
   async write(file, content) {
-    const mode = (await fileStatus(file))?.mode;
-    const folder = dirname(file.real);
-    await mkdir(folder, { recursive: true });
-    const draft = join(folder, `.troupe-${randomUUID()}.tmp`);
-    const handle = await open(draft, "wx", mode);
-    try {
-      await writeFile(handle, content);
-      if (mode !== undefined) await handle.chmod(mode);
-      await handle.sync();
-      await rename(draft, file.real);
-    } finally {
-      await handle.close();
-      await rm(draft, { force: true });
-    }
-    await syncFolder(folder);
+    await writeWhole(file.real, content, { mode: (await fileStatus(file))?.mode });
   },
 
   async remove({ real }) {

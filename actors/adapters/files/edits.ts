@@ -1,6 +1,7 @@
 import { lstat } from "node:fs/promises";
 import { resolve } from "node:path";
-import { quote, TroupeError } from "#core";
+import { invalid } from "#actors/common";
+import { quote } from "#core";
 import { disk, hashOf, inTurn } from "./disk.ts";
 import { type EditStatus, isOpen, type Proposal, type Stage } from "./staging.ts";
 import { decode } from "./text.ts";
@@ -29,8 +30,6 @@ export interface Verdicts {
 
 /** Past this, finding the shortest diff takes too long, and the file is shown as replaced whole. */
 const DIFF_TIMEOUT_MS = 1000;
-
-const invalid = (problem: string) => new TroupeError("INVALID_ARGUMENT", problem);
 
 const netProposals = async (stage: Stage) => (await stage.proposals()).filter(({ before, after }) => before !== after);
 

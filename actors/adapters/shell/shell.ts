@@ -1,6 +1,7 @@
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { jsonIn } from "#actors/common";
 import { type Context, isObject, isPlain, TroupeError } from "#core";
 import type { ActionCall, Adapter, AdapterContext, Field } from "../adapter.ts";
 import { confirm, durable, inStep, optionsOf, refusal } from "../call.ts";
@@ -122,13 +123,9 @@ export const shell: Adapter = {
   },
 };
 
-function jsonIn(stdout: string): object {
-  try {
-    const json: unknown = /^\s*[[{]/.test(stdout) && JSON.parse(stdout);
-    return isObject(json) ? { ...(isPlain(json) && json), json } : {};
-  } catch {
-    return {};
-  }
+function printedFields(stdout: string): object {
+  const json = jsonIn(stdout);
+  return isObject(json) ? { ...(isPlain(json) && json), json } : {};
 }
 
 const cliTool = durable<Options & { bin: string; args?: Words }>({
@@ -140,7 +137,7 @@ const cliTool = durable<Options & { bin: string; args?: Words }>({
   },
   async perform({ bin, args, ...options }, ctx, call) {
     const result = await perform(direct("cli.cli-tool", bin, args, options), options, ctx, call);
-    return { ...jsonIn(result.stdout), ...result };
+    return { ...printedFields(result.stdout), ...result };
   },
 });
 

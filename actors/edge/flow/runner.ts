@@ -8,7 +8,7 @@ import { type Baton, type FlowEnd, type NodeError, placeOf, variablesOf } from "
 import { advance, arm, type Countdown, nextDue, startTimers } from "./timers.ts";
 import { emptyScope, QUEUE_LENGTH, type QueuedEvent, type ScopeData } from "./variables.ts";
 
-export const RUNNER = "runner";
+const RUNNER = "runner";
 
 /** All that outlives a flow. */
 export interface RunnerState {

@@ -1,4 +1,5 @@
 import { type AgentSpec, runAgent } from "#actors/agents";
+import { jsonIn } from "#actors/common";
 import type { Tool } from "#actors/tools";
 import { isPlain, type JsonSchema, messageOf, quote, type Schema } from "#core";
 import { modelConfig, type ModelReply } from "#models";
@@ -64,14 +65,6 @@ function choices({ links }: AgentNode): string {
   return ['Set "choice" to the one of these that should happen next:', ...list].join("\n");
 }
 
-function isJsonObject(text: string): boolean {
-  try {
-    return isPlain(JSON.parse(text));
-  } catch {
-    return false;
-  }
-}
-
 /** One run of the model and its tools. `depth` counts the agents that are waiting for it as their tool. */
 export async function consult(frame: Frame, agent: AgentNode, prompts: readonly string[], depth = 0) {
   const { ctx, program } = frame;
@@ -95,7 +88,7 @@ export async function consult(frame: Frame, agent: AgentNode, prompts: readonly 
     onReply(reply: ModelReply) {
       reportActivity(program.environment, "llm_generate", `${agent.model} replied.`, activity);
       // A structured answer ends the loop, whatever else the model asks for.
-      if (isStructured(agent) && isJsonObject(reply.text)) reply.toolCalls = [];
+      if (isStructured(agent) && isPlain(jsonIn(reply.text))) reply.toolCalls = [];
     },
   };
   const messages = prompts.map((content) => ({ role: "user" as const, content }));

@@ -1,3 +1,4 @@
+import { jsonIn } from "#actors/common";
 import { fetchPage, searchWeb, webAccess } from "#actors/tools";
 import { isPlain, quote } from "#core";
 import type { Value } from "../expressions/values.ts";
@@ -53,13 +54,7 @@ export function searchTool(maxResults: number): ToolOffer {
   };
 }
 
-function isTensorMap(text: string): boolean {
-  try {
-    return isPlain(JSON.parse(text));
-  } catch {
-    return false;
-  }
-}
+const isTensorMap = (text: string) => isPlain(jsonIn(text));
 
 export interface InferenceService {
   url: string;

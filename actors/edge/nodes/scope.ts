@@ -5,7 +5,7 @@ import { type EdgeSubscription, Subscriptions } from "../session/subscriptions.t
 /** `"declared/count"` is short for `{ srcId: "declared", varId: "count" }`, and so is `"count"`. */
 export type EdgeReference = Reference | string;
 
-export function toReference(reference: EdgeReference): Reference {
+function toReference(reference: EdgeReference): Reference {
   if (typeof reference !== "string") return { srcId: reference.srcId, varId: reference.varId };
   const slash = reference.indexOf("/");
   return { srcId: slash < 0 ? "declared" : reference.slice(0, slash), varId: reference.slice(slash + 1) };

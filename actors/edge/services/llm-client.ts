@@ -1,3 +1,4 @@
+import { jsonOr } from "#actors/common";
 import { isPlain, type JsonSchema } from "#core";
 import { type Answer, type ChatMessage, type Prompt, type Provider, textOf } from "#models";
 
@@ -27,21 +28,13 @@ export interface LlmClient {
   chat(request: LlmRequest, options: { signal: AbortSignal }): LlmReply | string | Promise<LlmReply | string>;
 }
 
-function parsed(json: string): unknown {
-  try {
-    return JSON.parse(json);
-  } catch {
-    return json;
-  }
-}
-
 /** Each call stands right before its result. */
 function inputOf(messages: readonly ChatMessage[]): LlmInput[] {
   const calls = new Map<string, { callId: string; name: string; arguments: unknown }>();
   return messages.flatMap((message): LlmInput[] => {
     if (message.role === "user") return [{ value: textOf(message) }];
     for (const { id, name, arguments: json } of (message.role === "assistant" && message.toolCalls) || []) {
-      calls.set(id, { callId: id, name, arguments: parsed(json) });
+      calls.set(id, { callId: id, name, arguments: jsonOr(json, json) });
     }
     const call = message.role === "tool" && calls.get(message.toolCallId);
     return call ? [call, { callId: call.callId, name: call.name, output: message.content }] : [];

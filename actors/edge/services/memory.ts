@@ -1,8 +1,9 @@
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { unlessAbsent } from "#actors/common";
 import { isPlain, type Logger, messageOf, quote } from "#core";
-import { isAbsent, readJsonFile, replaceFile } from "./files.ts";
+import { readJsonFile, replaceFile } from "./files.ts";
 
 export interface MemoryFile {
   id: string;
@@ -54,9 +55,7 @@ export class MemoryFiles {
   }
 
   async #isEmpty(): Promise<boolean> {
-    const names = await readdir(this.folder).catch((error: unknown) =>
-      isAbsent(error) ? [] : Promise.reject(error as Error),
-    );
+    const names = (await readdir(this.folder).catch(unlessAbsent)) ?? [];
     return !names.some((name) => name.endsWith(".json"));
   }
 

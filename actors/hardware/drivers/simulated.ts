@@ -1,3 +1,4 @@
+import { invalid } from "#actors/common";
 import { ensure, quote, TroupeError } from "#core";
 import type { LineValue } from "../activity.ts";
 import type { Board, DigitalReader, Request, Writer } from "../driver.ts";
@@ -12,7 +13,6 @@ const LEVELS = new Map<unknown, boolean>([
 ]);
 
 const close = async () => undefined;
-const refuse = (message: string) => new TroupeError("INVALID_ARGUMENT", message);
 
 /** Virtual devices. Inputs are set from outside, and outputs show in the node's status. */
 export class SimulatedBoard implements Board {
@@ -78,14 +78,14 @@ export class SimulatedBoard implements Board {
     if (group === "adcs") {
       const millivolts = typeof given === "string" && given.trim() !== "" ? Number(given) : given;
       if (typeof millivolts !== "number" || !Number.isFinite(millivolts)) {
-        throw refuse(`${quote(name)} takes a number of millivolts.`);
+        throw invalid(`${quote(name)} takes a number of millivolts.`);
       }
       this.#millivolts.set(name, millivolts);
       taken(millivolts);
       return millivolts;
     }
     const level = LEVELS.get(typeof given === "string" ? given.toLowerCase() : given);
-    if (level === undefined) throw refuse(`${quote(name)} takes true or false, 1 or 0, on or off, high or low.`);
+    if (level === undefined) throw invalid(`${quote(name)} takes true or false, 1 or 0, on or off, high or low.`);
     const before = this.#levels.get(name);
     this.#levels.set(name, level);
     taken(level);
@@ -103,7 +103,7 @@ function inputGroupOf(manifest: DeviceManifest, lines: LineStatus[], name: strin
   if (held.some(({ kind }) => kind === "gpioIn")) return "gpios";
   if (has("adcs", device)) return "adcs";
   const output = held.find((line) => isOutput(line as unknown as LineSpec));
-  if (output) throw refuse(`${quote(name)} is an output, which only its owner ${quote(output.owners.join())} sets.`);
+  if (output) throw invalid(`${quote(name)} is an output, which only its owner ${quote(output.owners.join())} sets.`);
   if (has("gpios", device)) return "gpios";
 
   const forms = { gpios: ":LINE", adcs: ":CHANNEL", serials: "" } as Record<string, string | undefined>;

@@ -1,5 +1,5 @@
+import { checkOptionNames, invalid } from "#actors/common";
 import { type Context, hasCode, messageOf, quote } from "#core";
-import { checkOptionNames, invalid } from "../options.ts";
 import { checkSecretValues } from "../secrets.ts";
 import { type Tool, tool, type ToolArguments, toolName, type Toolset } from "../tool.ts";
 import { mcpAllowed, mcpClients } from "./clients.ts";

@@ -1,8 +1,8 @@
 import type { LookupAddress } from "node:dns";
 import { isIP } from "node:net";
 import type { IPv4, IPv6 } from "ipaddr.js";
+import { invalid } from "#actors/common";
 import { quote, service, TroupeError } from "#core";
-import { invalid } from "../options.ts";
 
 type Found = string | { address: string };
 

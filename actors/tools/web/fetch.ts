@@ -1,4 +1,4 @@
-import { checkCount, checkOptionNames } from "../options.ts";
+import { checkCount, checkOptionNames } from "#actors/common";
 import { type Tool, tool, type ToolOptions } from "../tool.ts";
 import { vettedAddresses, type WebAccess, webAccess } from "./addresses.ts";
 import { decodeEntities, isHtml, textOfHtml } from "./html.ts";

@@ -1,6 +1,6 @@
+import { checkOptionNames, invalid } from "#actors/common";
 import { isPlain, quote, TroupeError } from "#core";
 import { credentials } from "#models";
-import { checkOptionNames, invalid } from "../options.ts";
 import { checkSecretValues, reveal, type SecretValues } from "../secrets.ts";
 import { toText } from "../text.ts";
 import { type Tool, tool, type ToolArguments, type ToolContext, type ToolOptions } from "../tool.ts";

@@ -86,7 +86,8 @@ async function inflated(response: IncomingMessage): Promise<Readable> {
   return pipeline(response, encoding === "br" ? zlib.createBrotliDecompress() : zlib.createUnzip(), () => undefined);
 }
 
-function decode(bytes: Buffer, contentType: string): string {
+/** In the charset that its type names, or else as UTF-8. */
+export function decodeBody(bytes: Buffer, contentType: string): string {
   try {
     return new TextDecoder(/charset="?([\w-]+)/i.exec(contentType)?.[1]).decode(bytes);
   } catch {
@@ -105,7 +106,7 @@ async function readText(response: IncomingMessage, body: AsyncIterable<Buffer>):
     chunks.push(chunk);
   }
   const contentType = response.headers["content-type"] ?? "";
-  return { status: response.statusCode ?? 0, contentType, text: decode(Buffer.concat(chunks), contentType) };
+  return { status: response.statusCode ?? 0, contentType, text: decodeBody(Buffer.concat(chunks), contentType) };
 }
 
 async function follow<T>(first: URL, given: WebRequest, signal: AbortSignal, read: Reader<T>): Promise<T> {

@@ -1,6 +1,6 @@
+import { checkCount, checkOptionNames } from "#actors/common";
 import { isPlain, TroupeError } from "#core";
 import { credentials } from "#models";
-import { checkCount, checkOptionNames } from "../options.ts";
 import { redactor, requireCredential } from "../secrets.ts";
 import { type Tool, tool, type ToolContext, type ToolOptions } from "../tool.ts";
 import { decodeEntities, textOfHtml } from "./html.ts";

@@ -1,5 +1,6 @@
 import { reviewAvailable } from "#actors/agents";
-import { allowedHost, invalid, mcpAllowed, nodeTools, type ToolModule, type WebAccess, webAccess } from "#actors/tools";
+import { invalid } from "#actors/common";
+import { allowedHost, mcpAllowed, nodeTools, type ToolModule, type WebAccess, webAccess } from "#actors/tools";
 import { isObject, provide, type Provision } from "#core";
 
 export interface AgentRunOptions {

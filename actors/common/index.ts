@@ -1,0 +1,5 @@
+/** What several kinds of actor need. It imports none of them. */
+export * from "./files.ts";
+export * from "./json.ts";
+export * from "./options.ts";
+export * from "./troubles.ts";
