@@ -1,4 +1,4 @@
-/** Stable codes; `docs/guarantees.md` says what each means. */
+/** Stable codes; `docs/errors.md` says what each means. */
 export type ErrorCode =
   | "ACTION_REFUSED"
   | "ADDRESS_UNAVAILABLE"
