@@ -17,7 +17,8 @@ const AWK_TOKEN = /"(?:\\.|[^"\\])*"?|(?<=(?:^|[~(,!{};&|\n]) ?)\/(?:\\.|[^/\\\n
 
 /** The code that an interpreter is given in its arguments or on standard input. Empty for any other program. */
 export function codeOf({ program, args }: Invocation, input: string): string {
-  const after = (option: RegExp) => args.filter((_, at) => option.test(args[at - 1]?.text ?? "")).map(({ text }) => text);
+  const after = (option: RegExp) =>
+    args.filter((_, at) => option.test(args[at - 1]?.text ?? "")).map(({ text }) => text);
   if (AWK.test(program)) {
     if (after(/^(?:-f|--file)$/).length > 0) return "";
     const first = afterOptions(args, "-F -v -i --assign --field-separator")[0]?.text;
@@ -33,7 +34,8 @@ export const deletesFiles = (program: string, code: string): boolean => !AWK.tes
 /** The shell commands that the code starts, as far as it shows them. */
 export function scriptsIn(program: string, code: string): string[] {
   if (AWK.test(program)) return scriptsInAwk(code.match(AWK_TOKEN) ?? []);
-  const texts = (source: string, pattern: RegExp) => [...source.matchAll(pattern)].map((each) => each.slice(1).join(""));
+  const texts = (source: string, pattern: RegExp) =>
+    [...source.matchAll(pattern)].map((each) => each.slice(1).join(""));
   const called = texts(code, STARTING_CALL).map((list) => texts(list, QUOTED).join(" "));
   return /^(?:perl|ruby|php)$/.test(program) ? [...called, ...texts(code, BACKTICKS)] : called;
 }

@@ -1,3 +1,4 @@
+import { withGoEscapes } from "#actors/common";
 import { mqttOutbox, type Qos } from "#actors/mqtt";
 import { quote } from "#core";
 import { cast, coerce, type DataType, toBool, toFloat, toText, type Value } from "../expressions/values.ts";
@@ -68,9 +69,7 @@ export const serialLines = (trigger: string, channel: string): Part => ({
 function payloadOf(value: Value): string {
   if (typeof value === "number" && !Number.isFinite(value)) throw new RangeError(`${toText(value)} has no JSON form.`);
   if (typeof value === "object") throw new TypeError("An image cannot be published.");
-  if (typeof value !== "string") return String(value);
-  const escape = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return JSON.stringify(value).replace(/[<>&\u2028\u2029]/g, escape);
+  return typeof value === "string" ? withGoEscapes(JSON.stringify(value)) : String(value);
 }
 
 export function decodePayload(payload: Uint8Array, dataType: DataType): Value {

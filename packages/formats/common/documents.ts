@@ -1,3 +1,4 @@
+import { jsonIn } from "#actors/common";
 import { isObject } from "#core";
 import { MAX_DEPTH, MAX_FILE_BYTES, TOO_DEEP } from "./limits.ts";
 import { type Document, FileError, Problems } from "./problems.ts";
@@ -24,22 +25,24 @@ function countWrittenKeys(json: string): number {
   return count;
 }
 
-/** Sound JSON needs no YAML parser until a position is asked for, which keeps a small device's memory free. */
-function soundJson(text: string, file: string): Document | undefined {
-  let value: unknown;
-  try {
-    value = JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-  if (!isObject(value) || countKeys(value) !== countWrittenKeys(text)) return undefined;
+/** A document whose text is parsed for positions only when one is asked for. */
+function placedOnDemand(value: unknown, file: string, text: () => string): Document {
   let placed: Document[] | undefined;
   return {
     file,
     value,
-    locate: (path, aim) =>
-      (placed ??= parseYaml(text, file, new Problems()))[0]?.locate(path, aim) ?? { file, line: 1, column: 1 },
+    locate(path, aim) {
+      placed ??= parseYaml(text(), file, new Problems());
+      return placed[0]?.locate(path, aim) ?? { file, line: 1, column: 1 };
+    },
   };
+}
+
+/** Sound JSON needs no YAML parser until a position is asked for, which keeps a small device's memory free. */
+function soundJson(text: string, file: string): Document | undefined {
+  const value = jsonIn(text);
+  if (!isObject(value) || countKeys(value) !== countWrittenKeys(text)) return undefined;
+  return placedOnDemand(value, file, () => text);
 }
 
 const TEXT_OR_COMMENT = /"(?:[^"\\\n]|\\.)*"?|'[^'\n]*'?|(?<![^\s,[\]{}"])(?:\/\/.*|\/\*[^]*?(?:\*\/|$))/g;
@@ -80,13 +83,5 @@ export async function readDocument(file: string): Promise<Document> {
 /** Data that came from no file. Its positions are those of the data as indented JSON. */
 export function documentOf(value: unknown, file: string): Document {
   if (countKeys(value) === Infinity) throw new FileError([{ file, line: 1, column: 1, message: TOO_DEEP }]);
-  let placed: Document[] | undefined;
-  return {
-    file,
-    value,
-    locate(path, aim) {
-      placed ??= parseYaml(JSON.stringify(value, null, 2) ?? "", file, new Problems());
-      return placed[0]?.locate(path, aim) ?? { file, line: 1, column: 1 };
-    },
-  };
+  return placedOnDemand(value, file, () => JSON.stringify(value, null, 2) ?? "");
 }

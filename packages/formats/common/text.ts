@@ -9,7 +9,7 @@ function encodingOf([first, second]: Uint8Array): string {
 }
 
 /** The text of a file however it was saved, with `\n` for each line's end. */
-export function decodeText(bytes: Uint8Array, file: string): string {
+function decodeText(bytes: Uint8Array, file: string): string {
   const encoding = encodingOf(bytes);
   const text = new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, "\n");
   let bad = text.indexOf("\0");

@@ -3,7 +3,7 @@ import type * as Yaml from "yaml";
 import { isObject, quote } from "#core";
 import { MAX_ALIASED_TEXT, MAX_ALIASED_VALUES, MAX_DEPTH, TOO_DEEP } from "./limits.ts";
 import type { Document, Position, Problems } from "./problems.ts";
-import { offsetOf, type Spot, spotAt } from "./spots.ts";
+import { offsetOf, type Span, spanAt } from "./spans.ts";
 import { suggest } from "./suggest.ts";
 
 const library = () => createRequire(import.meta.url)("yaml") as typeof Yaml;
@@ -28,7 +28,7 @@ class PastLimit extends Error {
 
 interface Read {
   value: unknown;
-  spot: Spot;
+  span: Span;
   /** Its size with all aliases written out. */
   values: number;
   characters: number;
@@ -53,16 +53,16 @@ class Reader {
 
   #read(node: Yaml.ParsedNode | null, near: number): Read {
     const [start, end] = node?.range ?? [near, near];
-    const read: Read = { value: null, spot: { start, end }, values: 1, characters: 0, depth: 0 };
+    const read: Read = { value: null, span: { start, end }, values: 1, characters: 0, depth: 0 };
     if (!node) return read;
     if (this.#yaml.isAlias(node)) return this.#alias(node.source, read);
     if (node.anchor) this.#anchors.set(node.anchor, "open");
-    read.spot.holdsAnchor = node.anchor !== undefined;
+    read.span.holdsAnchor = node.anchor !== undefined;
 
     if (this.#yaml.isScalar(node)) {
       const isPlain = node.value === null || ["string", "number", "boolean"].includes(typeof node.value);
       read.value = isPlain ? node.value : node.source;
-      if (typeof read.value === "string") [read.spot.text, read.characters] = [read.value, read.value.length];
+      if (typeof read.value === "string") [read.span.text, read.characters] = [read.value, read.value.length];
     } else if (this.#yaml.isSeq(node)) {
       read.value = node.items.map((item, index) => this.#adopt(read, String(index), this.#read(item, start)));
     } else if (node.flow && this.source.startsWith("{{", start)) {
@@ -76,17 +76,17 @@ class Reader {
   }
 
   #adopt(parent: Read, name: string | undefined, child: Read, key?: number): unknown {
-    if (name !== undefined) (parent.spot.children ??= new Map()).set(name, { ...child.spot, key });
-    parent.spot.holdsAnchor ||= child.spot.holdsAnchor;
+    if (name !== undefined) (parent.span.children ??= new Map()).set(name, { ...child.span, key });
+    parent.span.holdsAnchor ||= child.span.holdsAnchor;
     parent.values += child.values;
     parent.characters += child.characters;
     parent.depth = Math.max(parent.depth, child.depth + 1);
-    if (parent.depth > MAX_DEPTH) throw new PastLimit(parent.spot.start, TOO_DEEP);
+    if (parent.depth > MAX_DEPTH) throw new PastLimit(parent.span.start, TOO_DEEP);
     return child.value;
   }
 
   #alias(name: string, nothing: Read): Read {
-    const { start } = nothing.spot;
+    const { start } = nothing.span;
     const target = this.#anchors.get(name);
     if (target === "open") throw new PastLimit(start, `The alias *${name} stands inside its own anchor.`);
     if (!target) {
@@ -99,25 +99,25 @@ class Reader {
     if (this.#aliased.values > MAX_ALIASED_VALUES || this.#aliased.characters > MAX_ALIASED_TEXT)
       throw new PastLimit(start, "The aliases expand to too much data.");
     const value = isObject(target.value) ? structuredClone(target.value) : target.value;
-    return { ...target, value, spot: { ...target.spot, holdsAnchor: false } };
+    return { ...target, value, span: { ...target.span, holdsAnchor: false } };
   }
 
   #mapping(node: Yaml.YAMLMap.Parsed, read: Read): Record<string, unknown> {
     const fields = new Map<string, unknown>();
     const own = new Set<string>();
     for (const pair of node.items) {
-      const key = this.#read(pair.key, read.spot.start);
-      const child = this.#read(pair.value, key.spot.end);
+      const key = this.#read(pair.key, read.span.start);
+      const child = this.#read(pair.value, key.span.end);
       const name = String(key.value);
       if (isObject(key.value)) {
-        this.report(key.spot.start, "A key must be text.", "Put it in quotes.");
-      } else if (name === "<<" && this.source[key.spot.start] === "<") {
-        this.#merge(read, fields, child, key.spot.start);
+        this.report(key.span.start, "A key must be text.", "Put it in quotes.");
+      } else if (name === "<<" && this.source[key.span.start] === "<") {
+        this.#merge(read, fields, child, key.span.start);
       } else if (own.has(name)) {
-        this.report(key.spot.start, `The key ${quote(name)} is given twice.`, "Remove one of them.");
+        this.report(key.span.start, `The key ${quote(name)} is given twice.`, "Remove one of them.");
       } else {
         own.add(name);
-        fields.set(name, this.#adopt(read, name, child, key.spot.start));
+        fields.set(name, this.#adopt(read, name, child, key.span.start));
       }
     }
     return Object.fromEntries(fields);
@@ -129,11 +129,11 @@ class Reader {
     for (const [index, mapping] of [merged.value].flat().entries()) {
       if (!isObject(mapping) || Array.isArray(mapping))
         return this.report(at, "Only mappings can be merged.", "Write <<: *anchor.");
-      const from = isList ? merged.spot.children?.get(String(index)) : merged.spot;
+      const from = isList ? merged.span.children?.get(String(index)) : merged.span;
       for (const [name, value] of Object.entries(mapping)) {
         if (fields.has(name)) continue;
         fields.set(name, value);
-        (read.spot.children ??= new Map()).set(name, from?.children?.get(name) ?? merged.spot);
+        (read.span.children ??= new Map()).set(name, from?.children?.get(name) ?? merged.span);
       }
     }
   }
@@ -210,13 +210,13 @@ export function parseYaml(text: string, file: string, problems: Problems): Docum
       );
       for (const fault of byLine.values()) report(...fault);
       if (errors.length > 0) continue;
-      const { value, spot } = reader.document(contents);
+      const { value, span } = reader.document(contents);
       if (value === null) continue;
       documents.push({
         file,
         value,
-        locate: (path, aim) => positionOf(offsetOf(source, spot, path, aim)),
-        holdsAnchor: (path) => spotAt(spot, path)?.holdsAnchor ?? false,
+        locate: (path, aim) => positionOf(offsetOf(source, span, path, aim)),
+        holdsAnchor: (path) => spanAt(span, path)?.holdsAnchor ?? false,
       });
     }
   } catch (error) {

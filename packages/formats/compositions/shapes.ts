@@ -1,6 +1,6 @@
 import { z } from "zod";
 
-export const OPERATORS = [
+const OPERATORS = [
   "equals",
   "not_equals",
   "in",

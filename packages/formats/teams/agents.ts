@@ -2,10 +2,11 @@ import type { AgentPlan, HttpToolPlan, SecretRef } from "#actors/teams";
 import { toolName } from "#actors/tools";
 import { quote } from "#core";
 import type { Catalog } from "./catalog.ts";
+import { checkDistinct } from "./names.ts";
 import { type AgentSource, PROMPT_FILES, promptFileKey, promptSourceOf } from "./prompts.ts";
 import type { HttpToolSpec } from "./shapes.ts";
 import type { Site } from "./site.ts";
-import { checkDistinct, checkedSchema, fieldOf, isWebAddress } from "./values.ts";
+import { checkedSchema, fieldOf, isWebAddress } from "./values.ts";
 
 const DEFAULT_MAX_TOKENS = 8000;
 const DEFAULT_TIMEOUT_SECONDS = 120;

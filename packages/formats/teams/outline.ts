@@ -1,8 +1,9 @@
 import { quote } from "#core";
 import { suggest } from "#formats/common";
+import { checkDistinct, cycleIn } from "./names.ts";
 import type { StepSpec } from "./shapes.ts";
 import type { Site } from "./site.ts";
-import { checkDistinct, cycleIn, type PathCheck, type TemplateUse } from "./values.ts";
+import { type PathCheck, type TemplateUse } from "./values.ts";
 
 const PARTS = ["output", "data", "status", "rawOutput", "artifacts"];
 

@@ -3,10 +3,10 @@ import { quote } from "#core";
 import { suggest } from "#formats/common";
 import { planAgent } from "./agents.ts";
 import type { Catalog, Resource } from "./catalog.ts";
+import { checkDistinct, cycleIn } from "./names.ts";
 import { inlineAgent } from "./prompts.ts";
 import type { RoleSpec } from "./shapes.ts";
 import type { Site } from "./site.ts";
-import { checkDistinct, cycleIn } from "./values.ts";
 
 const DEFAULT_MAX_DEPTH = 3;
 

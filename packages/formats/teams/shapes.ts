@@ -171,4 +171,3 @@ export type ContextPolicySpec = z.output<typeof contextPolicy>;
 export type HttpToolSpec = z.output<typeof httpTool>;
 export type RoleSpec = z.output<typeof role>;
 export type StepSpec = z.output<typeof step>;
-export type TeamSpec = z.output<typeof teamSpec>;

@@ -1,11 +1,12 @@
 import { asText, type StepPlan, type TeamPlan } from "#actors/teams";
 import { quote } from "#core";
 import type { Catalog, Resource } from "./catalog.ts";
+import { checkDistinct } from "./names.ts";
 import { planNotify } from "./notify.ts";
 import { Outline } from "./outline.ts";
 import { Roster } from "./roster.ts";
 import { planStep, policyOf } from "./steps.ts";
-import { checkDistinct, fieldOf } from "./values.ts";
+import { fieldOf } from "./values.ts";
 
 type Team = Resource<"Team">;
 

@@ -1,3 +1,4 @@
+import { asText } from "#actors/common";
 import {
   type Context,
   describeError,
@@ -13,7 +14,7 @@ import { type Held, hold, isLarge, opened } from "../jobs/index.ts";
 import type { LeafStep, ParallelStep, Settings, Step } from "../shapes.ts";
 import { referencesIn, resolve } from "./references.ts";
 import { lookUpAll, merged } from "./scope.ts";
-import { embeddedText, jsonText } from "./texts.ts";
+import { embeddedText } from "./texts.ts";
 
 export interface Attempt {
   /** Counts from 1. */
@@ -70,7 +71,7 @@ async function inputOf(step: LeafStep, { host, settings }: Engine, ctx: Context)
   try {
     const found = await lookUpAll(ctx, referencesIn(written));
     const authored = await host.rewording?.(step, ctx);
-    return resolve(written, found, { embedded: settings.embed_json ? jsonText : embeddedText, authored });
+    return resolve(written, found, { embedded: settings.embed_json ? asText : embeddedText, authored });
   } catch (error) {
     throw failureOf(step, error);
   }

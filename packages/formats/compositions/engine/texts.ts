@@ -1,3 +1,4 @@
+import { asText, jsonOr, withGoEscapes } from "#actors/common";
 import { isPlain } from "#core";
 
 // Packs were tuned on the text that a Go program makes of their values, so models are sent the very same.
@@ -16,7 +17,7 @@ export function embeddedText(value: unknown): string {
   if (value === null) return "<nil>";
   if (typeof value === "number") return numberText(value);
   if (Array.isArray(value)) return `[${value.map(embeddedText).join(" ")}]`;
-  if (!isPlain(value)) return typeof value === "string" ? value : JSON.stringify(value);
+  if (!isPlain(value)) return asText(value);
   const fields = sortedEntries(value).map(([key, field]) => `${key}:${embeddedText(field)}`);
   return `map[${fields.join(" ")}]`;
 }
@@ -28,21 +29,12 @@ function sortedJson(value: unknown): string {
   return `{${fields.join(",")}}`;
 }
 
-const escaped = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-
 /** A value as a whole message. */
 export function messageText(value: unknown): string {
   if (value === null) return "";
-  return typeof value === "string" ? value : sortedJson(value).replace(/[<>&\u2028\u2029]/g, escaped);
+  return typeof value === "string" ? value : withGoEscapes(sortedJson(value));
 }
-
-export const jsonText = (value: unknown): string => (typeof value === "string" ? value : JSON.stringify(value));
 
 /** The value that a text holds as JSON, also inside a code fence; or else the text. */
-export function parsedOrText(text: string): unknown {
-  try {
-    return JSON.parse(/^```(?:json)?([\s\S]*)```$/i.exec(text.trim())?.[1] ?? text);
-  } catch {
-    return text;
-  }
-}
+export const parsedOrText = (text: string): unknown =>
+  jsonOr(/^```(?:json)?([\s\S]*)```$/i.exec(text.trim())?.[1] ?? text, text);

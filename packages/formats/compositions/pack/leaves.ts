@@ -1,8 +1,9 @@
 import { type AgentResult, type AgentSpec, readOutput, runAgent, type ToolOutcome } from "#actors/agents";
+import { asText } from "#actors/common";
 import { callTool, nodeTools, type Tool, toolName } from "#actors/tools";
 import { type Context, hasCode, quote, TroupeError } from "#core";
 import type { Host } from "../engine/steps.ts";
-import { jsonText, messageText, parsedOrText } from "../engine/texts.ts";
+import { messageText, parsedOrText } from "../engine/texts.ts";
 import type { Composition, ModelStep, Settings } from "../shapes.ts";
 import type { Pack } from "./pack.ts";
 import type { Schemas } from "./schema-files.ts";
@@ -108,7 +109,7 @@ export class PackHost implements Host {
     };
     const result = await runAgent(ctx, spec, messageText(input));
     if (!schema) return this.#unchecked(step, result);
-    return result.stoppedBy ? readOutput(jsonText(result.text.trim() || result.stoppedBy.args), schema) : result.value;
+    return result.stoppedBy ? readOutput(asText(result.text.trim() || result.stoppedBy.args), schema) : result.value;
   }
 
   #unchecked({ output_schema }: ModelStep, { text, stoppedBy }: AgentResult): unknown {

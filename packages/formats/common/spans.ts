@@ -1,18 +1,18 @@
 import type { Aim, Path } from "./problems.ts";
 
 /** Where a value stands in its text, as offsets. */
-export interface Spot {
+export interface Span {
   start: number;
   end: number;
   key?: number;
   holdsAnchor?: boolean;
-  children?: Map<string, Spot>;
+  children?: Map<string, Span>;
   /** The value, if it is a text. */
   text?: string;
 }
 
 /** Quotes, escapes and folding only add to what is written, so a text's characters can be found in order. */
-function offsetInText(source: string, { start, end, text = "" }: Spot, offset: number): number {
+function offsetInText(source: string, { start, end, text = "" }: Span, offset: number): number {
   const isBlock = /[|>]/.test(source.charAt(start));
   let at = isBlock ? source.indexOf("\n", start) : start + Number(/["']/.test(source.charAt(start)));
   let found = start;
@@ -25,18 +25,18 @@ function offsetInText(source: string, { start, end, text = "" }: Spot, offset: n
   return found;
 }
 
-export const spotAt = (root: Spot, path: Path): Spot | undefined =>
-  path.reduce<Spot | undefined>((spot, part) => spot?.children?.get(String(part)), root);
+export const spanAt = (root: Span, path: Path): Span | undefined =>
+  path.reduce<Span | undefined>((span, part) => span?.children?.get(String(part)), root);
 
-export function offsetOf(source: string, root: Spot, path: Path, { key, offset }: Aim = {}): number {
-  let spot = root;
+export function offsetOf(source: string, root: Span, path: Path, { key, offset }: Aim = {}): number {
+  let span = root;
   for (const part of path) {
-    const child = spot.children?.get(String(part));
-    if (!child) return (spot.children && spot.key) ?? spot.start;
-    spot = child;
+    const child = span.children?.get(String(part));
+    if (!child) return (span.children && span.key) ?? span.start;
+    span = child;
   }
-  if (key) return spot.key ?? spot.start;
-  if (offset !== undefined && spot.text !== undefined) return offsetInText(source, spot, offset);
+  if (key) return span.key ?? span.start;
+  if (offset !== undefined && span.text !== undefined) return offsetInText(source, span, offset);
   // A list or mapping under a key begins on a later line than the one that people look for.
-  return spot.children ? (spot.key ?? spot.start) : spot.start;
+  return span.children ? (span.key ?? span.start) : span.start;
 }
