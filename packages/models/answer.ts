@@ -1,5 +1,6 @@
 import { isObject } from "#core";
-import { Fault, fieldsOf } from "./faults.ts";
+import { Fault } from "./faults.ts";
+import { fieldsOf } from "./json.ts";
 import type { Answer } from "./request.ts";
 
 const FIELDS = ["text", "toolCalls", "finishReason", "usage"] satisfies (keyof Answer)[];

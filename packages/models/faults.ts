@@ -1,4 +1,5 @@
 import { type ErrorCode, isObject, messageOf } from "#core";
+import { fieldsOf, parseJson } from "./json.ts";
 
 const MAX_QUOTED = 1000;
 const PASSING = new Set<string>(["MODEL_RATE_LIMITED", "MODEL_UNAVAILABLE"] satisfies ErrorCode[]);
@@ -24,8 +25,6 @@ export class Fault extends Error {
   }
 }
 
-export const fieldsOf = (value: unknown) => (isObject(value) ? value : {}) as Record<string, unknown>;
-
 /** The words of an error's body, in any of the shapes that providers use. */
 export function wordsOf(body: unknown): string {
   if (typeof body === "string") return body;
@@ -33,14 +32,6 @@ export function wordsOf(body: unknown): string {
   const { error, message, detail } = fieldsOf(body);
   const inner = (isObject(error) ? error : message) ?? error ?? detail ?? undefined;
   return inner === undefined ? (JSON.stringify(body) ?? "") : wordsOf(inner);
-}
-
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 function retryAfterMs(headers: unknown): number | undefined {

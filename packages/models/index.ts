@@ -1,12 +1,10 @@
 export { callModel, embed } from "./call.ts";
 export { type ModelConfig, modelConfig } from "./config.ts";
 export * from "./credentials.ts";
-export type { ModelContext } from "./exchange.ts";
 export * from "./messages.ts";
 export { isPrice, type Prices } from "./prices.ts";
 export type * from "./provider.ts";
 export { providerNamed, providersOf, type ProviderSettings } from "./providers/catalog.ts";
-export { exampleOf } from "./providers/example.ts";
 export { mock } from "./providers/mock.ts";
 export { LocalQueue } from "./queue.ts";
 export * from "./request.ts";

@@ -1,5 +1,5 @@
 import { isPlain } from "#core";
-import { fieldsOf } from "./faults.ts";
+import { fieldsOf } from "./json.ts";
 
 /** Messages as people have them from the providers' own APIs, in our spelling. What cannot be read stays as it is. */
 

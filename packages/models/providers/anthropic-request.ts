@@ -1,7 +1,7 @@
 import type Anthropic from "@anthropic-ai/sdk";
 import { transformJSONSchema } from "@anthropic-ai/sdk/lib/transform-json-schema";
 import { isPlain } from "#core";
-import { parseJson } from "../faults.ts";
+import { parseJson } from "../json.ts";
 import type { ChatMessage, ContentPart, ToolCall } from "../messages.ts";
 import type { ProviderCall } from "../provider.ts";
 import type { Prompt } from "../request.ts";

@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { cutShort, parseJson } from "../faults.ts";
+import { cutShort } from "../faults.ts";
+import { parseJson } from "../json.ts";
 import type { Answer, FinishReason } from "../request.ts";
 
 const text = z.string().nullish();

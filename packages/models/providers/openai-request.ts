@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import type OpenAI from "openai";
 import { isPlain } from "#core";
-import { parseJson } from "../faults.ts";
+import { parseJson } from "../json.ts";
 import type { ChatMessage, ContentPart, ToolCall } from "../messages.ts";
 import type { ProviderCall } from "../provider.ts";
 import type { Prompt } from "../request.ts";

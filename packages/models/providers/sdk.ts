@@ -1,5 +1,6 @@
 import type { ZodType } from "zod";
-import { cutShort, Fault, fieldsOf, httpFault, parseJson, reportedFault } from "../faults.ts";
+import { cutShort, Fault, httpFault, reportedFault } from "../faults.ts";
+import { fieldsOf, parseJson } from "../json.ts";
 import type { ProviderCall } from "../provider.ts";
 
 /** What the two SDKs have in common. */

@@ -1,5 +1,5 @@
 import { isPlain } from "#core";
-import { parseJson } from "../faults.ts";
+import { parseJson } from "../json.ts";
 import type { ChatMessage } from "../messages.ts";
 import type { Prompt } from "../request.ts";
 import type { Veil } from "./veil.ts";

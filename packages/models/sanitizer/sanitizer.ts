@@ -5,7 +5,7 @@ import { findCard, findLabelledPhone, findPhone } from "./numbers.ts";
 import { secretDetectors } from "./secrets.ts";
 import { Veil } from "./veil.ts";
 
-export const SANITIZER_KINDS = ["credential", "email", "card", "ip", "hostname", "phone"] as const;
+const SANITIZER_KINDS = ["credential", "email", "card", "ip", "hostname", "phone"] as const;
 
 export type SanitizerKind = (typeof SANITIZER_KINDS)[number];
 
