@@ -14,12 +14,15 @@ const layers = {
   actors: ["core", "compute", "models", "actors"],
   "packages/formats": ["core", "compute", "actors", "formats"],
   "packages/troupe": ["core", "runtime", "embedded", "nats", "compute", "models", "actors", "formats"],
-  "packages/server": ["core", "actors", "troupe"],
+  "packages/server": ["troupe"],
   "packages/console": ["server"],
   "packages/cli": ["troupe", "server"],
 };
 
 const IO_MODULES = "^(node:)?(fs|net|http|https|child_process|worker_threads|os)(/|$)";
+const IMPORT = ":matches(ImportExpression, TSImportType)";
+const REQUIRE = 'CallExpression:matches([callee.name="require"], [callee.callee.name="createRequire"])';
+const ONLY_TYPES = { regex: "^#", allowTypeImports: true, message: "The page may import only the HTTP API's types." };
 
 /** `depth` is how many folders below its package a file lies, and so how far up it may reach. */
 function importRule(folder, allowed, depth) {
@@ -32,11 +35,12 @@ function importRule(folder, allowed, depth) {
     { regex: "^troupe(/|$)", message: "Reach another package through its #name." },
   ];
   if (folder !== "packages/nats") patterns.push({ regex: "^nats(/|$)", message: "Only packages/nats speaks NATS." });
+  if (folder === "packages/console") patterns.push(ONLY_TYPES);
   if (folder === "packages/core") patterns.push({ regex: IO_MODULES, message: "The core does no I/O." });
-  const lazyImports = patterns.map(({ regex, message }) => ({
-    selector: `ImportExpression[source.value=/${regex.replaceAll("/", "\\u002F")}/]`,
-    message,
-  }));
+  const lazyImports = patterns.map(({ regex, message }) => {
+    const named = `/${regex.replaceAll("/", "\\u002F")}/`;
+    return { selector: `${IMPORT}[source.value=${named}], ${REQUIRE}[arguments.0.value=${named}]`, message };
+  });
   return {
     files: [`${folder}/${"*/".repeat(depth)}*.{ts,tsx}`],
     ignores: ["**/*.test.ts", "**/*.test-d.ts"],
@@ -63,6 +67,6 @@ export default defineConfig(
     },
   },
   Object.entries(layers).flatMap(([folder, allowed]) =>
-    [0, 1, 2, 3].map((depth) => importRule(folder, allowed, depth)),
+    [0, 1, 2, 3, 4, 5].map((depth) => importRule(folder, allowed, depth)),
   ),
 );

@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { type EdgeEngineOptions, isEdgeFile, TroupeError } from "#troupe";
+import { variable } from "#troupe/internal";
 import { EXIT, hasCode } from "./errors.ts";
-import { type EdgeFlags, favourMemory, variable } from "./features/edge.ts";
+import { type EdgeFlags, favourMemory } from "./features/edge.ts";
 
 /** Where the current generation of ForestHub's engine keeps things. */
 const BOOT_FILE = "/etc/foresthub/config.json";

@@ -1,4 +1,5 @@
 import { type RunStatus, TroupeError } from "#troupe";
+import { hasEnded, messageOf } from "#troupe/internal";
 import type { Output } from "./print/output.ts";
 
 export const EXIT = { done: 0, failed: 1, refused: 2, unfinished: 3 } as const;
@@ -8,12 +9,8 @@ export function exitCodeOf(status: RunStatus): number {
   return hasEnded(status) ? EXIT.failed : EXIT.unfinished;
 }
 
-export const hasEnded = (status: RunStatus): boolean => ["done", "failed", "cancelled"].includes(status);
-
 export const hasCode = (error: unknown, ...codes: string[]): error is TroupeError =>
   error instanceof TroupeError && codes.includes(error.code);
-
-export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
 /** Gives the exit code. Only an error that nobody foresaw is shown with its stack. */
 export function reportError(output: Output, error: unknown): number {

@@ -1,6 +1,6 @@
 import { createReadStream } from "node:fs";
 import { type ErrorCode, type Params, TroupeError } from "#troupe";
-import { messageOf } from "./errors.ts";
+import { messageOf } from "#troupe/internal";
 
 /** Twice the largest value, which leaves room for indentation or UTF-16. */
 const MAX_FILE_MIB = 256;

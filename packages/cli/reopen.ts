@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { TroupeError, type Workflow } from "#troupe";
+import { hosts, quote } from "#troupe/internal";
 import type { Cli } from "./cli.ts";
 import { withRemembered, wordsOf } from "./features/index.ts";
 import { withoutRunsModel } from "./features/models.ts";
 import type { NodeFlags } from "./node-flags.ts";
-import { quote } from "./print/text.ts";
 import { loadWorkflow, storedSource } from "./source.ts";
 
 /** Opens the store as the node that began a run, with the flags that the run remembers, but for those `imposed`. */
@@ -36,7 +36,7 @@ export async function reopen<Flags extends NodeFlags>(
     const missing = source.files.find((file) => !existsSync(file));
     if (source.files.length > 0 && missing === undefined) return loadWorkflow(source.files, flags);
     const nodes = await troupe.nodes();
-    if (nodes.some(({ workflows }) => workflows.some(({ name }) => name === before.workflow))) return undefined;
+    if (nodes.some((node) => hosts(node, before.workflow))) return undefined;
     const problem = missing === undefined ? "does not record its file" : `was started from ${missing}, which is gone`;
     throw new TroupeError(
       "FILE_NOT_FOUND",

@@ -1,8 +1,8 @@
 import type { Run, RunResult } from "#troupe";
+import { hasEnded, hosts, quote } from "#troupe/internal";
 import type { Cli } from "./cli.ts";
-import { hasEnded } from "./errors.ts";
 import { resultObject } from "./print/runs.ts";
-import { printable, quote } from "./print/text.ts";
+import { printable } from "./print/text.ts";
 
 /** Prints a run that a command has just changed, and how to carry on with it if no node will. */
 export async function reportChange({ output, store }: Cli, run: Run, done = ""): Promise<void> {
@@ -11,7 +11,7 @@ export async function reportChange({ output, store }: Cli, run: Run, done = ""):
   if (output.json || hasEnded(result.status)) return;
 
   const nodes = await (await store.open()).nodes();
-  const hosted = nodes.some(({ workflows }) => workflows.some(({ name }) => name === result.workflow));
+  const hosted = nodes.some((node) => hosts(node, result.workflow));
   if (result.status === "paused" || !hosted) output.note(`Resume it with:\n  ${store.commandLine("resume", run.id)}`);
 }
 

@@ -1,6 +1,6 @@
 import { rename, rm, writeFile } from "node:fs/promises";
 import { TroupeError } from "#troupe";
-import { messageOf } from "./errors.ts";
+import { messageOf } from "#troupe/internal";
 
 /** Whole or not at all. */
 export async function writeWhole(file: string, content: string | Uint8Array): Promise<void> {

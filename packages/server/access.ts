@@ -1,6 +1,6 @@
 import { createHash, timingSafeEqual } from "node:crypto";
-import { refusal } from "#actors";
 import { TroupeError } from "#troupe";
+import { refusal } from "#troupe/internal";
 
 const PROXY_HEADERS = ["forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip"];
 

@@ -1,7 +1,6 @@
 import type { z } from "zod";
-import { readBody, refusal } from "#actors";
-import { conform, quote } from "#core";
 import { type Troupe, TroupeError } from "#troupe";
+import { conform, quote, readBody, refusal } from "#troupe/internal";
 import { replacer } from "./json.ts";
 import { openApiDocument } from "./openapi.ts";
 import type { Api, Route } from "./route.ts";

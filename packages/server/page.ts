@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { dirname, extname, join } from "node:path";
-import { refusal } from "#actors";
+import { refusal } from "#troupe/internal";
 import { refuseOutsider } from "./access.ts";
 
 export const PAGE_PATHS = ["/", "/console/*"];

@@ -1,5 +1,5 @@
-import { countOpenEdits, Stage } from "#actors/adapters";
-import { type Run, type RunResult, type RunStatus, type RunSummary, storage, type Troupe } from "#troupe";
+import type { Run, RunResult, RunSummary, Troupe } from "#troupe";
+import { countStagedEdits } from "#troupe/internal";
 
 /** What lists need of a run's result. */
 export type Glance = Pick<RunResult, "questions" | "waiting" | "usage">;
@@ -40,8 +40,6 @@ class Listing {
     this.#runs = undefined;
   }
 }
-
-export const hasEnded = (status: RunStatus): boolean => ["done", "failed", "cancelled"].includes(status);
 
 export type Position = Pick<RunSummary, "createdAt" | "id">;
 
@@ -90,7 +88,7 @@ export class Survey {
     this.actors = new Listing(() => troupe.runs({ actors: true }), rest(30));
     this.glances = new Notes((id) => glanceAt(troupe.run(id)));
     this.openEdits = new Notes(
-      (id) => countOpenEdits(new Stage(troupe.service(storage), id)),
+      (id) => countStagedEdits(troupe, id),
       // Edits are settled without the run changing.
       (count) => count === 0,
     );

@@ -18,6 +18,7 @@ import {
 } from "#core";
 import { checkInput, type Troupe } from "#runtime";
 import type { HttpServer } from "./http.ts";
+import { hasEnded, hosts, statusIfAny } from "./look-ups.ts";
 import { listenWhileFirst } from "./single-listener.ts";
 import { actorIdOf } from "./trigger-list.ts";
 
@@ -118,9 +119,7 @@ export class HostedTrigger implements FiringsHost {
   }
 
   async #isFirst(): Promise<boolean> {
-    const able = (await this.node.troupe.nodes()).filter(
-      ({ draining, workflows }) => !draining && workflows.some(({ name }) => name === this.actor.id),
-    );
+    const able = (await this.node.troupe.nodes()).filter((node) => !node.draining && hosts(node, this.actor.id));
     const [first] = able.sort((a, b) => a.startedAt - b.startedAt || (a.id < b.id ? -1 : 1));
     return !first || first.id === this.node.id;
   }
@@ -186,12 +185,8 @@ export class HostedTrigger implements FiringsHost {
   }
 
   async status(runId: string): ReturnType<FiringsHost["status"]> {
-    try {
-      const { status } = await this.node.troupe.run(runId).status();
-      return ["done", "failed", "cancelled"].includes(status) ? "ended" : "busy";
-    } catch (error) {
-      if (hasCode(error, "UNKNOWN_RUN")) return "absent";
-      throw error;
-    }
+    const found = await statusIfAny(this.node.troupe.run(runId));
+    if (!found) return "absent";
+    return hasEnded(found.status) ? "ended" : "busy";
   }
 }

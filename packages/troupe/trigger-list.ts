@@ -1,5 +1,6 @@
 import { type FiringsState, noFirings, type TriggerCounts } from "#actors";
 import type { Troupe } from "#runtime";
+import { hosts } from "./look-ups.ts";
 
 export interface TriggerInfo extends TriggerCounts {
   workflow: string;
@@ -27,7 +28,7 @@ export async function listTriggers(troupe: Troupe): Promise<TriggerInfo[]> {
       id,
       ...counts,
       queued: Object.keys(queue).length,
-      nodes: nodes.filter(({ workflows }) => workflows.some(({ name }) => name === actorId)).map(({ name }) => name),
+      nodes: nodes.filter((node) => hosts(node, actorId)).map(({ name }) => name),
     });
   }
   return triggers;

@@ -1,8 +1,9 @@
 import { checkFiles, checkInput, FileError, type GraphShape, TroupeError } from "#troupe";
+import { quote } from "#troupe/internal";
 import type { Cli } from "../cli.ts";
 import { type FeatureFlags, loadOptionsOf, withFeatureFlags } from "../features/index.ts";
 import { readJson } from "../json-argument.ts";
-import { counted, printable, quote } from "../print/text.ts";
+import { counted, printable } from "../print/text.ts";
 import { filesOrDefault } from "../source.ts";
 
 const executorsIn = ({ nodes }: GraphShape): number =>

@@ -1,9 +1,10 @@
 import type { Command } from "commander";
 import { TroupeError } from "#troupe";
+import { quote } from "#troupe/internal";
 import type { Cli } from "../cli.ts";
 import { interruption } from "../interruption.ts";
 import { describeChange, describeDevices } from "../print/devices.ts";
-import { counted, printable, quote } from "../print/text.ts";
+import { counted, printable } from "../print/text.ts";
 
 async function list({ output, store }: Cli, node: string | undefined): Promise<void> {
   const all = (await (await store.openExisting())?.devices()) ?? [];

@@ -1,8 +1,9 @@
 import { diffRuns, type RunDiff, type RunEvent } from "#troupe";
+import { quote } from "#troupe/internal";
 import type { Cli } from "../cli.ts";
 import { toJson } from "../print/json.ts";
 import { detailOf, indented, placeOf } from "../print/runs.ts";
-import { clip, figure, quote, table } from "../print/text.ts";
+import { clip, figure, table } from "../print/text.ts";
 
 const WIDTH = 60;
 const TOTALS = { tokens: "Tokens", costUsd: "Cost (USD)", ms: "Time (ms)" } as const;

@@ -1,7 +1,8 @@
 import { settleEdits, type StagedEdit, stagedEdits, type Verdicts } from "#troupe";
+import { quote } from "#troupe/internal";
 import type { Cli } from "../cli.ts";
 import { EXIT } from "../errors.ts";
-import { printable, quote, table } from "../print/text.ts";
+import { printable, table } from "../print/text.ts";
 
 /** Tabs are part of the code that is shown. */
 const shownDiff = ({ diff }: StagedEdit) => diff.replace(/[^\n\t]+/g, printable);

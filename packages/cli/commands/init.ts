@@ -1,7 +1,7 @@
 import { existsSync, lstatSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { TroupeError } from "#troupe";
+import { messageOf } from "#troupe/internal";
 import type { Cli } from "../cli.ts";
-import { messageOf } from "../errors.ts";
 import { commandLine } from "../print/shell.ts";
 import { table } from "../print/text.ts";
 import { DEFAULT_FILES } from "../source.ts";

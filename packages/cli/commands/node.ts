@@ -1,4 +1,5 @@
 import { createEdgeEngine, type EdgeEngine } from "#troupe";
+import { quote } from "#troupe/internal";
 import type { Cli } from "../cli.ts";
 import { type ApiFlags, apiOptionsOf, offerApi, withApiFlags } from "../console/api-flags.ts";
 import { addressOf, planBoot } from "../edge-host.ts";
@@ -7,7 +8,6 @@ import { existingFolder } from "../features/flows.ts";
 import { withFeatureFlags } from "../features/index.ts";
 import { interruption } from "../interruption.ts";
 import { DRAIN_MS, type NodeFlags, withNodeFlags } from "../node-flags.ts";
-import { quote } from "../print/text.ts";
 import { loadHosted } from "../source.ts";
 
 interface ServeFlags extends NodeFlags, ApiFlags {

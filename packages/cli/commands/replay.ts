@@ -1,9 +1,10 @@
 import { existsSync } from "node:fs";
 import { type ReplayReport, TroupeError } from "#troupe";
+import { quote } from "#troupe/internal";
 import type { Cli } from "../cli.ts";
 import { EXIT } from "../errors.ts";
 import { type FeatureFlags, withFeatureFlags } from "../features/index.ts";
-import { counted, printable, quote } from "../print/text.ts";
+import { counted, printable } from "../print/text.ts";
 import { reopen } from "../reopen.ts";
 import { loadWorkflow } from "../source.ts";
 

@@ -1,6 +1,6 @@
-import { type BreakFlags, breakFlag, breakpointsOf } from "../break-flag.ts";
+import { hasEnded } from "#troupe/internal";
+import { breakFlag, type BreakFlags, breakpointsOf } from "../break-flag.ts";
 import type { Cli } from "../cli.ts";
-import { hasEnded } from "../errors.ts";
 import { withFeatureFlags } from "../features/index.ts";
 import { follow } from "../follow/follow.ts";
 import { interruption } from "../interruption.ts";

@@ -1,15 +1,15 @@
-import { checkInput, type Run, type RunResult, type Troupe, type Workflow } from "#troupe";
-import { type BreakFlags, breakFlag, breakpointsOf } from "../break-flag.ts";
+import { checkInput, type Run, type Troupe, type Workflow } from "#troupe";
+import { hasEnded, quote, statusIfAny } from "#troupe/internal";
+import { breakFlag, type BreakFlags, breakpointsOf } from "../break-flag.ts";
 import { type BudgetFlags, budgetOf, withBudgetFlags } from "../budget-flags.ts";
 import type { Cli } from "../cli.ts";
-import { hasCode, hasEnded } from "../errors.ts";
 import { runOptionsOf, withFeatureFlags, withRemembered } from "../features/index.ts";
 import { withoutRunsModel } from "../features/models.ts";
 import { follow } from "../follow/follow.ts";
 import { interruption } from "../interruption.ts";
 import { readJson, readParams } from "../json-argument.ts";
 import { type NodeFlags, withNodeFlags } from "../node-flags.ts";
-import { counted, quote } from "../print/text.ts";
+import { counted } from "../print/text.ts";
 import { filesOrDefault, loadWorkflow, mentionLateFlags, sourceOf, storedSource } from "../source.ts";
 
 interface RunFlags extends NodeFlags, BudgetFlags, BreakFlags {
@@ -17,13 +17,6 @@ interface RunFlags extends NodeFlags, BudgetFlags, BreakFlags {
   id?: string;
   params?: string;
   detach?: boolean;
-}
-
-async function statusIfAny(run: Run | undefined): Promise<RunResult | undefined> {
-  return run?.status().catch((error: unknown) => {
-    if (hasCode(error, "UNKNOWN_RUN")) return undefined;
-    throw error;
-  });
 }
 
 async function inputOf(run: Run): Promise<unknown> {
@@ -49,7 +42,7 @@ async function start(cli: Cli, named: string[], given: RunFlags): Promise<void> 
   const params = await readParams(given.params);
 
   const existing = id === undefined ? undefined : (await store.openExisting())?.run(id);
-  const before = await statusIfAny(existing);
+  const before = existing && (await statusIfAny(existing));
   const earlier = existing && before && (await storedSource(existing));
   const flags = earlier ? withRemembered(given, earlier.flags) : given;
   if (earlier) mentionLateFlags(output, given, earlier);

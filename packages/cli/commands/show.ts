@@ -1,7 +1,8 @@
 import type { ErrorInfo, RunResult, Usage } from "#troupe";
+import { quote } from "#troupe/internal";
 import type { Cli } from "../cli.ts";
 import { describeWaits, indented, linesOf, resultObject } from "../print/runs.ts";
-import { quote, table, timeOf } from "../print/text.ts";
+import { table, timeOf } from "../print/text.ts";
 import type { Store } from "../store.ts";
 
 const section = (heading: string, lines: string[]) => (lines.length > 0 ? ["", heading, ...indented(lines)] : []);

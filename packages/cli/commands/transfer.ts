@@ -1,8 +1,8 @@
+import { hasEnded, quote } from "#troupe/internal";
 import type { Cli } from "../cli.ts";
-import { hasEnded } from "../errors.ts";
 import { readBytes } from "../json-argument.ts";
 import { resultObject } from "../print/runs.ts";
-import { counted, printable, quote } from "../print/text.ts";
+import { counted, printable } from "../print/text.ts";
 import { writeWhole } from "../write-file.ts";
 
 const MAX_EXPORT_MIB = 1025;

@@ -1,6 +1,7 @@
 import type { TriggerInfo } from "#troupe";
+import { quote } from "#troupe/internal";
 import type { Cli } from "../cli.ts";
-import { listed, printable, quote, table, timeOf } from "../print/text.ts";
+import { listed, printable, table, timeOf } from "../print/text.ts";
 
 const HEADINGS = "WORKFLOW TRIGGER OVERFLOW FIRED QUEUED SKIPPED MISSED REFUSED LAST NODES".split(" ");
 

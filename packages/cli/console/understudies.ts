@@ -2,12 +2,11 @@ import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Run } from "#troupe";
+import { hasEnded, messageOf, quote } from "#troupe/internal";
 import type { Cli } from "../cli.ts";
-import { hasEnded, messageOf } from "../errors.ts";
 import { interruption } from "../interruption.ts";
 import { DRAIN_MS } from "../node-flags.ts";
 import type { Output } from "../print/output.ts";
-import { quote } from "../print/text.ts";
 import { reopen } from "../reopen.ts";
 
 const COMMAND = "understudy";

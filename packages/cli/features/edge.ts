@@ -1,6 +1,7 @@
 import { setFlagsFromString } from "node:v8";
 import { Option } from "commander";
 import type { LogLevel } from "#troupe";
+import { variable } from "#troupe/internal";
 import { absolute, type Feature } from "./feature.ts";
 
 export interface EdgeFlags {
@@ -9,8 +10,6 @@ export interface EdgeFlags {
   secrets?: string;
   strictExpressions?: boolean;
 }
-
-export const variable = (name: string): string | undefined => process.env[name]?.trim() || undefined;
 
 const LOG_LEVELS: Record<string, LogLevel | undefined> = {
   ...{ trace: "trace", debug: "debug", info: "info", warn: "warn", warning: "warn" },

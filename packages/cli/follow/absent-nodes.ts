@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Run } from "#troupe";
+import { quote } from "#troupe/internal";
 import type { Output } from "../print/output.ts";
 import { describeAbsentNode, indented } from "../print/runs.ts";
-import { quote } from "../print/text.ts";
 
 const FIRST_LOOK_MS = 1000;
 /** Each look reads the run, which is costly for a large one. */

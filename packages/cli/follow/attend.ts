@@ -1,5 +1,5 @@
 import type { OpenQuestion, Run, RunResult } from "#troupe";
-import { hasEnded } from "../errors.ts";
+import { hasEnded } from "#troupe/internal";
 import type { Output } from "../print/output.ts";
 import { describeWait, indented } from "../print/runs.ts";
 import type { Store } from "../store.ts";

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Run, type RunResult, TroupeError } from "#troupe";
+import { hasEnded, quote } from "#troupe/internal";
 import type { Cli } from "../cli.ts";
-import { exitCodeOf, hasEnded } from "../errors.ts";
+import { exitCodeOf } from "../errors.ts";
 import { watchFeatures } from "../features/index.ts";
 import { DRAIN_MS, type NodeFlags } from "../node-flags.ts";
 import { readable } from "../print/json.ts";
 import { describeFailure, describeWaits, indented, resultObject } from "../print/runs.ts";
-import { quote } from "../print/text.ts";
 import { mentionAbsentNodes } from "./absent-nodes.ts";
 import { attend } from "./attend.ts";
 import { Progress } from "./progress.ts";

@@ -1,7 +1,8 @@
 import type { ErrorInfo, JsonSchema, RunEvent, RunResult, Waiting } from "#troupe";
+import { quote } from "#troupe/internal";
 import type { Store } from "../store.ts";
 import { readable, toJson } from "./json.ts";
-import { clip, printable, quote, timeOf } from "./text.ts";
+import { clip, printable, timeOf } from "./text.ts";
 
 type Wait = RunResult["waiting"][number];
 

@@ -1,7 +1,8 @@
+import { hasEnded } from "#troupe/internal";
 import { gather, pageQuery as query } from "../gather.ts";
 import { route } from "../route.ts";
 import { Absences, Devices, Nodes, Questions } from "../shapes.ts";
-import { type Glance, hasEnded } from "../survey.ts";
+import type { Glance } from "../survey.ts";
 
 function questionsIn({ waiting, questions }: Glance) {
   const asked = new Map(questions.map(({ id, question }) => [id, question]));

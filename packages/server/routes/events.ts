@@ -1,11 +1,10 @@
 import { z } from "zod";
-import { isObject } from "#core";
 import { type Run, type RunEvent as Event, TroupeError } from "#troupe";
+import { hasEnded, isObject } from "#troupe/internal";
 import { replacer } from "../json.ts";
 import { limitOf, wholeNumber } from "../paging.ts";
 import { route } from "../route.ts";
 import { History, RunEvent } from "../shapes.ts";
-import { hasEnded } from "../survey.ts";
 
 const PREVIEW_LENGTH = 160;
 const BRIEF_DATA_LENGTH = 256;

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { compareVersions, quote, toJsonSchema } from "#core";
 import { type JsonSchema, type RunSummary, TroupeError, type Workflow } from "#troupe";
+import { compareVersions, quote, toJsonSchema } from "#troupe/internal";
 import { after, cursorAt, cursorField, limitOf, wholeNumber } from "../paging.ts";
 import { route } from "../route.ts";
 import { Graph, Inspection, Run, RunPage, Status, Workflows } from "../shapes.ts";

@@ -1,4 +1,4 @@
-import { listEdits, settle, Stage, type StagedEdit, type Verdicts } from "#actors/adapters";
+import { countOpenEdits, listEdits, settle, Stage, type StagedEdit, type Verdicts } from "#actors/adapters";
 import { storage } from "#core";
 import type { Troupe } from "../troupe.ts";
 
@@ -12,6 +12,10 @@ async function stageOf(troupe: Troupe, runId: string): Promise<Stage> {
 export async function stagedEdits(troupe: Troupe, runId: string): Promise<StagedEdit[]> {
   return listEdits(await stageOf(troupe, runId));
 }
+
+/** How many of them are not settled yet. */
+export const countStagedEdits = (troupe: Troupe, runId: string): Promise<number> =>
+  countOpenEdits(new Stage(troupe.service(storage), runId));
 
 /** Applies or rejects staged edits on this machine's disk, and gives all of them as they then stand. */
 export async function settleEdits(troupe: Troupe, runId: string, verdicts: Verdicts): Promise<StagedEdit[]> {

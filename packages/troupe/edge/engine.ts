@@ -10,9 +10,10 @@ import {
   type Value,
 } from "#actors/edge";
 import { type DeviceManifest, devices } from "#actors/hardware";
-import { digest, hasCode, messageOf, quote, TroupeError, type Workflow } from "#core";
+import { digest, messageOf, quote, TroupeError, type Workflow } from "#core";
 import { splitSecrets } from "#formats/edge";
 import type { Run } from "#runtime";
+import { statusIfAny } from "../look-ups.ts";
 import type { Troupe } from "../troupe.ts";
 import { callOn } from "./call.ts";
 import {
@@ -177,7 +178,7 @@ export class EdgeEngine {
     }
     if ((await this.#rival()) !== undefined && !reading) return;
 
-    const status = entry && (await this.#statusOf(entry.id));
+    const status = entry && (await statusIfAny(this.troupe.run(entry.id)))?.status;
     const isLive = entry && status !== "cancelled" && status !== "failed";
     if (reading && !(isLive && entry.boot?.fingerprint === this.#bootFingerprint))
       return void (await this.#swap(reading, true));
@@ -203,14 +204,9 @@ export class EdgeEngine {
     report(this.#parts, this.#sessions.log, level, message, fields);
   }
 
-  async #statusOf(id: string) {
-    const unknown = (error: unknown) => (hasCode(error, "UNKNOWN_RUN") ? undefined : Promise.reject(error as Error));
-    return (await this.troupe.run(id).status().catch(unknown))?.status;
-  }
-
   async #cancel(id: string | undefined): Promise<void> {
     if (id === undefined) return;
-    if (await this.#statusOf(id)) await this.troupe.run(id).cancel();
+    if (await statusIfAny(this.troupe.run(id))) await this.troupe.run(id).cancel();
     if (this.#retired && this.#retired !== id) await this.troupe.service(unhost)(this.#retired);
     this.#retired = id;
   }

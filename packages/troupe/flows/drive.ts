@@ -3,6 +3,7 @@ import { type Kept, MEMORY_WRITTEN, namesMemory, restore } from "#formats/flows"
 import type { TokenEvent } from "#models";
 import type { Run, RunEvent } from "#runtime";
 import { stagedEdits } from "../adapters/edits.ts";
+import { hasEnded, statusIfAny } from "../look-ups.ts";
 import type { Troupe } from "../troupe.ts";
 import { type FlowEvent, NODE_KINDS, QUESTION_KINDS } from "./events.ts";
 import type { FlowResult } from "./flow-run.ts";
@@ -59,7 +60,7 @@ class Follower {
     if (what === "started" || ((what === "paused" || what === "resumed") && !this.#hidesPause))
       this.#publish(what, event);
     else if (what === "resumed") this.#hidesPause = false;
-    else if (["done", "failed", "cancelled"].includes(what)) this.#publish("done", event, { status: what });
+    else if (hasEnded(what)) this.#publish("done", event, { status: what });
   }
 
   async #onCustom(event: RunEvent, { large, ...fields }: Fields): Promise<void> {
@@ -103,13 +104,7 @@ class Follower {
 async function driveOn(troupe: Troupe, workflow: Workflow<unknown>, request: Request): Promise<FlowResult> {
   const { id, options, steering } = request;
   const { input, params, budget } = options;
-  const isNew = await troupe
-    .run(id)
-    .status()
-    .then(
-      () => false,
-      (error: unknown) => hasCode(error, "UNKNOWN_RUN") || Promise.reject(error as Error),
-    );
+  const isNew = !(await statusIfAny(troupe.run(id)));
   // It is held before its first node, so that no node on any machine can outrun the caller's first command.
   const at = workflow.shape.start;
   const run = await troupe.start(workflow, input, {

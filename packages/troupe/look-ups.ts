@@ -1,0 +1,14 @@
+import { hasCode } from "#core";
+import type { NodeInfo, Run, RunResult } from "#runtime";
+
+export const hasEnded = (status: string): boolean => ["done", "failed", "cancelled"].includes(status);
+
+/** Gives nothing if there is no such run. */
+export const statusIfAny = (run: Run): Promise<RunResult | undefined> =>
+  run.status().catch((error: unknown) => {
+    if (hasCode(error, "UNKNOWN_RUN")) return undefined;
+    throw error;
+  });
+
+/** Whether the node has some version of the workflow or keyed executor of this name. */
+export const hosts = ({ workflows }: NodeInfo, name: string): boolean => workflows.some((each) => each.name === name);
