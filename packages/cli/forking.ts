@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Command } from "commander";
-import { type BudgetFlags, budgetOf, withBudgetFlags } from "./budget-flags.ts";
 import type { Cli } from "./cli.ts";
-import { repeated } from "./features/feature.ts";
 import { runOptionsOf, withFeatureFlags } from "./features/index.ts";
-import { readPairs, readParams } from "./json-argument.ts";
-import { count, type NodeFlags, withNodeFlags } from "./node-flags.ts";
+import { type BudgetFlags, budgetOf, withBudgetFlags } from "./flags/budget.ts";
+import { readPairs, readParams } from "./flags/json.ts";
+import { type NodeFlags, withNodeFlags } from "./flags/node.ts";
+import { count, repeated } from "./flags/values.ts";
 import { reopen } from "./reopen.ts";
 import { sourceOf } from "./source.ts";
 

@@ -4,7 +4,7 @@ import { hosts, quote } from "#troupe/internal";
 import type { Cli } from "./cli.ts";
 import { withRemembered, wordsOf } from "./features/index.ts";
 import { withoutRunsModel } from "./features/models.ts";
-import type { NodeFlags } from "./node-flags.ts";
+import type { NodeFlags } from "./flags/node.ts";
 import { loadWorkflow, storedSource } from "./source.ts";
 
 /** Opens the store as the node that began a run, with the flags that the run remembers, but for those `imposed`. */

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { type Executor, load, loadAll, type Run, TroupeError, type Workflow } from "#troupe";
 import { type FeatureFlags, lateWords, loadOptionsOf, wordsOf } from "./features/index.ts";
-import type { NodeFlags } from "./node-flags.ts";
+import type { NodeFlags } from "./flags/node.ts";
 import type { Output } from "./print/output.ts";
 import { commandLine } from "./print/shell.ts";
 

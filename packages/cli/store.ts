@@ -1,7 +1,8 @@
 import { type CloseOptions, hasStore, open, type OpenOptions, type Run, type Troupe, TroupeError } from "#troupe";
-import { type ConnectionFlags, connectionOptions, connectionWords, refuseConnectionFlags } from "./connection-flags.ts";
+import { quote } from "#troupe/internal";
 import { openOptionsOf } from "./features/index.ts";
-import { type NodeFlags, placementWords } from "./node-flags.ts";
+import { type ConnectionFlags, connectionOptions, connectionWords, refuseConnectionFlags } from "./flags/connection.ts";
+import { type NodeFlags, placementWords } from "./flags/node.ts";
 import type { Output } from "./print/output.ts";
 import { commandLine } from "./print/shell.ts";
 
@@ -86,7 +87,7 @@ export class Store {
   async run(id: string, flags?: NodeFlags): Promise<Run> {
     const troupe = await this.openExisting(flags);
     if (troupe) return troupe.run(id);
-    throw new TroupeError("UNKNOWN_RUN", `There is no run ${JSON.stringify(id)}: ${this.#folder} holds no store.`);
+    throw new TroupeError("UNKNOWN_RUN", `There is no run ${quote(id)}: ${this.#folder} holds no store.`);
   }
 
   async close(options?: CloseOptions): Promise<void> {

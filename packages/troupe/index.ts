@@ -92,7 +92,7 @@ export { checkFiles, type FileCheck, load, loadAll, type LoadOptions } from "./l
 export type { LogLevel } from "./logging.ts";
 export { hasStore, open, type OpenOptions } from "./open.ts";
 export type { TracingOptions } from "./telemetry/tracing.ts";
-export type { TriggerInfo } from "./trigger-list.ts";
+export type { TriggerInfo } from "./triggers/list.ts";
 export type { Troupe } from "./troupe.ts";
 export type { TlsOptions } from "#nats";
 export type { RunOptions, Settings } from "./settings.ts";

@@ -12,10 +12,10 @@ import {
 import { type CloseOptions, Troupe as Kernel, type Session } from "#runtime";
 import { prepareToHost } from "./hardware/node.ts";
 import { listDevices, type NodeDevices, setDevice, watchDevices, type WatchDevicesOptions } from "./hardware/remote.ts";
-import { HostedTrigger, type TriggerNode } from "./hosted-trigger.ts";
 import type { HttpAddress, HttpServer } from "./http.ts";
 import type { RunOptions } from "./settings.ts";
-import { actorIdOf, listTriggers, type TriggerInfo } from "./trigger-list.ts";
+import { HostedTrigger, type TriggerNode } from "./triggers/hosted-trigger.ts";
+import { actorIdOf, listTriggers, type TriggerInfo } from "./triggers/list.ts";
 
 /** What `open` gives: a client of the store, and a node for what it hosts, with their triggers and an HTTP server. */
 export class Troupe extends Kernel<RunOptions> {

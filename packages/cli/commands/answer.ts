@@ -1,5 +1,5 @@
 import type { Cli } from "../cli.ts";
-import { readJson } from "../json-argument.ts";
+import { readJson } from "../flags/json.ts";
 import { reportChange } from "../steer.ts";
 
 export function answer(cli: Cli): void {

@@ -2,7 +2,7 @@ import { checkFiles, checkInput, FileError, type GraphShape, TroupeError } from 
 import { quote } from "#troupe/internal";
 import type { Cli } from "../cli.ts";
 import { type FeatureFlags, loadOptionsOf, withFeatureFlags } from "../features/index.ts";
-import { readJson } from "../json-argument.ts";
+import { readJson } from "../flags/json.ts";
 import { counted, printable } from "../print/text.ts";
 import { filesOrDefault } from "../source.ts";
 

@@ -6,8 +6,8 @@ import { type ApiFlags, apiOptionsOf, TOKEN_HINT, withTokenFlag } from "../conso
 import { Understudies, understudyCommand } from "../console/understudies.ts";
 import { hasCode } from "../errors.ts";
 import { withFeatureFlags } from "../features/index.ts";
+import { DRAIN_MS, type NodeFlags, withNodeFlags } from "../flags/node.ts";
 import { interruption } from "../interruption.ts";
-import { DRAIN_MS, type NodeFlags, withNodeFlags } from "../node-flags.ts";
 import { loadHosted } from "../source.ts";
 import type { StoreFlags } from "../store.ts";
 

@@ -1,9 +1,9 @@
 import { doctor as diagnose, type Finding } from "#troupe";
 import type { Cli } from "../cli.ts";
 import { EXIT } from "../errors.ts";
-import { repeated } from "../features/feature.ts";
 import { loadOptionsOf, openOptionsOf, withFeatureFlags } from "../features/index.ts";
-import { type NodeFlags, withNodeFlags } from "../node-flags.ts";
+import { type NodeFlags, withNodeFlags } from "../flags/node.ts";
+import { repeated } from "../flags/values.ts";
 import { counted, table } from "../print/text.ts";
 
 interface DoctorFlags extends NodeFlags {

@@ -1,5 +1,5 @@
-import { type BreakFlags, breakFlag, breakpointsOf } from "../break-flag.ts";
 import type { Cli } from "../cli.ts";
+import { breakFlag, type BreakFlags, breakpointsOf } from "../flags/breakpoints.ts";
 import { follow } from "../follow/follow.ts";
 import { type ForkingFlags, prepareForks, withForkingFlags } from "../forking.ts";
 import { interruption } from "../interruption.ts";

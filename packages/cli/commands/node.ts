@@ -6,8 +6,8 @@ import { addressOf, planBoot } from "../edge-host.ts";
 import { reportError } from "../errors.ts";
 import { existingFolder } from "../features/flows.ts";
 import { withFeatureFlags } from "../features/index.ts";
+import { DRAIN_MS, type NodeFlags, withNodeFlags } from "../flags/node.ts";
 import { interruption } from "../interruption.ts";
-import { DRAIN_MS, type NodeFlags, withNodeFlags } from "../node-flags.ts";
 import { loadHosted } from "../source.ts";
 
 interface ServeFlags extends NodeFlags, ApiFlags {

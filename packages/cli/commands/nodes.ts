@@ -1,6 +1,6 @@
 import type { NodeInfo } from "#troupe";
 import type { Cli } from "../cli.ts";
-import { labelPairs } from "../node-flags.ts";
+import { labelPairs } from "../flags/node.ts";
 import { listed, table, timeOf } from "../print/text.ts";
 
 const HEADINGS = ["NAME", "PID", "STATE", "BUSY", "RUNS", "STARTED", "SEEN", "LABELS", "DEVICES", "WORKFLOWS"];

@@ -1,8 +1,8 @@
 import { InvalidArgumentError, Option } from "commander";
 import type { PruneReport } from "#troupe";
 import type { Cli } from "../cli.ts";
+import { type RunFilterFlags, withRunFilters } from "../flags/run-filters.ts";
 import { counted, table } from "../print/text.ts";
-import { type RunFilterFlags, withRunFilters } from "../run-filters.ts";
 
 interface PruneFlags extends RunFilterFlags {
   olderThan?: number;

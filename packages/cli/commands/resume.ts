@@ -1,10 +1,10 @@
 import { hasEnded } from "#troupe/internal";
-import { breakFlag, type BreakFlags, breakpointsOf } from "../break-flag.ts";
 import type { Cli } from "../cli.ts";
 import { withFeatureFlags } from "../features/index.ts";
+import { breakFlag, type BreakFlags, breakpointsOf } from "../flags/breakpoints.ts";
+import { type NodeFlags, withNodeFlags } from "../flags/node.ts";
 import { follow } from "../follow/follow.ts";
 import { interruption } from "../interruption.ts";
-import { type NodeFlags, withNodeFlags } from "../node-flags.ts";
 import { reopen } from "../reopen.ts";
 import { mentionLateFlags } from "../source.ts";
 

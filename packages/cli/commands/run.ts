@@ -1,14 +1,14 @@
 import { checkInput, type Run, type Troupe, type Workflow } from "#troupe";
 import { hasEnded, quote, statusIfAny } from "#troupe/internal";
-import { breakFlag, type BreakFlags, breakpointsOf } from "../break-flag.ts";
-import { type BudgetFlags, budgetOf, withBudgetFlags } from "../budget-flags.ts";
 import type { Cli } from "../cli.ts";
 import { runOptionsOf, withFeatureFlags, withRemembered } from "../features/index.ts";
 import { withoutRunsModel } from "../features/models.ts";
+import { breakFlag, type BreakFlags, breakpointsOf } from "../flags/breakpoints.ts";
+import { type BudgetFlags, budgetOf, withBudgetFlags } from "../flags/budget.ts";
+import { readJson, readParams } from "../flags/json.ts";
+import { type NodeFlags, withNodeFlags } from "../flags/node.ts";
 import { follow } from "../follow/follow.ts";
 import { interruption } from "../interruption.ts";
-import { readJson, readParams } from "../json-argument.ts";
-import { type NodeFlags, withNodeFlags } from "../node-flags.ts";
 import { counted } from "../print/text.ts";
 import { filesOrDefault, loadWorkflow, mentionLateFlags, sourceOf, storedSource } from "../source.ts";
 

@@ -1,7 +1,7 @@
 import type { RunSummary } from "#troupe";
 import type { Cli } from "../cli.ts";
+import { type RunFilterFlags, withRunFilters } from "../flags/run-filters.ts";
 import { table, timeOf } from "../print/text.ts";
-import { type RunFilterFlags, withRunFilters } from "../run-filters.ts";
 
 const rowOf = (run: RunSummary) => [run.id, run.workflow, run.status, timeOf(run.createdAt), timeOf(run.updatedAt)];
 

@@ -3,15 +3,14 @@ import { existsSync, readFileSync } from "node:fs";
 import { sweep as runSweep, type SweepOptions, type SweepReport } from "#troupe";
 import type { Cli } from "../cli.ts";
 import { EXIT } from "../errors.ts";
-import { repeated } from "../features/feature.ts";
+import { writeWhole } from "../files.ts";
+import { readPairs } from "../flags/json.ts";
+import { count, repeated } from "../flags/values.ts";
 import { type ForkingFlags, prepareForks, withForkingFlags } from "../forking.ts";
 import { interruption } from "../interruption.ts";
-import { readPairs } from "../json-argument.ts";
-import { count } from "../node-flags.ts";
 import type { Output } from "../print/output.ts";
 import { sweepCsv, sweepTable } from "../print/sweep.ts";
 import { counted } from "../print/text.ts";
-import { writeWhole } from "../write-file.ts";
 
 interface SweepFlags extends ForkingFlags {
   vary?: string[];

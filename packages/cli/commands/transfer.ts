@@ -1,9 +1,8 @@
 import { hasEnded, quote } from "#troupe/internal";
 import type { Cli } from "../cli.ts";
-import { readBytes } from "../json-argument.ts";
+import { readBytes, writeWhole } from "../files.ts";
 import { resultObject } from "../print/runs.ts";
 import { counted, printable } from "../print/text.ts";
-import { writeWhole } from "../write-file.ts";
 
 const MAX_EXPORT_MIB = 1025;
 

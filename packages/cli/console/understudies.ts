@@ -4,8 +4,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Run } from "#troupe";
 import { hasEnded, messageOf, quote } from "#troupe/internal";
 import type { Cli } from "../cli.ts";
+import { DRAIN_MS } from "../flags/node.ts";
 import { interruption } from "../interruption.ts";
-import { DRAIN_MS } from "../node-flags.ts";
 import type { Output } from "../print/output.ts";
 import { reopen } from "../reopen.ts";
 

@@ -1,6 +1,7 @@
 import { Option } from "commander";
 import { loadTools } from "#troupe";
-import { absolute, type Feature, repeated } from "./feature.ts";
+import { absolute, repeated } from "../flags/values.ts";
+import type { Feature } from "./feature.ts";
 
 export interface AgentFlags {
   mcp?: boolean;

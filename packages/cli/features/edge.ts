@@ -2,7 +2,8 @@ import { setFlagsFromString } from "node:v8";
 import { Option } from "commander";
 import type { LogLevel } from "#troupe";
 import { variable } from "#troupe/internal";
-import { absolute, type Feature } from "./feature.ts";
+import { absolute } from "../flags/values.ts";
+import type { Feature } from "./feature.ts";
 
 export interface EdgeFlags {
   mapping?: string;

@@ -1,4 +1,3 @@
-import { resolve } from "node:path";
 import type { Option } from "commander";
 import type { LoadOptions, OpenOptions, Run, RunOptions } from "#troupe";
 import type { Output } from "../print/output.ts";
@@ -20,8 +19,3 @@ export interface Feature<Flags> {
   /** Goes on beside a run that a command follows. It is awaited once `signal` has aborted, to print its last. */
   watch?(run: Run, flags: Flags, output: Output, signal: AbortSignal): Promise<void>;
 }
-
-/** Parses a flag's path so that it still holds when the run is resumed from another folder. */
-export const absolute = (path: string): string => resolve(path);
-
-export const repeated = (text: string, earlier: string[] = []): string[] => [...earlier, text];

@@ -1,9 +1,10 @@
 import { existsSync, statSync } from "node:fs";
-import { InvalidArgumentError, Option } from "commander";
+import { Option } from "commander";
 import { loadAdapters, type Problem, type Run, type RunEvent, TroupeError } from "#troupe";
+import { absolute, nonEmpty } from "../flags/values.ts";
 import type { Output } from "../print/output.ts";
 import { printable } from "../print/text.ts";
-import { absolute, type Feature } from "./feature.ts";
+import type { Feature } from "./feature.ts";
 
 export interface FlowFlags {
   workspace?: string;
@@ -15,11 +16,6 @@ export interface FlowFlags {
 
 function warn({ file, line, column, message, suggestion = "" }: Problem): void {
   process.stderr.write(`${printable(`${file}:${line}:${column}: warning: ${message} ${suggestion}`.trim())}\n`);
-}
-
-function filled(text: string): string {
-  if (text === "") throw new InvalidArgumentError("It cannot be empty.");
-  return text;
 }
 
 export function existingFolder(workspace: string | undefined): string | undefined {
@@ -52,9 +48,9 @@ export const flows: Feature<FlowFlags> = {
   load: [adapters],
   run: [
     new Option("--workspace <folder>", "the folder that files are confined to (default: the current one)").argParser(
-      (path) => absolute(filled(path)),
+      (path) => absolute(nonEmpty(path)),
     ),
-    new Option("--memory <name>", "a working memory that lasts across runs").argParser(filled),
+    new Option("--memory <name>", "a working memory that lasts across runs").argParser(nonEmpty),
     new Option("-y, --yes", "allow destructive actions without asking"),
     new Option("--stage", "store a model's edits for `troupe edits`, and do not make them"),
   ],

@@ -1,7 +1,8 @@
 import { Option } from "commander";
 import { type LineChange, loadDevices } from "#troupe";
+import { absolute } from "../flags/values.ts";
 import { describeChange } from "../print/devices.ts";
-import { absolute, type Feature } from "./feature.ts";
+import type { Feature } from "./feature.ts";
 
 export interface HardwareFlags {
   devices?: string;

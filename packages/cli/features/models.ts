@@ -1,7 +1,8 @@
 import { InvalidArgumentError, Option } from "commander";
 import type { OpenOptions, Price } from "#troupe";
+import { repeated } from "../flags/values.ts";
 import { TokenPrinter } from "../print/tokens.ts";
-import { type Feature, repeated } from "./feature.ts";
+import type { Feature } from "./feature.ts";
 
 export interface ModelFlags {
   provider?: string;

@@ -1,7 +1,8 @@
 import { InvalidArgumentError, Option } from "commander";
 import type { TeamStepChange } from "#troupe";
+import { absolute, repeated } from "../flags/values.ts";
 import { clip, counted } from "../print/text.ts";
-import { absolute, type Feature, repeated } from "./feature.ts";
+import type { Feature } from "./feature.ts";
 
 export interface TeamFlags {
   team?: string;

@@ -4,7 +4,7 @@ import { hasEnded, quote } from "#troupe/internal";
 import type { Cli } from "../cli.ts";
 import { exitCodeOf } from "../errors.ts";
 import { watchFeatures } from "../features/index.ts";
-import { DRAIN_MS, type NodeFlags } from "../node-flags.ts";
+import { DRAIN_MS, type NodeFlags } from "../flags/node.ts";
 import { readable } from "../print/json.ts";
 import { describeFailure, describeWaits, indented, resultObject } from "../print/runs.ts";
 import { mentionAbsentNodes } from "./absent-nodes.ts";

@@ -5,16 +5,16 @@ import {
   report,
   type RunnerState,
   Session,
-  type Sessions,
   sessions,
+  type Sessions,
   type Value,
 } from "#actors/edge";
-import { type DeviceManifest, devices } from "#actors/hardware";
 import { digest, messageOf, quote, TroupeError, type Workflow } from "#core";
 import { splitSecrets } from "#formats/edge";
 import type { Run } from "#runtime";
 import { statusIfAny } from "../look-ups.ts";
 import type { Troupe } from "../troupe.ts";
+import { BroughtDevices } from "./brought-devices.ts";
 import { callOn } from "./call.ts";
 import {
   type Deployment,
@@ -25,6 +25,7 @@ import {
   workflowFor,
 } from "./deployment.ts";
 import type { Entry, Logbook } from "./logbook.ts";
+import { rivalFor } from "./rival.ts";
 import { routesOf } from "./routes.ts";
 import { unhost } from "./settings.ts";
 
@@ -51,27 +52,18 @@ interface Deployed {
   ended: boolean;
 }
 
-function isAlive(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch {
-    return false;
-  }
-}
-
 /** Runs one deployment at a time on a node, and carries on with it after a restart. */
 export class EdgeEngine {
   readonly troupe: Troupe;
   readonly #parts: EngineParts;
   readonly #sessions: Sessions;
+  readonly #brought: BroughtDevices;
   readonly #closed = new AbortController();
   #deployed: Deployed | undefined;
   /** What the logbook holds, which is more than `#deployed` if that could not be started. */
   #remembered: Entry | undefined;
   /** The last deployment to go. Its code is kept until the next goes, for the commands that are still on their way to it. */
   #retired: string | undefined;
-  /** The devices that the node has only because the deployment's boot file lists them. */
-  #brought: DeviceManifest = {};
   #bootFingerprint: string | undefined;
   #bootError: EdgeStatus["lastError"];
   #booted: Promise<void> | undefined;
@@ -81,6 +73,7 @@ export class EdgeEngine {
     this.#parts = parts;
     this.troupe = parts.troupe;
     this.#sessions = parts.troupe.service(sessions);
+    this.#brought = new BroughtDevices(parts.troupe);
   }
 
   /** The deployed workflow's run, also once it has ended by itself. */
@@ -211,12 +204,9 @@ export class EdgeEngine {
     this.#retired = id;
   }
 
-  /** The process of another live node that keeps its deployment in the same file. */
   async #rival(): Promise<number | undefined> {
     if (!this.#deployed) this.#remembered = await this.#parts.logbook.read();
-    const { pid = process.pid } = this.#remembered ?? {};
-    const lives = pid !== process.pid && isAlive(pid) && (await this.troupe.nodes()).some((node) => node.pid === pid);
-    return lives ? pid : undefined;
+    return rivalFor(this.troupe, this.#remembered);
   }
 
   async #refuseRival(): Promise<void> {
@@ -236,7 +226,7 @@ export class EdgeEngine {
   /** Nothing for a workflow that some other builder has made. */
   async #sessionFor(id: string, workflow: Workflow): Promise<Session | undefined> {
     const program = programOf(workflow);
-    if (program) this.#brought = await this.troupe.service(devices).add(program.resources.manifest);
+    if (program) await this.#brought.add(program.resources.manifest);
     return program && new Session(id, program, this.#sessions.services);
   }
 
@@ -257,7 +247,7 @@ export class EdgeEngine {
     const [old, replaces, fingerprint] = [this.#deployed, this.#remembered?.id, this.#bootFingerprint];
     const boot = fingerprint === undefined ? undefined : { fingerprint, isSource };
     const entry: Entry = { id, documents: reading.documents, replaces, boot, pid: process.pid };
-    const restoreDevices = this.#withdrawDevices();
+    const restoreDevices = this.#brought.withdraw();
     let workflow: Workflow, session: Session | undefined;
     // One that has failed or was cancelled holds nothing, and its outputs must stay safe.
     const wasOpen = old !== undefined && this.#sessions.holds(old.entry.id);
@@ -281,18 +271,6 @@ export class EdgeEngine {
     const run = await this.#start(entry, workflow);
     this.#tell("info", `The workflow has been deployed as run ${quote(id)}.`, { run: id });
     return run;
-  }
-
-  /** The next deployment may not count on this one's devices. Gives what undoes that, with any that it has brought. */
-  #withdrawDevices(): () => void {
-    const [own, brought] = [this.troupe.service(devices), this.#brought];
-    const putBack = own.withdraw(brought);
-    this.#brought = {};
-    return () => {
-      own.withdraw(this.#brought);
-      putBack();
-      this.#brought = brought;
-    };
   }
 
   /** Only a device that fails as it is opened gets this far. */

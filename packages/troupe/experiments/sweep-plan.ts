@@ -1,5 +1,6 @@
-import { hasCode, isPlain, type Params, quote, storage, TroupeError } from "#core";
+import { isPlain, type Params, quote, storage, TroupeError } from "#core";
 import type { Troupe } from "#runtime";
+import { statusIfAny } from "../look-ups.ts";
 
 /** What a sweep varies. Its forks' ids follow from this, so the runs themselves are the record of its progress. */
 export interface SweepPlan {
@@ -52,8 +53,7 @@ const idsIn = (index: unknown): string[] => (Array.isArray(index) ? index.filter
 async function hasBegun(troupe: Troupe, id: string): Promise<boolean> {
   const plan = await planOf(troupe, id);
   const first = plan && variantsOf(plan)[0]?.runs[0];
-  const unlessUnknown = (error: unknown) => (hasCode(error, "UNKNOWN_RUN") ? false : Promise.reject(error as Error));
-  return first !== undefined && troupe.run(first).status().then(Boolean, unlessUnknown);
+  return first !== undefined && (await statusIfAny(troupe.run(first))) !== undefined;
 }
 
 /** Gives the plan that holds under this id. One whose first fork was refused gives way to its correction. */

@@ -1,5 +1,6 @@
-import { hasCode, type Params, quote, type RunStatus, storage, TroupeError } from "#core";
+import { type Params, quote, type RunStatus, storage, TroupeError } from "#core";
 import type { RunResult, Troupe } from "#runtime";
+import { statusIfAny } from "../look-ups.ts";
 import { type Spending, spendingOf } from "./spending.ts";
 import { planOf, type SweepPlan, variantsOf } from "./sweep-plan.ts";
 
@@ -99,12 +100,9 @@ export async function readSweep(troupe: Troupe, id: string): Promise<SweepReport
   const plan = await planOf(troupe, id);
   if (!plan) throw new TroupeError("UNKNOWN_SWEEP", `There is no sweep ${quote(id)}.`);
   const read = async (run: string): Promise<SweepRun> => {
-    try {
-      return await rowOf(troupe, await troupe.run(run).status());
-    } catch (error) {
-      if (!hasCode(error, "UNKNOWN_RUN")) throw error;
-      return { id: run, status: "unstarted", score: null, tokens: null, costUsd: null, ms: null };
-    }
+    const result = await statusIfAny(troupe.run(run));
+    if (result) return rowOf(troupe, result);
+    return { id: run, status: "unstarted", score: null, tokens: null, costUsd: null, ms: null };
   };
   const variants: Variant[] = [];
   for (const { params, runs } of variantsOf(plan)) {

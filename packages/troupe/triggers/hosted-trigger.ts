@@ -17,10 +17,10 @@ import {
   type Workflow,
 } from "#core";
 import { checkInput, type Troupe } from "#runtime";
-import type { HttpServer } from "./http.ts";
-import { hasEnded, hosts, statusIfAny } from "./look-ups.ts";
+import type { HttpServer } from "../http.ts";
+import { hasEnded, hosts, statusIfAny } from "../look-ups.ts";
+import { actorIdOf } from "./list.ts";
 import { listenWhileFirst } from "./single-listener.ts";
-import { actorIdOf } from "./trigger-list.ts";
 
 export interface TriggerNode {
   /** As `troupe.nodes()` gives it. */

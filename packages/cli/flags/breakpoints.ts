@@ -1,5 +1,5 @@
 import { Option } from "commander";
-import { repeated } from "./features/feature.ts";
+import { repeated } from "./values.ts";
 
 export interface BreakFlags {
   break?: string[] | false;

@@ -1,27 +1,9 @@
-import { createReadStream } from "node:fs";
 import { type ErrorCode, type Params, TroupeError } from "#troupe";
-import { messageOf } from "#troupe/internal";
+import { messageOf, quote } from "#troupe/internal";
+import { readBytes } from "../files.ts";
 
 /** Twice the largest value, which leaves room for indentation or UTF-16. */
 const MAX_FILE_MIB = 256;
-
-export async function readBytes(file: string, what: string, maxMib = MAX_FILE_MIB): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  try {
-    const stream = file === "-" ? process.stdin : createReadStream(file, { highWaterMark: 2 ** 20 });
-    for await (const chunk of stream as AsyncIterable<Buffer>) {
-      if ((size += chunk.length) > maxMib * 2 ** 20) break;
-      chunks.push(chunk);
-    }
-  } catch (cause) {
-    const { code = "" } = cause as NodeJS.ErrnoException;
-    const reason = { ENOENT: "there is no such file", EISDIR: "it is a folder" }[code] ?? messageOf(cause);
-    throw new TroupeError("FILE_NOT_FOUND", `${what} cannot be read: ${reason}.`, { cause });
-  }
-  if (size <= maxMib * 2 ** 20) return Buffer.concat(chunks);
-  throw new TroupeError("VALUE_TOO_LARGE", `${what} is larger than ${maxMib} MiB.`);
-}
 
 /** JSON starts with an ASCII character, so UTF-16 shows even without a byte-order mark. */
 function encodingOf([first, second]: Buffer): string {
@@ -30,7 +12,7 @@ function encodingOf([first, second]: Buffer): string {
 }
 
 async function readText(file: string, what: string, code: ErrorCode): Promise<string> {
-  const bytes = await readBytes(file, what);
+  const bytes = await readBytes(file, what, MAX_FILE_MIB);
   try {
     return new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);
   } catch (cause) {
@@ -79,8 +61,8 @@ export async function readPairs(
   for (const pair of pairs) {
     const [, name, json] = /^([^=]+)=(.*)$/s.exec(pair) ?? [];
     if (name === undefined)
-      throw new TroupeError("INVALID_ARGUMENT", `${flag} takes NAME=JSON, not ${JSON.stringify(pair)}.`);
-    if (read.has(name)) throw new TroupeError("INVALID_ARGUMENT", `${flag} names ${JSON.stringify(name)} twice.`);
+      throw new TroupeError("INVALID_ARGUMENT", `${flag} takes NAME=JSON, not ${quote(pair)}.`);
+    if (read.has(name)) throw new TroupeError("INVALID_ARGUMENT", `${flag} names ${quote(name)} twice.`);
     read.set(name, await readJson(json, `${flag} ${name}`, "INVALID_ARGUMENT"));
   }
   return Object.fromEntries(read);

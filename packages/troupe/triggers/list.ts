@@ -1,6 +1,6 @@
 import { type FiringsState, noFirings, type TriggerCounts } from "#actors";
 import type { Troupe } from "#runtime";
-import { hosts } from "./look-ups.ts";
+import { hosts } from "../look-ups.ts";
 
 export interface TriggerInfo extends TriggerCounts {
   workflow: string;

@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { type FeatureFlags, withFeatureFlags } from "./features/index.ts";
+import { type FeatureFlags, withFeatureFlags } from "../features/index.ts";
+import { count, nonEmpty } from "./values.ts";
 
 export interface NodeFlags extends FeatureFlags {
   name?: string;
@@ -11,21 +12,11 @@ export interface NodeFlags extends FeatureFlags {
 /** How long steps under way get when a node stops, or its run is paused. */
 export const DRAIN_MS = 30_000;
 
-export function count(text: string): number {
-  if (/^[1-9]\d{0,14}$/.test(text)) return Number(text);
-  throw new InvalidArgumentError("It must be a whole number, at least 1.");
-}
-
 function label(text: string, earlier: Record<string, string> = {}): Record<string, string> {
   const [, key, value] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
   if (key === undefined || value === undefined) throw new InvalidArgumentError("It must be KEY=VALUE.");
   if (Object.hasOwn(earlier, key) && earlier[key] !== value) throw new InvalidArgumentError("A key takes one value.");
   return { ...earlier, [key]: value };
-}
-
-export function nonEmpty(text: string): string {
-  if (text !== "") return text;
-  throw new InvalidArgumentError("It cannot be empty.");
 }
 
 const device = (name: string, earlier: string[] = []) => [...new Set([...earlier, nonEmpty(name)])];

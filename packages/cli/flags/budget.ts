@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from "commander";
 import type { Budget } from "#troupe";
-import { count } from "./node-flags.ts";
+import { count } from "./values.ts";
 
 export interface BudgetFlags {
   maxTokens?: number;

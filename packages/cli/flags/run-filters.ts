@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from "commander";
 import type { RunStatus } from "#troupe";
-import { nonEmpty } from "./node-flags.ts";
+import { nonEmpty } from "./values.ts";
 
 export interface RunFilterFlags {
   status?: RunStatus[];
