@@ -1,11 +1,10 @@
 // Bundles the console, with its libraries and fonts, into dist/packages/console.
-import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
+import { outdir, replace, root } from "./dist.mjs";
 
-const root = fileURLToPath(new URL("..", import.meta.url));
-export const consoleFolder = join(root, "dist", "packages", "console");
+const consoleFolder = join(outdir, "packages", "console");
 
 const { outputFiles, metafile } = await build({
   absWorkingDir: join(root, "packages", "console"),
@@ -34,10 +33,6 @@ const bundled = Object.keys(metafile.inputs).flatMap(
 );
 const licences = { path: "licences.txt", contents: [...new Set(bundled)].sort().map(licenceOf).join("\n\n") };
 
-mkdirSync(consoleFolder, { recursive: true });
-for (const { path, contents } of [...outputFiles, licences]) {
-  // Replaced in one move, so that a console that is being served never gives half a file.
-  const target = join(consoleFolder, basename(path));
-  writeFileSync(`${target}.${process.pid}.tmp`, contents);
-  renameSync(`${target}.${process.pid}.tmp`, target);
-}
+export const consoleFiles = [...outputFiles, licences].map(({ path, contents }) =>
+  replace(join(consoleFolder, basename(path)), contents),
+);

@@ -19,7 +19,7 @@ function run(command, ...args) {
 
 if (changedAt("node_modules/.package-lock.json") < changedAt("package-lock.json")) run("npm", "ci", "--include=dev");
 
-const builtAt = changedAt("dist/packages/troupe/index.js");
+const builtAt = changedAt("dist/packages/troupe/index.d.ts");
 const sources = ["packages", "actors"].flatMap((folder) =>
   readdirSync(join(root, folder), { recursive: true }).map((name) => join(folder, name)),
 );

@@ -1,0 +1,45 @@
+// Bundles the package's JavaScript into dist/.
+import { join } from "node:path";
+import { build } from "esbuild";
+import { consoleFiles } from "./build-console.mjs";
+import { outdir, removeStale, replace, root } from "./dist.mjs";
+import { oneMainChunk } from "./one-main-chunk.mjs";
+
+/** These are loaded by name, in threads. */
+const inThreads = [
+  "packages/compute/thread.ts",
+  "packages/formats/flows/jobs/index.ts",
+  "packages/formats/compositions/jobs/index.ts",
+  "actors/edge/jobs/index.ts",
+];
+
+// Node takes about a millisecond for each module that it loads, so hundreds of sources become a few chunks.
+const bundling = {
+  absWorkingDir: root,
+  entryPoints: [
+    "packages/troupe/index.ts",
+    "packages/troupe/testing/index.ts",
+    "packages/troupe/files/formats.ts",
+    "packages/server/index.ts",
+    "packages/cli/main.ts",
+    ...inThreads,
+  ],
+  outbase: ".",
+  outdir,
+  chunkNames: "chunks/[name]-[hash]",
+  conditions: ["troupe-source"],
+  packages: "external",
+  platform: "node",
+  format: "esm",
+  target: "node20",
+  bundle: true,
+  splitting: true,
+  write: false,
+  logLevel: "warning",
+};
+const plugins = [await oneMainChunk(bundling, "packages/troupe/index.ts", inThreads)];
+const { outputFiles } = await build({ ...bundling, plugins });
+// An entry is written after the chunks that it names.
+const isChunk = ({ path }) => Number(path.startsWith(join(outdir, "chunks")));
+const written = outputFiles.sort((a, b) => isChunk(b) - isChunk(a)).map(({ path, text }) => replace(path, text));
+removeStale(".js", [...written, ...consoleFiles]);
