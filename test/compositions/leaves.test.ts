@@ -1,7 +1,7 @@
+import { Piscina } from "piscina";
 import { agent, executor, load, mcp, workflow } from "troupe";
 import { scriptedModel, simulate } from "troupe/testing";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { ComputePool } from "#compute";
 import { modelServer } from "../support/model-servers.ts";
 import { ROOT } from "../support/processes.ts";
 import { newStore } from "../support/stores.ts";
@@ -191,7 +191,7 @@ test("tools come from an MCP server", async () => {
 });
 
 test("a large merge, and reading from it, go to the compute pool; small ones do not", async () => {
-  const job = vi.spyOn(ComputePool.prototype, "job");
+  const job = vi.spyOn(Piscina.prototype, "run");
   onTestFinished(() => job.mockRestore());
   const rows = (id) => echoing(id, { count: "${input}" });
   const pack = packOf([

@@ -1,10 +1,10 @@
-import { agent, open, systemCredentials, tool } from "troupe";
+import { agent, open, tool } from "troupe";
 import { simulate } from "troupe/testing";
 import { afterEach, expect, test, vi } from "vitest";
+import { systemCredentials } from "#models";
 import { KEY, modelServer } from "../support/model-servers.ts";
 import { alone, MODELS, runAgent, runCall } from "./support.ts";
 
-// A test must not touch the keyring of whoever runs it.
 vi.mock("@napi-rs/keyring", () => ({
   AsyncEntry: function (service, name) {
     if (name === "BROKEN_KEY") throw new Error("No secret service.");
