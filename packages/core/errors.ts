@@ -1,9 +1,9 @@
 /** Stable codes; `docs/errors.md` says what each means. */
 export type ErrorCode =
-  | "ACTION_REFUSED"
-  | "ADDRESS_UNAVAILABLE"
   | "ACCESS_DENIED"
+  | "ACTION_REFUSED"
   | "ADDRESS_REFUSED"
+  | "ADDRESS_UNAVAILABLE"
   | "ALREADY_ANSWERED"
   | "ALREADY_HANDLED"
   | "BROKER_UNAVAILABLE"
@@ -21,9 +21,9 @@ export type ErrorCode =
   | "DEVICE_UNAVAILABLE"
   | "EDIT_FAILED"
   | "EXECUTOR_FAILED"
+  | "EXPIRED"
   | "EXPRESSION_FAILED"
   | "FILE_EXISTS"
-  | "EXPIRED"
   | "FILE_NOT_FOUND"
   | "FORK_FORBIDDEN"
   | "GRAPH_CHANGED"
@@ -67,8 +67,8 @@ export type ErrorCode =
   | "REVIEW_UNAVAILABLE"
   | "ROUTING_FAILED"
   | "RUN_ENDED"
-  | "SERVER_TOO_OLD"
   | "RUN_PRUNED"
+  | "SERVER_TOO_OLD"
   | "SERVER_UNREACHABLE"
   | "SHARED_TYPE"
   | "STORE_CORRUPT"
@@ -79,9 +79,9 @@ export type ErrorCode =
   | "TEMPLATE_FAILED"
   | "TIMEOUT"
   | "TLS_FAILED"
+  | "TOKEN_REQUIRED"
   | "TOOL_DENIED"
   | "TOOL_FAILED"
-  | "TOKEN_REQUIRED"
   | "UNKNOWN_ADAPTER"
   | "UNKNOWN_DEVICE"
   | "UNKNOWN_MODEL"
@@ -216,3 +216,9 @@ export function fault(code: ErrorCode, message: string): ErrorInfo {
 export function hasCode(thrown: unknown, code: ErrorCode): boolean {
   return thrown instanceof TroupeError && thrown.code === code;
 }
+
+/** Whether it is a failure of the store that waiting will not mend, so that those who await a run should hear of it. */
+export const isLasting = (thrown: unknown): thrown is TroupeError =>
+  thrown instanceof TroupeError && thrown.code !== "STORE_UNAVAILABLE";
+
+export const closedError = (): TroupeError => new TroupeError("CLOSED", "This troupe has been closed.");

@@ -5,8 +5,8 @@ export function andThen<T, Next>(value: Eventual<T>, then: (value: T) => Eventua
   return value instanceof Promise ? value.then(then) : then(value);
 }
 
-/** Takes any library's promise for one. */
-export function eventual(value: unknown): Eventual<unknown> {
+/** For what a user's function returns: another library's promise becomes a native one. */
+export function toEventual(value: unknown): Eventual<unknown> {
   return typeof (value as Partial<PromiseLike<unknown>> | undefined)?.then === "function" ? Promise.resolve(value) : value;
 }
 

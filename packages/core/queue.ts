@@ -17,10 +17,3 @@ export function dequeue<T>(queue: Queue<T>): T | undefined {
   }
   return item;
 }
-
-/** The map's value for `key`, which `create` makes if there is none. */
-export function ensure<K, V>(map: Map<K, V>, key: K, create: () => V): V {
-  let value = map.get(key);
-  if (value === undefined) map.set(key, (value = create()));
-  return value;
-}

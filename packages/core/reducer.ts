@@ -2,7 +2,7 @@ import type { ActorLogic, AnyActorScope, EventObject, TransitionSnapshot } from 
 
 export type Reducer<Context, Event extends EventObject> = ActorLogic<TransitionSnapshot<Context>, Event, Context>;
 
-/** XState's `fromTransition`, but for its spread of the last snapshot, which costs more than most transitions do. */
+/** Like XState's `fromTransition`, without its spread of the last snapshot, which costs more than most transitions. */
 export function fromReducer<Context, Event extends EventObject>(
   reduce: (context: Context, event: Event, scope: Pick<AnyActorScope, "defer">) => Context,
 ): Reducer<Context, Event> {

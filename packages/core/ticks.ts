@@ -18,6 +18,6 @@ export function soon(callback: () => void): void {
 const RESOLVED = Promise.resolve();
 
 /** Like `queueMicrotask`, without the async resource that Node makes for each of those. */
-export function next(callback: () => unknown): void {
+export function microtask(callback: () => unknown): void {
   void RESOLVED.then(callback);
 }

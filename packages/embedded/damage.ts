@@ -5,8 +5,7 @@ import { TroupeError } from "#core";
 /** A store begins with two pages that describe it. */
 const SMALLEST_BYTES = 2 * 4096;
 
-const damaged = (path: string) =>
-  new TroupeError("STORE_CORRUPT", `${path} is damaged, or was cut short.`);
+const damaged = (path: string) => new TroupeError("STORE_CORRUPT", `${path} is damaged, or was cut short.`);
 
 /** LMDB crashes the process on a file that is not its own, so its mark is checked first. */
 export function checkStoreFile(path: string): void {
@@ -29,14 +28,18 @@ const READ_ALL = `
   for (const row of db.getRange());
   db.transactionSync(() => (db.putSync(["probe"], Buffer.alloc(2 ** 20)), ABORT));`;
 /** Any other signal came from outside, and says nothing of the store. */
-const CRASHES = new Set<NodeJS.Signals | null>(["SIGBUS", "SIGSEGV", "SIGABRT"]);
+const CRASHES = new Set(["SIGBUS", "SIGSEGV", "SIGABRT"]);
 
 /** LMDB crashes on a file that was cut short, so another process reads it first, for as long as we can wait. */
 export async function checkPages(path: string): Promise<void> {
   checkStoreFile(path);
   if (statSync(path).size === 0) return;
-  const { spawnSync } = await import("node:child_process");
+  const { execFile } = await import("node:child_process");
   const args = ["--eval", READ_ALL, createRequire(import.meta.url).resolve("lmdb"), path];
-  const { signal, error, stderr } = spawnSync(process.execPath, args, { timeout: READ_MS, encoding: "utf8" });
-  if (!error && (CRASHES.has(signal) || /MDB_(CORRUPTED|PAGE_NOTFOUND|INVALID)/.test(stderr))) throw damaged(path);
+  const isDamaged = await new Promise<boolean>((resolve) =>
+    execFile(process.execPath, args, { timeout: READ_MS }, (error, _, stderr) =>
+      resolve(CRASHES.has(error?.signal ?? "") || /MDB_(CORRUPTED|PAGE_NOTFOUND|INVALID)/.test(stderr)),
+    ),
+  );
+  if (isDamaged) throw damaged(path);
 }

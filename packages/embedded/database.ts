@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 import type * as Lmdb from "lmdb";
-import { isObject, soon, TroupeError } from "#core";
+import { closedError, isObject, soon } from "#core";
 import { freeBytes, storeError, storeFileIn } from "./disk.ts";
 
 /** The first part says what a row is. All share one tree, so that a commit touches few pages. */
@@ -59,7 +59,7 @@ export class Database {
   }
 
   #checkOpen(): void {
-    if (this.#closed) throw new TroupeError("CLOSED", "This troupe has been closed.");
+    if (this.#closed) throw closedError();
   }
 
   /** Lets the next reads see what other processes have committed. */

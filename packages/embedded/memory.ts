@@ -1,12 +1,12 @@
 import {
   type Backend,
   type Clock,
+  closedError,
   type Commands,
   type Consumer,
   ensure,
   type JournalRecord,
   type QueuedCommand,
-  TroupeError,
 } from "#core";
 import { LocalBus } from "./local-bus.ts";
 
@@ -39,7 +39,7 @@ export class MemoryStore {
     /** Like a real store, it answers in a later turn, and not at all once the connection is closed. */
     const later = async <T>(work: () => T): Promise<T> => {
       await new Promise(setImmediate);
-      if (!connection.open) throw new TroupeError("CLOSED", "This troupe has been closed.");
+      if (!connection.open) throw closedError();
       return work();
     };
 

@@ -3,7 +3,7 @@ import { type Commands, type Consumer, FAMILY_LENGTH, type QueuedCommand, type S
 import type { Connection } from "./connection.ts";
 import { guarded } from "./errors.ts";
 import type { Objects } from "./objects.ts";
-import type { Layout, Stream } from "./streams.ts";
+import { lastToken, type Layout, type Stream } from "./streams.ts";
 import { Timers } from "./timers.ts";
 import { joinQueue, reply } from "./work-queue.ts";
 
@@ -83,7 +83,7 @@ export class CommandQueue implements Commands {
   }
 
   #deliver(consumer: Consumer, message: JsMsg): void {
-    const run = message.subject.slice(message.subject.lastIndexOf(".") + 1);
+    const run = lastToken(message.subject);
     const settle = (answer: () => void) => void (this.#inHand.delete(message) && reply(answer));
     const retry = (delayMs: number) => settle(() => message.nak(delayMs));
     this.#inHand.add(message);

@@ -1,9 +1,9 @@
 import type { LaneRecord, Lanes, Position } from "#core";
 import type { Connection } from "./connection.ts";
-import { apiCodeOf, guarded, NO_STREAM, storeError } from "./errors.ts";
+import { guarded } from "./errors.ts";
 import { OBJECT_HEADER, type Objects } from "./objects.ts";
 import { StreamReader } from "./stream-reader.ts";
-import { ensureStream, type Layout } from "./streams.ts";
+import { ensureStream, infoOf, lastToken, type Layout } from "./streams.ts";
 
 /** No run has this key. */
 const OWNER = "=outbox";
@@ -27,11 +27,8 @@ export class NatsLanes implements Lanes {
     return `${this.layout.outbox.prefix}.${lane}`;
   }
 
-  async #info(subjects?: string) {
-    const query = subjects === undefined ? {} : { subjects_filter: subjects };
-    return this.connection.manager.streams
-      .info(this.layout.outbox.name, query)
-      .catch((error: unknown) => (apiCodeOf(error) === NO_STREAM ? undefined : Promise.reject(storeError(error))));
+  #info(subjects?: string) {
+    return infoOf(this.connection, this.layout.outbox.name, subjects);
   }
 
   async add(lane: string, bytes: Uint8Array): Promise<void> {
@@ -45,11 +42,7 @@ export class NatsLanes implements Lanes {
     const message = await this.#reader.next(this.#subjectOf(lane), after);
     if (!message) return undefined;
     const { subject, seq: position } = message;
-    const record = {
-      lane: subject.slice(subject.lastIndexOf(".") + 1),
-      position,
-      bytes: await this.objects.unwrap(message),
-    };
+    const record = { lane: lastToken(subject), position, bytes: await this.objects.unwrap(message) };
     const object = message.headers?.get(OBJECT_HEADER);
     if (object) this.#wrapped.set(record, object);
     return record;
@@ -71,6 +64,6 @@ export class NatsLanes implements Lanes {
 
   async list(): Promise<string[]> {
     const subjects = Object.keys((await this.#info(this.#subjectOf()))?.state.subjects ?? {});
-    return subjects.map((subject) => subject.slice(subject.lastIndexOf(".") + 1));
+    return subjects.map(lastToken);
   }
 }

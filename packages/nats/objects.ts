@@ -2,9 +2,9 @@ import { createHash } from "node:crypto";
 import { headers, type MsgHdrs, nuid, type ObjectStore, StorageType } from "nats";
 import { type Blobs, digest, TroupeError } from "#core";
 import type { Connection } from "./connection.ts";
-import { apiCodeOf, guarded, NO_STREAM, storeError, WRONG_LAST_SEQUENCE } from "./errors.ts";
+import { apiCodeOf, guarded, WRONG_LAST_SEQUENCE } from "./errors.ts";
 import { type Stored, StreamReader } from "./stream-reader.ts";
-import type { Layout } from "./streams.ts";
+import { infoOf, type Layout } from "./streams.ts";
 
 /** Names the object that holds a message's bytes, when they are too many for a message. */
 export const OBJECT_HEADER = "Troupe-Object";
@@ -120,10 +120,7 @@ export class Objects implements Blobs {
   /** Whether the namespace has ever stored an object. */
   async exist(): Promise<boolean> {
     if (this.#store) return true;
-    return this.connection.manager.streams.info(`OBJ_${this.layout.bucket}`).then(
-      () => true,
-      (error: unknown) => (apiCodeOf(error) === NO_STREAM ? false : Promise.reject(storeError(error))),
-    );
+    return (await infoOf(this.connection, `OBJ_${this.layout.bucket}`)) !== undefined;
   }
 
   async #names(): Promise<string[]> {

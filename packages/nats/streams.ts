@@ -1,7 +1,7 @@
-import { DiscardPolicy, nanos, RetentionPolicy, StorageType, type StreamConfig } from "nats";
+import { DiscardPolicy, nanos, RetentionPolicy, StorageType, type StreamConfig, type StreamInfo } from "nats";
 import { checkFormatVersion, FORMAT_VERSION, storageKey, TroupeError } from "#core";
 import type { Connection } from "./connection.ts";
-import { apiCodeOf, isUnheard, NO_MESSAGE, NO_STREAM, NOT_ENABLED_FOR_ACCOUNT } from "./errors.ts";
+import { apiCodeOf, isUnheard, NO_MESSAGE, NO_STREAM, NOT_ENABLED_FOR_ACCOUNT, storeError } from "./errors.ts";
 import { checkServerFor, createReplicated } from "./replicas.ts";
 
 export interface Stream {
@@ -156,3 +156,13 @@ export async function ensureStreams(connection: Connection, options: LayoutOptio
 export async function ensureStream(connection: Connection, layout: Layout, kind: Kind): Promise<void> {
   if (!(await configOf(connection, layout[kind].name))) await create(connection, kind, layout[kind], layout.replicas);
 }
+
+/** Gives nothing if there is no such stream. With `subjects`, it also counts the messages on each that matches. */
+export function infoOf({ manager }: Connection, name: string, subjects?: string): Promise<StreamInfo | undefined> {
+  return manager.streams.info(name, subjects === undefined ? {} : { subjects_filter: subjects }).catch((error: unknown) => {
+    if (apiCodeOf(error) !== NO_STREAM) throw storeError(error);
+    return undefined;
+  });
+}
+
+export const lastToken = (subject: string): string => subject.slice(subject.lastIndexOf(".") + 1);

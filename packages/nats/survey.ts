@@ -1,10 +1,10 @@
-import { nanos, type PeerInfo, RequestStrategy, type StreamInfo } from "nats";
+import { nanos, type PeerInfo, RequestStrategy } from "nats";
 import { isObject } from "#core";
 import { checkOptions } from "./backend.ts";
 import { type Connection, connectTo, REQUEST_MS } from "./connection.ts";
-import { apiCodeOf, guarded, NO_STREAM } from "./errors.ts";
+import { guarded } from "./errors.ts";
 import type { ConnectionOptions } from "./options.ts";
-import { locate, streamNames } from "./streams.ts";
+import { infoOf, locate, streamNames } from "./streams.ts";
 
 export interface ServerFacts {
   name: string;
@@ -81,13 +81,9 @@ async function askServers({ nats }: Connection, domain: string | undefined): Pro
 const isBehind = ({ offline, current, active }: PeerInfo) =>
   offline || (!current && (active === 0 || active > nanos(REQUEST_MS)));
 
-async function streamsOf({ manager }: Connection, bucket: string): Promise<StreamFacts[]> {
-  const infoOf = (name: string) =>
-    manager.streams.info(name).catch((error: unknown): StreamInfo[] => {
-      if (apiCodeOf(error) !== NO_STREAM) throw error;
-      return [];
-    });
-  return (await Promise.all(streamNames(bucket).map(infoOf))).flat().map(({ config, state, cluster }) => ({
+async function streamsOf(connection: Connection, bucket: string): Promise<StreamFacts[]> {
+  const infos = await Promise.all(streamNames(bucket).map((name) => infoOf(connection, name)));
+  return infos.filter((info) => info !== undefined).map(({ config, state, cluster }) => ({
     name: config.name,
     replicas: config.num_replicas,
     hasLeader: config.num_replicas === 1 || Boolean(cluster?.leader),

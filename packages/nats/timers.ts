@@ -2,7 +2,7 @@ import type { JsMsg } from "nats";
 import { decodeRecord, encodeRecord, type QueuedCommand } from "#core";
 import type { Connection } from "./connection.ts";
 import { guarded } from "./errors.ts";
-import type { Stream } from "./streams.ts";
+import { lastToken, type Stream } from "./streams.ts";
 import { joinQueue, reply } from "./work-queue.ts";
 
 type Timer = QueuedCommand & { at: number };
@@ -47,7 +47,7 @@ export class Timers {
           horizon.name,
           this.leaseMs,
           (message) => void this.#check(horizon, message).catch(() => reply(() => message.nak(RETRY_MS))),
-          (subject) => Number(subject.split(".").at(-1)) - Date.now() > horizon.beyondMs,
+          (subject) => Number(lastToken(subject)) - Date.now() > horizon.beyondMs,
         ),
       ),
     );

@@ -6,7 +6,8 @@ const pool = Buffer.alloc(4096);
 let used = pool.length;
 
 /**
- * Begins with the time, so that runs which are under way together lie together in a store, and a commit writes few pages.
+ * Forty bits of time, in steps of 4 ms, and forty random ones. Runs that are under way together then lie together in a
+ * store, and a commit writes few pages.
  */
 export function newRunId(): string {
   let time = "";

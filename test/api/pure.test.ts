@@ -3,6 +3,7 @@ import { workflow } from "troupe";
 import { simulate } from "troupe/testing";
 import { describe, expect, test } from "vitest";
 import { latch, line, never, node, pass } from "../support/graphs.ts";
+import { start } from "../support/processes.ts";
 import { rawNats } from "../support/storage.ts";
 import { BACKENDS, newStore } from "../support/stores.ts";
 
@@ -150,4 +151,27 @@ test.each(["before", "after"])("a crash %s a pure chain's append leaves each ste
   expect(await simulation.output()).toEqual({ at: new Date(200) });
   expect(simulation.crashes).toBe(1);
   expect((await simulation.history()).filter(({ type }) => type === "executor.completed")).toHaveLength(201);
+});
+
+test("a process that is killed in a chain that its owner runs leaves each step in the history once", async () => {
+  const { options, client } = newStore("embedded");
+  const script = `
+    import { executor, open, workflow } from "troupe";
+    const step = executor({ id: "step", pure: true, execute: (n) => n + 1 });
+    const graph = workflow("w", { maxMessages: 1e9 }).start(step).edge(step, step, { when: () => true }).build();
+    await (await open(${JSON.stringify(options)})).start(graph, 0, { id: "r" });
+    console.log("started");`;
+  const owner = start(process.execPath, ["--input-type=module", "--eval", script]);
+  await owner.printed("started");
+  const run = (await client()).run("r");
+  await expect.poll(async () => (await run.status()).seq).toBeGreaterThan(100);
+  await owner.kill();
+
+  const last = (await run.status()).seq + 100;
+  const step = node("step", (n) => (n < last ? n + 1 : undefined), { pure: true });
+  const graph = workflow("w").start(step);
+  await run.resume(graph.edge(step, step, { when: () => true }).build());
+  expect((await run.result()).status).toBe("done");
+  const results = (await run.history()).filter(({ type }) => type === "executor.completed").map(({ data }) => data);
+  expect(results).toEqual([...Array.from({ length: last }, (_, index) => index + 1), undefined]);
 });

@@ -1,7 +1,7 @@
 import { TroupeError } from "../errors.ts";
-import { andThen, eventual } from "../eventual.ts";
+import { andThen, toEventual } from "../eventual.ts";
+import { ensure } from "../maps.ts";
 import { nameProblem, quote } from "../names.ts";
-import { ensure } from "../queue.ts";
 import { budgetProblem } from "../run/usage.ts";
 import { isObject, isPlain } from "../values/plain.ts";
 import { addToCatalog } from "./catalog.ts";
@@ -177,7 +177,7 @@ class Assembly {
         if (part.on !== undefined && part.on !== "error") this.faults.push('An edge\'s "on" can only be "error".');
         const when = this.#callback(part.when, "An edge's when");
         const to = this.#ids([part.to], "edge");
-        const select = when && ((value: unknown) => andThen(eventual(when(value)), (holds) => (holds ? to : [])));
+        const select = when && ((value: unknown) => andThen(toEventual(when(value)), (holds) => (holds ? to : [])));
         return this.#connect(part.on === "error" ? "error" : "edge", part.from, to, select);
       }
       case "fanOut": {

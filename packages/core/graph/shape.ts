@@ -1,3 +1,4 @@
+import { ensure } from "../maps.ts";
 import { digest, quote } from "../names.ts";
 import type { Budget } from "./context.ts";
 import type { Home, Place, Rate } from "./limits.ts";
@@ -114,9 +115,7 @@ const signatures = new WeakMap<GraphShape, string>();
 
 /** Equal for two graphs exactly when one can take over the other's runs. Function bodies do not count. */
 export function signatureOf(shape: GraphShape): string {
-  const signature = signatures.get(shape) ?? digest(facts(shape).join("\n")).slice(0, 22);
-  signatures.set(shape, signature);
-  return signature;
+  return ensure(signatures, shape, () => digest(facts(shape).join("\n")).slice(0, 22));
 }
 
 export function describeDifference(stored: GraphShape, current: GraphShape): string {

@@ -1,5 +1,6 @@
 import type { Executor } from "../graph/executor.ts";
 import type { GraphShape } from "../graph/shape.ts";
+import { ensure } from "../maps.ts";
 import { checkName, digest, quote } from "../names.ts";
 
 export const ACTOR_PREFIX = "actor:";
@@ -11,9 +12,7 @@ const families = new Map<string, string>();
 
 export function familyOf(name: string): string {
   if (families.size > 1000) families.clear();
-  const family = families.get(name) ?? digest(name).slice(0, FAMILY_LENGTH);
-  families.set(name, family);
-  return family;
+  return ensure(families, name, () => digest(name).slice(0, FAMILY_LENGTH));
 }
 
 /** The queues of workflows that are made from data, where a node that has no files looks for work. */

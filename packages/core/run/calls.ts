@@ -4,21 +4,8 @@ import { quote } from "../names.ts";
 import { type Packed, PACKED_UNDEFINED } from "../values/codec.ts";
 import { complete, failWait } from "./closing.ts";
 import { writeToActor } from "./letters.ts";
-import {
-  actorOf,
-  type Caller,
-  callerOf,
-  type CallWait,
-  certain,
-  type CodeRef,
-  graphOf,
-  ROOT_SCOPE,
-  type RunState,
-  type Scope,
-  scopeOf,
-  type Task,
-  waitOf,
-} from "./state.ts";
+import { actorOf, callerOf, certain, graphOf, ROOT_SCOPE, scopeOf, waitOf } from "./lookups.ts";
+import type { Caller, CallWait, CodeRef, RunState, Scope, Task } from "./state.ts";
 import { addTask } from "./tasks.ts";
 import type { Transition } from "./transition.ts";
 

@@ -1,17 +1,9 @@
 import type { ErrorInfo } from "../errors.ts";
 import { removeDeadline } from "./deadlines.ts";
 import { abandonCurrentMessage } from "./inbox.ts";
+import { logOf, ROOT_SCOPE } from "./lookups.ts";
 import { reportedBy } from "./shared.ts";
-import {
-  type Child,
-  type Completion,
-  logOf,
-  ROOT_SCOPE,
-  type RunState,
-  type Scope,
-  type Task,
-  type WaitRef,
-} from "./state.ts";
+import type { Child, Completion, RunState, Scope, Task, WaitRef } from "./state.ts";
 import { removeTask, setAlarm } from "./tasks.ts";
 import type { Transition } from "./transition.ts";
 

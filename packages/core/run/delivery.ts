@@ -1,24 +1,16 @@
 import { describeError, fault } from "../errors.ts";
 import { describeJoin, type GraphShape, type JoinShape, reachableFrom } from "../graph/shape.ts";
+import { ensure } from "../maps.ts";
 import { quote } from "../names.ts";
-import { dequeue, emptyQueue, ensure, type Queue, sizeOf } from "../queue.ts";
+import { dequeue, emptyQueue, type Queue, sizeOf } from "../queue.ts";
 import { type Packed, PACKED_UNDEFINED } from "../values/codec.ts";
 import { returnTo } from "./calls.ts";
 import { closeScope, endRun, failScope } from "./closing.ts";
 import type { Send, Writes } from "./entries.ts";
 import { currentMessage } from "./letters.ts";
+import { callerOf, certain, graphOf, scopeOf, waitOf } from "./lookups.ts";
 import { applyWrite } from "./shared.ts";
-import {
-  callerOf,
-  certain,
-  graphOf,
-  type Message,
-  type RunState,
-  type Scope,
-  scopeOf,
-  type Task,
-  waitOf,
-} from "./state.ts";
+import type { Message, RunState, Scope, Task } from "./state.ts";
 import { addTask } from "./tasks.ts";
 import type { Transition } from "./transition.ts";
 import { charge } from "./usage.ts";

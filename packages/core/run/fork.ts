@@ -1,10 +1,11 @@
-import { ensure } from "../queue.ts";
+import { ensure } from "../maps.ts";
 import { unpack } from "../values/codec.ts";
 import { withdrawWait } from "./closing.ts";
 import { noCommands } from "./commands.ts";
 import type { Edit, Forked } from "./entries.ts";
+import { newActor, scopeOf, waitOf } from "./lookups.ts";
 import { recordAll } from "./reports.ts";
-import { newActor, type RunState, scopeOf, waitOf } from "./state.ts";
+import type { RunState } from "./state.ts";
 import type { Transition } from "./transition.ts";
 
 function edit(state: RunState, change: Edit): void {

@@ -6,19 +6,8 @@ import { pack, type Packed } from "../values/codec.ts";
 import { actorQueue, queueOf } from "./addresses.ts";
 import { failWait } from "./closing.ts";
 import type { Terms } from "./entries.ts";
-import {
-  type Caller,
-  callerOf,
-  type CallWait,
-  certain,
-  type Envelope,
-  ROOT_SCOPE,
-  type RunState,
-  scopeOf,
-  shapeOfTask,
-  type Task,
-  waitOf,
-} from "./state.ts";
+import { callerOf, certain, ROOT_SCOPE, scopeOf, shapeOfTask, waitOf } from "./lookups.ts";
+import type { Caller, CallWait, Envelope, RunState, Task } from "./state.ts";
 import type { Transition } from "./transition.ts";
 import { budgetLeft } from "./usage.ts";
 

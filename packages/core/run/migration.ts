@@ -2,7 +2,8 @@ import { describeJoin, type GraphShape, nodeOf, signatureOf } from "../graph/sha
 import { quote } from "../names.ts";
 import { type Packed, unpack } from "../values/codec.ts";
 import type { Migrated } from "./entries.ts";
-import { certain, graphOf, newActor, ROOT_SCOPE, type RunState, type Scope, scopeOf } from "./state.ts";
+import { certain, graphOf, newActor, ROOT_SCOPE, scopeOf } from "./lookups.ts";
+import type { RunState, Scope } from "./state.ts";
 import { setAlarm } from "./tasks.ts";
 import type { Transition } from "./transition.ts";
 

@@ -4,7 +4,8 @@ import { quote } from "../names.ts";
 import { NO_LIMITS, pack, unpack } from "../values/codec.ts";
 import { type Fields, isPlain, setField } from "../values/plain.ts";
 import type { SharedWrite } from "./entries.ts";
-import { ROOT_SCOPE, type RunState } from "./state.ts";
+import { ROOT_SCOPE } from "./lookups.ts";
+import type { RunState } from "./state.ts";
 
 /** The value of a shared key after a write. It may change `current` in place. */
 export function applyWrite(current: unknown, { op, key, operand }: SharedWrite): unknown {

@@ -1,7 +1,8 @@
 import type { Place } from "../graph/limits.ts";
 import type { Version } from "../graph/shape.ts";
 import { awaitedActors } from "./letters.ts";
-import { pathOf, type RunState, type Task, type Wait } from "./state.ts";
+import { pathOf } from "./lookups.ts";
+import type { RunState, Task, Wait } from "./state.ts";
 
 export type RunStatus = "running" | "waiting" | "paused" | "done" | "failed" | "cancelled";
 

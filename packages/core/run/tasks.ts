@@ -1,6 +1,8 @@
-import { dequeue, ensure } from "../queue.ts";
+import { ensure } from "../maps.ts";
+import { dequeue } from "../queue.ts";
 import { addDeadline, removeDeadline } from "./deadlines.ts";
-import { actorOf, addressOf, newActor, type RunState, type Scope, scopeOf, shapeOfTask, type Task } from "./state.ts";
+import { actorOf, addressOf, newActor, scopeOf, shapeOfTask } from "./lookups.ts";
+import type { RunState, Scope, Task } from "./state.ts";
 import type { Transition } from "./transition.ts";
 
 export type NewTask = Pick<Task, "node" | "message" | "from" | "caller" | "guest" | "delivery" | "sentAt">;

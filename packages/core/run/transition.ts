@@ -2,7 +2,8 @@ import type { ErrorInfo } from "../errors.ts";
 import type { Usage } from "../graph/context.ts";
 import type { Packed } from "../values/codec.ts";
 import type { Outcome } from "./entries.ts";
-import { type Completion, pathOf, type RunState, type Task } from "./state.ts";
+import { pathOf } from "./lookups.ts";
+import type { Completion, RunState, Task } from "./state.ts";
 
 /** What the run's owner must do once the entry is stored. */
 export type Effect =

@@ -1,12 +1,13 @@
 import { fault } from "../errors.ts";
 import type { Budget, Usage } from "../graph/context.ts";
+import { ensure } from "../maps.ts";
 import { quote } from "../names.ts";
-import { ensure } from "../queue.ts";
 import { isPlain } from "../values/plain.ts";
 import { failScope } from "./closing.ts";
 import type { Charges } from "./entries.ts";
 import { currentMessage } from "./letters.ts";
-import { type Amounts, graphOf, pathOf, ROOT_SCOPE, type RunState, type Scope, scopeOf, type Task } from "./state.ts";
+import { graphOf, pathOf, ROOT_SCOPE, scopeOf } from "./lookups.ts";
+import type { Amounts, RunState, Scope, Task } from "./state.ts";
 import type { Transition } from "./transition.ts";
 
 /** What a run has used, and the budgets that bound it. */

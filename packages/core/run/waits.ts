@@ -1,15 +1,17 @@
 import { fault } from "../errors.ts";
+import { ensure } from "../maps.ts";
 import { quote } from "../names.ts";
-import { dequeue, emptyQueue, ensure, sizeOf } from "../queue.ts";
+import { dequeue, emptyQueue, sizeOf } from "../queue.ts";
 import type { Packed } from "../values/codec.ts";
 import { advanceCall } from "./calls.ts";
 import { complete } from "./closing.ts";
 import { addDeadline } from "./deadlines.ts";
 import type { CallTarget, WaitRequest } from "./entries.ts";
-import { logOf, type RunState, type Task, type Wait, waitOf, type WaitRef } from "./state.ts";
+import { logOf, waitOf } from "./lookups.ts";
+import type { RunState, Task, Wait, WaitRef } from "./state.ts";
 import type { Transition } from "./transition.ts";
 
-export const targetName = (target: CallTarget): string => (target.in === "guest" ? target.shape.id : target.id);
+const targetName = (target: CallTarget): string => (target.in === "guest" ? target.shape.id : target.id);
 
 const channelOf = (state: RunState, name: string) =>
   ensure(state.signals, name, () => ({ early: emptyQueue<Packed>(), receivers: [] }));

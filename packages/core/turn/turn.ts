@@ -4,7 +4,7 @@ import { conform } from "../graph/schema.ts";
 import { quote } from "../names.ts";
 import type { Action, Completed, Failed, WaitRequest } from "../run/entries.ts";
 import type { Completion } from "../run/state.ts";
-import { next } from "../ticks.ts";
+import { microtask } from "../ticks.ts";
 import { pack, type Packed, unpack } from "../values/codec.ts";
 import { Causes } from "./causes.ts";
 import { TurnContext } from "./context.ts";
@@ -287,6 +287,6 @@ export class Turn implements TurnControl {
 export const runInline: TurnRunner = (executor, input, memory, host) => {
   const turn = new Turn(executor, input, memory, host);
   // Not at once: the caller must hold the control before the first output.
-  next(() => turn.run());
+  microtask(() => turn.run());
   return turn;
 };

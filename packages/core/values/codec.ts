@@ -26,7 +26,8 @@ const TAG_BYTES = Buffer.from(TAG);
 const scratch = Buffer.allocUnsafeSlow(1024);
 const KEPT_BUFFER_BYTES = 2 ** 20;
 
-const asBuffer = (bytes: Uint8Array) =>
+/** The same memory, with Buffer's methods. */
+export const asBuffer = (bytes: Uint8Array): Buffer =>
   Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
 
 /** Plain MessagePack, for data that is known to be portable. */

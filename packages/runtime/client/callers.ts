@@ -11,6 +11,7 @@ import {
   type Executor,
   isDefinition,
   isKeyed,
+  isLasting,
   type Outcome,
   pack,
   quote,
@@ -178,8 +179,7 @@ export class Callers {
         );
       if (senders.length > 0 && !(await hosted())) for (const sender of senders) sender.resolve({});
     } catch (error) {
-      if (error instanceof TroupeError && error.code !== "STORE_UNAVAILABLE")
-        hear(audience, { type: "failure", error });
+      if (isLasting(error)) hear(audience, { type: "failure", error });
     }
     audience.polling = false;
   }

@@ -1,4 +1,5 @@
 import {
+  closedError,
   describeDifference,
   describePlace,
   ensure,
@@ -26,8 +27,6 @@ import { Recipes } from "../store/recipes.ts";
 import { RunStore } from "../store/run-store.ts";
 import { storageOn } from "../store/storage.ts";
 import { Callers } from "./callers.ts";
-
-const closedError = () => new TroupeError("CLOSED", "This troupe has been closed.");
 
 export function graphChanged(state: RunState, workflow: Workflow): TroupeError {
   const refused = state.unmovable.has(workflow.signature) ? "Migrating it failed, as its history says. " : "";

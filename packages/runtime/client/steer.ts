@@ -2,6 +2,7 @@ import {
   appliedCommand,
   conform,
   conformToJsonSchema,
+  entryTime,
   type JsonSchema,
   quote,
   type Request,
@@ -60,7 +61,7 @@ export async function steer(
         await store.tryAppend(run, cursor, {
           ...command,
           byClient: true,
-          at: Math.max(backend.clock.now(), state.updatedAt),
+          at: entryTime(state, backend.clock),
         })
       ) {
         feed.tellAll(run, { type: "status" });

@@ -1,9 +1,10 @@
-import { type Cancel, decodeRecord, encodeRecord, next } from "#core";
+import { type Cancel, decodeRecord, encodeRecord, microtask } from "#core";
 import type { Environment } from "../environment.ts";
 import { Roster } from "../roster.ts";
 import { listen } from "./listen.ts";
 import { decodeForWorker, encodeForWorker, type Instruction, type Origin, subjects, type ToOwner } from "./messages.ts";
 
+/** `direct` is false for what came over the bus. */
 type Worker = (origin: Origin, instruction: Instruction, direct: boolean) => void;
 
 /** Carries messages between owners and workers: by a call when both are in this process, and otherwise on the bus. */
@@ -53,7 +54,7 @@ export class Links {
 
   toOwner(run: string, message: ToOwner): void {
     // Later, since the owner may be in the middle of the call that caused this.
-    if (this.owns(run)) next(() => this.#owners.get(run)?.(message));
+    if (this.owns(run)) microtask(() => this.#owners.get(run)?.(message));
     else this.toOtherOwners(run, message);
   }
 

@@ -90,7 +90,7 @@ export type FromWorker =
   | (Invoked & { type: "refuse"; reason: Refusal });
 
 /** The worker that says something, and how many handlers it has at work. */
-export interface Speaker {
+interface Speaker {
   node: string;
   busy: number;
 }

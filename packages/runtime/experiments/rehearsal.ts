@@ -13,6 +13,7 @@ import {
   type Writes,
 } from "#core";
 import type { Environment } from "../environment.ts";
+import { asMember } from "../worker/members.ts";
 import { routeReport, type Sender } from "../worker/routing.ts";
 import type { Take } from "./recording.ts";
 
@@ -61,8 +62,8 @@ export function rehearse(env: Environment, root: Workflow, sender: Sender, take:
     const withhold: Interceptor = { step: () => new Promise(() => finishSoon()) };
 
     const locate = (target: Definition, key: string): CallTarget => {
-      if (sender.graph.members.get(target.id) === target) return { in: "own", id: target.id };
-      if (root.members.get(target.id) === target) return { in: "root", id: target.id };
+      const member = asMember(target, sender.graph, root);
+      if (member) return member;
       rehearsal.guests.set(key, target);
       return { in: "guest", shape: shapeOfNode(target) };
     };

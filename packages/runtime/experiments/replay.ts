@@ -16,6 +16,7 @@ import {
 } from "#core";
 import type { Environment } from "../environment.ts";
 import { inflate } from "../store/large-values.ts";
+import { graphAt } from "../worker/members.ts";
 import { asExecutor } from "../worker/stand-in.ts";
 import { recordingOf, type Take } from "./recording.ts";
 import { type Rehearsal, rehearse, type Request } from "./rehearsal.ts";
@@ -153,11 +154,9 @@ class Replayer {
   async #check(stored: Take): Promise<Finding | undefined> {
     const { code, guestOf, executor: id, task, called, attempt } = stored.dispatch;
     const guest = ({ task, key }: WaitRef) => this.#guests.get(`${task} ${key}`);
-    let graph: Definition | undefined = code.host ? guest(code.host) : this.workflow;
-    for (const name of code.path) graph = graph?.kind === "workflow" ? graph.members.get(name) : undefined;
-    const definition = guestOf ? guest(guestOf) : graph?.kind === "workflow" ? graph.members.get(id) : undefined;
-    if (!definition || graph?.kind !== "workflow")
-      return code.host || guestOf ? undefined : { problem: "is no longer in the graph" };
+    const graph = graphAt(code.host ? guest(code.host) : this.workflow, code.path);
+    const definition = guestOf ? guest(guestOf) : graph?.members.get(id);
+    if (!definition || !graph) return code.host || guestOf ? undefined : { problem: "is no longer in the graph" };
 
     const executor = asExecutor(definition, stored.dispatch.outpost);
     if (executor.spec.dispose) return void (this.report.skipped = [...new Set([...this.report.skipped, id])]);

@@ -24,7 +24,7 @@ export interface OwnedRun {
   readonly accepting: boolean;
   /** Applies a change now, and carries out its effects once it is stored. */
   submit(change: Change): void;
-  /** The same, for a change that has its time already. `isPure` if it ends a task that is safe to run again. */
+  /** The same, for a change that has its time already. `isPure` if it ends a `pure` task that ran here. */
   record(entry: Entry, isPure?: boolean): void;
   /** The time for the next entry. */
   now(): number;

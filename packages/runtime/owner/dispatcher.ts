@@ -1,4 +1,4 @@
-import { next, soon } from "#core";
+import { microtask, soon } from "#core";
 
 /** How long work that causes more work, as a chain of `pure` tasks does, may go on before I/O and timers get a turn. */
 const BURST_MS = 5;
@@ -46,7 +46,7 @@ export class Dispatcher {
   #schedule(): void {
     if (this.#scheduled) return;
     this.#scheduled = true;
-    if (this.mayGoOn()) next(this.#serve);
+    if (this.mayGoOn()) microtask(this.#serve);
     else setImmediate(this.#serve);
   }
 

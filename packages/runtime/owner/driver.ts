@@ -1,5 +1,18 @@
 import { type Actor, createActor } from "xstate";
-import { appliedCommand, type Cancel, type Change, type Command, coordinatorLogic, type Delivery, type Effect, type Entry, type RunState, statusOf, type StoredEvent } from "#core";
+import {
+  appliedCommand,
+  type Cancel,
+  type Change,
+  type Command,
+  coordinatorLogic,
+  type Delivery,
+  type Effect,
+  type Entry,
+  entryTime,
+  type RunState,
+  statusOf,
+  type StoredEvent,
+} from "#core";
 import { addressed, newCommand } from "../cluster/commands.ts";
 import type { ToOwner } from "../cluster/messages.ts";
 import { persist } from "../store/persist.ts";
@@ -8,15 +21,14 @@ import { Assignments } from "./assignments.ts";
 import type { NodeParts, OwnedRun } from "./context.ts";
 import { findDeadlock } from "./deadlocks.ts";
 import { JournalWriter } from "./journal-writer.ts";
+import type { Shortage } from "./lane.ts";
 import { Narrator, tellEnd } from "./narrator.ts";
 import { Postman } from "./postman.ts";
 import { ProgressNotices } from "./progress.ts";
-import { ReadyTasks, type Shortage } from "./ready-tasks.ts";
+import { ReadyTasks } from "./ready-tasks.ts";
 import { RollCall } from "./roll-call.ts";
 import { Sprint } from "./sprint.ts";
-
-/** A run stays in memory for a deadline that is at most this many lingers away. */
-const LINGERS_FOR_A_DEADLINE = 4;
+import { Timers } from "./timers.ts";
 
 /** `rested`: parked or ended, and stored. `fenced`: someone else appended. `left`: this node let go. */
 export type DriverEnd = "rested" | "fenced" | "left";
@@ -36,6 +48,7 @@ export class Driver implements OwnedRun {
   readonly #ready: ReadyTasks;
   readonly #postman: Postman;
   readonly #progress: ProgressNotices;
+  readonly #timers: Timers;
   readonly #narrator: Narrator | undefined;
   readonly #unsubscribe: Cancel;
   /** Commands that are applied but not yet stored. */
@@ -46,8 +59,6 @@ export class Driver implements OwnedRun {
   #winding = false;
   #handingOver = false;
   #rollCall: RollCall | undefined;
-  #timer: { at: number; cancel: Cancel } | undefined;
-  #linger: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly node: NodeParts,
@@ -68,6 +79,7 @@ export class Driver implements OwnedRun {
     this.#ready = new ReadyTasks(node, this, this.#assignments);
     this.#postman = new Postman(node, this);
     this.#progress = new ProgressNotices(node.env, key);
+    this.#timers = new Timers(node.env, this, () => void this.#park());
     this.#unsubscribe = node.links.serveOwner(key, (message) => this.#receive(message));
 
     this.#narrator = Narrator.isWanted(node.env) ? new Narrator(node.env, state.id) : undefined;
@@ -154,7 +166,7 @@ export class Driver implements OwnedRun {
   }
 
   now(): number {
-    return Math.max(this.node.env.backend.clock.now(), this.state.updatedAt);
+    return entryTime(this.state, this.node.env.backend.clock);
   }
 
   record(entry: Entry, isPure = false): void {
@@ -239,24 +251,8 @@ export class Driver implements OwnedRun {
   review(): void {
     if (!this.accepting) return;
     if (this.#handingOver && this.#assignments.size === 0 && this.writer.idle) return this.#letGo();
-    const { backend, lingerMs } = this.node.env;
-    const at = this.#nextDeadline;
-    if (at !== this.#timer?.at) {
-      this.#timer?.cancel();
-      this.#timer =
-        at === undefined ? undefined : { at, cancel: backend.clock.after(at - backend.clock.now(), this.#elapse) };
-    }
-
-    clearTimeout(this.#linger);
-    if (!this.#atRest || (at !== undefined && at - backend.clock.now() <= LINGERS_FOR_A_DEADLINE * lingerMs)) return;
-    if (lingerMs > 0) this.#linger = setTimeout(() => void this.#park(), lingerMs);
-    else void this.#park();
+    this.#timers.set(this.#nextDeadline, this.#atRest);
   }
-
-  readonly #elapse = (): void => {
-    this.#timer = undefined;
-    this.submit({ type: "elapsed" });
-  };
 
   /** The timer is posted first: once `parked` is stored and the ticket is acknowledged, nothing else wakes the run. */
   async #park(): Promise<void> {
@@ -328,8 +324,7 @@ export class Driver implements OwnedRun {
     this.#ready.close();
     this.#sprint?.giveSlot();
     this.#unsubscribe();
-    this.#timer?.cancel();
-    clearTimeout(this.#linger);
+    this.#timers.stop();
     this.#progress.stop();
     for (const delivery of this.#unacknowledged) delivery.retry(0);
 

@@ -79,6 +79,7 @@ export class JournalWriter {
     soon(() => void this.#append());
   }
 
+  /** Appends the entries that could have waited. */
   hurry(): void {
     this.#urgent = this.#entries.length > 0;
     this.#schedule();

@@ -1,4 +1,21 @@
-import { type ActorMessage, advance, appliedCommand, type Change, type Command, type Delivery, type Entry, executorOfActor, messageOf, pack, PACKED_UNDEFINED, type RunState, type StoredEvent, TroupeError, type Workflow } from "#core";
+import {
+  type ActorMessage,
+  advance,
+  appliedCommand,
+  type Change,
+  type Command,
+  type Delivery,
+  type Entry,
+  entryTime,
+  executorOfActor,
+  isLasting,
+  messageOf,
+  pack,
+  PACKED_UNDEFINED,
+  type RunState,
+  type StoredEvent,
+  type Workflow,
+} from "#core";
 import { addressed, decodeCommand, newCommand } from "../cluster/commands.ts";
 import { randomId } from "../ids.ts";
 import { Roster } from "../roster.ts";
@@ -91,8 +108,7 @@ export class Ownership {
       .then(() => this.#decide({ command: decodeCommand(delivery.bytes), delivery }, fencedFrom))
       .catch((error: unknown) => {
         const { feed, logger } = this.node.env;
-        const lasting = error instanceof TroupeError && error.code !== "STORE_UNAVAILABLE";
-        if (!this.#leaving && !(lasting && feed.fail(run, error))) {
+        if (!this.#leaving && !(isLasting(error) && feed.fail(run, error))) {
           logger().warn({ run }, `A command must wait: ${messageOf(error)}`);
         }
         delivery.retry(FAILURE_RETRY_MS);
@@ -196,7 +212,7 @@ export class Ownership {
     if (this.#leaving) return ticket.delivery.retry(0);
     if (migration.type !== "unmovable") return this.#drive(state, cursor, ticket, migration);
     env.logger().warn({ run: state.id }, migration.reason);
-    await env.store.tryAppend(run, cursor, { ...migration, at: Math.max(env.backend.clock.now(), state.updatedAt) });
+    await env.store.tryAppend(run, cursor, { ...migration, at: entryTime(state, env.backend.clock) });
     env.feed.tellAll(run, { type: "status" });
     ticket.delivery.retry(0);
   }

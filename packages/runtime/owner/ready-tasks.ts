@@ -1,49 +1,14 @@
-import {
-  dequeue,
-  describePlace,
-  type Effect,
-  emptyQueue,
-  ensure,
-  fault,
-  hasCrossed,
-  isAtHome,
-  type NodeShape,
-  type Queue,
-  quote,
-  shapeOfTask,
-  sizeOf,
-  type Task,
-} from "#core";
-import type { Gate } from "../cluster/gate.ts";
+import { dequeue, type Effect, ensure, fault, hasCrossed, isAtHome, quote, shapeOfTask, type Task } from "#core";
 import { hasRoom, type Peer } from "../cluster/peers.ts";
-import { BEATS_PER_LEASE } from "../environment.ts";
 import type { Assignments } from "./assignments.ts";
 import type { NodeParts, OwnedRun } from "./context.ts";
 import { hostOf } from "./dispatch-message.ts";
 import type { WorkSource } from "./dispatcher.ts";
+import { Lane, type Shortage } from "./lane.ts";
 
 /** A chain that runs ahead waits for the store after about this much, or a slow store would let it fill the memory. */
 const LONGEST_LEAD_BYTES = 4 * 2 ** 20;
 const ENTRY_BYTES = 64;
-
-/** A free slot, a permit of `concurrency` or `rate`, or any node that meets its `place`. */
-export type Shortage = "slots" | "limit" | "place";
-
-/** Tasks that wait for the same thing, so that they hold up no others. */
-interface Lane {
-  /** Empty for the tasks that any node can take at any time. */
-  key: string;
-  tasks: Queue<number>;
-  /** The one node that can take them. */
-  pin?: string;
-  /** Their executor, if it has a place or a limit. */
-  shape?: NodeShape;
-  /** Whether they go on after a wait, which a rate does not count. */
-  resuming?: boolean;
-  homelessBeats: number;
-  /** Where their place is, if no live node of this domain meets it. */
-  whereabouts?: "asked" | "here" | "abroad";
-}
 
 /** A run's tasks that need a worker, and the choice of that worker. */
 export class ReadyTasks implements WorkSource {
@@ -74,7 +39,7 @@ export class ReadyTasks implements WorkSource {
   close(): void {
     this.#open = false;
     this.node.dispatcher.withdraw(this);
-    for (const lane of this.#lanes.values()) this.#wantPermits(lane, 0);
+    for (const lane of this.#lanes.values()) lane.wantPermits(0);
   }
 
   add(id: number, pin?: string): void {
@@ -82,7 +47,11 @@ export class ReadyTasks implements WorkSource {
     if (!task || this.#refuseDevice(task)) return;
     if (!this.#listed.has(id)) this.#laneFor(task, pin).tasks.items.push(id);
     this.#listed.add(id);
-    if (this.#open && pin === undefined) this.node.dispatcher.offer(this);
+    if (pin === undefined) this.#offer();
+  }
+
+  #offer(): void {
+    if (this.#open) this.node.dispatcher.offer(this);
   }
 
   #refuseDevice(task: Task): boolean {
@@ -104,7 +73,8 @@ export class ReadyTasks implements WorkSource {
     const shape = (node.place ?? node.concurrency ?? node.rate) ? node : undefined;
     const resuming = shape && task.log?.started === task.attempt;
     const key = shape ? JSON.stringify([pin, shape, resuming]) : (pin ?? "");
-    return ensure(this.#lanes, key, () => ({ key, tasks: emptyQueue<number>(), pin, shape, resuming, homelessBeats: 0 }));
+    const create = () => new Lane(this.node, this.run.state, key, { pin, shape, resuming }, () => this.#offer());
+    return ensure(this.#lanes, key, create);
   }
 
   /** The task that these effects make ready, if it need not wait until they are stored. */
@@ -126,32 +96,18 @@ export class ReadyTasks implements WorkSource {
   }
 
   beat(): void {
-    const { env, peers } = this.node;
     const { state } = this.run;
     for (const id of this.#stalled.splice(0)) this.add(id);
     for (const id of this.#listed) {
       const task = state.tasks.get(id);
       if (task && this.#needsWorker(task) && this.#hasExpired(task)) this.run.submit({ type: "expired", task: id });
     }
-    for (const lane of this.#lanes.values()) {
-      const place = lane.shape?.place;
-      lane.homelessBeats = place && peers.hosting(state.signature, place).length === 0 ? lane.homelessBeats + 1 : 0;
-      if (lane.whereabouts === "here") this.#locate(lane);
-      if (!lane.shape || !place || lane.homelessBeats !== BEATS_PER_LEASE) continue;
-      env.logger().warn({ run: state.id }, `${quote(lane.shape.id)} waits for ${describePlace(place)}.`);
-    }
+    for (const lane of this.#lanes.values()) lane.beat();
   }
 
   /** How many tasks wait for a worker, by what they lack. */
   *backlog(): Generator<[Shortage, number]> {
-    const { state } = this.run;
-    for (const lane of state.paused ? [] : this.#lanes.values()) {
-      const place = lane.shape?.place;
-      const hasRoom = this.node.peers.room(state.signature, place, lane.pin) > 0;
-      const limited = hasRoom && (lane.shape?.concurrency ?? lane.shape?.rate) !== undefined;
-      const homeless = place && this.node.peers.hosting(state.signature, place).length === 0;
-      yield [homeless ? "place" : limited ? "limit" : "slots", sizeOf(lane.tasks)];
-    }
+    if (!this.run.state.paused) for (const lane of this.#lanes.values()) yield [lane.shortage, lane.size];
   }
 
   #needsWorker(task: Task): boolean {
@@ -162,23 +118,8 @@ export class ReadyTasks implements WorkSource {
     return message?.expiresAt !== undefined && !log && message.expiresAt <= this.node.env.backend.clock.now();
   }
 
-  #gatesOf({ shape, resuming }: Lane): Gate[] {
-    const { gates } = this.node;
-    return shape
-      ? [gates.concurrencyOf(shape), resuming ? undefined : gates.rateOf(shape)].flatMap((gate) => gate ?? [])
-      : [];
-  }
-
-  /** Gives whether the lane has all it needs for one task. A rate is asked only for what can start, since it is spent. */
-  #wantPermits(lane: Lane, count: number): boolean {
-    if (!lane.shape) return count > 0;
-    let usable = count;
-    for (const gate of this.#gatesOf(lane)) usable = gate.want(lane, usable) ? Math.min(usable, gate.spare) : 0;
-    return usable > 0;
-  }
-
   dispatchOne(): boolean {
-    const { peers, dispatcher } = this.node;
+    const { dispatcher } = this.node;
     const { state } = this.run;
     if (!this.#open) return false;
     // After a freeze, word of a new owner may be waiting to be read.
@@ -189,10 +130,10 @@ export class ReadyTasks implements WorkSource {
 
     for (const lane of this.#lanes.values()) {
       const { key } = lane;
-      if (key === "" && sizeOf(lane.tasks) === 0) continue;
+      if (key === "" && lane.size === 0) continue;
       if (this.node.env.domains?.sends && !state.paused && this.#cross(lane)) return true;
-      const room = state.paused ? 0 : peers.room(state.signature, lane.shape?.place, lane.pin);
-      while (this.#wantPermits(lane, Math.min(room, sizeOf(lane.tasks)))) {
+      const room = state.paused ? 0 : lane.room;
+      while (lane.wantPermits(Math.min(room, lane.size))) {
         const id = dequeue(lane.tasks) as number;
         this.#listed.delete(id);
         const task = state.tasks.get(id);
@@ -201,44 +142,21 @@ export class ReadyTasks implements WorkSource {
         if (this.#lanes.size > 1 && this.#lanes.delete(key)) this.#lanes.set(key, lane);
         return true;
       }
-      if (key !== "" && sizeOf(lane.tasks) === 0) this.#lanes.delete(key);
+      if (key !== "" && lane.size === 0) this.#lanes.delete(key);
     }
     if (this.#listed.size > 0 && !state.paused) dispatcher.starve(this);
     return false;
   }
 
-  #locate(lane: Lane): void {
-    const { domains } = this.node.env;
-    const { shape } = this.run.state;
-    const place = lane.shape?.place;
-    if (!domains || !place || lane.homelessBeats % BEATS_PER_LEASE > 1) return;
-    lane.whereabouts = "asked";
-    // A run with a home cannot wait for a link to learn what lies beyond it.
-    const finding = shape.home ? domains.routes.known(place) : domains.routes.discover(place);
-    const isAbroad = (domain: string | undefined) =>
-      domain === undefined ? shape.home !== undefined : domain !== domains.own;
-    void finding
-      .then(isAbroad, () => false)
-      .then((abroad) => {
-        lane.whereabouts = abroad ? "abroad" : "here";
-        if (abroad && this.#open) this.node.dispatcher.offer(this);
-      });
-  }
-
   /** Sends the lane's first task to another domain, if that is where its executor is. */
   #cross(lane: Lane): boolean {
-    const { env, peers } = this.node;
+    const { env } = this.node;
     const { state } = this.run;
-    const place = lane.shape?.place;
+    const { place } = lane;
     const task = state.tasks.get(lane.tasks.items[lane.tasks.head] ?? 0);
-    if (!place || !env.domains || sizeOf(lane.tasks) === 0 || isAtHome(state.shape, place)) return false;
+    if (!place || !env.domains || lane.size === 0 || isAtHome(state.shape, place)) return false;
     if (task && this.#needsWorker(task)) {
-      const mayGo = () => {
-        if (peers.hosting(state.signature, place).length > 0) return false;
-        if (!lane.whereabouts) this.#locate(lane);
-        return lane.whereabouts === "abroad";
-      };
-      if (!(hasCrossed(state, task) ?? mayGo())) return false;
+      if (!(hasCrossed(state, task) ?? lane.isAbroad())) return false;
       this.run.submit(
         this.#hasExpired(task)
           ? { type: "expired", task: task.id }
@@ -251,7 +169,7 @@ export class ReadyTasks implements WorkSource {
 
   /** Hands out the task, or the host that it needs first. Gives false if it had to be put aside. */
   #place(task: Task, lane: Lane): boolean {
-    const { env, peers, gates } = this.node;
+    const { env, peers } = this.node;
     const { state, writer } = this.run;
     if (this.#hasExpired(task)) {
       this.run.submit({ type: "expired", task: task.id });
@@ -269,7 +187,7 @@ export class ReadyTasks implements WorkSource {
     }
     const peer = host ? peers.get(this.assignments.workerOf(host.task)) : this.#choose(first);
     if (!peer || peer.busy >= peer.slots) {
-      if (peer && peer.id !== lane.pin) this.add(task.id, peer.id);
+      if (peer && peer.id !== lane.needs.pin) this.add(task.id, peer.id);
       else this.#stalled.push(task.id);
       return false;
     }
@@ -281,7 +199,7 @@ export class ReadyTasks implements WorkSource {
     }
 
     peers.picked(peer);
-    if (first === task && lane.shape && !lane.resuming) gates.rateOf(lane.shape)?.enter();
+    if (first === task) lane.rate?.enter();
     // A lone message skips the wire. So does a replay, which completions could otherwise overtake.
     const wired =
       env.backend.distributed &&

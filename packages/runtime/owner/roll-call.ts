@@ -2,7 +2,7 @@ import { BEATS_PER_LEASE } from "../environment.ts";
 import type { Assignments } from "./assignments.ts";
 import type { NodeParts, OwnedRun } from "./context.ts";
 
-/** Work that a run's last owner handed out may still be running. A new owner asks, and adopts it rather than start it again. */
+/** Work that a run's last owner handed out may still be running. A new owner asks, and adopts it. */
 export class RollCall {
   readonly #absent: Set<string>;
   #beats = 0;

@@ -1,4 +1,20 @@
-import { andThen, type Completed, type Context, type Definition, describeError, eventual, type Eventual, type Executor, type Failed, pack, quote, ROOT_SCOPE, type Task, unpack, type Workflow } from "#core";
+import {
+  andThen,
+  type Completed,
+  type Context,
+  type Definition,
+  describeError,
+  type Eventual,
+  type Executor,
+  type Failed,
+  pack,
+  quote,
+  ROOT_SCOPE,
+  type Task,
+  toEventual,
+  unpack,
+  type Workflow,
+} from "#core";
 import { LARGE_VALUE_BYTES } from "../store/large-values.ts";
 import { HostedActor } from "../worker/hosted-actor.ts";
 import { routeReport, type Sender } from "../worker/routing.ts";
@@ -51,8 +67,8 @@ function linkTo(graph: Workflow, id: string): Link | false {
 }
 
 /**
- * Runs a chain of plain `pure` functions where the run's owner is. Handing a task to a worker costs more than such a
- * function does, and needs no lease or heartbeat to be undone: whatever does not fit is dropped, and handed out as usual.
+ * Runs a chain of plain `pure` functions where the run's owner is, since handing one to a worker costs more than calling
+ * it. They are safe to run again, so they need no lease: whatever does not fit is dropped, and handed out as usual.
  */
 export class Sprint {
   /** While it is under way: resolves when it stops. */
@@ -140,7 +156,7 @@ function reportOf(link: Link): Eventual<Ending> {
   let report!: Eventual<Ending>;
   link.actor.deliver(() => {
     try {
-      const returned = eventual(link.executor.spec.execute(link.message && unpack(link.message), link.context));
+      const returned = toEventual(link.executor.spec.execute(link.message && unpack(link.message), link.context));
       report =
         returned instanceof Promise
           ? returned.then((late) => completed(link, late)).catch(failed)

@@ -2,6 +2,7 @@ import {
   type Change,
   compareVersions,
   copyOf,
+  ensure,
   type GraphShape,
   hasFailedToMigrate,
   messageOf,
@@ -91,12 +92,7 @@ export async function migrationOf({ backend }: Environment, state: RunState, wor
 }
 
 const texts = new WeakMap<GraphShape, string>();
-
-function textOf(shape: GraphShape): string {
-  const text = texts.get(shape) ?? JSON.stringify(shape);
-  texts.set(shape, text);
-  return text;
-}
+const textOf = (shape: GraphShape) => ensure(texts, shape, () => JSON.stringify(shape));
 
 /** Places and limits are no part of the signature. A run takes them from the code of the node that claims it. */
 export function reshapingOf(state: RunState, { shape }: Workflow): Change | undefined {

@@ -1,5 +1,5 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { hasCode, messageOf, TroupeError } from "#core";
+import { isLasting, messageOf } from "#core";
 import type { Environment } from "../environment.ts";
 
 const LONGEST_PAUSE_MS = 2000;
@@ -19,7 +19,7 @@ export async function persist<T>(
       return { value: await operation() };
     } catch (error) {
       if (!wanted()) break;
-      const heard = error instanceof TroupeError && !hasCode(error, "STORE_UNAVAILABLE") && feed.fail(run, error);
+      const heard = isLasting(error) && feed.fail(run, error);
       if (failures === 0 && !heard) logger().warn({ run }, `Waiting for the store: ${messageOf(error)}`);
       await delay(Math.min(50 * 2 ** failures, LONGEST_PAUSE_MS), undefined, { ref: false });
     }

@@ -1,4 +1,4 @@
-import type { Backend } from "#core";
+import { asBuffer, type Backend } from "#core";
 import { blobsOf } from "./large-values.ts";
 import { type Checkpoint, decodeBatch, encodeCheckpoint } from "./records.ts";
 
@@ -32,5 +32,3 @@ export async function trimHistory(
   for (const hash of candidates) if (!needed(hash)) await backend.blobs.remove(run, hash);
   return kept;
 }
-
-const asBuffer = (bytes: Uint8Array) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);

@@ -4,6 +4,7 @@ import { randomId } from "../ids.ts";
 import { hasBlobRefs, hasLargeValues, inflate, spill } from "../store/large-values.ts";
 import { persist } from "../store/persist.ts";
 import { ActiveTime } from "./active-time.ts";
+import { asMember, graphAt } from "./members.ts";
 import { asExecutor } from "./stand-in.ts";
 import { disposeOf, type HostedActor } from "./hosted-actor.ts";
 import { routeReport, type Sender } from "./routing.ts";
@@ -89,12 +90,10 @@ export class Invocation implements TurnHost {
     const { dispatch } = this;
     const { code, guestOf, listed, called, attempt, message } = dispatch;
 
-    let graph: Definition | undefined = code.host ? await this.work.guest(code.host, listed?.graph) : this.root;
-    for (const id of code.path) graph = graph?.kind === "workflow" ? graph.members.get(id) : undefined;
-    const member = graph?.kind === "workflow" ? graph.members.get(dispatch.executor) : undefined;
-    const definition = guestOf ? await this.work.guest(guestOf, listed?.guest) : member;
+    const graph = graphAt(code.host ? await this.work.guest(code.host, listed?.graph) : this.root, code.path);
+    const definition = guestOf ? await this.work.guest(guestOf, listed?.guest) : graph?.members.get(dispatch.executor);
     if (this.#over) return;
-    if (!definition || graph?.kind !== "workflow") return this.giveUp("host");
+    if (!definition || !graph) return this.giveUp("host");
 
     const executor = asExecutor(definition, dispatch.outpost);
     const actor = this.work.actorFor(executor, dispatch.actor);
@@ -255,8 +254,8 @@ export class Invocation implements TurnHost {
   }
 
   locate(target: Definition, key: string): CallTarget {
-    if (this.#sender?.graph.members.get(target.id) === target) return { in: "own", id: target.id };
-    if (this.root.members.get(target.id) === target) return { in: "root", id: target.id };
+    const member = asMember(target, this.#sender?.graph, this.root);
+    if (member) return member;
     this.#guestOf(key).find(target);
     const shape = shapeOfNode(target);
     return { in: "guest", shape, ...(isPlaced(shape) && { listedAs: catalogName(target) }) };

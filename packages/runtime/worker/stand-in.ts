@@ -1,4 +1,4 @@
-import { type Definition, executor, type Executor, outpostOf, type Task } from "#core";
+import { type Definition, ensure, type Executor, executor, outpostOf, type Task } from "#core";
 
 const standIns = new WeakMap<Definition, Executor>();
 
@@ -18,14 +18,12 @@ function messengerOf(far: Executor, { graph, key }: NonNullable<Task["outpost"]>
 export function asExecutor(definition: Definition, outpost: Task["outpost"]): Executor {
   if (outpost && definition.kind === "executor") return messengerOf(definition, outpost);
   if (definition.kind === "executor" && !definition.spec.key) return definition;
-  const standIn =
-    standIns.get(definition) ??
+  return ensure(standIns, definition, () =>
     executor({
       id: definition.id,
       async execute(message: never, ctx) {
         for (const output of await ctx.outputsOf(definition, message)) ctx.send(output);
       },
-    });
-  standIns.set(definition, standIn);
-  return standIn;
+    }),
+  );
 }

@@ -1,0 +1,94 @@
+import type { Clock } from "../clock.ts";
+import { type GraphShape, nodeOf, type NodeShape } from "../graph/shape.ts";
+import { emptyQueue } from "../queue.ts";
+import type { ActorState, Caller, RunState, Scope, Task, TaskLog, Wait, WaitRef } from "./state.ts";
+
+/** How the parts of a run's state are found from each other. */
+
+export const ROOT_SCOPE = 0;
+
+/** For what the state's own invariants guarantee. */
+export function certain<T>(value: T | undefined, what: string): T {
+  if (value === undefined) throw new Error(`The run's state has no ${what}.`);
+  return value;
+}
+
+export const scopeOf = (state: RunState, id: number): Scope => certain(state.scopes.get(id), "such scope");
+
+export const waitOf = (state: RunState, { task, key }: WaitRef): Wait | undefined =>
+  state.tasks.get(task)?.log?.waits.get(key);
+
+export function guestOf(state: RunState, call: WaitRef): { shape: NodeShape; listedAs?: string } | undefined {
+  const wait = waitOf(state, call);
+  return wait?.kind === "call" && wait.target.in === "guest" ? wait.target : undefined;
+}
+
+export function graphOf(state: RunState, { code }: Scope): GraphShape {
+  let graph = code.host ? guestOf(state, code.host)?.shape.graph : state.shape;
+  for (const id of code.path) graph = graph && nodeOf(graph, id)?.graph;
+  return certain(graph, "graph for a scope");
+}
+
+export function shapeOfTask(state: RunState, task: Task): NodeShape {
+  const { guest, caller, scope, node } = task;
+  if (task.outpost) return { id: node };
+  const shape = guest && caller ? guestOf(state, caller)?.shape : nodeOf(graphOf(state, scopeOf(state, scope)), node);
+  return certain(shape, "node for a task");
+}
+
+/** Where a task's actor lives. A guest is one actor for the whole run, under a name that no member can have. */
+export function addressOf(task: Task): { scope: number; name: string } {
+  return task.guest ? { scope: ROOT_SCOPE, name: `\0${task.node}` } : { scope: task.scope, name: task.node };
+}
+
+export function actorOf(state: RunState, task: Task): ActorState | undefined {
+  const { scope, name } = addressOf(task);
+  return state.scopes.get(scope)?.actors.get(name);
+}
+
+export const newActor = (): ActorState => ({ version: 0, patches: [], mailbox: emptyQueue() });
+
+export function logOf(task: Task): TaskLog {
+  task.log ??= {
+    completions: [],
+    waits: new Map(),
+    opened: 0,
+    written: 0,
+    marks: [],
+    earlierWrites: [],
+    clock: [],
+    emitted: 0,
+    lease: 0,
+    reports: 0,
+  };
+  return task.log;
+}
+
+export function renew(task: Task, call: string): void {
+  const renewals = (logOf(task).renewals ??= new Map<string, number>());
+  task.log?.partial?.delete(call);
+  renewals.set(call, (renewals.get(call) ?? 0) + 1);
+}
+
+/** The call that waits for this task, directly or through its scope. */
+export const callerOf = (state: RunState, task: Task): Caller | undefined =>
+  task.caller ?? state.scopes.get(task.scope)?.caller;
+
+const LONGEST_PATH = 32;
+
+/** Names a task by the calls that led to it, such as `pages[3]/fetch`. */
+export function pathOf(state: RunState, task: Task): string {
+  let path = task.node;
+  let caller = callerOf(state, task);
+  for (let depth = 0; caller; depth++) {
+    const parent = state.tasks.get(caller.task);
+    if (!parent || depth === LONGEST_PATH) return `…/${path}`;
+    const wait = waitOf(state, caller);
+    path = `${parent.node}${wait?.kind === "call" && wait.gives === "each" ? `[${caller.index}]` : ""}/${path}`;
+    caller = callerOf(state, parent);
+  }
+  return path;
+}
+
+/** The time for the next entry. A journal's times never go back, whatever its writers' clocks do. */
+export const entryTime = (state: RunState, clock: Clock): number => Math.max(clock.now(), state.updatedAt);

@@ -1,0 +1,108 @@
+import { describePlace, emptyQueue, type NodeShape, type Place, quote, type RunState, sizeOf } from "#core";
+import type { Gate } from "../cluster/gate.ts";
+import { BEATS_PER_LEASE } from "../environment.ts";
+import type { NodeParts } from "./context.ts";
+
+/** A free slot, a permit of `concurrency` or `rate`, or any node that meets its `place`. */
+export type Shortage = "slots" | "limit" | "place";
+
+/** What all of a lane's tasks wait for, besides a slot. */
+interface Needs {
+  /** The one node that can take them. */
+  pin?: string;
+  /** Their executor, if it has a place or a limit. */
+  shape?: NodeShape;
+  /** Whether they go on after a wait, which a rate does not count. */
+  resuming?: boolean;
+}
+
+/** Those of a run's ready tasks that wait for the same thing, so that they hold up no others. */
+export class Lane {
+  readonly tasks = emptyQueue<number>();
+  #homelessBeats = 0;
+  /** Where their place is, if no live node of this domain meets it. */
+  #whereabouts: "asked" | "here" | "abroad" | undefined;
+
+  constructor(
+    private readonly node: NodeParts,
+    private readonly state: RunState,
+    /** Empty for the tasks that any node can take at any time. */
+    readonly key: string,
+    readonly needs: Needs,
+    /** Told when their place turns out to be in another domain. */
+    private readonly onAbroad: () => void,
+  ) {}
+
+  get size(): number {
+    return sizeOf(this.tasks);
+  }
+
+  get place(): Place | undefined {
+    return this.needs.shape?.place;
+  }
+
+  /** The free slots that its tasks could take. */
+  get room(): number {
+    return this.node.peers.room(this.state.signature, this.place, this.needs.pin);
+  }
+
+  get #homeless(): boolean {
+    return this.place !== undefined && this.node.peers.hosting(this.state.signature, this.place).length === 0;
+  }
+
+  get shortage(): Shortage {
+    const { shape } = this.needs;
+    if (this.#homeless) return "place";
+    return this.room > 0 && (shape?.concurrency ?? shape?.rate) !== undefined ? "limit" : "slots";
+  }
+
+  /** The rate that each of its tasks spends. */
+  get rate(): Gate | undefined {
+    const { shape, resuming } = this.needs;
+    return shape && !resuming ? this.node.gates.rateOf(shape) : undefined;
+  }
+
+  /** Gives whether it has all that it needs for one task. A rate is asked only for what can start, since it is spent. */
+  wantPermits(count: number): boolean {
+    const { shape } = this.needs;
+    if (!shape) return count > 0;
+    let usable = count;
+    for (const gate of [this.node.gates.concurrencyOf(shape), this.rate]) {
+      if (gate) usable = gate.want(this, usable) ? Math.min(usable, gate.spare) : 0;
+    }
+    return usable > 0;
+  }
+
+  /** Whether its place is known to be in another domain. The first call finds out. */
+  isAbroad(): boolean {
+    if (!this.#homeless) return false;
+    if (!this.#whereabouts) this.#locate();
+    return this.#whereabouts === "abroad";
+  }
+
+  #locate(): void {
+    const { domains } = this.node.env;
+    const { home } = this.state.shape;
+    const { place } = this;
+    if (!domains || !place || this.#homelessBeats % BEATS_PER_LEASE > 1) return;
+    this.#whereabouts = "asked";
+    // A run with a home cannot wait for a link to learn what lies beyond it.
+    const finding = home ? domains.routes.known(place) : domains.routes.discover(place);
+    const isAbroad = (domain: string | undefined) =>
+      domain === undefined ? home !== undefined : domain !== domains.own;
+    void finding
+      .then(isAbroad, () => false)
+      .then((abroad) => {
+        this.#whereabouts = abroad ? "abroad" : "here";
+        if (abroad) this.onAbroad();
+      });
+  }
+
+  beat(): void {
+    const { shape } = this.needs;
+    this.#homelessBeats = this.#homeless ? this.#homelessBeats + 1 : 0;
+    if (this.#whereabouts === "here") this.#locate();
+    if (!shape?.place || this.#homelessBeats !== BEATS_PER_LEASE) return;
+    this.node.env.logger().warn({ run: this.state.id }, `${quote(shape.id)} waits for ${describePlace(shape.place)}.`);
+  }
+}

@@ -1,0 +1,43 @@
+import type { Cancel } from "#core";
+import type { Environment } from "../environment.ts";
+import type { OwnedRun } from "./context.ts";
+
+/** A run stays in memory for a deadline that is at most this many lingers away. */
+const LINGERS_FOR_A_DEADLINE = 4;
+
+/** What a run in memory waits for by the clock: its next deadline, and having been at rest for long enough to park. */
+export class Timers {
+  #deadline: { at: number; cancel: Cancel } | undefined;
+  #linger: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly env: Environment,
+    private readonly run: OwnedRun,
+    private readonly park: () => void,
+  ) {}
+
+  set(deadline: number | undefined, atRest: boolean): void {
+    const { lingerMs, backend } = this.env;
+    const leftMs = deadline === undefined ? Infinity : deadline - backend.clock.now();
+    if (deadline !== this.#deadline?.at) {
+      this.#deadline?.cancel();
+      this.#deadline =
+        deadline === undefined ? undefined : { at: deadline, cancel: backend.clock.after(leftMs, () => this.#elapse()) };
+    }
+
+    clearTimeout(this.#linger);
+    if (!atRest || leftMs <= LINGERS_FOR_A_DEADLINE * lingerMs) return;
+    if (lingerMs > 0) this.#linger = setTimeout(this.park, lingerMs);
+    else this.park();
+  }
+
+  #elapse(): void {
+    this.#deadline = undefined;
+    this.run.submit({ type: "elapsed" });
+  }
+
+  stop(): void {
+    this.#deadline?.cancel();
+    clearTimeout(this.#linger);
+  }
+}
