@@ -142,7 +142,7 @@ export async function open(options: OpenOptions = {}): Promise<Troupe> {
     outbox: options.outbox,
     prepare: (workflow) => prepareToRun(session, workflow),
     inherit: async (...lineage) => (await import("./adapters/inherited-edits.ts")).inheritEdits(session, ...lineage),
-    cook: async (recipe, services) => (await import("./files/cook.ts")).cook(recipe, services),
+    cook: async (recipe, services) => (await import("./files/compile.ts")).compileRecipe(recipe, services),
   });
   const troupe = new Troupe(session, server, triggers);
   if (server && metrics) for (const route of probesOf(session, metrics, () => server.ready)) troupe.serve(route);

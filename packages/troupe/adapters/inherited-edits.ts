@@ -1,3 +1,4 @@
+import { Stage } from "#actors/adapters";
 import { storage, storageKey } from "#core";
 import { Run, type Session } from "#runtime";
 
@@ -9,6 +10,5 @@ export async function inheritEdits(session: Session, original: string, at: numbe
   if (!(await values.read("edits", { run: original })) || (await store.load(storageKey(fork))).state) return;
   const past = await new Run(session, original).history({ limit: at - 1 });
   const steps = past.filter(({ type, seq }) => type === "step.completed" && seq < at);
-  const { Stage } = await import("#actors/adapters");
   await new Stage(values, fork).inherit(steps.map(({ data }) => data));
 }

@@ -1,3 +1,4 @@
+import { invalid } from "#actors/common";
 import { isPlain, type Params, quote, storage, TroupeError } from "#core";
 import type { Troupe } from "#runtime";
 import { statusIfAny } from "../look-ups.ts";
@@ -21,8 +22,6 @@ export interface StoredPlan extends SweepPlan {
 const MAX_FORKS = 10_000;
 const LISTED = 1000;
 const INDEX = "sweeps";
-
-const invalid = (problem: string) => new TroupeError("INVALID_ARGUMENT", problem);
 
 export function checkPlan({ vary, repeat }: Pick<SweepPlan, "vary" | "repeat">): void {
   if (!Number.isInteger(repeat) || repeat < 1) throw invalid("repeat must be a whole number, at least 1.");

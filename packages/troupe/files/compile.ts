@@ -71,6 +71,7 @@ export async function compileDocuments(documents: readonly Document[], request: 
   }
 }
 
+/** Makes a workflow again from the source that its runs carry. */
 export async function compileRecipe(stored: unknown, services: Services): Promise<Workflow> {
   const recipe = stored as Recipe;
   const entry = FORMATS.find(({ name }) => isMapping(stored) && name === recipe.format);

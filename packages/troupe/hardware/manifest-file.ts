@@ -1,10 +1,9 @@
 import { type DeviceManifest, manifestProblems } from "#actors/hardware";
 import { isPlain } from "#core";
-import type { Problem } from "#formats/common";
+import { type Problem, Problems, readDocument } from "#formats/common";
 
 /** Reads a manifest, in JSON or YAML, or takes the `resources` of a ForestHub boot file. It touches no device. */
 export async function loadDevices(file: string, onWarning?: (warning: Problem) => void): Promise<DeviceManifest> {
-  const { Problems, readDocument } = await import("#formats/common");
   const document = await readDocument(file);
   const { value } = document;
   const isBootFile = isPlain(value) && "workflow" in value;

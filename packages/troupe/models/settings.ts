@@ -1,11 +1,12 @@
-import { type Interceptor, isPlain, provide, type Provision, quote, TroupeError } from "#core";
+import { invalid } from "#actors/common";
+import { type Interceptor, isPlain, provide, type Provision, quote } from "#core";
 import {
   type CredentialResolver,
   credentials,
   isPrice,
   LocalQueue,
-  type ModelConfig,
   modelConfig,
+  type ModelConfig,
   type Prices,
   providerNamed,
   type ProviderSettings,
@@ -53,8 +54,6 @@ export interface ModelSettings extends ModelRunOptions {
   /** How long a server may send nothing. Default: two minutes in a stream, and otherwise five. */
   stallMs?: number;
 }
-
-const invalid = (problem: string) => new TroupeError("INVALID_ARGUMENT", problem);
 
 function check({
   localConcurrency,
