@@ -28,5 +28,9 @@ export async function holdings() {
   for (let round = 0; round < 3; round++) await nextTurn(globalThis.gc());
   const { heapUsed, rss } = process.memoryUsage();
   const files = existsSync("/proc/self/fd") ? readdirSync("/proc/self/fd") : [];
-  return { heapMiB: heapUsed / MIB, rssMiB: rss / MIB, handles: files.length + process.getActiveResourcesInfo().length };
+  return {
+    heapMiB: heapUsed / MIB,
+    rssMiB: rss / MIB,
+    handles: files.length + process.getActiveResourcesInfo().length,
+  };
 }

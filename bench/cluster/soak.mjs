@@ -32,7 +32,8 @@ function batchOn(client) {
   async function asked(n) {
     const run = await client.start(nap, n);
     await client.run(run.id).history();
-    for await (const { type, questionId } of run.events()) if (type === "question.asked") await run.answer(questionId, 1);
+    for await (const { type, questionId } of run.events())
+      if (type === "question.asked") await run.answer(questionId, 1);
     equal(await run.output(), n + 1);
   }
   async function cancelled() {

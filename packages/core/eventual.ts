@@ -7,7 +7,9 @@ export function andThen<T, Next>(value: Eventual<T>, then: (value: T) => Eventua
 
 /** For what a user's function returns: another library's promise becomes a native one. */
 export function toEventual(value: unknown): Eventual<unknown> {
-  return typeof (value as Partial<PromiseLike<unknown>> | undefined)?.then === "function" ? Promise.resolve(value) : value;
+  return typeof (value as Partial<PromiseLike<unknown>> | undefined)?.then === "function"
+    ? Promise.resolve(value)
+    : value;
 }
 
 /** Converts the items one after another. */
@@ -18,7 +20,8 @@ export function mapInTurn<T, Result>(
 ): Eventual<Result[]> {
   while (results.length < items.length) {
     const result = convert(items[results.length] as T);
-    if (result instanceof Promise) return result.then((late) => (results.push(late), mapInTurn(items, convert, results)));
+    if (result instanceof Promise)
+      return result.then((late) => (results.push(late), mapInTurn(items, convert, results)));
     results.push(result);
   }
   return results;

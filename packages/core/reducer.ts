@@ -6,7 +6,8 @@ export type Reducer<Context, Event extends EventObject> = ActorLogic<TransitionS
 export function fromReducer<Context, Event extends EventObject>(
   reduce: (context: Context, event: Event, scope: Pick<AnyActorScope, "defer">) => Context,
 ): Reducer<Context, Event> {
-  const snapshotOf = (context: Context) => ({ status: "active", output: undefined, error: undefined, context }) as const;
+  const snapshotOf = (context: Context) =>
+    ({ status: "active", output: undefined, error: undefined, context }) as const;
   return {
     getInitialSnapshot: (_, input) => snapshotOf(input),
     transition: ({ context }, event, scope) => snapshotOf(reduce(context, event, scope)),

@@ -1,4 +1,15 @@
-import { type Begun, type Commands, type Consumer, decodeRecord, type Delivery, encodeRecord, ensure, messageOf, type QueuedCommand, type Subscription } from "#core";
+import {
+  type Begun,
+  type Commands,
+  type Consumer,
+  decodeRecord,
+  type Delivery,
+  encodeRecord,
+  ensure,
+  messageOf,
+  type QueuedCommand,
+  type Subscription,
+} from "#core";
 import type { Database, Key } from "./database.ts";
 import { pidOf, type Processes } from "./processes.ts";
 import { appendTo } from "./storage.ts";

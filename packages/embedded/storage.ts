@@ -1,4 +1,13 @@
-import { type Blobs, type Checkpoints, decodeRecord, encodeRecord, type Journal, type JournalRecord, type Position, type Registers } from "#core";
+import {
+  type Blobs,
+  type Checkpoints,
+  decodeRecord,
+  encodeRecord,
+  type Journal,
+  type JournalRecord,
+  type Position,
+  type Registers,
+} from "#core";
 import type { Database } from "./database.ts";
 
 const PAGE_ROWS = 256;

@@ -1,4 +1,13 @@
-import { type ApiError, createInbox, ErrorCode, Events, type Msg, type MsgHdrs, type NatsConnection, NatsError } from "nats";
+import {
+  type ApiError,
+  createInbox,
+  ErrorCode,
+  Events,
+  type Msg,
+  type MsgHdrs,
+  type NatsConnection,
+  NatsError,
+} from "nats";
 import { isObject } from "#core";
 
 const CHECKS_PER_TIMEOUT = 10;
@@ -87,7 +96,10 @@ export class Publisher {
     void this.nats.closed().then(() => this.#fail(NatsError.errorForCode(ErrorCode.ConnectionClosed)));
     for await (const { type, permissionContext: denied } of this.nats.status()) {
       if (type !== Events.Error || denied?.operation !== "publish") continue;
-      const error = new NatsError(`Permissions Violation for Publish to "${denied.subject}"`, ErrorCode.PermissionsViolation);
+      const error = new NatsError(
+        `Permissions Violation for Publish to "${denied.subject}"`,
+        ErrorCode.PermissionsViolation,
+      );
       this.#fail(error, ({ subject }) => subject === denied.subject);
     }
   }

@@ -159,10 +159,12 @@ export async function ensureStream(connection: Connection, layout: Layout, kind:
 
 /** Gives nothing if there is no such stream. With `subjects`, it also counts the messages on each that matches. */
 export function infoOf({ manager }: Connection, name: string, subjects?: string): Promise<StreamInfo | undefined> {
-  return manager.streams.info(name, subjects === undefined ? {} : { subjects_filter: subjects }).catch((error: unknown) => {
-    if (apiCodeOf(error) !== NO_STREAM) throw storeError(error);
-    return undefined;
-  });
+  return manager.streams
+    .info(name, subjects === undefined ? {} : { subjects_filter: subjects })
+    .catch((error: unknown) => {
+      if (apiCodeOf(error) !== NO_STREAM) throw storeError(error);
+      return undefined;
+    });
 }
 
 export const lastToken = (subject: string): string => subject.slice(subject.lastIndexOf(".") + 1);

@@ -83,14 +83,16 @@ const isBehind = ({ offline, current, active }: PeerInfo) =>
 
 async function streamsOf(connection: Connection, bucket: string): Promise<StreamFacts[]> {
   const infos = await Promise.all(streamNames(bucket).map((name) => infoOf(connection, name)));
-  return infos.filter((info) => info !== undefined).map(({ config, state, cluster }) => ({
-    name: config.name,
-    replicas: config.num_replicas,
-    hasLeader: config.num_replicas === 1 || Boolean(cluster?.leader),
-    behind: (cluster?.replicas ?? []).filter(isBehind).map(({ name }) => name),
-    bytes: state.bytes,
-    maxBytes: config.max_bytes,
-  }));
+  return infos
+    .filter((info) => info !== undefined)
+    .map(({ config, state, cluster }) => ({
+      name: config.name,
+      replicas: config.num_replicas,
+      hasLeader: config.num_replicas === 1 || Boolean(cluster?.leader),
+      behind: (cluster?.replicas ?? []).filter(isBehind).map(({ name }) => name),
+      bytes: state.bytes,
+      maxBytes: config.max_bytes,
+    }));
 }
 
 /** Reads how the servers and a namespace's streams stand, and changes nothing. `varz` are pages of monitoring ports. */

@@ -58,8 +58,9 @@ export class Node {
       receive: (delivery) => this.ownership.receive(delivery),
     }));
     this.worker = new Worker({ env, links, pulse, repertoire }, this.#slots);
-    this.ownership = new Ownership({ env, links, pulse, repertoire, dispatcher, peers, gates, slots: this.#slots }, (run) =>
-      this.worker.disowned(run),
+    this.ownership = new Ownership(
+      { env, links, pulse, repertoire, dispatcher, peers, gates, slots: this.#slots },
+      (run) => this.worker.disowned(run),
     );
 
     this.frontier = env.domains && new Frontier(env, env.domains, () => this.#describe(), repertoire, peers);

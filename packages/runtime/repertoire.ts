@@ -81,7 +81,9 @@ export class Repertoire {
 
   /** Whether commands for the workflow's runs can reach this node already, so that `adopt` is all that one needs. */
   serves(workflow: Workflow): boolean {
-    return !this.#closed && this.#bySignature.get(workflow.signature) === workflow && this.#served.has(queueOf(workflow));
+    return (
+      !this.#closed && this.#bySignature.get(workflow.signature) === workflow && this.#served.has(queueOf(workflow))
+    );
   }
 
   adopt(run: string, workflow: Workflow): void {

@@ -146,12 +146,15 @@ test.each([
   expect(calls).toBe(301);
 });
 
-test.each(["before", "after"])("a crash %s a pure chain's append leaves each step in the history once", async (when) => {
-  const simulation = simulate(loop(FUNCTIONS["a plain function"]), 0, { crashAt: [{ commit: 2, when }] });
-  expect(await simulation.output()).toEqual({ at: new Date(200) });
-  expect(simulation.crashes).toBe(1);
-  expect((await simulation.history()).filter(({ type }) => type === "executor.completed")).toHaveLength(201);
-});
+test.each(["before", "after"])(
+  "a crash %s a pure chain's append leaves each step in the history once",
+  async (when) => {
+    const simulation = simulate(loop(FUNCTIONS["a plain function"]), 0, { crashAt: [{ commit: 2, when }] });
+    expect(await simulation.output()).toEqual({ at: new Date(200) });
+    expect(simulation.crashes).toBe(1);
+    expect((await simulation.history()).filter(({ type }) => type === "executor.completed")).toHaveLength(201);
+  },
+);
 
 test("a process that is killed in a chain that its owner runs leaves each step in the history once", async () => {
   const { options, client } = newStore("embedded");

@@ -39,7 +39,8 @@ test("whoever starts it hears its first live event, and can pause it before its 
   const graph = line(node("a", (message, ctx) => (handled.push(message), ctx.live("token", message), message)));
   const { troupe } = await nodeThatHasRun(graph);
   const live = [];
-  for await (const event of (await troupe.start(graph, "live")).events()) if (event.type === "live") live.push(event.data);
+  for await (const event of (await troupe.start(graph, "live")).events())
+    if (event.type === "live") live.push(event.data);
   expect(live).toEqual(["live"]);
 
   const paused = await troupe.start(graph, "paused");

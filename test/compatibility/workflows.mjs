@@ -76,7 +76,9 @@ const both = executor({ id: "both", execute: (pair) => pair });
 export const fan = workflow("fan").start(split).fanOut(split, [each, quick]).join([each, quick], both).build();
 
 const states = { armed: { after: { 5000: "rung" } }, rung: { type: "final" } };
-export const alarm = alone(machine({ id: "alarm", logic: createMachine({ initial: "armed", states, output: "rang" }) }));
+export const alarm = alone(
+  machine({ id: "alarm", logic: createMachine({ initial: "armed", states, output: "rang" }) }),
+);
 
 export const account = executor({
   id: "account",

@@ -48,7 +48,10 @@ describe("opening is refused", () => {
     const file = join(options.data, "store.mdb");
     const size = kept < 1 ? Math.floor(kept * statSync(file).size) : kept;
     truncateSync(file, size);
-    await expect(open(options)).rejects.toMatchObject({ code: "STORE_CORRUPT", message: expect.stringContaining("cut short") });
+    await expect(open(options)).rejects.toMatchObject({
+      code: "STORE_CORRUPT",
+      message: expect.stringContaining("cut short"),
+    });
     expect(statSync(file).size).toBe(size);
   });
 

@@ -24,7 +24,10 @@ declare global {
     end(): Promise<void>;
   }
   const testPool: Pool;
-  const stock: { count(item: unknown): number; scrap(crate: unknown, options: { key: string; signal: AbortSignal }): void };
+  const stock: {
+    count(item: unknown): number;
+    scrap(crate: unknown, options: { key: string; signal: AbortSignal }): void;
+  };
   const vault: { read(name: string): Promise<string | undefined> };
   const index: { search(query: string): string[] };
   const expect: (value: unknown) => { toBe(expected: unknown): void };

@@ -25,7 +25,8 @@ const links = PAGES.flatMap((page) =>
 );
 
 test("every relative link leads to a file, and to a heading in it", () => {
-  const isBroken = ({ target, anchor }) => !existsSync(ROOT + target) || (anchor && !anchorsOf(target).includes(anchor));
+  const isBroken = ({ target, anchor }) =>
+    !existsSync(ROOT + target) || (anchor && !anchorsOf(target).includes(anchor));
   expect(links.length).toBeGreaterThan(200);
   expect(links.filter(isBroken).map(({ page, link }) => `${page}: ${link}`)).toEqual([]);
 });

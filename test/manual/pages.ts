@@ -9,12 +9,7 @@ const markdownIn = (folder) =>
     .filter((name) => name.endsWith(".md"))
     .map((name) => `${folder}/${name}`);
 
-export const PAGES = [
-  "README.md",
-  "CONTRIBUTING.md",
-  ...markdownIn("docs"),
-  ...markdownIn("examples"),
-];
+export const PAGES = ["README.md", "CONTRIBUTING.md", ...markdownIn("docs"), ...markdownIn("examples")];
 
 export const read = (page) => readFileSync(join(ROOT, page), "utf8");
 
@@ -31,4 +26,5 @@ export function blocksOf(page) {
   });
 }
 
-export const blocksIn = (...languages) => PAGES.flatMap(blocksOf).filter(({ language }) => languages.includes(language));
+export const blocksIn = (...languages) =>
+  PAGES.flatMap(blocksOf).filter(({ language }) => languages.includes(language));

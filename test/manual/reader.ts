@@ -36,8 +36,11 @@ export function reader(cwd, variables = {}) {
     // In a process group of its own, since npx passes no SIGKILL on.
     const child = spawn("sh", ["-c", line], { cwd, env, detached: true, stdio: ["ignore", "pipe", "pipe"] });
     const shell = { pid: child.pid, stdout: "", stderr: "", code: undefined, closed: undefined };
-    for (const name of ["stdout", "stderr"]) child[name].setEncoding("utf8").on("data", (text) => (shell[name] += text));
-    shell.closed = once(child, "close").then(([code, signal]) => (shell.code = code ?? 128 + constants.signals[signal]));
+    for (const name of ["stdout", "stderr"])
+      child[name].setEncoding("utf8").on("data", (text) => (shell[name] += text));
+    shell.closed = once(child, "close").then(
+      ([code, signal]) => (shell.code = code ?? 128 + constants.signals[signal]),
+    );
     shells.push(shell);
     return shell;
   }

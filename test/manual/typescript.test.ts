@@ -35,7 +35,8 @@ function faultsOf(snippets) {
     ...ts.createCompilerHost(options),
     fileExists: (path) => files.has(path) || ts.sys.fileExists(path),
     directoryExists: (path) => path.endsWith(".snippets") || ts.sys.directoryExists(path),
-    getSourceFile: (path, version) => ts.createSourceFile(path, files.get(path)?.text ?? ts.sys.readFile(path), version),
+    getSourceFile: (path, version) =>
+      ts.createSourceFile(path, files.get(path)?.text ?? ts.sys.readFile(path), version),
   };
   const roots = [ASSUMED, ...files.keys()];
   const program = ts.createProgram(roots, options, host);

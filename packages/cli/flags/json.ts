@@ -60,8 +60,7 @@ export async function readPairs(
   const read = new Map<string, unknown>();
   for (const pair of pairs) {
     const [, name, json] = /^([^=]+)=(.*)$/s.exec(pair) ?? [];
-    if (name === undefined)
-      throw new TroupeError("INVALID_ARGUMENT", `${flag} takes NAME=JSON, not ${quote(pair)}.`);
+    if (name === undefined) throw new TroupeError("INVALID_ARGUMENT", `${flag} takes NAME=JSON, not ${quote(pair)}.`);
     if (read.has(name)) throw new TroupeError("INVALID_ARGUMENT", `${flag} names ${quote(name)} twice.`);
     read.set(name, await readJson(json, `${flag} ${name}`, "INVALID_ARGUMENT"));
   }

@@ -53,7 +53,9 @@ export function pack(value: unknown, what: string, limits = VALUE_LIMITS): Uint8
 
 /** For a few bytes, looking for the tag's first is quicker than Buffer's search. */
 const mayBeTagged = (bytes: Uint8Array) =>
-  bytes.length < 64 ? Uint8Array.prototype.includes.call(bytes, TAG_BYTES[0] as number) : asBuffer(bytes).includes(TAG_BYTES);
+  bytes.length < 64
+    ? Uint8Array.prototype.includes.call(bytes, TAG_BYTES[0] as number)
+    : asBuffer(bytes).includes(TAG_BYTES);
 
 /** Gives a fresh copy of the value. Blobs must have been loaded. */
 export function unpack(packed: Packed): unknown {

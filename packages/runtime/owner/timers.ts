@@ -22,7 +22,9 @@ export class Timers {
     if (deadline !== this.#deadline?.at) {
       this.#deadline?.cancel();
       this.#deadline =
-        deadline === undefined ? undefined : { at: deadline, cancel: backend.clock.after(leftMs, () => this.#elapse()) };
+        deadline === undefined
+          ? undefined
+          : { at: deadline, cancel: backend.clock.after(leftMs, () => this.#elapse()) };
     }
 
     clearTimeout(this.#linger);

@@ -7,16 +7,14 @@ type ActorEvent =
   | { type: "committed"; patches: Packed | undefined; live: ActorMemory["live"] };
 
 /** One logic for every executor, plain or machine. Its context is the actor's committed state. */
-const executorLogic = fromReducer<ActorMemory, ActorEvent>(
-  ({ version, saved, live }, event, { defer }) => {
-    if (event.type === "message") {
-      defer(() => event.begin({ version, saved, live }));
-      return { version, saved, live: undefined };
-    }
-    if (!event.patches) return { version, saved, live: event.live };
-    return { version: version + 1, saved: replayPatches([event.patches], saved), live: event.live };
-  },
-);
+const executorLogic = fromReducer<ActorMemory, ActorEvent>(({ version, saved, live }, event, { defer }) => {
+  if (event.type === "message") {
+    defer(() => event.begin({ version, saved, live }));
+    return { version, saved, live: undefined };
+  }
+  if (!event.patches) return { version, saved, live: event.live };
+  return { version: version + 1, saved: replayPatches([event.patches], saved), live: event.live };
+});
 
 export function disposeOf({ spec }: Executor, memory: ActorMemory | undefined): void {
   const live = memory?.live;

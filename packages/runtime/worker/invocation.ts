@@ -1,4 +1,28 @@
-import { type ActorMemory, andThen, type CallTarget, catalogName, type Completion, type Definition, describeError, ensure, type Eventual, type Executor, isPlaced, type JsonSchema, quote, type Report, runInline, type Schema, shapeOfNode, TroupeError, type TurnControl, type TurnHost, type TurnOutput, type TurnSignal, type Workflow } from "#core";
+import {
+  type ActorMemory,
+  andThen,
+  type CallTarget,
+  catalogName,
+  type Completion,
+  type Definition,
+  describeError,
+  ensure,
+  type Eventual,
+  type Executor,
+  isPlaced,
+  type JsonSchema,
+  quote,
+  type Report,
+  runInline,
+  type Schema,
+  shapeOfNode,
+  TroupeError,
+  type TurnControl,
+  type TurnHost,
+  type TurnOutput,
+  type TurnSignal,
+  type Workflow,
+} from "#core";
 import { type Claim, type Dispatch, epochOf, type Refusal } from "../cluster/messages.ts";
 import { randomId } from "../ids.ts";
 import { hasBlobRefs, hasLargeValues, inflate, spill } from "../store/large-values.ts";

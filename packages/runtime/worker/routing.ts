@@ -1,4 +1,21 @@
-import { type Action, andThen, describeError, type Eventual, type Executor, type Failed, mapInTurn, type Packed, quote, type Report, retryDelay, route, routeFailure, TroupeError, type Workflow, type Writes } from "#core";
+import {
+  type Action,
+  andThen,
+  describeError,
+  type Eventual,
+  type Executor,
+  type Failed,
+  mapInTurn,
+  type Packed,
+  quote,
+  type Report,
+  retryDelay,
+  route,
+  routeFailure,
+  TroupeError,
+  type Workflow,
+  type Writes,
+} from "#core";
 
 export interface Sender {
   executor: Executor;
