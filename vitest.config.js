@@ -1,21 +1,26 @@
+import { readFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
 
-const conditions = ["troupe-source", "node", "import", "default"];
-const built = (path) => fileURLToPath(new URL(`dist/packages/${path}/index.js`, import.meta.url));
+const { exports, imports } = JSON.parse(readFileSync(new URL("package.json", import.meta.url), "utf8"));
+
+const aliasOf = (name, path) => ({
+  find: new RegExp(`^${name.replace("*", "(.+)")}$`),
+  replacement: fileURLToPath(new URL(path, import.meta.url)).replace("*", "$1"),
+});
+const aliases = (map, condition, nameOf = (name) => name) =>
+  Object.entries(map).flatMap(([name, paths]) => (paths[condition] ? aliasOf(nameOf(name), paths[condition]) : []));
 
 export default defineConfig({
   resolve: {
-    conditions,
     // Tests use the package as it is shipped. A unit that they reach by `#name` or by its path is the source.
+    // A condition would not do: Node would be given it too, and the build would then load the source.
     alias: [
-      { find: /^troupe$/, replacement: built("troupe") },
-      { find: /^troupe\/testing$/, replacement: built("troupe/testing") },
-      { find: /^troupe\/server$/, replacement: built("server") },
+      ...aliases(exports, "default", (name) => name.replace(".", "troupe")),
+      ...aliases(imports, "troupe-source"),
     ],
   },
-  ssr: { resolve: { conditions } },
   test: {
     include: ["{packages,actors,test}/**/*.test.ts"],
     globalSetup: "test/support/setup.ts",
