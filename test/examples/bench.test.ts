@@ -54,3 +54,15 @@ test.for([
 ])("the bench refuses %s", async ([flag, message]) => {
   expect(await bench([flag])).toMatchObject({ code: 2, stdout: "", stderr: expect.stringContaining(message) });
 });
+
+test(
+  "a long run is resumed after each kill, and a soak gains no handle or consumer",
+  { timeout: 180_000 },
+  async () => {
+    const { code, stdout, stderr } = await bench(["--only=resume,soak,troupe-nats", "--scale=0.002", "--json"]);
+    expect(code, stderr).toBe(0);
+    const { resume, soak } = JSON.parse(stdout).figures;
+    expect(resume["troupe-nats"].resumeRatio).toBeGreaterThan(0);
+    expect(soak["troupe-nats"]).toMatchObject({ batches: 15, addedHandles: 0, addedConsumers: 0 });
+  },
+);
