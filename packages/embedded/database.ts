@@ -21,6 +21,8 @@ export interface Neighbours {
   onLongWait(): void;
 }
 
+type Handle = Lmdb.RootDatabase<Uint8Array, Key>;
+
 interface Write {
   change: () => unknown;
   resolve: (result: never) => void;
@@ -29,7 +31,7 @@ interface Write {
 
 /** An LMDB file. Writes that are ready together share one transaction, which is synced before any of them resolves. */
 export class Database {
-  readonly #db: Lmdb.RootDatabase<Uint8Array, Key>;
+  #handle: Handle | undefined;
   readonly #writes: Write[] = [];
   #bytes = 0;
   #typicalMs = 0;
@@ -43,13 +45,19 @@ export class Database {
   ) {
     // Its CommonJS build is one file, and loads in half the time.
     const lmdb = createRequire(import.meta.url)("lmdb") as typeof Lmdb;
-    this.#db = lmdb.open({
+    this.#handle = lmdb.open({
       path: storeFileIn(folder),
       encoding: "binary",
       // Otherwise a commit resolves, and other processes see it, before it is on disk.
       overlappingSync: false,
       eventTurnBatching: false,
     });
+  }
+
+  /** A read that reached the library while it closes would make one of its timers throw, and end the process. */
+  get #db(): Handle {
+    if (!this.#handle) throw closedError();
+    return this.#handle;
   }
 
   /** How far its pages reach, by its own account. */
@@ -163,7 +171,9 @@ export class Database {
     if (this.#closed) return;
     this.#closed = true;
     await this.#committing;
-    await this.#db.close();
+    const db = this.#db;
+    this.#handle = undefined;
+    await db.close();
   }
 }
 
