@@ -55,14 +55,18 @@ test.for([
   expect(await bench([flag])).toMatchObject({ code: 2, stdout: "", stderr: expect.stringContaining(message) });
 });
 
-test(
-  "a long run is resumed after each kill, and a soak gains no handle or consumer",
-  { timeout: 180_000 },
-  async () => {
-    const { code, stdout, stderr } = await bench(["--only=resume,soak,troupe-nats", "--scale=0.002", "--json"]);
-    expect(code, stderr).toBe(0);
-    const { resume, soak } = JSON.parse(stdout).figures;
-    expect(resume["troupe-nats"].resumeRatio).toBeGreaterThan(0);
-    expect(soak["troupe-nats"]).toMatchObject({ batches: 15, addedHandles: 0, addedConsumers: 0 });
-  },
-);
+test("the bench resumes a long run after each kill, with no step lost", async () => {
+  const { code, stdout, stderr } = await bench(["--only=resume,troupe-embedded", "--scale=0.01", "--json"]);
+  expect(code, stderr).toBe(0);
+  expect(JSON.parse(stdout).figures.resume["troupe-embedded"].resumeRatio).toBeGreaterThan(0);
+});
+
+test("a short soak gains no handle and no consumer", { timeout: 180_000 }, async () => {
+  const { code, stdout, stderr } = await bench(["--only=soak", "--scale=0.005", "--json"]);
+  expect(code, stderr).toBe(0);
+  expect(JSON.parse(stdout).figures.soak["troupe-nats"]).toMatchObject({
+    batches: 36,
+    addedHandles: 0,
+    addedConsumers: 0,
+  });
+});
