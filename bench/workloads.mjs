@@ -105,13 +105,6 @@ const scenarios = Object.entries({
     systems: ["troupe-embedded", "troupe-nats"],
     shows: ["listMs", "searchMs", "openMs", "seekMs"],
   },
-  "edge-memory": {
-    size: 100_000,
-    systems: ["troupe-embedded"],
-    once: true,
-    timeoutMs: 3_600_000,
-    shows: ["idleMiB", "busyMiB", "restedMiB", "addedHeapMiB", "addedRssMiB", "messagesPerSecond"],
-  },
   "edge-latency": { size: 1000, systems: ["troupe-embedded"], shows: ["medianMs", "delayMs", "longestMs"] },
   resume: {
     size: 100_000,
@@ -119,6 +112,13 @@ const scenarios = Object.entries({
     systems: ["troupe-embedded", "troupe-nats"],
     timeoutMs: 1_200_000,
     shows: ["resumeShortMs", "longMs", "resumeRatio"],
+  },
+  "edge-memory": {
+    size: 100_000,
+    systems: ["troupe-embedded"],
+    once: true,
+    timeoutMs: 3_600_000,
+    shows: ["idleMiB", "busyMiB", "restedMiB", "addedHeapMiB", "addedRssMiB", "messagesPerSecond"],
   },
   soak: {
     size: 1800,
