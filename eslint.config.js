@@ -32,7 +32,7 @@ function importRule(folder, allowed, depth) {
       message: `${folder} may import: ${allowed.join(", ") || "nothing"}.`,
     },
     { regex: `^(\\.\\./){${depth + 1}}`, message: "Reach another package through its #name." },
-    { regex: "^troupe(/|$)", message: "Reach another package through its #name." },
+    { regex: "^troupe(/(?!package.json)|$)", message: "Reach another package through its #name." },
   ];
   if (folder !== "packages/nats") patterns.push({ regex: "^nats(/|$)", message: "Only packages/nats speaks NATS." });
   if (folder === "packages/console") patterns.push(ONLY_TYPES);
