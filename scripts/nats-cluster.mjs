@@ -3,7 +3,10 @@ import { setTimeout as delay } from "node:timers/promises";
 import { connect } from "nats";
 import { freePort, startNatsServer } from "./nats-server.mjs";
 
+const ELECTION_MS = 10_000;
 const GATHERING_MS = 20_000;
+
+const restart = (servers) => Promise.all(servers.map((server) => server.kill().then(server.start)));
 
 /** Whether a stream can be placed on all the servers. One that missed the first election joins some time later. */
 async function allHaveJoined(servers, login) {
@@ -26,9 +29,7 @@ async function allHaveJoined(servers, login) {
 
 /** Restarts the servers until all have joined. `login` holds options of the NATS client. */
 export async function gather(servers, login = {}) {
-  while (!(await allHaveJoined(servers, login))) {
-    await Promise.all(servers.map((server) => server.kill().then(server.start)));
-  }
+  while (!(await allHaveJoined(servers, login))) await restart(servers);
 }
 
 /**
@@ -60,14 +61,15 @@ export async function startNatsCluster({
         ${cluster}
       }`;
     const log = (text) => {
-      if (/cluster metadata leader/.test(text)) elected();
+      if (/cluster metadata leader/.test(text)) elected(true);
       onLog(text, index);
     };
     return startNatsServer({ ...options, config: `${membership}\n${config}`, onLog: log });
   }
 
   const servers = await Promise.all(ports.map(startMember));
-  await election;
+  // Now and then, new servers never elect a leader until they are restarted.
+  while (!(await Promise.race([election, delay(ELECTION_MS, false, { ref: false })]))) await restart(servers);
   await gather(servers);
   return {
     /** The one at index 0 is named `s0`, and so on. */
