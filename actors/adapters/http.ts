@@ -1,6 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import { buffer } from "node:stream/consumers";
-import { asText, jsonOr } from "#actors/common";
+import { asText, inTurn, jsonOr } from "#actors/common";
 import {
   decodeBody,
   parseUrl,
@@ -15,7 +15,6 @@ import { type Context, isPlain, TroupeError } from "#core";
 import { credentials } from "#models";
 import type { ActionCall, Adapter, AdapterContext, Args, Field } from "./adapter.ts";
 import { durable, inStep, refusal } from "./call.ts";
-import { inTurn } from "./files/disk.ts";
 import { inChangeStep } from "./files/staging.ts";
 import { locate } from "./files/workspace.ts";
 
@@ -160,7 +159,7 @@ export const download = durable<Request & { path: string }>({
             yield chunk;
           }
         }
-        await inTurn(file, () => files.write(file, counted()));
+        await inTurn(file.real, () => files.write(file, counted()));
         return [file, { path: args.path, bytes }];
       });
     }),

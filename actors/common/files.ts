@@ -39,3 +39,12 @@ export async function writeWhole(
   }
   await syncFolder(dirname(path));
 }
+
+const turns = new Map<string, Promise<unknown>>();
+
+/** Makes this process change a file one call at a time, so that edits made at once do not undo each other. */
+export function inTurn<T>(path: string, change: () => Promise<T>): Promise<T> {
+  const turn = (turns.get(path) ?? Promise.resolve()).then(change, change);
+  turns.set(path, turn);
+  return turn.finally(() => turns.get(path) === turn && turns.delete(path));
+}

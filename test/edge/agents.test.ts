@@ -4,7 +4,7 @@ import { scriptedModel } from "troupe/testing";
 import { describe, expect, test } from "vitest";
 import { sysfs } from "../support/devices.ts";
 import { KEY, modelServer } from "../support/model-servers.ts";
-import { temporaryFolder } from "../support/stores.ts";
+import { newStore, temporaryFolder } from "../support/stores.ts";
 import {
   edge,
   EMIT,
@@ -12,6 +12,7 @@ import {
   expr,
   file,
   into,
+  loaded,
   LOG,
   node,
   note,
@@ -40,6 +41,12 @@ const asking = (args = {}, others = [], rest = {}) =>
 const calls = (...list) => ({ toolCalls: list.map(([name, args = {}]) => ({ name, arguments: args })) });
 const userTexts = ({ messages }) => messages.filter(({ role }) => role === "user").map(({ content }) => content);
 const results = ({ messages }) => messages.filter(({ role }) => role === "tool").map(({ content }) => content);
+
+/** Each call waits until `count` have been made. */
+function meetingOf(count) {
+  const waiting = [];
+  return () => new Promise((resolve) => waiting.push(resolve) >= count && waiting.forEach((go) => go()));
+}
 
 describe("an agent that branches", () => {
   const declarations = [
@@ -272,6 +279,22 @@ describe("memory files", () => {
       return simulation.commits;
     };
     for (let commit = await attempt([]); commit > 1; commit--) await attempt([{ commit, when: "before" }]);
+  });
+
+  test("runs that share a file on one node keep each other's appends, and read them", async () => {
+    const [memoryDir, RUNS] = [temporaryFolder(), 6];
+    const [allHaveOpened, allHaveAppended] = [meetingOf(RUNS), meetingOf(RUNS)];
+    const model = scriptedModel(async (call) => {
+      const [appended, read] = results(call);
+      if (read) return read;
+      await (appended ? allHaveAppended() : allHaveOpened());
+      return calls(appended ? ["read_memory", { file: "notes" }] : ["append_memory", { file: "notes", content: "x" }]);
+    });
+    const shared = await loaded(workflow, { edge: { memoryDir } });
+    const troupe = await newStore("embedded").node(shared, model.settings);
+    const outputs = await Promise.all(Array.from({ length: RUNS }, async () => (await troupe.start(shared)).output()));
+    expect(outputs).toEqual(Array(RUNS).fill({ answer: "seed.xxxxxx" }));
+    expect(contentIn(memoryDir, "m1")).toBe("seed.xxxxxx");
   });
 
   test("hydrate from the backend once, and a failed push fails no write and is tried again", async () => {

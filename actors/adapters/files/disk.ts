@@ -52,12 +52,3 @@ export const disk: Files = {
 
   changes: async () => new Map(),
 };
-
-const turns = new Map<string, Promise<unknown>>();
-
-/** Makes this process change a file one call at a time, so that edits made at once do not undo each other. */
-export function inTurn<T>({ real }: Location, change: () => Promise<T>): Promise<T> {
-  const turn = (turns.get(real) ?? Promise.resolve()).then(change, change);
-  turns.set(real, turn);
-  return turn.finally(() => turns.get(real) === turn && turns.delete(real));
-}

@@ -1,8 +1,8 @@
 import { lstat } from "node:fs/promises";
 import { resolve } from "node:path";
-import { invalid } from "#actors/common";
+import { inTurn, invalid } from "#actors/common";
 import { quote } from "#core";
-import { disk, hashOf, inTurn } from "./disk.ts";
+import { disk, hashOf } from "./disk.ts";
 import { type EditStatus, isOpen, type Proposal, type Stage } from "./staging.ts";
 import { decode } from "./text.ts";
 import { absent, errorCode, locateEntry, locateFolder } from "./workspace.ts";
@@ -118,7 +118,7 @@ async function applyToDisk(stage: Stage, { workspace, path, before, after }: Pro
     const file = await locateEntry(workspace, path);
     const isLink = (await lstat(file.real).catch(absent))?.isSymbolicLink();
     if (file.path !== path || (isLink && after !== null)) return "conflict";
-    return await inTurn(file, async () => {
+    return await inTurn(file.real, async () => {
       const now = hashOf(await disk.read(file));
       // A crash may have come between the write and its record.
       if (now === after) return "applied";

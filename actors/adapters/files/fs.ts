@@ -1,7 +1,8 @@
+import { inTurn } from "#actors/common";
 import { type Context, quote, TroupeError } from "#core";
 import type { Adapter, AdapterContext, Field } from "../adapter.ts";
 import { confirm, durable, inStep } from "../call.ts";
-import { disk, type Files, fileStatus, hashOf, inTurn } from "./disk.ts";
+import { disk, type Files, fileStatus, hashOf } from "./disk.ts";
 import { glob, type GlobOptions, grep, type GrepOptions, list, type Search } from "./search.ts";
 import { filesToChange, filesToRead, inChangeStep } from "./staging.ts";
 import { replaceIn, type Replacement, textOf } from "./text.ts";
@@ -73,7 +74,7 @@ const writeFile = durable<Target & { content: string | object; encoding?: Encodi
         encoding,
       );
       const file = await fileAt(context, args);
-      await inTurn(file, () => files.write(file, bytes));
+      await inTurn(file.real, () => files.write(file, bytes));
       return [file, { path, bytes: bytes.length }];
     }),
 });
@@ -95,7 +96,7 @@ const editFile = durable<Target & Replacement>({
     });
     return inChangeStep(ctx, call, "fs.edit-file", args, async (context) => {
       const file = await fileAt(context, args);
-      const replacements = await inTurn(file, async () => {
+      const replacements = await inTurn(file.real, async () => {
         const now = await contentOf(files, file);
         if (hashOf(now) === planned.hash) return planned.replacements;
         const edited = replaceIn(args.path, now, args);
@@ -122,7 +123,7 @@ const deleteFile = durable<Target>({
     if (files === disk) await confirm(ctx, call, `delete ${path}`, "It is destructive: the file is deleted.");
     return inChangeStep(ctx, call, "fs.delete-file", args, async (context) => {
       const file = await entryAt(context);
-      await inTurn(file, () => files.remove(file));
+      await inTurn(file.real, () => files.remove(file));
       return [file, { path: args.path, deleted: true }];
     });
   },

@@ -72,7 +72,7 @@ export async function consult(frame: Frame, agent: AgentNode, prompts: readonly 
   if (depth > MAX_AGENT_DEPTH) throw new Error(`Agents call each other more than ${MAX_AGENT_DEPTH} deep.`);
   const { relayed, index } = await frame.step("brief", async (session) => {
     const reach = await reachOf(program, session.services, ctx.options, agent.model);
-    return { relayed: reach.relayed, index: memoryIndex(session.memory, agent.memory) };
+    return { relayed: reach.relayed, index: await memoryIndex(session.memory, agent.memory) };
   });
   const activity = { node: agent.id, model: agent.model };
   const tools: Tool[] = toolsFrom([...agent.tools(), ...memoryTools(agent.memory)], frame, depth);

@@ -12,11 +12,12 @@ export interface MemoryRef {
 const byLabel = (refs: readonly MemoryRef[]) => refs.toSorted((a, b) => (a.label < b.label ? -1 : 1));
 
 /** For the system prompt, with the sizes as they are now. */
-export function memoryIndex(files: MemoryFiles, refs: readonly MemoryRef[]): string {
-  const lines = byLabel(refs).map(({ id, label, writable }) => {
-    const { content, description } = files.read(id);
+export async function memoryIndex(files: MemoryFiles, refs: readonly MemoryRef[]): Promise<string> {
+  const described = byLabel(refs).map(async ({ id, label, writable }) => {
+    const { content, description } = await files.read(id);
     return `- ${label} (${writable ? "RW" : "R"}, ${Buffer.byteLength(content)} bytes): ${description}`;
   });
+  const lines = await Promise.all(described);
   return lines.length > 0 ? ["You have these memory files, which outlast this conversation:", ...lines].join("\n") : "";
 }
 
@@ -31,14 +32,14 @@ export function memoryTools(refs: readonly MemoryRef[]): ToolOffer[] {
   const [all, writable] = [labelsOf(refs), labelsOf(refs.filter((each) => each.writable))];
   const idOf = (label: Value | undefined) => refs.find((each) => each.label === label)?.id ?? "";
   const write = async (frame: Frame, step: string, file: Value | undefined, change: (content: string) => string) => {
-    await frame.step(step, ({ memory }, { key }) => memory.write(idOf(file), key, change));
+    await frame.step(step, ({ memory }, { key }) => memory.write(idOf(file), { run: frame.ctx.runId, key }, change));
     return "ok";
   };
   const reading: ToolOffer = {
     name: "read_memory",
     description: "Gives the whole content of a memory file.",
     parameters: { file: all },
-    run: ({ file }, frame) => frame.step("read_memory", ({ memory }) => memory.read(idOf(file)).content),
+    run: ({ file }, frame) => frame.step("read_memory", async ({ memory }) => (await memory.read(idOf(file))).content),
   };
   const appending: ToolOffer = {
     name: "append_memory",

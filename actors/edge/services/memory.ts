@@ -1,7 +1,7 @@
 import { readdir } from "node:fs/promises";
-import { join } from "node:path";
+import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { unlessAbsent } from "#actors/common";
+import { inTurn, unlessAbsent } from "#actors/common";
 import { isPlain, type Logger, messageOf, quote } from "#core";
 import { readJsonFile, replaceFile } from "./files.ts";
 
@@ -21,13 +21,20 @@ export interface MemoryMirror {
   push(id: string, content: string): Promise<unknown>;
 }
 
+export interface Write {
+  run: string;
+  /** The step's key, by which a repeated write counts once. */
+  key: string;
+}
+
 interface Stored extends MemoryFile {
-  /** The key of the step that last wrote it, by which a repeated write counts once. */
-  lastWrite?: string;
+  /** The last write of each run that wrote lately, oldest first. */
+  lastWrites: Write[];
   /** The mirror has not had this content. */
   unsynced?: boolean;
 }
 
+const WRITERS_KEPT = 100;
 const FIRST_RETRY_MS = 500;
 const LONGEST_RETRY_MS = 60_000;
 const LAST_PUSH_MS = 2000;
@@ -36,12 +43,17 @@ const LAST_PUSH_MS = 2000;
 export const isSafeId = (id: string): boolean =>
   /^[^./\\:\p{Cc}][^/\\:\p{Cc}]*$/u.test(id) && Buffer.byteLength(id) <= 200;
 
-/** A workflow's memory files, on disk first and then in the mirror. */
+const isWrite = (value: unknown): value is Write =>
+  isPlain(value) && typeof value.run === "string" && typeof value.key === "string";
+
+/**
+ * A workflow's memory files, on disk first and then in the mirror. Other runs on this node may use the same files, so
+ * nothing is cached, and a file is read and replaced within one turn.
+ */
 export class MemoryFiles {
-  readonly #files = new Map<string, Stored>();
   readonly #pushing = new Map<string, Promise<void>>();
   readonly #closed = new AbortController();
-  #writing: Promise<unknown> = Promise.resolve();
+  #isOpen = false;
 
   constructor(
     private readonly folder: string,
@@ -51,7 +63,7 @@ export class MemoryFiles {
   ) {}
 
   #pathOf(id: string): string {
-    return join(this.folder, `${id}.json`);
+    return resolve(this.folder, `${id}.json`);
   }
 
   async #isEmpty(): Promise<boolean> {
@@ -59,10 +71,32 @@ export class MemoryFiles {
     return !names.some((name) => name.endsWith(".json"));
   }
 
-  async #readLocal(id: string): Promise<Partial<Stored> | undefined> {
+  async #readLocal(id: string): Promise<Pick<Stored, "content" | "lastWrites" | "unsynced"> | undefined> {
     const found = await readJsonFile(this.#pathOf(id));
-    if (found === undefined || (isPlain(found) && typeof found.content === "string")) return found;
-    throw new Error(`${this.#pathOf(id)} is no memory file: it has no content.`);
+    if (found === undefined) return undefined;
+    if (!isPlain(found) || typeof found.content !== "string") {
+      throw new Error(`${this.#pathOf(id)} is no memory file: it has no content.`);
+    }
+    // A file may also name a single key, with no run.
+    const writes: unknown[] = Array.isArray(found.lastWrites) ? found.lastWrites : [{ run: "", key: found.lastWrite }];
+    return {
+      content: found.content,
+      lastWrites: writes.filter(isWrite),
+      unsynced: found.unsynced === true || undefined,
+    };
+  }
+
+  #save(file: MemoryFile & Partial<Stored>): Promise<void> {
+    return replaceFile(this.#pathOf(file.id), JSON.stringify({ type: "MemoryFile", ...file }, null, 2));
+  }
+
+  /** Content is the local copy, else the workflow's. All the rest is the workflow's. */
+  #using<T>(id: string, use: (file: Stored) => T): Promise<Awaited<T>> {
+    return inTurn(this.#pathOf(id), async (): Promise<Awaited<T>> => {
+      const file = this.#isOpen && this.declared.find((each) => each.id === id);
+      if (!file) throw new Error(`There is no memory file ${quote(id)}.`);
+      return await use({ ...file, lastWrites: [], ...(await this.#readLocal(id)) });
+    });
   }
 
   /** Reads the local files, and gives the mirror's if there are none. It changes nothing. */
@@ -78,78 +112,84 @@ export class MemoryFiles {
     }
   }
 
-  /** Content is the local copy, else the mirror's, else the workflow's. All the rest is the workflow's. */
+  /** Makes a local copy of each file that has none: the mirror's, else the workflow's. */
   async open(mirrored: readonly Pick<MemoryFile, "id" | "content">[]): Promise<void> {
+    this.#isOpen = true;
     for (const file of mirrored) {
-      const record = { label: file.id, description: "", ...file };
-      if (!(await this.#readLocal(file.id))) await this.#save(record);
+      await inTurn(this.#pathOf(file.id), async () => {
+        if (!(await this.#readLocal(file.id))) await this.#save({ label: file.id, description: "", ...file });
+      });
     }
-    for (const file of this.declared) {
-      const { content = file.content, lastWrite, unsynced } = (await this.#readLocal(file.id)) ?? {};
-      await this.#save({ ...file, content, lastWrite, unsynced });
-      if (unsynced) this.#push(file.id);
+    for (const { id } of this.declared) {
+      await this.#using(id, async (file) => {
+        await this.#save(file);
+        if (file.unsynced) this.#push(file);
+      });
     }
   }
 
-  async #save(file: Stored): Promise<void> {
-    await replaceFile(this.#pathOf(file.id), JSON.stringify({ type: "MemoryFile", ...file }, null, 2));
-    this.#files.set(file.id, file);
+  read(id: string): Promise<MemoryFile> {
+    return this.#using(id, (file) => file);
   }
 
-  #inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const done = this.#writing.then(work);
-    this.#writing = done.catch(() => undefined);
-    return done;
-  }
-
-  read(id: string): Stored {
-    const file = this.#files.get(id);
-    if (!file) throw new Error(`There is no memory file ${quote(id)}.`);
-    return file;
-  }
-
-  write(id: string, key: string, change: (content: string) => string): Promise<void> {
-    return this.#inTurn(async () => {
-      const file = this.read(id);
-      if (file.lastWrite === key) return;
+  write(id: string, write: Write, change: (content: string) => string): Promise<void> {
+    return this.#using(id, async (file) => {
+      if (file.lastWrites.some(({ key }) => key === write.key)) return;
       const content = change(file.content);
       const [size, limit] = [Buffer.byteLength(content), file.maxSizeBytes ?? Infinity];
       if (size > limit) throw new Error(`${quote(file.label)} would have ${size} bytes, and may have ${limit}.`);
-      await this.#save({ ...file, content, lastWrite: key, unsynced: this.mirror && true });
-      this.#push(id);
+      const lastWrites = [...file.lastWrites.filter(({ run }) => run !== write.run), write].slice(-WRITERS_KEPT);
+      await this.#save({ ...file, content, lastWrites, unsynced: this.mirror && true });
+      this.#push(file);
     });
   }
 
-  #push(id: string): void {
+  #push(file: MemoryFile): void {
     const { mirror } = this;
-    if (mirror && !this.#pushing.has(id)) this.#pushing.set(id, this.#pushUntilSynced(mirror, id));
+    if (mirror && !this.#pushing.has(file.id)) this.#pushing.set(file.id, this.#pushUntilSynced(mirror, file));
   }
 
-  async #pushUntilSynced(mirror: MemoryMirror, id: string): Promise<void> {
+  /** Whether the mirror is now up to date. It is not if the file changed meanwhile, even if another run pushed that. */
+  async #pushOnce(mirror: MemoryMirror, id: string): Promise<boolean> {
+    const { content } = await this.read(id);
+    await mirror.push(id, content);
+    return this.#using(id, async (file) => {
+      const isSynced = file.content === content;
+      await this.#save({ ...file, unsynced: !isSynced || undefined });
+      // Within the turn, so that the next write starts a push of its own.
+      if (isSynced) this.#pushing.delete(id);
+      return isSynced;
+    });
+  }
+
+  async #pushUntilSynced(mirror: MemoryMirror, { id, label }: MemoryFile): Promise<void> {
     const { signal } = this.#closed;
     let wait = FIRST_RETRY_MS;
-    do {
-      const file = this.read(id);
+    while (this.#isOpen) {
       try {
-        await Promise.resolve().then(() => mirror.push(id, file.content));
-        await this.#inTurn(async () => {
-          if (this.#files.get(id) === file) await this.#save({ ...file, unsynced: undefined });
-        });
+        if (await this.#pushOnce(mirror, id)) return;
       } catch (error) {
-        this.log().warn(`The memory file ${quote(file.label)} is saved, but not mirrored: ${messageOf(error)}`);
+        if (!this.#isOpen) break;
+        this.log().warn(`The memory file ${quote(label)} is saved, but not mirrored: ${messageOf(error)}`);
         const { status } = error as { status?: unknown };
         if (status === 404 || status === 413 || signal.aborted) break;
         await sleep(wait, undefined, { signal }).catch(() => undefined);
         wait = Math.min(wait * 2, LONGEST_RETRY_MS);
       }
-    } while (this.#files.get(id)?.unsynced);
+    }
     this.#pushing.delete(id);
+  }
+
+  async #writesDone(): Promise<void> {
+    for (const { id } of this.declared) await inTurn(this.#pathOf(id), async () => undefined);
   }
 
   /** What the mirror still lacks after a last try is pushed when the files are next opened. */
   async close(): Promise<void> {
     this.#closed.abort();
+    await this.#writesDone();
     await Promise.race([Promise.all(this.#pushing.values()), sleep(LAST_PUSH_MS, undefined, { ref: false })]);
-    await this.#inTurn(async () => this.#files.clear());
+    this.#isOpen = false;
+    await this.#writesDone();
   }
 }
