@@ -1,3 +1,5 @@
+import { readdir } from "node:fs/promises";
+import { service } from "troupe";
 import { simulate } from "troupe/testing";
 import { expect, test } from "vitest";
 import { line, never, node } from "../support/graphs.ts";
@@ -73,6 +75,21 @@ test("a crash at any commit repeats only the step in flight, with the same key",
   }
   // The commits are the claim, each step, and the end.
   expect(calls).toEqual({ before: ["01", "001", "011", "01"], after: ["01", "01", "01", "01"] });
+});
+
+test("a crashed node has let go of its services before the next one starts, and the last before the result", async () => {
+  const events = [];
+  const device = service({
+    name: "device",
+    create: () => events.push("made"),
+    async close() {
+      for (let turn = 0; turn < 100; turn++) await readdir(import.meta.dirname);
+      events.push("closed");
+    },
+  });
+  const work = node("work", (_, ctx) => ctx.step("use", () => ctx.service(device)));
+  await simulate(line(work), 0, { crashAt: { commit: 2, when: "before" } }).output();
+  expect(events).toEqual(["made", "closed", "made", "closed"]);
 });
 
 test.each([

@@ -41,6 +41,8 @@ export interface SimulationOptions extends Replacements, Settings {
 }
 
 const RUN_ID = "test";
+/** A service may be unable to close, as when it waits for a handler that hangs. */
+const CLOSING_MS = 5000;
 
 /** One run on the real kernel, with a store in memory and a virtual clock. It moves only while a method is awaited. */
 export class Simulation<Out = unknown> {
@@ -54,6 +56,8 @@ export class Simulation<Out = unknown> {
   readonly #run: Run<Out>;
   readonly #crashPoints: CrashPoint[];
   #node: { session: Session; ready: Promise<void> } | undefined;
+  /** A killed process holds nothing, so what the last node held is let go before the next one starts. */
+  #released: Promise<void> | undefined;
   readonly #started: Promise<unknown>;
 
   constructor(
@@ -116,10 +120,17 @@ export class Simulation<Out = unknown> {
 
   #shutDown(): void {
     const session = this.#node?.session;
+    if (!session) return;
     this.#node = undefined;
-    void session?.env.backend.close();
-    session?.kill();
-    void session?.env.services.close();
+    void session.env.backend.close();
+    session.kill();
+    this.#released = new Promise((resolve) => {
+      const limit = setTimeout(resolve, CLOSING_MS);
+      void session.env.services
+        .close()
+        .then(resolve)
+        .finally(() => clearTimeout(limit));
+    });
   }
 
   /** Kills the node, as SIGKILL would. A new one starts when the simulation is next awaited. */
@@ -138,6 +149,7 @@ export class Simulation<Out = unknown> {
     await this.#started;
     const since = performance.now();
     for (let turns = 0; ; turns++) {
+      await this.#released;
       const node = (this.#node ??= this.#boot());
       await node.ready.catch(() => undefined);
       // Handlers may be doing real I/O, and then spinning would only take their processor.
@@ -169,6 +181,7 @@ export class Simulation<Out = unknown> {
     } finally {
       // Nothing is left running between calls, so a test needs no cleaning up.
       this.#shutDown();
+      await this.#released;
     }
   }
 
