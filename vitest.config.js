@@ -31,6 +31,6 @@ export default defineConfig({
     maxWorkers: availableParallelism() + 1,
     testTimeout: 60_000,
     hookTimeout: 60_000,
-    expect: { requireAssertions: true, poll: { timeout: 30_000, interval: 10 } },
+    expect: { requireAssertions: true, poll: { timeout: 30_000, interval: 25 } },
   },
 });

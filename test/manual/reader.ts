@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { constants } from "node:os";
 import { delimiter, dirname, join } from "node:path";
-import { expect } from "vitest";
+import { expect, inject } from "vitest";
 import { findNatsServer, freePort } from "../../scripts/nats-server.mjs";
 
 const OUTER_NPM = /^npm_(config_(local_prefix|call)|package_|lifecycle_|command)/;
@@ -29,10 +29,10 @@ function patternOf(shown) {
 
 /** Someone who types into a shell in one folder. Call `leave` to end what they left running. */
 export function reader(cwd, variables = {}) {
-  const env = { ...environment(), ...variables };
   const shells = [];
 
   function type(line) {
+    const env = { ...environment(), ...(line.includes("npm install") && inject("registryAccess")), ...variables };
     // In a process group of its own, since npx passes no SIGKILL on.
     const child = spawn("sh", ["-c", line], { cwd, env, detached: true, stdio: ["ignore", "pipe", "pipe"] });
     const shell = { pid: child.pid, stdout: "", stderr: "", code: undefined, closed: undefined };

@@ -7,9 +7,7 @@ export const CLI = `${ROOT}dist/packages/cli/main.js`;
 
 /** Starts a program, and kills it when the test ends. */
 export function start(program: string, args: string[], { env = {}, cwd = ROOT, input = undefined } = {}) {
-  // Node parses these certificates at every start, and the programs that it runs here stay on loopback.
-  const spared = program === process.execPath && { NODE_EXTRA_CA_CERTS: undefined };
-  const child = spawn(program, args, { cwd, env: { ...process.env, ...spared, ...env }, stdio: "pipe" });
+  const child = spawn(program, args, { cwd, env: { ...process.env, ...env }, stdio: "pipe" });
   const output = { stdout: "", stderr: "" };
   child.stdout.setEncoding("utf8").on("data", (text) => (output.stdout += text));
   child.stderr.setEncoding("utf8").on("data", (text) => (output.stderr += text));

@@ -7,6 +7,9 @@ import { watchForLeftovers } from "./leftovers.ts";
 /** One server serves all test files, each test in a namespace of its own. */
 export default async function setup(project) {
   ensurePrograms("mosquitto", "socat", "chromium");
+  // Node parses these certificates at every start, and only `npm install` leaves loopback.
+  project.provide("registryAccess", { NODE_EXTRA_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS });
+  delete process.env.NODE_EXTRA_CA_CERTS;
   const refuseLeftovers = watchForLeftovers();
   const server = await startNatsServer();
   project.provide("natsUrl", server.url);
