@@ -11,13 +11,15 @@ const { options, fileNames } = ts.parseJsonConfigFileContent(
   root,
   { noEmit: false, noCheck: true, emitDeclarationOnly: true },
 );
-const written = [];
+const declarations = [];
 const { diagnostics } = ts
   .createProgram(fileNames, options)
-  .emit(undefined, (path, text) => written.push(replace(path, text)));
-removeStale(".d.ts", written);
+  .emit(undefined, (path, text) => declarations.push({ path, text }));
 
 for (const { file, messageText } of diagnostics) {
   console.error(`${file?.fileName ?? "build"}: ${ts.flattenDiagnosticMessageText(messageText, "\n")}`);
-  process.exitCode = 1;
 }
+// The declarations mark a build as done, so one that has failed writes none.
+if (diagnostics.length > 0) process.exit(1);
+const written = declarations.map(({ path, text }) => replace(path, text));
+removeStale(".d.ts", written);

@@ -1,11 +1,6 @@
 // Brings a checkout up to date: installs dependencies and builds, each only when it is stale.
 import { spawnSync } from "node:child_process";
-import { readdirSync, statSync } from "node:fs";
-import { join } from "node:path";
-import { fileURLToPath } from "node:url";
-
-const root = fileURLToPath(new URL("..", import.meta.url));
-const changedAt = (path) => statSync(join(root, path), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+import { changedAt, root } from "./dist.mjs";
 
 function run(command, ...args) {
   // Standard output is kept for the program that follows.
@@ -18,9 +13,4 @@ function run(command, ...args) {
 }
 
 if (changedAt("node_modules/.package-lock.json") < changedAt("package-lock.json")) run("npm", "ci", "--include=dev");
-
-const builtAt = changedAt("dist/packages/troupe/index.d.ts");
-const sources = ["packages", "actors"].flatMap((folder) =>
-  readdirSync(join(root, folder), { recursive: true }).map((name) => join(folder, name)),
-);
-if (sources.some((source) => changedAt(source) > builtAt)) run("node", "scripts/build.mjs");
+run("node", "scripts/prepare.mjs");
