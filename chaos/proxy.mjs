@@ -19,7 +19,8 @@ export function fenceSpoiler() {
   };
 }
 
-export async function startProxy(port, { fencing = true } = {}) {
+/** `spoiler` makes, for each client, a function that may change in place what that client sends. */
+export async function startProxy(port, spoiler = undefined) {
   const sockets = new Set();
   let state = "open";
 
@@ -40,7 +41,7 @@ export async function startProxy(port, { fencing = true } = {}) {
   const server = createServer({ noDelay: true }, (client) => {
     if (state === "cut") return client.destroy();
     const upstream = connect({ host: "127.0.0.1", port, noDelay: true });
-    carry(client, upstream, fencing ? undefined : fenceSpoiler());
+    carry(client, upstream, spoiler?.());
     carry(upstream, client);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");

@@ -8,7 +8,7 @@ import { fileURLToPath } from "node:url";
 import { startNatsCluster } from "../scripts/nats-cluster.mjs";
 import { startDeployedCluster } from "../scripts/nats-deployed.mjs";
 import { NODES, SERVERS } from "./plan.mjs";
-import { startProxy } from "./proxy.mjs";
+import { fenceSpoiler, startProxy } from "./proxy.mjs";
 
 const NODE_PROGRAM = fileURLToPath(new URL("node.mjs", import.meta.url));
 
@@ -85,7 +85,9 @@ export async function startRig({ folder, fencing, deploy }) {
   const crashes = [];
   const nodes = [];
   for (let index = 0; index < NODES; index++) {
-    const links = await Promise.all(cluster.servers.map(({ port }) => startProxy(port, { fencing })));
+    const links = await Promise.all(
+      cluster.servers.map(({ port }) => startProxy(port, fencing ? undefined : fenceSpoiler)),
+    );
     nodes.push(new NodeHost(`n${index}`, folder, links, access, (crash) => crashes.push(crash)));
   }
   // A frozen node would not notice that its parent has gone.

@@ -1,7 +1,8 @@
-import { AckPolicy, type ConsumerConfig, type MsgHdrs, nanos } from "nats";
+import { setTimeout as delay } from "node:timers/promises";
+import { AckPolicy, type Consumer, type ConsumerConfig, type JsMsg, type MsgHdrs, nanos } from "nats";
 import { TroupeError } from "#core";
 import { type Connection, REQUEST_MS } from "./connection.ts";
-import { apiCodeOf, NO_MESSAGE, storeError } from "./errors.ts";
+import { apiCodeOf, isUnheard, NO_MESSAGE, storeError } from "./errors.ts";
 import { patiently } from "./patience.ts";
 import type { Stream } from "./streams.ts";
 
@@ -21,8 +22,21 @@ export interface Timed extends Stored {
 const BATCH = 48;
 /** In a cluster a new consumer needs a vote, and may be placed on a server that has just died. Most reads do without. */
 const LEADER_READS = 500;
+const PULL_AGAIN_MS = 20;
 
 const interrupted = () => new TroupeError("STORE_UNAVAILABLE", "Reading from JetStream was interrupted.");
+
+/** In a cluster, the word that a consumer is made can outrun its subscription. A pull that nobody heard took nothing. */
+async function* pull(consumer: Consumer, count: number): AsyncGenerator<JsMsg, void> {
+  for (const deadline = performance.now() + REQUEST_MS; ; await delay(PULL_AGAIN_MS)) {
+    try {
+      yield* await consumer.fetch({ max_messages: count, expires: REQUEST_MS });
+      return;
+    } catch (error) {
+      if (!isUnheard(error) || performance.now() > deadline) throw error;
+    }
+  }
+}
 
 /** Reads one stream, without ever seeing it as it was before an acknowledged write. */
 export class StreamReader {
@@ -116,10 +130,7 @@ export class StreamReader {
 
       for (let left = info.num_pending, read = 0; left > 0;) {
         const batch: Timed[] = [];
-        for await (const message of await consumer.fetch({
-          max_messages: Math.min(left, BATCH),
-          expires: REQUEST_MS,
-        })) {
+        for await (const message of pull(consumer, Math.min(left, BATCH))) {
           const { subject, seq, data, headers, info: place } = message;
           if (place.deliverySequence !== ++read) throw interrupted();
           batch.push({ subject, seq, data, headers, time: place.timestampNanos / 1e6 });

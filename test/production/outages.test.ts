@@ -1,5 +1,6 @@
 import { executor, workflow } from "troupe";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { startProxy } from "../../chaos/proxy.mjs";
 import { clusterWith, errand, expectToWork, managerOf, opened, refusalOf, serverWith } from "./support.ts";
 
 const approval = workflow("approval")
@@ -73,4 +74,22 @@ test("consumers that are deleted under a node come back", async () => {
     for await (const { name } of consumers.list(stream)) await consumers.delete(stream, name);
   }
   await expectNewRun(troupe, "after");
+});
+
+test("a listing asks again while its new consumer is not yet listening, but not for ever", async () => {
+  const { url } = await serverWith();
+  await expectToWork({ nats: url });
+  let unheard = 0;
+  const link = await startProxy(Number(new URL(url).port), () => (chunk) => {
+    const at = chunk.indexOf("$JS.API.CONSUMER.MSG.NEXT");
+    if (at >= 0 && unheard-- > 0) chunk.write("X", at);
+  });
+  onTestFinished(() => link.close());
+  const { troupe } = await opened({ nats: `nats://127.0.0.1:${link.port}` });
+
+  unheard = 2;
+  expect(await troupe.runs()).toMatchObject([{ status: "done" }]);
+  expect(unheard).toBeLessThan(0);
+  unheard = Infinity;
+  await expect(troupe.runs()).rejects.toMatchObject({ code: "STORE_UNAVAILABLE" });
 });
