@@ -9,10 +9,10 @@ import { oneMainChunk } from "./one-main-chunk.mjs";
 const inThreads = [
   "packages/compute/process.ts",
   "packages/compute/thread.ts",
-  "packages/troupe/lease/thread.ts",
+  "packages/host/lease/thread.ts",
   "packages/formats/flows/jobs/index.ts",
   "packages/formats/compositions/jobs/index.ts",
-  "actors/edge/jobs/index.ts",
+  "packages/formats/foresthub/jobs/index.ts",
 ];
 
 // Node takes about a millisecond for each module that it loads, so hundreds of sources become a few chunks.
@@ -20,8 +20,8 @@ const bundling = {
   absWorkingDir: root,
   entryPoints: [
     "packages/troupe/index.ts",
-    "packages/troupe/testing/index.ts",
-    "packages/troupe/files/formats.ts",
+    "packages/troupe/testing.ts",
+    "packages/troupe/formats.ts",
     "packages/server/index.ts",
     "packages/cli/main.ts",
     ...inThreads,

@@ -3,7 +3,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { format, resolveConfig } from "prettier";
-import { FORMATS } from "../dist/packages/troupe/files/formats.js";
+import { FORMATS } from "../dist/packages/troupe/formats.js";
 
 const [folder = fileURLToPath(new URL("../schemas", import.meta.url))] = process.argv.slice(2);
 const style = { ...(await resolveConfig(import.meta.url)), parser: "json" };

@@ -1,6 +1,6 @@
 // What the server and the command line need beyond the public API. Users cannot import it, so it may change.
 export { readBody, refusal } from "#actors";
-export { variable } from "#actors/edge";
+export { variable } from "../formats/foresthub/run/index.ts";
 export {
   checkOptions,
   compareVersions,
@@ -16,8 +16,8 @@ export {
 } from "#core";
 export { parseDocument } from "#formats/common";
 export { DEFAULT_PRUNE_DAYS } from "#runtime";
-export { countStagedEdits } from "./adapters/edits.ts";
-export { leaveOption } from "./leave.ts";
-export { openForRun, workOnlyFor } from "./open.ts";
-export { hosts, statusIfAny } from "./look-ups.ts";
-export { RUN_START_OPTIONS } from "./settings.ts";
+export { countStagedEdits } from "../host/adapters/edits.ts";
+export { leaveOption } from "../host/leave.ts";
+export { openForRun, workOnlyFor } from "../host/open.ts";
+export { hosts, statusIfAny } from "../host/look-ups.ts";
+export { RUN_START_OPTIONS } from "../host/settings.ts";

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { decodePayload } from "../../actors/mqtt/payloads.ts";
 import { folderWith } from "../cli/support.ts";
-import { run } from "../flows/support.ts";
-import { httpServer } from "../teams/support.ts";
+import { run } from "../formats/flows/support.ts";
+import { httpServer } from "../formats/teams/support.ts";
 
 const WINDOWS = Buffer.from("Caf\xe9 \x805\n", "latin1");
 const ID = "1234567890123456789";

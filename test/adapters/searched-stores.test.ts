@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { adapterTools, agent } from "troupe";
 import { scriptedModel, simulate } from "troupe/testing";
 import { alone, calling } from "../agents/support.ts";
-import { saved } from "../compositions/support.ts";
+import { saved } from "../formats/compositions/support.ts";
 
 const PLAIN = { "a.txt": "key", "src/edge/b.txt": "key", "data/store.mdb": "\0key" };
 const WITH_ENGINE = { ...PLAIN, "data/edge/secrets.1.json": '{ "key": "hush" }' };

@@ -3,9 +3,9 @@ import { agent, embed, executor, load, sequential, tool, workflow } from "troupe
 import { scriptedModel, simulate } from "troupe/testing";
 import { describe, expect, test } from "vitest";
 import { markedBy, marksIn } from "../../packages/models/sanitizer/marks.ts";
-import { asking, packOf, saved } from "../compositions/support.ts";
+import { asking, packOf, saved } from "../formats/compositions/support.ts";
 import { BACKENDS, newStore } from "../support/stores.ts";
-import { fileOf, pipeline, role } from "../teams/support.ts";
+import { fileOf, pipeline, role } from "../formats/teams/support.ts";
 import { alone, calling } from "./support.ts";
 
 const SECRET = "Zq81notReal4x";

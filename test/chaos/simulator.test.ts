@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { Run } from "#runtime";
 import { FAULTS } from "../../chaos/simulator/faults.mjs";
 import { EXEMPT, OPERATIONS } from "../../chaos/simulator/operations.mjs";
-import { Troupe } from "../../packages/troupe/troupe.ts";
+import { Troupe } from "../../packages/host/troupe.ts";
 import { start } from "../support/processes.ts";
 
 const LIMIT = { timeout: 240_000 };

@@ -7,7 +7,7 @@ import { serve } from "../agents/support.ts";
 import { modelServer } from "../support/model-servers.ts";
 import { cli } from "../support/processes.ts";
 import { newStore } from "../support/stores.ts";
-import { fileOf, pipeline, resource, role } from "../teams/support.ts";
+import { fileOf, pipeline, resource, role } from "../formats/teams/support.ts";
 import { folderWith } from "./support.ts";
 
 const SECRET = "Zq81notReal4x";

@@ -3,7 +3,7 @@ import { diffRuns, load, settleEdits, stagedEdits, sweep } from "troupe";
 import { scriptedModel } from "troupe/testing";
 import { describe, expect, test } from "vitest";
 import { calling } from "../adapters/flow.ts";
-import { expr, saved, set, startup, variable } from "../edge/support.ts";
+import { expr, saved, set, startup, variable } from "../formats/foresthub/support.ts";
 import { BACKENDS, newStore, temporaryFolder } from "../support/stores.ts";
 
 const MODEL = "gpt-4o-mini";

@@ -4,9 +4,9 @@ import { load } from "troupe";
 import { scriptedModel } from "troupe/testing";
 import { expect, test } from "vitest";
 import { folderWith, json } from "../cli/support.ts";
-import { EMIT, file, node, task, text } from "../edge/support.ts";
+import { EMIT, file, node, task, text } from "../formats/foresthub/support.ts";
 import { newStore } from "../support/stores.ts";
-import { fileOf, httpServer, pipeline, resource, secret } from "../teams/support.ts";
+import { fileOf, httpServer, pipeline, resource, secret } from "../formats/teams/support.ts";
 
 test("a team's fork sends no notification, unless it may change actors", async () => {
   const server = await httpServer();

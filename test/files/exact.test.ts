@@ -1,10 +1,10 @@
 import { load, loadDevices } from "troupe";
 import { describe, expect, test } from "vitest";
-import { compileRecipe } from "../../packages/troupe/files/compile.ts";
-import { asking, packOf, simulated } from "../compositions/support.ts";
-import * as edge from "../edge/support.ts";
-import { saved } from "../flows/support.ts";
-import { pipeline } from "../teams/support.ts";
+import { compileRecipe } from "../../packages/host/files/compile.ts";
+import { asking, packOf, simulated } from "../formats/compositions/support.ts";
+import * as edge from "../formats/foresthub/support.ts";
+import { saved } from "../formats/flows/support.ts";
+import { pipeline } from "../formats/teams/support.ts";
 
 test.each([
   ['{\n\u00A0\u00A0"serials": { "a": { "device": "/dev/a" } }\n}', ":2:1: This is a non-breaking space."],

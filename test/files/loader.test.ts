@@ -3,7 +3,7 @@ import { Ajv } from "ajv";
 import { checkFiles, FileError, load, loadAll } from "troupe";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import { edges, node, problemsOf, saved, TIDY } from "../flows/support.ts";
+import { edges, node, problemsOf, saved, TIDY } from "../formats/flows/support.ts";
 import { ROOT, start } from "../support/processes.ts";
 import { temporaryFolder } from "../support/stores.ts";
 

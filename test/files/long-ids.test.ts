@@ -2,11 +2,11 @@ import { agent, mcp, tool } from "troupe";
 import { simulate } from "troupe/testing";
 import { expect, test } from "vitest";
 import { alone, calling, play, serve, toolResults } from "../agents/support.ts";
-import { node, run } from "../flows/support.ts";
+import { node, run } from "../formats/flows/support.ts";
 import { replyTo, resultOf } from "../fixtures/long-id-server.mjs";
 import { modelServer } from "../support/model-servers.ts";
 import { ROOT } from "../support/processes.ts";
-import * as teams from "../teams/support.ts";
+import * as teams from "../formats/teams/support.ts";
 
 const ID = "1234567890123456789";
 

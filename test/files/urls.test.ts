@@ -1,8 +1,8 @@
 import { httpTool } from "troupe";
 import { expect, test } from "vitest";
 import { resultsOf } from "../agents/support.ts";
-import * as edge from "../edge/support.ts";
-import { calling, httpServer, pipeline, play, role } from "../teams/support.ts";
+import * as edge from "../formats/foresthub/support.ts";
+import { calling, httpServer, pipeline, play, role } from "../formats/teams/support.ts";
 
 test.each([
   ["DELETE", "/orders/{{ .input.id }}", {}, undefined],

@@ -1,6 +1,6 @@
 import { load, open, runTeam } from "troupe";
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
-import { fileOf, httpServer, pipeline, role, secret } from "../teams/support.ts";
+import { fileOf, httpServer, pipeline, role, secret } from "../formats/teams/support.ts";
 import { newStore } from "../support/stores.ts";
 
 const NODE_KEY = "the-node's-own-made-up-key";

@@ -2,7 +2,7 @@ import { createEdgeEngine, type EdgeEngine } from "#troupe";
 import { quote } from "#troupe/internal";
 import type { Cli } from "../cli.ts";
 import { type ApiFlags, apiOptionsOf, offerApi, withApiFlags } from "../console/api-flags.ts";
-import { addressOf, planBoot } from "../edge-host.ts";
+import { addressOf, planBoot } from "../../formats/foresthub/engine/boot.ts";
 import { reportError } from "../errors.ts";
 import { existingFolder } from "../features/flows.ts";
 import { withFeatureFlags } from "../features/index.ts";

@@ -5,12 +5,12 @@ import { leaveOption, SCRUBBED } from "#troupe/internal";
 import type { Output } from "../print/output.ts";
 import type { Feature } from "./feature.ts";
 import { agents, type AgentFlags } from "./agents.ts";
-import { compositions, type CompositionFlags } from "./compositions.ts";
-import { edge, type EdgeFlags } from "./edge.ts";
+import { compositions, type CompositionFlags } from "../../formats/compositions/cli.ts";
+import { edge, type EdgeFlags } from "../../formats/foresthub/cli.ts";
 import { flows, type FlowFlags } from "./flows.ts";
 import { hardware, type HardwareFlags } from "./hardware.ts";
 import { modelOptions, models, type ModelFlags } from "./models.ts";
-import { teams, type TeamFlags } from "./teams.ts";
+import { teams, type TeamFlags } from "../../formats/teams/cli.ts";
 
 export type FeatureFlags = ModelFlags &
   AgentFlags &

@@ -1,4 +1,2 @@
-export type { Host } from "./engine/steps.ts";
-export { compileAlone, type CompositionOptions, compositions } from "./format.ts";
-export { asJson } from "./jobs/index.ts";
-export type { LeafStep } from "./shapes.ts";
+export type * from "./api/recorder.ts";
+export { type CompositionStep, runComposition, type RunCompositionOptions } from "./api/run-composition.ts";

@@ -1,81 +1,14 @@
-import { z } from "zod";
-import { type TeamPlan, teamWorkflow } from "#actors/teams";
-import { quote, suggest, type Workflow } from "#core";
-import { type Format, type Source, valueAt } from "#formats/common";
-import { planAgent } from "./agents.ts";
-import { Catalog, documentSchema, type Resource } from "./catalog.ts";
-import { planTriggers } from "./events.ts";
-import { planNotify } from "./notify.ts";
-import { readPromptFiles } from "./prompts.ts";
-import { Site } from "./site.ts";
-import { planTeam } from "./teams.ts";
+import type { TeamRun } from "./api/record.ts";
+import type { RunTeamOptions } from "./api/run-team.ts";
+import type { TeamSource } from "./api/sources.ts";
 
-interface TeamOptions {
-  team?: string;
+export { readArtifact } from "./run/services/index.ts";
+export type { ArtifactStore, SemanticValidator } from "./run/services/index.ts";
+export type { StepChange as TeamStepChange, TeamCondition, TeamStep, TeamStepPhase, TokenUsage } from "./run/index.ts";
+export type { TeamRun, TeamRunStatus, TeamStepEvent } from "./api/record.ts";
+export type { RunTeamOptions, TeamSource };
+
+/** Runs an ArkTeam to its end, and gives its record, also when it has failed. It throws what a run is refused for. */
+export async function runTeam(team: TeamSource, options?: RunTeamOptions): Promise<TeamRun> {
+  return (await import("./api/run-team.ts")).runTeam(team, options);
 }
-
-/** By a workflow's members, which its copies share. */
-const sources = new WeakMap<object, { plan: TeamPlan; document: unknown }>();
-
-/** What a workflow was compiled from, if it is a team's. */
-export const sourceOfTeam = ({ members }: Workflow): { plan: TeamPlan; document: unknown } | undefined =>
-  sources.get(members);
-
-function pick(catalog: Catalog, source: Source<TeamOptions>): Resource<"Team">[] {
-  const [teams, { team: wanted }] = [catalog.all("Team"), source.options];
-  const names = teams.map(({ name }) => name);
-  const top = new Site(source, source.documents[0]);
-  const [first, second] = teams;
-  if (wanted !== undefined) {
-    const found = teams.findLast(({ name }) => name === wanted);
-    if (!found && !source.problems.failed)
-      top.error(`There is no team ${quote(wanted)}.`, { suggestion: suggest(wanted, names) });
-    return found ? [found] : [];
-  }
-  if (!first && source.purpose !== "check" && !source.problems.failed) {
-    const kinds = new Set(source.documents.map(({ value }) => valueAt(value, ["kind"])));
-    const found = [...kinds].filter((kind) => typeof kind === "string").map((kind) => quote(kind));
-    top.error("There is no ArkTeam here.", {
-      suggestion: `The kinds here are ${found.join(", ") || "none"}. Name the team's file too.`,
-    });
-  }
-  if (source.purpose !== "run") return teams;
-  second?.site.warn(`There are ${teams.length} teams, and the first is run.`, {
-    suggestion: `Pick one with --team: ${names.join(", ")}.`,
-  });
-  return teams.slice(0, 1);
-}
-
-const waitsForReads = ({ steps, members }: TeamPlan): boolean =>
-  steps.some(({ reads }) => reads) ||
-  [...members.values()].some((member) => member.kind === "team" && waitsForReads(member.team));
-
-/** ArkTeam files. */
-export const teamFormat: Format<TeamOptions> = {
-  async compile(source) {
-    const catalog = new Catalog(source);
-    if (!source.services) await readPromptFiles(catalog);
-    const plans = new Map<Resource<"Team">, TeamPlan>();
-    for (const team of pick(catalog, source)) plans.set(team, planTeam(catalog, team));
-    const triggers = planTriggers(catalog, plans);
-    if (source.purpose === "check") {
-      for (const agent of catalog.all("Agent")) planAgent(catalog, agent);
-      for (const notify of catalog.all("Notify")) planNotify(catalog, notify);
-    }
-    source.problems.check();
-
-    return [...plans].map(([{ name, site }, plan]) => {
-      const builder = teamWorkflow(plan);
-      for (const { team, source: trigger, overflow } of triggers)
-        if (team === plan) builder.trigger(trigger, { overflow });
-      const workflow = builder.build();
-      sources.set(workflow.members, { plan, document: site.document.value });
-      // Triggers are no part of what a run does.
-      const documents = catalog.storable.filter((value) => !String(valueAt(value, ["kind"])).endsWith("Event"));
-      return { workflow, options: { team: name, ...(waitsForReads(plan) && { ordersReads: true }) }, documents };
-    });
-  },
-  schemas: () => ({
-    team: { title: "A document of a team's file", ...z.toJSONSchema(documentSchema, { io: "input", reused: "ref" }) },
-  }),
-};

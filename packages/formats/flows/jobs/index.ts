@@ -2,7 +2,7 @@ import { pack } from "#core";
 import { type Bounds, threadBounds } from "../expressions/bounds.ts";
 import { fill } from "../expressions/fill.ts";
 import type { Pattern } from "../expressions/template.ts";
-import { assemble, type Loaded, type Scope } from "../graph/values.ts";
+import { assemble, type Loaded, type Scope } from "../run/values.ts";
 
 export interface Work {
   pattern: Pattern;

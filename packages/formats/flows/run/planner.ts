@@ -1,0 +1,50 @@
+import { type ActionCall, actionsOf, type Adapter, type AnyAction, parametersOf } from "#actors/adapters";
+import { isPlain } from "#core";
+import { describeProblem, FileError, parseDocuments, Problems } from "#formats/common";
+import { checkFlow } from "../read/flow.ts";
+
+const FORMAT = `A flow file is YAML:
+
+flow: tidy
+nodes:
+  - { id: find, use: fs.glob, with: { pattern: "**/*.log" } }
+  - { id: pack, use: shell.run-command, with: { command: "tar czf logs.tgz {{ find.paths }}" } }
+  - { id: tell, use: utility.log, with: { message: "Failed: {{ pack.error }}" } }
+edges:
+  - { from: find, to: pack, when: "{{ $count(find.paths) }} > 0" }
+  - { from: pack, to: tell, on: fail }
+output: "{{ find.paths }}"
+
+Nodes run one at a time, in the order of the edges. A node with edges to it runs only if one of them fired.
+"on" is pass (the default), fail or always. A node may also have retry (a count) and timeoutMs.
+A placeholder is JSONata over input, memory and earlier nodes' outputs by id. Always put it in quotes.
+A missing value in a text fails the node, so give one that may be missing a default with ??.
+A failed node's output is { error }. In a command, each value is one argument.
+
+The actions, with their fields (* marks those that are needed):`;
+
+function describe([use, action]: [string, AnyAction]): string {
+  const { properties, required } = parametersOf(action);
+  const names = isPlain(properties) ? Object.keys(properties) : [];
+  const fields = names.map((name) => (Array.isArray(required) && required.includes(name) ? `${name}*` : name));
+  return `${use}(${fields.join(", ")}) ${action.description ?? ""}`.trim();
+}
+
+function problemsOf(draft: string, adapters: readonly Adapter[]): string[] {
+  const problems = new Problems();
+  try {
+    const [document, ...others] = parseDocuments(draft, "draft", problems);
+    if (document) checkFlow(document, problems, { adapters });
+    problems.check();
+    return document && others.length === 0 ? [] : ["The reply must be one YAML document."];
+  } catch (error) {
+    if (error instanceof FileError) return error.problems.map(describeProblem);
+    throw error;
+  }
+}
+
+/** What `ai.plan` needs to have a model write a flow. A draft gets the checks that a file gets. */
+export const plannerFor = (adapters: readonly Adapter[]): ActionCall["planner"] => ({
+  guide: [FORMAT, ...[...actionsOf(adapters)].map(describe)].join("\n"),
+  problems: async (draft) => problemsOf(draft, adapters),
+});

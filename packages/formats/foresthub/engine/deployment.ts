@@ -1,0 +1,117 @@
+import { dirname, resolve } from "node:path";
+import { assembleProgram, type Environment, type Program, sessions } from "../run/index.ts";
+import { devices } from "#actors/hardware";
+import { checkOptions, type OptionRules, type Workflow } from "#core";
+import { describeProblem, isMapping, Problems, readDocument } from "#formats/common";
+import { isEdgeDocument, loadEdgeFormat } from "../read/index.ts";
+import { isModule } from "../../../host/files/modules.ts";
+import type { Troupe } from "../../../host/troupe.ts";
+
+/** A workflow with what binds it to a machine. Each document is the data itself, or a file's path. */
+export interface Deployment {
+  /** It may be a boot file, which holds the mapping and the resources too. */
+  workflow: string | object;
+  mapping?: string | object;
+  resources?: string | object;
+  /** The older name of `resources`. */
+  externalResources?: string | object;
+  secrets?: string | object;
+}
+
+const PARTS: OptionRules<Deployment> = {
+  workflow: "any",
+  mapping: "any",
+  resources: "any",
+  externalResources: "any",
+  secrets: "any",
+};
+
+/**
+ * Makes the workflow that an engine runs for a deployment, with no side effect; if it throws, the deploy is refused.
+ * `build` is the engine's own builder, for one that only changes the documents first.
+ */
+export type EdgeBuilder = (
+  deployment: Deployment,
+  build: (deployment: Deployment) => Promise<Workflow>,
+) => Workflow | Promise<Workflow>;
+
+/** A deployment as data alone, which is how it is remembered. */
+export interface Documents {
+  workflow: object;
+  mapping?: object;
+  resources?: object;
+  secrets?: object;
+  /** Where its workflow's file lay, if it had one. */
+  folder?: string;
+}
+
+/** Whether a file is a ForestHub workflow or boot file. One that cannot be read is not. */
+export async function isEdgeFile(file: string): Promise<boolean> {
+  const document = isModule(file) ? undefined : await readDocument(file).catch(() => undefined);
+  return isMapping(document?.value) && !("flow" in document.value) && isEdgeDocument(document.value);
+}
+
+export function toDeployment(given: Deployment | string | object): Deployment {
+  if (!isMapping(given) || !("workflow" in given)) return { workflow: given };
+  checkOptions("A deployment", given, PARTS);
+  return given as unknown as Deployment;
+}
+
+/** Reads each file once, and keeps where everything stands for the messages. */
+export async function readDeployment(deployment: Deployment) {
+  const { partsOf, spotOf } = await loadEdgeFormat();
+  const problems = new Problems();
+  const { workflow: given, mapping: givenMapping, resources: givenResources, externalResources } = deployment;
+  const root = await spotOf(given ?? {}, "workflow", problems);
+  const parts = partsOf(root as NonNullable<typeof root>);
+  const spots = {
+    workflow: parts.workflow,
+    mapping: (await spotOf(givenMapping, "mapping", problems)) ?? parts.mapping,
+    resources: (await spotOf(givenResources ?? externalResources, "resources", problems)) ?? parts.resources,
+    secrets: await spotOf(deployment.secrets, "secrets", problems),
+  };
+  const values = Object.entries(spots).map(([name, spot]) => [name, spot?.value]);
+  const folder = typeof given === "string" ? resolve(dirname(given)) : (deployment as Documents).folder;
+  return { spots, problems, documents: { ...Object.fromEntries(values), folder } as Documents };
+}
+
+/** `accepted` marks the deployment that a node carries on with after a restart. */
+export type Reading = Awaited<ReturnType<typeof readDeployment>> & { accepted?: boolean };
+
+/** A deployment that came from no file may name only collections inside the folder of documents. */
+export async function programFor(
+  troupe: Troupe,
+  environment: Environment,
+  { spots, problems, documents, accepted }: Reading,
+): Promise<Program> {
+  const { buildProgram } = await loadEdgeFormat();
+  const own = troupe.service(devices);
+  const program = buildProgram({
+    ...spots,
+    name: "deployment",
+    environment,
+    devices: own.makesUp ? undefined : own.manifest,
+    documents: { folder: resolve(environment.documentsDir ?? documents.folder ?? "."), confined: !documents.folder },
+    toRun: true,
+    accepted,
+  });
+  for (const warning of problems.warnings) troupe.service(sessions).log.warn("%s", describeProblem(warning));
+  return program;
+}
+
+/** Its version is the deployment's id, so that no other node takes its run. */
+export async function workflowFor(
+  troupe: Troupe,
+  environment: Environment,
+  reading: Reading,
+  id: string,
+  builder?: EdgeBuilder,
+) {
+  const assemble = async (read: Reading) => assembleProgram(await programFor(troupe, environment, read), id);
+  if (!builder) return assemble(reading);
+  const { documents } = reading;
+  const shown = { ...structuredClone(documents), externalResources: structuredClone(documents.resources) };
+  return builder(shown, async (changed) =>
+    assemble({ ...(await readDeployment(toDeployment(changed))), accepted: reading.accepted }),
+  );
+}

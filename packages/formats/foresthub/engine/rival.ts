@@ -1,0 +1,17 @@
+import type { Troupe } from "../../../host/troupe.ts";
+import type { Entry } from "./logbook.ts";
+
+function isAlive(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch {
+    return false;
+  }
+}
+
+/** The process of another live node that keeps its deployment in the same file. */
+export async function rivalFor(troupe: Troupe, entry: Entry | undefined): Promise<number | undefined> {
+  const { pid = process.pid } = entry ?? {};
+  const lives = pid !== process.pid && isAlive(pid) && (await troupe.nodes()).some((node) => node.pid === pid);
+  return lives ? pid : undefined;
+}

@@ -1,0 +1,1 @@
+export { evaluate } from "../run/expressions/evaluate.ts";

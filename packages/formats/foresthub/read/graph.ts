@@ -1,0 +1,137 @@
+import type { z } from "zod";
+import { coerce, declared, type Graph, type Link, zeroOf } from "../run/index.ts";
+import { messageOf, nameProblem, quote, suggest } from "#core";
+import { buildNode } from "./nodes/index.ts";
+import { type Behaviour, type Build, NodeBuilder, type Notes, type Wiring } from "./nodes/node-type.ts";
+import * as shapes from "./shapes/workflow.ts";
+import { byId, type Spot } from "./spot.ts";
+
+type Edge = z.infer<typeof shapes.edge> & { spot: Spot };
+
+interface Built {
+  type: string;
+  node: NodeBuilder;
+  made: (Wiring & Behaviour) | undefined;
+}
+
+function variablesOf(list: Spot): Graph["variables"] {
+  return [...byId(list, "variable", shapes.variable, ["uid"]).values()].flatMap(({ spot, value }) => {
+    if (!value) return [];
+    const { uid, dataType, initialValue } = value;
+    const variable = { uid, dataType, name: value.name || uid };
+    try {
+      return { ...variable, initial: coerce(initialValue, dataType) };
+    } catch (error) {
+      spot.at("initialValue").error(`The variable ${quote(variable.name)} cannot start with this. ${messageOf(error)}`);
+      return { ...variable, initial: zeroOf(dataType) };
+    }
+  });
+}
+
+function edgesOf(list: Spot, nodes: ReadonlyMap<string, unknown>): Edge[] {
+  return list.items().flatMap((spot) => {
+    const edge = spot.parse(shapes.edge);
+    const unknown = edge ? (["from", "to"] as const).filter((end) => !nodes.has(edge[end].nodeId)) : [];
+    for (const end of unknown) {
+      const id = edge?.[end].nodeId ?? "";
+      spot.at(end, "nodeId").error(`An edge names the unknown node ${quote(id)}.`, suggest(id, nodes.keys()));
+    }
+    return edge && unknown.length === 0 ? [{ ...edge, spot }] : [];
+  });
+}
+
+/** The edges that can be followed out of a node. */
+function exitsOf({ node, made }: Built, isEntry: boolean): Link[] {
+  const { role, ports = ["ctrl"], branching } = made ?? { role: "action", ports: "any", branching: true };
+  const name = quote(node.id);
+  const seen = new Set<string>();
+  return Array.from(node.edges).flatMap(([link, spot]) => {
+    const port = role === "action" ? link.port : "";
+    const again = seen.has(port);
+    seen.add(port);
+    if (role === "tool") return spot.error(`Node ${name} is only a tool, so no edge can leave it.`) ?? [];
+    if (role === "entry" && !isEntry)
+      return spot.error(`${name} is not the last entry marker, so no edge can leave it.`) ?? [];
+    if (role === "entry") {
+      return link === node.target ? link : (spot.warn(`Only the last edge from ${name} is followed.`) ?? []);
+    }
+    if (again && !branching)
+      spot.error(`A second edge leaves ${name}${port && ` by its port ${quote(port)}`}.`, "Flows do not fan out.");
+    if (role !== "action" || ports === "any" || ports.includes(port)) return link;
+    return (
+      spot
+        .at("from", "port")
+        .warn(`Node ${name} has no port ${quote(port)}, so this edge is never followed.`, suggest(port, ports)) ?? []
+    );
+  });
+}
+
+function checkArrival({ type, from, to, spot }: Edge, nodes: ReadonlyMap<string, Built>): void {
+  const [source, target] = [nodes.get(from.nodeId), nodes.get(to.nodeId)];
+  const name = quote(to.nodeId);
+  if (type === "tool") {
+    if (source?.made && source.type !== "Agent")
+      spot.at("from").error(`A tool edge must start at an Agent, not at a ${source.type}.`);
+    if (target?.made && !target.made.callable)
+      spot.at("to").error(`Node ${name} is a ${target.type}, which cannot be a tool.`);
+  } else if (target?.node.wired.asTool || target?.made?.role === "tool") {
+    spot.at("to").error(`Node ${name} is a tool, so control cannot reach it.`);
+  } else if (target?.made?.role === "trigger" || target?.made?.role === "entry") {
+    spot.at("to").error(`Node ${name} is a trigger, so no edge can lead into it.`);
+  }
+}
+
+/** Builds the main graph or a function's body. Its expressions are left in `notes`, to be looked over. */
+export function buildGraph(root: Spot, build: Build, isFunction: boolean): { graph: Graph; notes: Notes } {
+  const variables = variablesOf(root.at("declaredVariables"));
+  const listed = byId(root.at("nodes"), "node", shapes.nodeFrame);
+  const edges = edgesOf(root.at("edges"), listed);
+  const nodes = new Map<string, Built>();
+  const written = variables.map(({ uid, dataType }) => ({ ...declared(uid), dataType }));
+  const notes: Notes = {
+    slots: [],
+    written,
+    expressions: [],
+    references: [],
+    sources: new Set(["declared", ...(isFunction ? ["fnarg"] : []), ...listed.keys()]),
+    toolsOf: (id) => nodes.get(id)?.made?.tools?.() ?? [],
+  };
+
+  const around = new Map(Array.from(listed.keys(), (id) => [id, { out: [] as Edge[], in: [] as Edge[] }]));
+  for (const edge of edges) {
+    around.get(edge.from.nodeId)?.out.push(edge);
+    around.get(edge.to.nodeId)?.in.push(edge);
+    if (edge.prompt && /^agent(Task|Delegate)$/.test(edge.type)) {
+      notes.expressions.push({ expression: edge.prompt, spot: edge.spot.at("prompt", "expression") });
+    } else if (edge.type === "agentTask") edge.spot.warn("This agentTask edge will fail: it has no prompt.");
+  }
+  for (const [id, { spot, value }] of listed) {
+    if (!value) continue;
+    if (nameProblem(id)) spot.at("id").error(`A node's id ${nameProblem(id)}.`);
+    const { out = [], in: arriving = [] } = around.get(id) ?? {};
+    const links = out
+      .filter(({ type }) => type !== "tool")
+      .map(({ type, from, to, prompt, description, spot }) => {
+        return [{ type, port: from.port || "ctrl", to: to.nodeId, prompt, description }, spot] as const;
+      });
+    const node = new NodeBuilder(id, spot, build, notes, new Map(links), {
+      asTool: arriving.some(({ type }) => type === "tool"),
+      reached: arriving.length > 0,
+      tools: [...new Set(out.filter(({ type }) => type === "tool").map(({ to }) => to.nodeId))],
+    });
+    nodes.set(id, { type: value.type, node, made: buildNode(value, node) });
+  }
+  for (const edge of edges) checkArrival(edge, nodes);
+
+  const entry = [...nodes.values()].findLast(({ made }) => made?.role === "entry")?.node;
+  const graph: Graph = { nodes: new Map(), entry: entry?.id, variables, slots: notes.slots };
+  for (const [id, built] of nodes) {
+    const { role, run = () => undefined, pure = false } = built.made ?? {};
+    const fires = role === "trigger" || role === "timer";
+    if (fires && isFunction) built.node.spot.at("type").error(`A function cannot hold the trigger ${quote(id)}.`);
+    graph.nodes.set(id, { id, links: exitsOf(built, id === entry?.id), trigger: fires || id === entry?.id, pure, run });
+  }
+  if (isFunction && !entry?.target)
+    root.at("nodes").error("A function needs an OnFunctionCall node with an edge from it.");
+  return { graph, notes };
+}

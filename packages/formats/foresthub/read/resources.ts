@@ -1,0 +1,80 @@
+import type { z } from "zod";
+import type { BrokerUse, ModelBinding, ProviderBinding } from "../run/index.ts";
+import { DEVICE_GROUPS, type DeviceManifest, manifestProblems } from "#actors/hardware";
+import { brokerProblems } from "#actors/mqtt";
+import { quote, suggest } from "#core";
+import { isMapping } from "#formats/common";
+import * as shapes from "./shapes/deployment.ts";
+import type { Spot } from "./spot.ts";
+
+type Llm = ProviderBinding | (Extract<ModelBinding, { via: "selfhosted" }> & { model: string });
+
+const GROUPS = [...DEVICE_GROUPS, "mqttBrokers", "llmProviders", "mlProviders"];
+
+/** What a mapping's refs can name, from either generation's document. An unsound entry is there with no value. */
+export class Catalog {
+  readonly brokers = new Map<string, BrokerUse | undefined>();
+  readonly llms = new Map<string, Llm | undefined>();
+  readonly mls = new Map<string, z.infer<typeof shapes.mlProvider> | undefined>();
+  readonly manifest: DeviceManifest = {};
+  readonly #secrets = new Map<string, string>();
+
+  constructor(resources: Spot | undefined, secrets: Spot | undefined) {
+    for (const [ref, spot] of secrets?.entries("a map from refs to secrets") ?? []) {
+      if (typeof spot.value === "string") this.#secrets.set(ref, spot.value);
+      else spot.error(`The secret of ${quote(ref)} must be text.`);
+    }
+    for (const [key, spot] of resources?.entries("a map of resources") ?? []) {
+      const { value: type } = spot.at("type");
+      if (type === "mqtt") this.#addBroker(key, spot);
+      else if (type === "selfhosted") this.#addLlm(key, spot.parse(shapes.selfHosted));
+      else if (typeof type === "string")
+        spot.at("type").warn(`${quote(key)} is skipped: its type is unknown.`, suggest(type, ["mqtt", "selfhosted"]));
+      else if (GROUPS.includes(key)) this.#addGroup(key, spot);
+      else spot.warn(`${quote(key)} is skipped: it has no type, and is no known group.`, suggest(key, GROUPS));
+    }
+  }
+
+  #addGroup(group: string, spot: Spot): void {
+    const entries = spot.entries("a map from refs to their settings");
+    for (const [ref, entry] of entries) {
+      if (group === "mqttBrokers") this.#addBroker(ref, entry);
+      else if (group === "llmProviders") this.#addLlm(ref, entry.parse(shapes.llmProvider));
+      else if (group === "mlProviders") {
+        const found = entry.parse(shapes.mlProvider);
+        this.mls.set(ref, found && { ...found, apiKey: this.#secrets.get(ref) ?? found.apiKey });
+      }
+    }
+    if (!DEVICE_GROUPS.includes(group as never)) return;
+    const withPassword = ([ref, { value }]: [string, Spot]): [string, unknown] => {
+      const password = group === "cameras" && this.#secrets.get(ref);
+      return [ref, password && isMapping(value) ? { ...value, password } : value];
+    };
+    const devices = { [group]: Object.fromEntries(entries.map(withPassword)) };
+    for (const { path, message, warning } of manifestProblems(devices)) {
+      spot.at(...path.slice(1))[warning ? "warn" : "errorInManifest"](message);
+    }
+    Object.assign(this.manifest, devices);
+  }
+
+  #addBroker(ref: string, spot: Spot): void {
+    const found = spot.parse(shapes.broker);
+    this.brokers.set(ref, undefined);
+    if (!found) return;
+    const { brokerUrl, password, ...rest } = found;
+    // An address with no scheme is plain TCP.
+    const url = brokerUrl.includes("://") ? brokerUrl : `tcp://${brokerUrl}`;
+    const broker = { ...rest, url, password: this.#secrets.get(ref) ?? password };
+    for (const problem of brokerProblems(broker)) spot.error(`The broker ${quote(ref)}: ${problem}.`);
+    this.brokers.set(ref, { ref, broker, channels: [], publishes: false });
+  }
+
+  #addLlm(ref: string, found: z.infer<typeof shapes.llmProvider | typeof shapes.selfHosted> | undefined): void {
+    if (!found) return void this.llms.set(ref, undefined);
+    const apiKey = this.#secrets.get(ref) ?? found.apiKey;
+    if ("url" in found)
+      return void this.llms.set(ref, { via: "selfhosted", url: found.url, model: found.model ?? "", apiKey });
+    const via = found.type === "directLlm" ? "direct" : "backend";
+    this.llms.set(ref, { via, provider: found.provider.toLowerCase(), apiKey });
+  }
+}

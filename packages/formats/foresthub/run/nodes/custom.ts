@@ -1,0 +1,141 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { isTool, tool, type Tool, type ToolOptions } from "#actors/tools";
+import { describeError, type Logger, messageOf, quote, reviveError } from "#core";
+import type { DataType, Value } from "../expressions/values.ts";
+import type { Frame } from "../graph/frame.ts";
+import type { QueuedEvent } from "../graph/variables.ts";
+import type { Exit, Link, Part } from "../program.ts";
+import type { Session } from "../session/session.ts";
+import { changesIn, EdgeScope, toValue } from "./scope.ts";
+import type { ToolOffer } from "./tools.ts";
+
+/** A node of the file, as its type is shown it while the workflow is built. */
+export interface EdgeNode {
+  readonly id: string;
+  readonly arguments: Readonly<Record<string, unknown>>;
+  /** Its control edges, in the file's order. */
+  readonly edges: readonly Readonly<Pick<Link, "port" | "to" | "description">>[];
+  /** An argument. Throws a `MissingFieldError` if it is absent or empty. */
+  required<T = unknown>(field: string): T;
+  /** The node that a port leads to, by default `ctrl`; or `""` if it is not wired. */
+  next(port?: string): string;
+}
+
+export interface EdgeNodeContext {
+  /** Aborts when the workflow stops. */
+  readonly signal: AbortSignal;
+  readonly log: Logger;
+}
+
+interface Lifecycle {
+  /** Before the workflow starts, and again when its node restarts. If it throws, the deploy is refused. */
+  setup?(ctx: EdgeNodeContext & Pick<EdgeScope, "subscribe">): unknown;
+  close?(): unknown;
+  /** The outputs that it writes under its own id, which hold their zero values until then. */
+  slots?: Readonly<Record<string, DataType>>;
+  /** What it offers an agent that has a `tool` edge to it. */
+  tools?: readonly (Tool | ToolOptions<never>)[];
+}
+
+export interface EdgeAction extends Lifecycle {
+  /** `linear` (the default) takes one edge on each port, and `branching` many. */
+  wiring?: "linear" | "branching";
+  /**
+   * Runs as one stored step, and gives the id of the next node, to which it must have an edge. `""` ends the flow, and
+   * nothing follows `ctrl`. `key` is the same if a crash makes it run again.
+   */
+  execute(scope: EdgeScope, ctx: EdgeNodeContext & { key: string }): string | void | Promise<string | void>;
+}
+
+export interface EdgeEvent {
+  /** Default: where the trigger's edge leads. `""` starts no flow. */
+  target?: string;
+  /** Stored in its slot `output`. */
+  output?: Value;
+  /** Makes the changes that the flow begins with. It runs when the event comes, so it cannot read variables. */
+  update?(scope: Pick<EdgeScope, "set" | "setConversation">): void;
+}
+
+export interface EdgeTrigger extends Lifecycle {
+  /** Gives the next event, and is called again once that is stored. `null` says that there will be no more. */
+  wait(ctx: EdgeNodeContext): Promise<EdgeEvent | null | void>;
+}
+
+export interface EdgeToolProvider extends Lifecycle {
+  tools: NonNullable<Lifecycle["tools"]>;
+}
+
+/** Makes what one node does. It runs while a workflow is checked, so it must have no effect: those go in `setup`. */
+export type EdgeNodeType = (node: EdgeNode) => EdgeAction | EdgeTrigger | EdgeToolProvider;
+
+const FIRST_RETRY_MS = 250;
+const LONGEST_RETRY_MS = 30_000;
+
+export function exitTo(links: readonly Link[], target: string | undefined): Exit {
+  const link = links.find(({ port, to }) => (target === undefined ? port === "ctrl" : to === target));
+  if (target && !link) throw new Error(`It chose the node ${quote(target)}, to which it has no edge.`);
+  return link;
+}
+
+/** What it wrote before it failed stands. */
+export async function runCustomAction(frame: Frame, action: EdgeAction, links: readonly Link[]): Promise<Exit> {
+  const values = await frame.resolveAll();
+  const { changes, next, error } = await frame.step("execute", async ({ subscriptions }, { key, signal }) => {
+    const scope = new EdgeScope(values, frame.scope.conversation, subscriptions);
+    try {
+      const chosen = await action.execute(scope, { key, signal, log: frame.ctx.log });
+      return { changes: changesIn(scope), next: typeof chosen === "string" ? chosen : undefined };
+    } catch (thrown) {
+      return { changes: changesIn(scope), error: describeError(thrown) };
+    }
+  });
+  frame.apply(changes);
+  if (error) throw reviveError(error);
+  return exitTo(links, next);
+}
+
+function toQueued(id: string, { slots }: EdgeTrigger, event: EdgeEvent): QueuedEvent {
+  const scope = new EdgeScope();
+  const { target, output } = event;
+  if (output !== undefined) scope.set({ srcId: id, varId: "output" }, toValue(output, slots?.output));
+  event.update?.(scope);
+  return { trigger: id, to: target, changes: changesIn(scope) };
+}
+
+/** A trigger that fails is asked again, after a while. */
+async function pump(id: string, trigger: EdgeTrigger, { signal, log, inbox }: Session): Promise<void> {
+  for (let wait = FIRST_RETRY_MS; !signal.aborted;) {
+    try {
+      const event = await trigger.wait({ signal, log });
+      if (event === null || signal.aborted) return;
+      await inbox.offer(toQueued(id, trigger, event ?? {}));
+      wait = FIRST_RETRY_MS;
+    } catch (error) {
+      if (signal.aborted) return;
+      log.error({ nodeId: id }, `The trigger ${quote(id)} failed: ${messageOf(error)}`);
+      await sleep(wait, undefined, { signal }).catch(() => undefined);
+      wait = Math.min(wait * 2, LONGEST_RETRY_MS);
+    }
+  }
+}
+
+export function partOf(id: string, made: ReturnType<EdgeNodeType>): Part | undefined {
+  if (!made.setup && !made.close && !("wait" in made)) return undefined;
+  return {
+    async setup({ signal, log, subscriptions }) {
+      const scope = new EdgeScope(undefined, undefined, subscriptions);
+      try {
+        await made.setup?.({ signal, log, subscribe: (reference, listener) => scope.subscribe(reference, listener) });
+      } catch (cause) {
+        throw Object.assign(new Error(`Node ${quote(id)} cannot be set up: ${messageOf(cause)}`, { cause }), {
+          code: "NODE_FAILED",
+        });
+      }
+    },
+    listen: (session) => void ("wait" in made && pump(id, made, session)),
+    close: () => made.close?.(),
+  };
+}
+
+export const offersOf = ({ tools = [] }: Lifecycle): ToolOffer[] =>
+  tools.map((each) => (isTool(each) ? each : tool(each))).map((ready) => ({ name: ready.name, ready }));

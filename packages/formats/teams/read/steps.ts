@@ -1,0 +1,134 @@
+import type { ContextPolicy, StepPlan, ValidationPlan } from "../run/index.ts";
+import { quote, suggest } from "#core";
+import type { Source } from "#formats/common";
+import type { Entry, Outline } from "./outline.ts";
+import type { Roster } from "./roster.ts";
+import type { ContextPolicySpec, StepSpec } from "./shapes.ts";
+import type { Site } from "./site.ts";
+import { checkedSchema, fieldOf, fieldsOf, patternOf, schemaOf } from "./values.ts";
+
+const DEFAULT_RETRIES = 2;
+
+export function policyOf(spec: ContextPolicySpec | undefined, site: Site): ContextPolicy | undefined {
+  if (!spec) return undefined;
+  const { strategy = "full", extract, compress } = spec;
+  if (strategy === "compress") return { strategy, ...compress };
+  if (strategy !== "extract") return { strategy };
+  return extract?.path ? { strategy, path: extract.path } : site.error('The strategy "extract" needs extract.path.');
+}
+
+function validationOf({ validate }: StepSpec, site: Site): ValidationPlan | undefined {
+  if (!validate) return undefined;
+  const {
+    rejectPatterns,
+    contains,
+    schema,
+    strict = false,
+    semantic,
+    semanticModel,
+    onFailure,
+    maxRetries = DEFAULT_RETRIES,
+  } = validate;
+  return {
+    rejectPatterns: rejectPatterns.flatMap(
+      (source, index) => patternOf(source, site.at("rejectPatterns", index)) ?? [],
+    ),
+    contains: contains ? patternOf(contains, site.at("contains")) : undefined,
+    schema: checkedSchema(schema, site.at("schema")),
+    strict,
+    semantic,
+    semanticModel: semanticModel || undefined,
+    retries: onFailure === "retry" ? maxRetries : 0,
+  };
+}
+
+/** It is only shown to the model, so one that is no JSON still does its work. */
+function outputSchemaOf({ outputSchema }: StepSpec, site: Site): StepPlan["outputSchema"] {
+  if (!outputSchema) return undefined;
+  const json = schemaOf(outputSchema);
+  return {
+    text: typeof outputSchema === "string" ? outputSchema : JSON.stringify(outputSchema),
+    json: typeof json === "string" ? (site.warn(json) ?? { type: "object" }) : json,
+  };
+}
+
+function checkFileName(name: string, site: Site, key = false): void {
+  const isInside =
+    name.split(/[/\\]/).every((part) => !["", ".", ".."].includes(part)) && !/^[a-z]:|\p{Cc}/iu.test(name);
+  if (!isInside) site.error(`The artifact ${quote(name)} would lie outside its step's folder.`, { key });
+}
+
+function inputArtifactsOf(step: StepSpec, reader: Entry, outline: Outline, site: Site): StepPlan["inputArtifacts"] {
+  return Object.entries(step.inputArtifacts).flatMap(([local, written]) => {
+    const at = site.at(local);
+    checkFileName(local, at, true);
+    // Either half may hold dots.
+    const dots = [...written.matchAll(/\./g)].map(({ index }) => index);
+    const dot = dots.findLast((index) => outline.find(written.slice(0, index))) ?? dots[0];
+    if (dot === undefined) return at.error(`${quote(written)} must be STEP.ARTIFACT.`) ?? [];
+    const [from, name] = [outline.need(written.slice(0, dot), at), written.slice(dot + 1)];
+    if (!from) return [];
+    if (!from.artifacts.includes(name)) {
+      at.error(`The step ${quote(from.name)} declares no artifact ${quote(name)}.`, {
+        suggestion: suggest(name, from.artifacts),
+      });
+    }
+    if (!outline.awaits(from, reader))
+      at.warn(`${quote(from.name)} may not have ended by then.`, { suggestion: 'Add it to "dependsOn".' });
+    return [{ local, step: from.name, name }];
+  });
+}
+
+function memberOf(step: StepSpec, roster: Roster, site: Site): StepPlan["member"] | undefined {
+  if (!step.registryLookup) {
+    const key = step.swarmAgent === undefined ? "arkAgent" : "swarmAgent";
+    if (step[key] !== undefined) return roster.agent(step[key], site.at(key));
+    const role = step.role ?? step.name;
+    return role === undefined ? undefined : roster.role(role, site.at(step.role === undefined ? "name" : "role"));
+  }
+  const at = site.at("registryLookup");
+  const { capability, tags, strategy = "least-busy", registryRef, fallback } = step.registryLookup;
+  const fits = (offer: { id: string; tags: string[] }) =>
+    offer.id === capability && tags.every((tag) => offer.tags.includes(tag));
+  const { capabilities, maxDepth } = roster.registry(registryRef, at.at("registryRef"), fits);
+  if (capabilities.length === 0 && fallback === undefined)
+    at.warn("No agent fits this lookup and it has no fallback, so the step will fail.");
+  const candidates = [...new Set(capabilities.map(({ agent }) => agent))];
+  return {
+    kind: "lookup",
+    capability,
+    candidates,
+    strategy,
+    maxDepth,
+    fallback: roster.agent(fallback, at.at("fallback")),
+  };
+}
+
+/** The waits for what a step reads are part of a graph, so a run that was stored without them is compiled without them. */
+const ordersReads = ({ services, options }: Source) => !services || "ordersReads" in options;
+
+export function planStep(
+  step: StepSpec,
+  entry: Entry,
+  { outline, roster, site }: { outline: Outline; roster: Roster; site: Site },
+): StepPlan | undefined {
+  const member = memberOf(step, roster, site);
+  const repeatsWhile =
+    step.loop && fieldOf(step.loop.condition, site.at("loop", "condition"), outline.use("loop.condition", entry));
+  for (const [index, { name }] of step.outputArtifacts.entries())
+    checkFileName(name, site.at("outputArtifacts", index, "name"));
+  const plan = {
+    name: entry.name,
+    alias: entry.alias,
+    dependsOn: entry.dependsOn,
+    inputs: fieldsOf(step.inputs, site.at("inputs"), (key) => outline.use(`inputs.${key}`, entry)),
+    condition: step.if ? fieldOf(step.if, site.at("if"), outline.use("if", entry)) : undefined,
+    loop: repeatsWhile && { condition: repeatsWhile, maxRepeats: step.loop?.maxIterations || undefined },
+    outputSchema: outputSchemaOf(step, site.at("outputSchema")),
+    validation: validationOf(step, site.at("validate")),
+    outputArtifacts: step.outputArtifacts,
+    inputArtifacts: inputArtifactsOf(step, entry, outline, site.at("inputArtifacts")),
+    policy: policyOf(step.contextPolicy, site.at("contextPolicy")),
+  };
+  return member && { ...plan, member, reads: ordersReads(site.source) ? entry.reads : undefined };
+}

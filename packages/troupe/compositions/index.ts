@@ -1,2 +1,0 @@
-export type * from "./recorder.ts";
-export { type CompositionStep, runComposition, type RunCompositionOptions } from "./run-composition.ts";

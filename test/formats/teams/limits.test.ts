@@ -1,0 +1,120 @@
+import { executor, load, open, workflow } from "troupe";
+import { scriptedModel, simulate } from "troupe/testing";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { temporaryFolder } from "../../support/stores.ts";
+import { fileOf, gate, never, pipeline, play, role } from "./support.ts";
+
+describe("limits", () => {
+  test("a team's timeout interrupts the step under way", async () => {
+    const team = pipeline([{ role: "a" }, { role: "b", dependsOn: ["a"] }], { timeoutSeconds: 1 });
+    const { run, phases, calls, events } = await play(team, { a: never });
+    expect(run.conditions[0].reason).toBe("TimedOut");
+    expect(phases).toEqual({ a: "Failed", b: "Failed" });
+    expect(calls[0].signal.aborted).toBe(true);
+    expect(events[1]).toMatchObject({
+      step: "a",
+      phase: "Failed",
+      err: expect.stringContaining("timed out after 1 s"),
+    });
+  });
+
+  test("a role's timeout fails its step, with no retry", async () => {
+    const roles = [role("a", { limits: { timeoutSeconds: 1 } })];
+    const { step, calls } = await play(pipeline([{ role: "a", validate: { onFailure: "retry" } }], { roles }), never);
+    expect(step("a").message).toBe('"a" timed out after 1 s, which is its limits.timeoutSeconds.');
+    expect(calls).toHaveLength(1);
+  });
+
+  test("maxTokens allows no further call once it is passed, and interrupts those under way", async () => {
+    const reply = { text: "x", usage: { inputTokens: 90, outputTokens: 10 } };
+    const steps = [{ role: "a" }, { role: "b" }, { role: "c", dependsOn: ["a"] }];
+    expect((await play(pipeline(steps, { maxTokens: 300 }), () => reply)).run.phase).toBe("Succeeded");
+
+    const tight = await play(pipeline(steps, { maxTokens: 99 }), () => reply);
+    expect([tight.run.totalTokenUsage.totalTokens, tight.run.conditions[0].reason]).toEqual([100, "BudgetExceeded"]);
+
+    const { open, opened } = gate();
+    const { run, phases, callsOf } = await play(pipeline(steps, { maxTokens: 99_999 }), {
+      a: () => opened,
+      b: (call) => (open({ text: "x", usage: { inputTokens: 90, outputTokens: 99_910 } }), never(call)),
+    });
+    expect(run.conditions[0]).toMatchObject({
+      reason: "BudgetExceeded",
+      message: expect.stringContaining("100000 tokens"),
+    });
+    // The call that was interrupted counts with its prompt.
+    expect(run.totalTokenUsage.totalTokens).toBeGreaterThan(100_000);
+    expect(phases).toMatchObject({ b: "Failed", c: "Pending" });
+    expect(callsOf("b")[0].signal.aborted).toBe(true);
+  });
+
+  test.each([
+    ["cancelled", "cancelled", (run) => run.cancel()],
+    ["over its own budget", "failed", (_, answer) => answer({ text: "x", usage: { inputTokens: 9, outputTokens: 9 } })],
+  ])("a run that is %s shows no step as running", async (_, status, stop) => {
+    const [asked, reply] = [gate(), gate()];
+    const team = await load(fileOf(pipeline([{ role: "a" }, { role: "b", dependsOn: ["a"] }])));
+    const { settings } = scriptedModel(() => (asked.open(), reply.opened));
+    const troupe = await open({ data: ":memory:", logLevel: "silent", ...settings });
+    onTestFinished(() => troupe.close({ graceMs: 0 }));
+    const run = await troupe.start(team, {}, { budget: { totalTokens: 10 } });
+    await asked.opened;
+    await expect.poll(async () => (await run.status()).steps[0].phase).toBe("Running");
+    await stop(run, reply.open);
+    expect(await run.result()).toMatchObject({
+      status,
+      steps: [{ phase: "Failed", message: "The run was stopped." }, { phase: "Pending" }],
+    });
+  });
+
+  test.each([
+    ["an agent's", { roles: [role("a", { limits: { maxDailyTokens: 150 } })] }],
+    ["a team's", { limits: { maxDailyTokens: 150 } }],
+  ])("%s daily budget refuses tasks across runs", async (_, spec) => {
+    const data = temporaryFolder();
+    const once = async () =>
+      (
+        await play(
+          pipeline([{ role: "a" }], spec),
+          () => ({ text: "x", usage: { inputTokens: 100, outputTokens: 0 } }),
+          { data },
+        )
+      ).run;
+    expect([(await once()).phase, (await once()).phase]).toEqual(["Succeeded", "Succeeded"]);
+    expect((await once()).conditions[0]).toMatchObject({
+      reason: "BudgetExceeded",
+      message: expect.stringContaining("200 of its 150 daily tokens"),
+    });
+  });
+
+  test("a daily budget is free again after a day", async () => {
+    const team = await load(fileOf(pipeline([{ role: "a" }], { limits: { maxDailyTokens: 1 }, output: "ran" })));
+    const thrice = executor({
+      id: "thrice",
+      async execute(_, ctx) {
+        const outcomes = [];
+        for (const hours of [0, 23, 2]) {
+          await ctx.sleep(hours * 3_600_000);
+          outcomes.push(await ctx.call(team, {}).catch(({ code }) => code));
+        }
+        return outcomes;
+      },
+    });
+    const outcomes = await simulate(workflow("days").start(thrice).build(), null, scriptedModel({}).settings).output();
+    expect(outcomes).toEqual(["ran", "BUDGET_EXCEEDED", "ran"]);
+  });
+
+  test("maxConcurrentTasks bounds an agent's tasks", async () => {
+    let [active, most] = [0, 0];
+    const steps = ["1", "2", "3", "4"].map((name) => ({ name, role: "a" }));
+    const { run } = await play(
+      pipeline(steps, { roles: [role("a", { limits: { maxConcurrentTasks: 1 } })] }),
+      async () => {
+        most = Math.max(most, ++active);
+        await new Promise(setImmediate);
+        active--;
+      },
+    );
+    expect([run.phase, most]).toEqual(["Succeeded", 1]);
+  });
+});
