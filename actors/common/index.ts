@@ -3,4 +3,4 @@ export * from "./files.ts";
 export * from "./json.ts";
 export * from "./options.ts";
 export * from "./programs.ts";
-export * from "./troubles.ts";
+export * from "./problem-counter.ts";

@@ -3,7 +3,7 @@ import { invalid } from "#actors/common";
 import { tool, type Tool, toolName } from "#actors/tools";
 import { type Context, executor, quote, type Workflow } from "#core";
 import type { ChatMessage } from "#models";
-import { type Baton, batonFor, messagesOf } from "./baton.ts";
+import { type Baton, batonFor, messagesOf } from "./turn-message.ts";
 import { descriptionOf, hostingOf } from "./manager.ts";
 import { type PatternOptions, readOptions, TURN_LIMITS, type TurnLimits } from "./options.ts";
 import { type Conversation, ended, opening, type PatternInput, replyText, said, unfinished } from "./transcript.ts";

@@ -19,8 +19,8 @@ import { EMBEDDING_OPTIONS, REQUEST_OPTIONS } from "./request-options.ts";
 import { marksIn } from "./sanitizer/marks.ts";
 import { hidePrompt } from "./sanitizer/prompt.ts";
 import { restoreCall, type ToolOrigins } from "./sanitizer/tool-calls.ts";
-import { Unveiler } from "./sanitizer/unveiler.ts";
-import type { Veil } from "./sanitizer/veil.ts";
+import { Unveiler } from "./sanitizer/stream-unmasker.ts";
+import type { Veil } from "./sanitizer/masker.ts";
 import { redacted } from "./secrets.ts";
 import { TokenFeed } from "./token-feed.ts";
 

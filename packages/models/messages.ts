@@ -1,5 +1,5 @@
 import { isPlain, type Span, TroupeError } from "#core";
-import { respelt } from "./respelling.ts";
+import { respelt } from "./normalize-messages.ts";
 
 export interface TextPart {
   type: "text";

@@ -4,7 +4,7 @@ import type { ChatMessage, ToolCall } from "../messages.ts";
 import type { Prompt } from "../request.ts";
 import { destinationOf } from "./places.ts";
 import type { ToolOrigins } from "./tool-calls.ts";
-import type { Source, Veil } from "./veil.ts";
+import type { Source, Veil } from "./masker.ts";
 
 /** One pass over a prompt. `mask` gives placeholders, and `filter` is the user's last change. */
 interface Pass {

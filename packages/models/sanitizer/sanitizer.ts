@@ -13,7 +13,7 @@ import { findEmail, findHost, findIpv4, findIpv6 } from "./addresses.ts";
 import { CREDENTIAL, type Detector } from "./detector.ts";
 import { markedBy } from "./marks.ts";
 import { findCard, findIban, findLabelledPhone, findPhone } from "./numbers.ts";
-import { Veil } from "./veil.ts";
+import { Veil } from "./masker.ts";
 
 const SANITIZER_KINDS = ["credential", "email", "iban", "card", "ip", "hostname", "phone"] as const;
 

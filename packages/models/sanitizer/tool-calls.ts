@@ -2,7 +2,7 @@ import { SCRUBBED } from "#core";
 import { parseJson } from "../json.ts";
 import type { ToolCall } from "../messages.ts";
 import { destinationOf, originsAround } from "./places.ts";
-import type { Entry, Veil } from "./veil.ts";
+import type { Entry, Veil } from "./masker.ts";
 
 /** By a tool's name, the origin of the server that it calls. */
 export type ToolOrigins = ReadonlyMap<string, string | undefined>;

@@ -1,4 +1,4 @@
-import type { Veil } from "./veil.ts";
+import type { Veil } from "./masker.ts";
 
 const HALF_PLACEHOLDER = /\[(?:[A-Z][A-Z\d_]{0,50})?$/;
 const HALF_CHARACTER = /[\ud800-\udbff]$/;
