@@ -9,13 +9,13 @@ import { toValidator, validate, type Validator } from "./validate.ts";
 
 const DEFAULT_ATTEMPTS = 3;
 
-interface Reading {
+interface ParsedReply {
   text: string;
   value: unknown;
   verdict?: Verdict;
 }
 
-export type Examination = { usage: ModelUsage } & (Reading | { reason: string });
+export type ReplyCheck = { usage: ModelUsage } & (ParsedReply | { reason: string });
 
 /** The credentials that were turned back in a reply. One from JSON text may reach a judge with its escapes or without. */
 function secretsIn(text: string, hidden: readonly Span[]): string[] {
@@ -48,7 +48,7 @@ export class Acceptance {
     return this.#validator.rules.length + this.#validator.judges.length > 0;
   }
 
-  async #read(text: string): Promise<Reading> {
+  async #read(text: string): Promise<ParsedReply> {
     const { output, review } = this.spec;
     if (!review || !this.schema) return { text, value: output ? await readOutput(text, output) : text };
     const verdict = (await readOutput(text, this.schema)) as Verdict;
@@ -57,10 +57,10 @@ export class Acceptance {
     return { text: toText(answer), value, verdict };
   }
 
-  async examine(ctx: Context, { text, hidden = [] }: ModelReply, request: string): Promise<Examination> {
-    let reading: Reading;
+  async check(ctx: Context, { text, hidden = [] }: ModelReply, request: string): Promise<ReplyCheck> {
+    let parsed: ParsedReply;
     try {
-      reading = await this.#read(text);
+      parsed = await this.#read(text);
     } catch (error) {
       if (hasCode(error, "INVALID_OUTPUT")) return { reason: messageOf(error).toWellFormed(), usage: NO_USAGE };
       throw error;
@@ -68,7 +68,7 @@ export class Acceptance {
     const { model, provider, baseUrl, credential, price } = this.spec;
     const own = { model, provider, baseUrl, credential, price };
     const secrets = secretsIn(text, hidden);
-    const { reason, usage } = await validate(ctx, this.#validator, { ...reading, request, secrets }, own);
-    return reason === undefined ? { ...reading, usage } : { reason, usage };
+    const { reason, usage } = await validate(ctx, this.#validator, { ...parsed, request, secrets }, own);
+    return reason === undefined ? { ...parsed, usage } : { reason, usage };
   }
 }

@@ -39,7 +39,7 @@ const LOOP_OPTIONS: Record<Exclude<keyof AgentSpec, keyof ModelOptions>, true> =
 function modelOptionsOf(spec: AgentSpec): ModelOptions {
   const own = Object.entries(spec).filter(([name, value]) => value !== undefined && !(name in LOOP_OPTIONS));
   if (!spec.review) return Object.fromEntries(own);
-  // Tokens would show what the gate may yet withhold.
+  // Tokens would show what the review may yet withhold.
   return { ...Object.fromEntries(own), quiet: true, timeoutMs: spec.review.maxInferenceMs ?? spec.timeoutMs };
 }
 
@@ -138,7 +138,7 @@ class Loop {
   async #answer(reply: ModelReply): Promise<AgentResult | undefined> {
     const { ctx, spec } = this;
     const request = this.given.findLast(({ role }) => role === "user");
-    const found = await this.#acceptance.examine(ctx, reply, request ? textOf(request) : "");
+    const found = await this.#acceptance.check(ctx, reply, request ? textOf(request) : "");
     this.#usage = addUsage(this.#usage, found.usage);
     if (!("reason" in found)) {
       if (spec.review && found.verdict) await passReview(ctx, spec.review, found.verdict);

@@ -68,7 +68,7 @@ export interface AgentOptions<In = unknown, Out = string>
 }
 
 /** The options of one message's loop. */
-export type Settled = Omit<AgentSpec, "review"> & { review?: AgentReview; window?: number };
+export type ResolvedOptions = Omit<AgentSpec, "review"> & { review?: AgentReview; window?: number };
 
 export const HOSTING_OPTIONS: OptionRules<Hosting<unknown>> = {
   id: EXECUTOR_OPTIONS.id,
@@ -123,7 +123,7 @@ function resolved(fields: Fields, resolve: Resolve): Fields {
   return Object.fromEntries(entries.filter(([, value]) => value !== undefined)) as Fields;
 }
 
-function settle(options: Fields, resolve: Resolve): Settled {
+function resolveOptions(options: Fields, resolve: Resolve): ResolvedOptions {
   const fields = resolved(Object.fromEntries(LOOP_OPTIONS.map((name) => [name, options[name]])), resolve);
   if (typeof fields.stop === "string") fields.stop = [fields.stop];
   for (const [name, value] of Object.entries(fields)) {
@@ -141,7 +141,7 @@ function settle(options: Fields, resolve: Resolve): Settled {
     validate,
     tools = [],
     ...rest
-  } = fields as Omit<Settled, "review"> & { review?: boolean | AgentReview };
+  } = fields as Omit<ResolvedOptions, "review"> & { review?: boolean | AgentReview };
   if (schemaProblem(rest.output)) throw invalid(`output ${schemaProblem(rest.output)}.`);
   if (rest.maxTurns !== Infinity) checkCount("maxTurns", rest.maxTurns);
   checkCount("window", rest.window, 2);
@@ -157,10 +157,10 @@ function settle(options: Fields, resolve: Resolve): Settled {
 }
 
 /** Checks and gives the options that are no functions of `params`. */
-export const fixedOptions = (options: object): Settled => settle(options as Fields, () => undefined);
+export const fixedOptions = (options: object): ResolvedOptions => resolveOptions(options as Fields, () => undefined);
 
-export function optionsFor(options: object, ctx: Context): Settled {
+export function optionsFor(options: object, ctx: Context): ResolvedOptions {
   // `({ params }) => ...` reads as naturally as `(params) => ...`, so both work.
   const params = () => Object.assign(Object.create({ params: ctx.params }) as Fields, ctx.params);
-  return settle(options as Fields, (option) => option(params(), ctx));
+  return resolveOptions(options as Fields, (option) => option(params(), ctx));
 }

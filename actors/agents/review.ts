@@ -16,7 +16,7 @@ export interface ReviewOptions {
   confidenceType?: (typeof CONFIDENCE_TYPES)[number];
   /** For each model call. */
   maxInferenceMs?: number;
-  /** Copied into the gate's events. */
+  /** Copied into the review's events. */
   contractVersion?: string | number;
   /** How long a person has to answer. Default: for ever. */
   timeoutMs?: number;

@@ -2,8 +2,8 @@ import type { Logger } from "#core";
 
 const REPORT_EVERY_MS = 10_000;
 
-/** Counts each trouble, and logs it at once and then at most every ten seconds, so that a flood cannot fill the log. */
-export class Troubles<Name extends string> {
+/** Counts each kind of problem, and logs it at once and then at most every ten seconds, so that a flood cannot fill the log. */
+export class ProblemCounter<Name extends string> {
   readonly counts: Partial<Record<Name, number>> = {};
   readonly #quietUntil = new Map<Name, number>();
 

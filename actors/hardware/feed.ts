@@ -51,6 +51,6 @@ export class Feed<Item> {
   }
 
   #drop(reason: string): void {
-    this.activity.troubles.count("dropped", `Events of ${quote(this.activity.name)} are being dropped: ${reason}`);
+    this.activity.problems.count("dropped", `Events of ${quote(this.activity.name)} are being dropped: ${reason}`);
   }
 }

@@ -84,8 +84,8 @@ export class Link<Open extends Connection> {
   }
 
   async #lose(cause: unknown): Promise<void> {
-    const { name, troubles } = this.activity;
-    if (!this.#down) troubles.count("lost", `${quote(name)} is lost, and will be reopened: ${messageOf(cause)}`);
+    const { name, problems } = this.activity;
+    if (!this.#down) problems.count("lost", `${quote(name)} is lost, and will be reopened: ${messageOf(cause)}`);
     this.#down = true;
     this.activity.health(messageOf(cause));
     await this.#disconnect();

@@ -129,7 +129,7 @@ export class Output<Value extends boolean | number> {
           throw error;
         }));
     if (driven) await this.#saving;
-    else activity.troubles.count("expired", `A command for ${quote(activity.name)} came too late, and is dropped.`);
+    else activity.problems.count("expired", `A command for ${quote(activity.name)} came too late, and is dropped.`);
     return driven;
   }
 
@@ -184,13 +184,13 @@ export class Output<Value extends boolean | number> {
 
   /** `isDue` is asked in turn with the commands, since one that is under way may take the last one's place. */
   async #goSafe(cause: "stop" | keyof typeof REASONS, isDue = () => true): Promise<void> {
-    const { name, log, troubles } = this.parts.activity;
+    const { name, log, problems } = this.parts.activity;
     await this.#link.between(() => {
       if (!isDue()) return;
       this.#value = this.#safe;
       this.#guarded.holdUntil = undefined;
       if (cause === "abandoned") this.#remember(undefined);
-      if (cause !== "stop") troubles.count(cause, `${quote(name)} ${REASONS[cause]}, and goes to its safe value.`);
+      if (cause !== "stop") problems.count(cause, `${quote(name)} ${REASONS[cause]}, and goes to its safe value.`);
     });
     try {
       await this.#link.use(async (pin) => {

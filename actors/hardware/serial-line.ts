@@ -102,7 +102,7 @@ export class SerialLine {
   #extend(bytes: Uint8Array): Buffer | undefined {
     if (!this.#partial) return undefined;
     if (this.#partial.length + bytes.length <= MAX_LINE_BYTES) return Buffer.concat([this.#partial, bytes]);
-    this.activity.troubles.count("overlong", `A line on ${quote(this.activity.name)} passed 64 KiB, and is discarded.`);
+    this.activity.problems.count("overlong", `A line on ${quote(this.activity.name)} passed 64 KiB, and is discarded.`);
     return undefined;
   }
 
@@ -112,13 +112,13 @@ export class SerialLine {
   }
 
   #deliver(bytes: Buffer): void {
-    const { name, troubles } = this.activity;
+    const { name, problems } = this.activity;
     const line = this.#textIn(bytes)?.replace(/\r$/, "");
     const reader = this.#reader;
     this.#reader = undefined;
     if (line === undefined) {
       const problem = `A line on ${quote(name)} is not ${this.encoding} text, and is discarded. Are the port's baud and encoding right?`;
-      troubles.count("undecodable", problem);
+      problems.count("undecodable", problem);
       return reader?.reject(new TroupeError("INVALID_INPUT", problem));
     }
     this.activity.changed(line, "received");

@@ -1,6 +1,6 @@
-import { Troubles } from "#actors/common";
+import { ProblemCounter } from "#actors/common";
 import type { Logger } from "#core";
-import { type Activity, type LineValue, type Trouble } from "./activity.ts";
+import { type Activity, type LineValue, type LineProblem } from "./activity.ts";
 import type { DeviceGroup } from "./manifest.ts";
 import { type LineKind, type LineSpec, nameOf } from "./specs.ts";
 
@@ -12,7 +12,7 @@ export interface LineStatus {
   value?: LineValue;
   /** Why it is out of reach, while it is. */
   error?: string;
-  counts: Partial<Record<Trouble, number>>;
+  counts: Partial<Record<LineProblem, number>>;
 }
 
 export interface LineChange {
@@ -64,8 +64,8 @@ export class Monitor {
   follow(spec: LineSpec): { status: LineStatus; activity: Activity } {
     const name = nameOf(spec);
     const log = this.logger().child({ line: name });
-    const troubles = new Troubles<Trouble>(log, () => this.touch());
-    const status: LineStatus = { name, kind: spec.kind, owners: [], counts: troubles.counts };
+    const problems = new ProblemCounter<LineProblem>(log, () => this.touch());
+    const status: LineStatus = { name, kind: spec.kind, owners: [], counts: problems.counts };
     const changed = (value: LineValue, cause: string) => {
       // A renewal is no news.
       if (cause !== "command" || value !== status.value) status.value = this.record(name, value, cause);
@@ -75,6 +75,6 @@ export class Monitor {
       status.error = error;
       this.touch();
     };
-    return { status, activity: { name, log, troubles, changed, health } };
+    return { status, activity: { name, log, problems, changed, health } };
   }
 }

@@ -153,14 +153,14 @@ export function mqttMessages<Payload = unknown>(options: MqttMessagesOptions): T
         payload = decodePayload(bytes, format) as Payload;
       } catch (error) {
         const reason = `The message on ${quote(topic)} cannot be read: ${messageOf(error)}.`;
-        connection.troubles.count("undecodable", reason);
+        connection.problems.count("undecodable", reason);
         return ctx.refuse(reason);
       }
       // What the workflow can never take is counted and let go. Any other failure keeps the message at the broker.
       await ctx.fire({ topic, payload, retain, duplicate }).catch((error: unknown) => {
         const reason = `The message on ${quote(topic)} is refused: ${messageOf(error)}`;
         if (!hasCode(error, "INVALID_INPUT") && !hasCode(error, "UNSTORABLE_VALUE")) throw error;
-        connection.troubles.count("refused", reason);
+        connection.problems.count("refused", reason);
         return hasCode(error, "UNSTORABLE_VALUE") ? ctx.refuse(reason) : undefined;
       });
     }

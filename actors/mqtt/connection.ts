@@ -3,7 +3,7 @@ import { EventEmitter, once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { setTimeout as delay } from "node:timers/promises";
 import type { IClientOptions, IPublishPacket, MqttClient } from "mqtt";
-import { Troubles } from "#actors/common";
+import { ProblemCounter } from "#actors/common";
 import { type Logger, messageOf, quote, TroupeError } from "#core";
 import { decodeText } from "#io";
 import { addressOf, matches, type MqttBroker, type Qos } from "./broker.ts";
@@ -46,7 +46,7 @@ export interface Outgoing {
   retain: boolean;
 }
 
-export type MqttTrouble = "lost" | "undecodable" | "oversized" | "unmatched" | "unstored" | "refused";
+export type MqttProblem = "lost" | "undecodable" | "oversized" | "unmatched" | "unstored" | "refused";
 
 const WAIT_MS = 10_000;
 const RECONNECT_MS = 500;
@@ -69,7 +69,7 @@ function until(work: Promise<unknown>, signal: AbortSignal, failure: () => Error
 /** One client of one broker. It reconnects and subscribes again for as long as it is open. */
 export class MqttConnection {
   readonly address: string;
-  readonly troubles: Troubles<MqttTrouble>;
+  readonly problems: ProblemCounter<MqttProblem>;
   readonly #client: Promise<MqttClient | undefined>;
   readonly #changes = new EventEmitter().setMaxListeners(0);
   /** Aborts when the present network connection ends. */
@@ -87,7 +87,7 @@ export class MqttConnection {
     private readonly log: Logger,
   ) {
     this.address = addressOf(broker);
-    this.troubles = new Troubles(log);
+    this.problems = new ProblemCounter(log);
     this.#line.abort();
     this.#client = this.#start().catch((error: unknown) => void this.#fail(messageOf(error)));
   }
@@ -231,7 +231,7 @@ export class MqttConnection {
 
   #fail(reason: string): void {
     if (!this.#failure && !this.#closed)
-      this.troubles.count("lost", `Cannot use the broker ${this.address}: ${reason}`);
+      this.problems.count("lost", `Cannot use the broker ${this.address}: ${reason}`);
     this.#failure = reason;
     this.#changes.emit("change");
   }
@@ -243,10 +243,10 @@ export class MqttConnection {
       matches(this.#filterOf(each.topic), topic),
     );
     if (subscriptions.length === 0) {
-      return void this.troubles.count("unmatched", `No subscription wants the message on ${quote(topic)}.`);
+      return void this.problems.count("unmatched", `No subscription wants the message on ${quote(topic)}.`);
     }
     const refusal = payload.length > MAX_PAYLOAD_BYTES && `A message on ${quote(topic)} is past 1 MiB, and is dropped.`;
-    if (refusal) this.troubles.count("oversized", refusal);
+    if (refusal) this.problems.count("oversized", refusal);
     const message = {
       topic,
       payload: new Uint8Array(Buffer.from(refusal ? "" : payload)),
@@ -261,7 +261,7 @@ export class MqttConnection {
           await (refusal ? subscription.refuse?.(refusal) : subscription.receive(message));
           break;
         } catch (error) {
-          this.troubles.count("unstored", `A message on ${quote(topic)} waits to be stored: ${messageOf(error)}`);
+          this.problems.count("unstored", `A message on ${quote(topic)} waits to be stored: ${messageOf(error)}`);
           await delay(waitMs, undefined, { signal }).catch(() => undefined);
         }
       }

@@ -2,7 +2,15 @@ import { invalid } from "#actors/common";
 import { type Actor, type Context, executor, isDefinition, type Workflow } from "#core";
 import { type ChatMessage, textOf } from "#models";
 import { type Participant, type PatternOptions, readOptions } from "./options.ts";
-import { type Conversation, opening, type PatternInput, replyText, said, seenBy, type Talk } from "./transcript.ts";
+import {
+  type Conversation,
+  opening,
+  type PatternInput,
+  replyText,
+  said,
+  seenBy,
+  type Transcript,
+} from "./transcript.ts";
 import { turnOf } from "./turn.ts";
 
 export interface ConcurrentOptions extends PatternOptions {
@@ -19,9 +27,9 @@ export function concurrent(given: ConcurrentOptions | readonly Participant[]): W
   if (typeof aggregate !== "function" && !isDefinition(aggregate))
     throw invalid("aggregate must be a function or an agent.");
 
-  async function gather(talks: Talk[], ctx: Context): Promise<Conversation> {
-    const replies = talks.flatMap(({ messages }) => messages.slice(-1));
-    const messages = [...(talks[0]?.messages.slice(0, -1) ?? []), ...replies];
+  async function gather(transcripts: Transcript[], ctx: Context): Promise<Conversation> {
+    const replies = transcripts.flatMap(({ messages }) => messages.slice(-1));
+    const messages = [...(transcripts[0]?.messages.slice(0, -1) ?? []), ...replies];
     if (typeof aggregate === "function") {
       const text = await aggregate(
         replies.map((reply) => ({ name: reply.name ?? "", text: textOf(reply) })),

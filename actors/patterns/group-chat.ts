@@ -2,7 +2,7 @@ import { type Context, executor, type Workflow } from "#core";
 import type { ChatMessage } from "#models";
 import { checkManager, consult, hostingOf, type ModelManager, rosterOf } from "./manager.ts";
 import { type Participant, type PatternOptions, readOptions, TURN_LIMITS, type TurnLimits } from "./options.ts";
-import { type Conversation, ended, opening, type PatternInput, type Talk, unfinished } from "./transcript.ts";
+import { type Conversation, ended, opening, type PatternInput, type Transcript, unfinished } from "./transcript.ts";
 import { turnOf } from "./turn.ts";
 
 type Speaker = Participant | string | null | undefined;
@@ -23,7 +23,7 @@ async function askWhoIsNext(
   ctx: Context,
   manager: ModelManager,
   agents: readonly Participant[],
-  { messages, turns }: Talk,
+  { messages, turns }: Transcript,
 ) {
   const request = `You chair this conversation. These can speak:\n${rosterOf(agents)}\n\nSay whether the task is done, and if not, who speaks next.`;
   const ids = agents.map(({ id }) => id);
@@ -50,22 +50,22 @@ export function groupChat(given: GroupChatOptions | readonly Participant[]): Wor
   const limitEndsIt = read.options.maxTurns !== undefined || (read.options.manager === undefined && !until);
   const turns = agents.map((agent) => turnOf(agent, approved.has(agent.id)));
 
-  async function preside(talk: Talk, ctx: Context<Talk>): Promise<undefined> {
-    if (talk.turns > 0 && (await until?.(talk.messages, ctx))) return void ctx.output(ended(talk));
-    if (talk.turns >= maxTurns && limitEndsIt) return void ctx.output(ended(talk, "maxTurns"));
+  async function chooseSpeaker(transcript: Transcript, ctx: Context<Transcript>): Promise<undefined> {
+    if (transcript.turns > 0 && (await until?.(transcript.messages, ctx))) return void ctx.output(ended(transcript));
+    if (transcript.turns >= maxTurns && limitEndsIt) return void ctx.output(ended(transcript, "maxTurns"));
     const speaker = await (typeof manager === "function"
-      ? manager({ ...talk, agents: ids }, ctx)
-      : askWhoIsNext(ctx, manager, agents, talk));
-    if (speaker && talk.turns >= maxTurns) throw unfinished(id, "maxTurns", maxTurns);
-    if (speaker) ctx.send(talk, { to: turns[ids.indexOf(read.member(speaker, "The manager"))] });
-    else ctx.output(ended(talk));
+      ? manager({ ...transcript, agents: ids }, ctx)
+      : askWhoIsNext(ctx, manager, agents, transcript));
+    if (speaker && transcript.turns >= maxTurns) throw unfinished(id, "maxTurns", maxTurns);
+    if (speaker) ctx.send(transcript, { to: turns[ids.indexOf(read.member(speaker, "The manager"))] });
+    else ctx.output(ended(transcript));
   }
 
   const start = opening(id);
   const chair = executor({
     id: `${id}.manager`,
     ...(typeof manager !== "function" && hostingOf(manager)),
-    execute: preside,
+    execute: chooseSpeaker,
   });
   const graph = read.builder.start(start).edge(start, chair);
   for (const turn of turns) graph.edge(chair, turn).edge(turn, chair);

@@ -3,7 +3,7 @@ import { invalid } from "#actors/common";
 import { tool, type Tool, toolName } from "#actors/tools";
 import { type Context, executor, quote, type Workflow } from "#core";
 import type { ChatMessage } from "#models";
-import { type Baton, batonFor, messagesOf } from "./turn-message.ts";
+import { type TurnMessage, turnMessageFor, messagesOf } from "./turn-message.ts";
 import { descriptionOf, hostingOf } from "./manager.ts";
 import { type PatternOptions, readOptions, TURN_LIMITS, type TurnLimits } from "./options.ts";
 import { type Conversation, ended, opening, type PatternInput, replyText, said, unfinished } from "./transcript.ts";
@@ -69,25 +69,27 @@ export function handoff(given: HandoffOptions | readonly Member[]): Workflow<Pat
     const transfers = peersOf(agent).map(transferTo);
     const speaker = agent.id;
 
-    async function execute(baton: Baton, ctx: Context<Baton>): Promise<undefined> {
-      const [earlier, turns] = [await messagesOf(baton, ctx), baton.turns];
+    async function execute(received: TurnMessage, ctx: Context<TurnMessage>): Promise<undefined> {
+      const [earlier, turns] = [await messagesOf(received, ctx), received.turns];
       const turn = { speaker, approve: approved.has(speaker), messages: earlier };
       const { text, to } = await approvedReply(ctx, turn, (seen) => speak(ctx, agent, transfers, seen, turns === 0));
-      const talk = { messages: [...earlier, said(speaker, text)], turns: turns + 1 };
+      const transcript = { messages: [...earlier, said(speaker, text)], turns: turns + 1 };
       const passOn = (messages: ChatMessage[], to: string) => {
-        const next = { ...talk, messages };
-        ctx.send(carriesAll ? next : batonFor(next, baton, messages.length - earlier.length, ctx), { to });
+        const next = { ...transcript, messages };
+        ctx.send(carriesAll ? next : turnMessageFor(next, received, messages.length - earlier.length, ctx), { to });
       };
 
-      if ((await until?.(talk.messages, ctx)) || (!to && autonomous && !until)) return void ctx.output(ended(talk));
-      if (talk.turns >= maxTurns && read.options.maxTurns === undefined) throw unfinished(id, "maxTurns", maxTurns);
-      if (talk.turns >= maxTurns) return void ctx.output(ended(talk, "maxTurns"));
+      if ((await until?.(transcript.messages, ctx)) || (!to && autonomous && !until))
+        return void ctx.output(ended(transcript));
+      if (transcript.turns >= maxTurns && read.options.maxTurns === undefined)
+        throw unfinished(id, "maxTurns", maxTurns);
+      if (transcript.turns >= maxTurns) return void ctx.output(ended(transcript, "maxTurns"));
       if (to) ctx.emit("handoff", { from: speaker, to });
-      if (to || autonomous) return void passOn(talk.messages, to ?? speaker);
+      if (to || autonomous) return void passOn(transcript.messages, to ?? speaker);
 
       const content = await ctx.ask<string>({ kind: "input", speaker, text }, { schema: { type: "string" } });
-      if (content.trim()) passOn([...talk.messages, { role: "user", content }], speaker);
-      else ctx.output(ended(talk));
+      if (content.trim()) passOn([...transcript.messages, { role: "user", content }], speaker);
+      else ctx.output(ended(transcript));
     }
     return { agent, seat: executor({ id: speaker, ...hostingOf(agent), execute }) };
   }

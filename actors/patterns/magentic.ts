@@ -3,7 +3,15 @@ import { type Context, executor, type Workflow } from "#core";
 import type { ChatMessage } from "#models";
 import { checkManager, consult, hostingOf, type ModelManager, rosterOf } from "./manager.ts";
 import { type Participant, type PatternOptions, readOptions } from "./options.ts";
-import { type Conversation, ended, opening, type PatternInput, said, type Talk, unfinished } from "./transcript.ts";
+import {
+  type Conversation,
+  ended,
+  opening,
+  type PatternInput,
+  said,
+  type Transcript,
+  unfinished,
+} from "./transcript.ts";
 import { feedbackOn, turnOf } from "./turn.ts";
 
 export interface MagenticOptions extends PatternOptions {
@@ -20,7 +28,7 @@ export interface MagenticOptions extends PatternOptions {
 }
 
 /** `messages` is what the agents see: the task, the present plan and what came after it. */
-interface Work extends Talk {
+interface Work extends Transcript {
   /** How many of the messages are the task. */
   task: number;
   /** The turns under earlier plans. */
@@ -75,7 +83,7 @@ export function magentic(given: MagenticOptions | readonly Participant[]): Workf
   const name = typeof manager === "object" ? manager.id : `${id}.manager`;
   const team = `You manage this team:\n${rosterOf(agents)}\n\n`;
 
-  async function plan(before: Talk & Partial<Work>, ctx: Context): Promise<Work> {
+  async function plan(before: Transcript & Partial<Work>, ctx: Context): Promise<Work> {
     const { messages, turns, task = messages.length, abandoned = [], resets = 0 } = before;
     let [seen, request] = [messages, `${team}${resets > 0 ? `${PLAN_AGAIN} ` : ""}${PLAN}`];
     for (;;) {

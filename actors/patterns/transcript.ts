@@ -16,7 +16,7 @@ export interface Conversation {
 export type PatternInput = AgentInput | Conversation;
 
 /** What travels along a pattern's edges. */
-export interface Talk {
+export interface Transcript {
   messages: ChatMessage[];
   /** How many replies there have been. */
   turns: number;
@@ -28,11 +28,11 @@ const isConversation = (value: unknown): value is Conversation =>
 export const replyText = (reply: unknown): string =>
   isConversation(reply) ? reply.text : reply === undefined ? "" : toText(reply);
 
-export const opening = (id: string): Executor<PatternInput, Talk> =>
+export const opening = (id: string): Executor<PatternInput, Transcript> =>
   executor({
     id: `${id}.start`,
     pure: true,
-    execute: (input: PatternInput): Talk => ({
+    execute: (input: PatternInput): Transcript => ({
       messages: toConversation(isConversation(input) ? input.messages : input),
       turns: 0,
     }),
@@ -40,7 +40,10 @@ export const opening = (id: string): Executor<PatternInput, Talk> =>
 
 export const said = (name: string, content: string): ChatMessage => ({ role: "assistant", name, content });
 
-export function ended({ messages }: Pick<Talk, "messages">, stopped: Conversation["stopped"] = "done"): Conversation {
+export function ended(
+  { messages }: Pick<Transcript, "messages">,
+  stopped: Conversation["stopped"] = "done",
+): Conversation {
   const last = messages.findLast((message) => message.role === "assistant");
   return { text: last?.content ?? "", messages, stopped };
 }

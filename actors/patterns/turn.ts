@@ -1,7 +1,7 @@
 import { type Actor, type Context, executor, type Executor } from "#core";
 import type { ChatMessage } from "#models";
 import type { Participant } from "./options.ts";
-import { replyText, said, seenBy, type Talk } from "./transcript.ts";
+import { replyText, said, seenBy, type Transcript } from "./transcript.ts";
 
 /** Asks a person. Empty text or `true` accepts, and anything else is given back as feedback. */
 export async function feedbackOn(ctx: Context, question: object): Promise<string | undefined> {
@@ -25,7 +25,7 @@ export async function approvedReply<Reply extends { text: string }>(
 }
 
 /** One participant's turn. It is called, so that it runs with its own placement, limits and retries. */
-export function turnOf<T extends Talk = Talk>(
+export function turnOf<T extends Transcript = Transcript>(
   participant: Participant,
   approve: boolean,
   id = `${participant.id}.turn`,
@@ -34,11 +34,11 @@ export function turnOf<T extends Talk = Talk>(
   return executor({
     id,
     uses: [participant],
-    async execute(talk: T, ctx): Promise<T> {
-      const { text } = await approvedReply(ctx, { speaker, approve, messages: talk.messages }, async (seen) => ({
+    async execute(transcript: T, ctx): Promise<T> {
+      const { text } = await approvedReply(ctx, { speaker, approve, messages: transcript.messages }, async (seen) => ({
         text: replyText(await ctx.call(participant as Actor<ChatMessage[]>, seen)),
       }));
-      return { ...talk, messages: [...talk.messages, said(speaker, text)], turns: talk.turns + 1 };
+      return { ...transcript, messages: [...transcript.messages, said(speaker, text)], turns: transcript.turns + 1 };
     },
   });
 }

@@ -19,8 +19,8 @@ import { EMBEDDING_OPTIONS, REQUEST_OPTIONS } from "./request-options.ts";
 import { marksIn } from "./sanitizer/marks.ts";
 import { hidePrompt } from "./sanitizer/prompt.ts";
 import { restoreCall, type ToolOrigins } from "./sanitizer/tool-calls.ts";
-import { Unveiler } from "./sanitizer/stream-unmasker.ts";
-import type { Veil } from "./sanitizer/masker.ts";
+import { StreamUnmasker } from "./sanitizer/stream-unmasker.ts";
+import type { Masker } from "./sanitizer/masker.ts";
 import { redacted } from "./secrets.ts";
 import { TokenFeed } from "./token-feed.ts";
 
@@ -66,21 +66,21 @@ function estimate({ messages, tools }: Prompt, output: string[]) {
 async function generate(exchange: Exchange, request: ModelRequest, feed: TokenFeed, stepKey: string, privacy: Privacy) {
   const { route, config } = exchange;
   const { origins = new Map<string, string>(), secrets = [] } = privacy;
-  const veil = await config.sanitizer.newVeil([...exchange.secrets, ...secrets], secretMarks());
-  const prompt = hidePrompt(request, veil, origins);
+  const masker = await config.sanitizer.newMasker([...exchange.secrets, ...secrets], secretMarks());
+  const prompt = hidePrompt(request, masker, origins);
 
   const { inputTokens } = estimate(prompt, []);
   await exchange.reserve({ inputTokens, outputTokens: request.maxTokens ?? LIKELY_OUTPUT_TOKENS });
 
   return exchange.retrying(request.stream ?? config.stream, async (call) => {
-    const unveiler = new Unveiler(veil, prompt.output !== undefined);
-    let [heard, listening] = ["", call.stream];
+    const unmasker = new StreamUnmasker(masker, prompt.output !== undefined);
+    let [streamed, listening] = ["", call.stream];
     const onToken = (delta: string) => {
       if (!listening) return;
-      const isDue = (heard.length % RECHARGE_CHARACTERS) + delta.length >= RECHARGE_CHARACTERS;
-      heard += delta;
-      if (isDue) exchange.chargeProvisionally({ inputTokens, outputTokens: estimateTokens([heard]) });
-      feed.write(unveiler.next(delta));
+      const isDue = (streamed.length % RECHARGE_CHARACTERS) + delta.length >= RECHARGE_CHARACTERS;
+      streamed += delta;
+      if (isDue) exchange.chargeProvisionally({ inputTokens, outputTokens: estimateTokens([streamed]) });
+      feed.write(unmasker.next(delta));
     };
 
     feed.beginAttempt();
@@ -90,23 +90,23 @@ async function generate(exchange: Exchange, request: ModelRequest, feed: TokenFe
       answer = toAnswer(await route.provider.generate(prompt, { ...call, onToken }));
     } catch (error) {
       // A reply that was begun is billed, though its count never came.
-      if (heard && !call.signal.aborted) exchange.charge(estimate(prompt, [heard]));
+      if (streamed && !call.signal.aborted) exchange.charge(estimate(prompt, [streamed]));
       else if (!call.signal.aborted) exchange.chargeProvisionally(undefined);
       throw error;
     } finally {
       listening = false;
     }
 
-    const { text = heard } = answer;
+    const { text = streamed } = answer;
     const toolCalls = toolCallsOf(answer, stepKey);
     exchange.charge(answer.usage ?? estimate(prompt, [text, ...toolCalls.map((each) => each.arguments)]));
-    const restored = toolCalls.map((each) => restoreCall(each, veil, origins));
-    const reply = replyOf({ ...answer, text: redacted(text, exchange.secrets) }, restored, request, veil);
-    return { reply, unsaid: unveiler.last(text.startsWith(heard) ? text.slice(heard.length) : "") };
+    const restored = toolCalls.map((each) => restoreCall(each, masker, origins));
+    const reply = replyOf({ ...answer, text: redacted(text, exchange.secrets) }, restored, request, masker);
+    return { reply, remainder: unmasker.last(text.startsWith(streamed) ? text.slice(streamed.length) : "") };
   });
 }
 
-function replyOf({ text = "", finishReason }: Answer, toolCalls: ToolCall[], request: ModelRequest, veil: Veil) {
+function replyOf({ text = "", finishReason }: Answer, toolCalls: ToolCall[], request: ModelRequest, masker: Masker) {
   if (finishReason === "refusal") throw new Fault("MODEL_REFUSED", `refused to answer: ${text || "it gave no reason"}`);
   // Half a tool call is of no use to anyone.
   if (finishReason === "length" && (!request.allowTruncated || toolCalls.length > 0)) {
@@ -116,7 +116,7 @@ function replyOf({ text = "", finishReason }: Answer, toolCalls: ToolCall[], req
       `had its reply truncated at ${limit} (finish reason: length). Raise maxTokens, or ask for less.`,
     );
   }
-  const { text: restored, credentials } = veil.unmask(text, request.output !== undefined);
+  const { text: restored, credentials } = masker.unmask(text, request.output !== undefined);
   return {
     text: restored.toWellFormed(),
     ...(credentials.length > 0 && { hidden: credentials.map(({ span }) => span) }),
@@ -149,13 +149,13 @@ export async function callModelWith(
       const source = { provider: exchange.route.name, model: exchange.route.model };
       const origin = { runId: ctx.runId, executor: ctx.id, step, callId: key, ...source };
       const feed = new TokenFeed(ctx, exchange.config.tokens, origin, quiet);
-      // At once, since a handler that has timed out is not heard later.
+      // The failure is sent at once, since live events from a handler that has timed out are dropped.
       const interrupted = () => feed.fail(messageOf(signal.reason));
       const own = AbortSignal.any([signal]);
       own.addEventListener("abort", interrupted);
       try {
-        const { reply, unsaid } = await exchange.conduct(() => generate(exchange, request, feed, key, privacy));
-        feed.end(unsaid);
+        const { reply, remainder } = await exchange.run(() => generate(exchange, request, feed, key, privacy));
+        feed.end(remainder);
         const inCalls = reply.toolCalls.flatMap((call) => marksIn(call.arguments, call.hidden));
         addSecretMarks([...inCalls, ...marksIn(reply.text, reply.hidden)]);
         annotate({ "gen_ai.response.finish_reasons": [reply.finishReason] });
@@ -179,7 +179,7 @@ async function vectorsOf(exchange: Exchange, texts: readonly string[], { dimensi
     const input: string[] = [];
     // Each is numbered by itself, so that a text's vector does not depend on its neighbours.
     for (const text of texts.slice(start, start + EMBEDDING_BATCH))
-      input.push((await exchange.config.sanitizer.newVeil(exchange.secrets, secretMarks())).hide(text));
+      input.push((await exchange.config.sanitizer.newMasker(exchange.secrets, secretMarks())).hide(text));
 
     const likely = { inputTokens: estimateTokens(input), outputTokens: 0 };
     if (start === 0) await exchange.reserve({ inputTokens: estimateTokens(texts), outputTokens: 0 });
@@ -210,7 +210,7 @@ export async function embed(ctx: ModelContext, step: string, request: EmbeddingR
     async ({ signal, annotate }) => {
       const exchange = new Exchange(ctx, step, request, signal);
       const vectors = await exchange
-        .conduct(() => vectorsOf(exchange, texts, request))
+        .run(() => vectorsOf(exchange, texts, request))
         .finally(() => annotate(attributesOf("embeddings", exchange)));
       return { vectors, provider: exchange.route.name, model: exchange.route.model, usage: exchange.usage };
     },

@@ -5,14 +5,14 @@ export type CredentialResolver = (name: string) => string | undefined | Promise<
 
 const KEYRING_SERVICE = "troupe";
 /** Long enough to unlock a keyring that asks. */
-const KEYRING_PATIENCE_MS = 15_000;
+const KEYRING_TIMEOUT_MS = 15_000;
 
 async function fromKeyring(name: string): Promise<string | undefined> {
   if (process.env.TROUPE_KEYRING === "off") return undefined;
   let timer: NodeJS.Timeout | undefined;
   try {
     const { AsyncEntry } = await import("@napi-rs/keyring");
-    const silence = new Promise<null>((resolve) => (timer = setTimeout(resolve, KEYRING_PATIENCE_MS, null)));
+    const silence = new Promise<null>((resolve) => (timer = setTimeout(resolve, KEYRING_TIMEOUT_MS, null)));
     return (await Promise.race([new AsyncEntry(KEYRING_SERVICE, name).getPassword(), silence])) ?? undefined;
   } catch {
     // The package is optional, and a server seldom has a keyring.

@@ -63,7 +63,7 @@ export class Exchange {
   }
 
   /** Runs `work` once the gates have been passed and the key is found. What it throws comes out naming the model. */
-  async conduct<T>(work: () => Promise<T>): Promise<T> {
+  async run<T>(work: () => Promise<T>): Promise<T> {
     const { timeoutMs } = this.target;
     const timeOut = () => this.#ended.abort(new Fault("TIMEOUT", `timed out after ${timeoutMs} ms`));
     const timer = timeoutMs === undefined || timeoutMs >= 2 ** 31 ? undefined : setTimeout(timeOut, timeoutMs);
@@ -119,7 +119,7 @@ export class Exchange {
     );
   }
 
-  /** Makes attempts until one succeeds, or fails in a way that cannot pass. */
+  /** Makes attempts until one succeeds, or fails with an error that a retry cannot mend. */
   async retrying<T>(stream: boolean, attempt: (call: Omit<ProviderCall, "onToken">) => Promise<T>): Promise<T> {
     const call = this.#call(stream);
     const once = () => unlessAborted(attempt(call), this.#signal);
@@ -131,7 +131,7 @@ export class Exchange {
         const backoffMs = Math.min(FIRST_DELAY_MS * 2 ** (this.#attempts - 1), MAX_DELAY_MS) * (1 - Math.random() / 4);
         const waitMs = Math.ceil(fault.details.retryAfterMs ?? backoffMs);
         const spent = this.#attempts >= (this.target.attempts ?? ATTEMPTS);
-        if (!fault.canPass || spent || waitMs > MAX_DELAY_MS || this.#signal.aborted) throw fault;
+        if (!fault.isTransient || spent || waitMs > MAX_DELAY_MS || this.#signal.aborted) throw fault;
         this.ctx.log.warn({ step: this.step, code: fault.code, waitMs }, `${this.#describe(fault)} Trying again.`);
         await delay(waitMs, undefined, { signal: this.#signal });
       }

@@ -2,7 +2,7 @@ import { type ErrorCode, isObject, messageOf } from "#core";
 import { fieldsOf, parseJson } from "./json.ts";
 
 const MAX_QUOTED = 1000;
-const PASSING = new Set<string>(["MODEL_RATE_LIMITED", "MODEL_UNAVAILABLE"] satisfies ErrorCode[]);
+const TRANSIENT = new Set<string>(["MODEL_RATE_LIMITED", "MODEL_UNAVAILABLE"] satisfies ErrorCode[]);
 const OVERFLOW =
   /context[ _](length|window|size|limit)|prompt is too long|too large for model|input token count|too many tokens|request_too_large/i;
 const NO_SUCH_MODEL = /model_not_found|(invalid|unknown)[ _]model|model\b.{0,200}(not found|does not exist)/i;
@@ -20,8 +20,8 @@ export class Fault extends Error {
     super(message);
   }
 
-  get canPass(): boolean {
-    return PASSING.has(this.code);
+  get isTransient(): boolean {
+    return TRANSIENT.has(this.code);
   }
 }
 

@@ -1,5 +1,5 @@
 import { isPlain, type Span, TroupeError } from "#core";
-import { respelt } from "./normalize-messages.ts";
+import { normalizeMessage } from "./normalize-messages.ts";
 
 export interface TextPart {
   type: "text";
@@ -79,7 +79,7 @@ function problemOf(message: unknown): string | undefined {
 /** Takes text, a message or a list of messages, also as Chat Completions spells them, and refuses anything else. */
 export function toMessages(input: unknown): ChatMessage[] {
   if (typeof input === "string") return [{ role: "user", content: input }];
-  const messages: unknown[] = (Array.isArray(input) ? input : [input]).map(respelt);
+  const messages: unknown[] = (Array.isArray(input) ? input : [input]).map(normalizeMessage);
   for (const [index, message] of messages.entries()) {
     const problem = problemOf(message);
     if (problem) throw new TroupeError("INVALID_INPUT", `Message ${index + 1} for the model ${problem}.`);

@@ -27,7 +27,7 @@ function contentOf(role: unknown, content: unknown): unknown {
   return texts.every((text) => typeof text === "string") ? texts.join("\n") : content;
 }
 
-export function respelt(given: unknown): unknown {
+export function normalizeMessage(given: unknown): unknown {
   if (!isPlain(given)) return given;
   const { tool_calls, tool_call_id, ...message } = given;
   const calls = message.toolCalls ?? tool_calls;

@@ -7,7 +7,7 @@ export class LocalQueue {
 
   constructor(
     concurrency = Infinity,
-    private readonly patienceMs?: number,
+    private readonly maxWaitMs?: number,
   ) {
     this.#free = concurrency;
   }
@@ -27,18 +27,18 @@ export class LocalQueue {
   #turn(signal: AbortSignal): Promise<void> {
     signal.throwIfAborted();
     return new Promise((resolve, reject) => {
-      const leave = (fault?: Error) => {
+      const finish = (fault?: Error) => {
         this.#waiting.delete(enter);
         clearTimeout(timer);
         signal.removeEventListener("abort", abort);
         if (fault) reject(fault);
         else resolve();
       };
-      const enter = () => leave();
-      const abort = () => leave(signal.reason as Error);
+      const enter = () => finish();
+      const abort = () => finish(signal.reason as Error);
       const giveUp = () =>
-        leave(new Fault("QUEUE_FULL", `is busy: the call waited ${this.patienceMs} ms for its turn`));
-      const timer = this.patienceMs === undefined ? undefined : setTimeout(giveUp, this.patienceMs);
+        finish(new Fault("QUEUE_FULL", `is busy: the call waited ${this.maxWaitMs} ms for its turn`));
+      const timer = this.maxWaitMs === undefined ? undefined : setTimeout(giveUp, this.maxWaitMs);
       signal.addEventListener("abort", abort);
       this.#waiting.add(enter);
     });

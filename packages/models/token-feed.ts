@@ -3,7 +3,7 @@ import type { TokenEvent } from "./request.ts";
 
 type Origin = Pick<TokenEvent, "runId" | "executor" | "step" | "callId" | "provider" | "model">;
 
-/** Tells one call's text to those who follow the run and to the node's sinks, and ends it once. */
+/** Streams one call's text to the run's live events and the node's `tokens` sinks. Exactly one piece says `done`. */
 export class TokenFeed {
   #fresh = true;
   #ended = false;
@@ -20,19 +20,19 @@ export class TokenFeed {
   }
 
   write(delta: string): void {
-    if (delta && !this.quiet) this.#tell({ delta, done: false });
+    if (delta && !this.quiet) this.#emit({ delta, done: false });
   }
 
   end(delta: string): void {
-    this.#tell({ delta: this.quiet ? "" : delta, done: true });
+    this.#emit({ delta: this.quiet ? "" : delta, done: true });
   }
 
   fail(error: string): void {
     this.#fresh = false;
-    this.#tell({ delta: "", done: true, error: error.toWellFormed() });
+    this.#emit({ delta: "", done: true, error: error.toWellFormed() });
   }
 
-  #tell(piece: Pick<TokenEvent, "delta" | "done" | "error">): void {
+  #emit(piece: Pick<TokenEvent, "delta" | "done" | "error">): void {
     if (this.#ended) return;
     const token: TokenEvent = { ...this.origin, ...piece, ...(this.#fresh && { restart: true }) };
     [this.#fresh, this.#ended] = [false, piece.done];

@@ -7,7 +7,7 @@ import { Sanitizer } from "#models";
 import { KEY, modelServer } from "../support/model-servers.ts";
 import { MODELS, runAgent, runCall } from "./support.ts";
 
-const hide = async (text, options?) => (await new Sanitizer(options).newVeil()).hide(text);
+const hide = async (text, options?) => (await new Sanitizer(options).newMasker()).hide(text);
 
 /** Put together here, so that no scanner takes this file for a leak. */
 const made = (start, length) => start + "aB3x".repeat(length / 4);
@@ -107,8 +107,8 @@ test("kinds can be switched off, and rules added", async () => {
 });
 
 test("a rule that spans a credential does not bring it back", async () => {
-  const veil = await new Sanitizer({ rules: [{ name: "note", pattern: "<.*>" }] }).newVeil();
-  expect(veil.restore(veil.hide(`<🙂 ${API_KEY} b>`, { role: "system" }), false)).toBe("<🙂 [CREDENTIAL_1] b>");
+  const masker = await new Sanitizer({ rules: [{ name: "note", pattern: "<.*>" }] }).newMasker();
+  expect(masker.restore(masker.hide(`<🙂 ${API_KEY} b>`, { role: "system" }), false)).toBe("<🙂 [CREDENTIAL_1] b>");
 });
 
 test("any text from a user comes back as it was, lookalikes of placeholders too", async () => {
@@ -133,8 +133,8 @@ test("any text from a user comes back as it was, lookalikes of placeholders too"
     "é",
   ];
   const roundTrip = fc.asyncProperty(fc.array(fc.constantFrom(...words), { maxLength: 14 }), async (parts) => {
-    const veil = await sanitizer.newVeil();
-    expect(veil.restore(veil.hide(parts.join("")), false)).toBe(parts.join(""));
+    const masker = await sanitizer.newMasker();
+    expect(masker.restore(masker.hide(parts.join("")), false)).toBe(parts.join(""));
   });
   await fc.assert(roundTrip, { seed: 4, numRuns: 500 });
 });

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { Sanitizer } from "#models";
 
-const hide = async (text, options?) => (await new Sanitizer(options).newVeil()).hide(text);
+const hide = async (text, options?) => (await new Sanitizer(options).newMasker()).hide(text);
 const inJson = (content) => JSON.stringify({ content });
 
 const S = "Zq81notReal4x";
@@ -87,9 +87,9 @@ test.each([
   '{"iban":"«NO9386011117947»"}',
   "«fr1420041010050500013m02606»",
 ])("the IBAN in %j is hidden, and turned back", async (marked) => {
-  const [veil, text] = [await new Sanitizer().newVeil(), marked.replace(/[«»]/g, "")];
-  expect(veil.hide(text)).toBe(marked.replace(/«.*»/, "[IBAN_1]"));
-  expect(veil.restore(veil.hide(text), false)).toBe(text);
+  const [masker, text] = [await new Sanitizer().newMasker(), marked.replace(/[«»]/g, "")];
+  expect(masker.hide(text)).toBe(marked.replace(/«.*»/, "[IBAN_1]"));
+  expect(masker.restore(masker.hide(text), false)).toBe(text);
 });
 
 test("IBANs have a switch of their own", async () => {

@@ -13,7 +13,7 @@ function rowsOf({ node, simulated, devices, lines }: NodeDevices): string[][] {
   const held = lines.map(({ name, kind, value, owners, error, counts }) => [
     ...[node, name, kind, value === undefined ? "-" : JSON.stringify(value), listed(owners)],
     error === undefined ? sound : `lost: ${error}`,
-    listed(Object.entries(counts).map(([trouble, count]) => `${trouble} ${count}`)),
+    listed(Object.entries(counts).map(([problem, count]) => `${problem} ${count}`)),
   ]);
   const unused = devices.filter(({ name }) => !lines.some((line) => holds(name, line)));
   return [...held, ...unused.map(({ group, name }) => [node, name, group, "-", "-", sound, "-"])];

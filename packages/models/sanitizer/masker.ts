@@ -32,7 +32,7 @@ interface Find {
 }
 
 /** A user who has written a value already knows it, even if the instructions repeat it. */
-export const comesBack = ({ restore, roles }: Entry): boolean =>
+export const isRestorable = ({ restore, roles }: Entry): boolean =>
   restore === "anywhere" || (restore === "source" && (roles.has("user") || !roles.has("system")));
 
 const blanked = (text: string, finds: readonly { span: Span }[]) =>
@@ -53,7 +53,7 @@ const literally = (secret: string): Finder => matching(new RegExp(secret.replace
  * The placeholders of one call. They are numbered in the order in which the conversation first has their values, so
  * each later call, on any node, arrives at the same numbers, and no table of private values needs to be stored.
  */
-export class Veil {
+export class Masker {
   /** The labels whose placeholders are not turned back everywhere. */
   readonly guarded: ReadonlySet<string>;
   readonly #detectors: Detector[];
@@ -166,7 +166,7 @@ export class Veil {
    * Turns back the placeholders that `wanted` allows, and tells where credentials now stand. `inJson` keeps JSON text
    * valid, whatever the values hold.
    */
-  unmask(text: string, inJson: boolean, wanted = comesBack): { text: string; credentials: Find[] } {
+  unmask(text: string, inJson: boolean, wanted = isRestorable): { text: string; credentials: Find[] } {
     const credentials: Find[] = [];
     let growth = 0;
     const restored = text.replace(PLACEHOLDER, (placeholder, index: number) => {

@@ -4,7 +4,7 @@ import type { ChatMessage, ToolCall } from "../messages.ts";
 import type { Prompt } from "../request.ts";
 import { destinationOf } from "./places.ts";
 import type { ToolOrigins } from "./tool-calls.ts";
-import type { Source, Veil } from "./masker.ts";
+import type { Source, Masker } from "./masker.ts";
 
 /** One pass over a prompt. `mask` gives placeholders, and `filter` is the user's last change. */
 interface Pass {
@@ -81,11 +81,11 @@ function inPrompt(prompt: Prompt, pass: Pass): Prompt {
 }
 
 /** The prompt alone, with placeholders in all the text that a model would read. */
-export function hidePrompt(prompt: Prompt, veil: Veil, origins: ToolOrigins): Prompt {
-  inPrompt(prompt, { mask: (text, source) => (veil.read(text, source), text), filter: String, placesOf: () => [] });
+export function hidePrompt(prompt: Prompt, masker: Masker, origins: ToolOrigins): Prompt {
+  inPrompt(prompt, { mask: (text, source) => (masker.read(text, source), text), filter: String, placesOf: () => [] });
   return inPrompt(prompt, {
-    mask: (text, source) => veil.mask(text, source),
-    filter: veil.filter,
+    mask: (text, source) => masker.mask(text, source),
+    filter: masker.filter,
     placesOf: ({ name, arguments: json }) => destinationOf(name, parseJson(json), origins.get(name)).places,
   });
 }

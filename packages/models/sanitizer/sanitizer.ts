@@ -13,7 +13,7 @@ import { findEmail, findHost, findIpv4, findIpv6 } from "./addresses.ts";
 import { CREDENTIAL, type Detector } from "./detector.ts";
 import { markedBy } from "./marks.ts";
 import { findCard, findIban, findLabelledPhone, findPhone } from "./numbers.ts";
-import { Veil } from "./masker.ts";
+import { Masker } from "./masker.ts";
 
 const SANITIZER_KINDS = ["credential", "email", "iban", "card", "ip", "hostname", "phone"] as const;
 
@@ -107,9 +107,9 @@ export class Sanitizer {
   }
 
   /** For one call. `secrets` are hidden whatever is switched off. `marks` are those of the run's earlier replies. */
-  async newVeil(secrets: readonly string[] = [], marks: readonly string[] = []): Promise<Veil> {
+  async newMasker(secrets: readonly string[] = [], marks: readonly string[] = []): Promise<Masker> {
     const recall = marks.length > 0 && this.#options.credential !== false ? markedBy(marks) : undefined;
-    return new Veil(await (this.#detectors ??= this.#compile()), secrets, this.#options.filter, recall);
+    return new Masker(await (this.#detectors ??= this.#compile()), secrets, this.#options.filter, recall);
   }
 
   /** The first to find a piece of text has it. The user's rules come after those whose finds they could split. */
