@@ -92,8 +92,8 @@ export interface ActionCall {
   remember?(key: string, value: unknown): void;
   /** The outputs that led to this node, by id, for `utility.merge`. */
   inputs?: Args;
-  /** For `ai.plan`: what a model must know to write a flow file, and what is wrong with a draft. */
-  planner?: { guide: string; problems(draft: string): Promise<string[]> };
+  /** For `ai.plan`: what a model must know to write a flow file, the smallest such file, and what is wrong with a draft. */
+  planner?: { guide: string; example: string; problems(draft: string): Promise<string[]> };
   /** Puts an `ai` action's output through the review gate. */
   review?: ReviewOptions;
   /** A model chose the arguments. */

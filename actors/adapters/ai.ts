@@ -73,7 +73,7 @@ async function consult(
   // Tokens would show what the gate may yet withhold.
   const gated = {
     output: contract.schema,
-    mock: contract.mock,
+    purpose: { kind: "review" } as const,
     quiet: true,
     timeoutMs: review.maxInferenceMs ?? options.timeoutMs,
   };
@@ -112,7 +112,8 @@ const classify = durable<Request & { labels: unknown[] | string }>({
     if (labels.length === 0) throw refusal("INVALID_INPUT", "ai.classify: labels is empty.");
     const demand = `Classify the user's message. Your answer is exactly one of these labels: ${JSON.stringify(labels)}.`;
     const check = (reply: unknown) => (labelIn(String(reply), labels) === undefined ? demand : undefined);
-    const task = call.review ? { output: { type: "string", enum: labels } } : { validate: { check }, mock: labels[0] };
+    const purpose = { kind: "classify", labels } as const;
+    const task = call.review ? { output: { type: "string", enum: labels } } : { validate: { check }, purpose };
     const { value, verdict } = await consult(request, ctx, call, { ...task, instructions: demand });
     return { ...verdict, label: labelIn(String(value), labels) };
   },
@@ -147,8 +148,6 @@ const embedding = durable<ModelTarget & { input: string | unknown[]; dimensions?
   },
 });
 
-const MOCK_PLAN = "flow: draft\nnodes:\n  - { id: note, use: utility.log, with: { message: A mock model's plan } }\n";
-
 const unfenced = (reply: string) => `${(/^```\w*\r?\n([\s\S]*)^```/m.exec(reply)?.[1] ?? reply).trim()}\n`;
 
 const plan = durable<Request>({
@@ -163,7 +162,7 @@ const plan = durable<Request>({
       return problems.length > 0 ? `The flow file has problems:\n${problems.join("\n")}` : undefined;
     };
     const instructions = `${planner.guide}\n\nWrite the flow file that does what the user asks. Reply with its YAML alone.`;
-    const task = { instructions, validate: { check }, mock: MOCK_PLAN };
+    const task = { instructions, validate: { check }, purpose: { kind: "draft", example: planner.example } as const };
     const { value } = await consult(request, ctx, { ...call, review: undefined }, task);
     return { text: unfenced(String(value)) };
   },

@@ -30,7 +30,6 @@ export class Acceptance {
   readonly schema: JsonSchema | undefined;
   /** For the system message. */
   readonly instructions: string | undefined;
-  readonly mock: AgentSpec["mock"];
   readonly #validator: Validator;
 
   constructor(private readonly spec: AgentSpec) {
@@ -38,7 +37,6 @@ export class Acceptance {
     const contract = spec.review && reviewContract(spec.review, output);
     this.schema = contract?.schema ?? output;
     this.instructions = contract?.instructions;
-    this.mock = spec.mock ?? contract?.mock;
     this.#validator = toValidator(spec.validate);
     this.attempts = this.#validator.attempts ?? DEFAULT_ATTEMPTS;
   }

@@ -37,7 +37,7 @@ export async function judge(
       { role: "user", content: parts.filter(Boolean).join("\n\n") },
     ],
     quiet: true,
-    mock: "VALID",
+    purpose: { kind: "judge" },
   };
   const reply = await callModelWith(ctx, "judge", asked, { secrets });
   return { reason: readJudgement(reply.text), usage: reply.usage };

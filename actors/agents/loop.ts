@@ -71,7 +71,7 @@ class Loop {
   #request(): ModelRequest {
     const { spec, tools } = this;
     const { toolChoice, ...options } = modelOptionsOf(spec);
-    const { schema, instructions, mock } = this.#acceptance;
+    const { schema, instructions } = this.#acceptance;
     const system = [spec.instructions, instructions].filter(Boolean).join("\n\n");
     const messages = [
       ...(system ? [{ role: "system", content: system } as const] : []),
@@ -84,9 +84,9 @@ class Loop {
     return {
       // Tokens would show a reply that a check may yet reject.
       ...(this.#acceptance.checksContent && { quiet: true }),
+      ...(spec.review && { purpose: { kind: "review" } }),
       ...options,
       messages,
-      mock,
       ...(schema && { output: schema }),
       ...(tools.length > 0 && {
         tools: tools.map(({ name, description, parameters }) => ({ name, description, parameters })),

@@ -79,7 +79,7 @@ export function checkReview(review: ReviewOptions): void {
 export function reviewContract(
   { confidenceType }: ReviewOptions,
   output: JsonSchema = { type: "string" },
-): { instructions: string; schema: JsonSchema; mock: { schema: JsonSchema } } {
+): { instructions: string; schema: JsonSchema } {
   const schema = {
     type: "object",
     properties: {
@@ -94,8 +94,7 @@ export function reviewContract(
   const instructions =
     "Give your final reply as one JSON object. primary_output is your answer, and confidence is how likely it is " +
     "to be right. Set escalate if a person should see it first, and say why in reasoning. The schema:\n";
-  const confident = { ...schema, properties: { ...schema.properties, escalate: { const: false } } };
-  return { instructions: instructions + JSON.stringify(schema), schema, mock: { schema: confident } };
+  return { instructions: instructions + JSON.stringify(schema), schema };
 }
 
 /** A default gives way to the thresholds that are set, so that any one of them can be set alone. */

@@ -31,7 +31,7 @@ async function askWhoIsNext(
   const { done, speaker } = await consult<{ done: boolean; speaker: string }>(ctx, manager, messages, request, {
     step: "choose",
     output: { type: "object", properties, required: ["done", "speaker"] },
-    mock: JSON.stringify({ done: turns > 0, speaker: ids[0] }),
+    purpose: { kind: "manage", turns },
     quiet: true,
   });
   return done ? undefined : speaker;

@@ -32,10 +32,10 @@ const transferTo = (peer: Member): Tool =>
 async function speak(ctx: Context, agent: Member, transfers: Tool[], seen: ChatMessage[], routes: boolean) {
   const spec = agent.specFor(ctx);
   const stopOn = transfers.map(({ name }) => name);
-  const mock = spec.mock ?? (routes && stopOn[0] ? { toolCalls: [{ name: stopOn[0] }] } : undefined);
+  const purpose = routes && stopOn[0] ? ({ kind: "handoff", transfer: stopOn[0] } as const) : undefined;
   const { text, value, stoppedBy } = await runAgent(
     ctx,
-    { ...spec, tools: [...(spec.tools ?? []), ...transfers], stopOn, mock },
+    { ...spec, tools: [...(spec.tools ?? []), ...transfers], stopOn, ...(purpose && { purpose }) },
     seen,
   ).catch((error: unknown) => ({ text: "", value: fallbackFor(error, spec.review), stoppedBy: undefined }));
   if (!stoppedBy) return { text: replyText(value), to: undefined };

@@ -101,14 +101,8 @@ export function magentic(given: MagenticOptions | readonly Participant[]): Workf
   }
 
   async function assess(work: Work, ctx: Context<Work>): Promise<undefined> {
-    const mock = {
-      done: work.turns > 0,
-      looping: false,
-      progressing: true,
-      speaker: ids[0],
-      instruction: "mock response",
-    };
-    const asked = { step: "assess", output: progressSchema(ids), mock: JSON.stringify(mock), quiet: true };
+    const purpose = { kind: "manage", turns: work.turns } as const;
+    const asked = { step: "assess", output: progressSchema(ids), purpose, quiet: true };
     const { done, looping, progressing, speaker, instruction } = await consult<Progress>(
       ctx,
       manager,

@@ -32,7 +32,7 @@ export async function consult<T = string>(
   manager: ModelManager | undefined,
   messages: readonly ChatMessage[],
   request: string,
-  more: Pick<AgentSpec, "step" | "output" | "mock" | "quiet">,
+  more: Pick<AgentSpec, "step" | "output" | "purpose" | "quiet">,
 ): Promise<T> {
   const own = typeof manager === "object" ? manager.specFor(ctx) : { model: manager };
   // Its own checks are for its own output, and not for a choice of speaker.

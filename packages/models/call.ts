@@ -67,7 +67,10 @@ async function generate(exchange: Exchange, request: ModelRequest, feed: TokenFe
   const { route, config } = exchange;
   const { origins = new Map<string, string>(), secrets = [] } = privacy;
   const masker = await config.sanitizer.newMasker([...exchange.secrets, ...secrets], secretMarks());
-  const prompt = hidePrompt(request, masker, origins);
+  const prompt = {
+    ...hidePrompt(request, masker, origins),
+    ...(route.provider.offline && { purpose: request.purpose }),
+  };
 
   const { inputTokens } = estimate(prompt, []);
   await exchange.reserve({ inputTokens, outputTokens: request.maxTokens ?? LIKELY_OUTPUT_TOKENS });
@@ -139,7 +142,7 @@ export async function callModelWith(
   checkOptions("callModel()", given, REQUEST_OPTIONS);
   checkTarget(given);
   const request = { ...given, messages: toMessages(given.messages) };
-  const { baseUrl, credential, timeoutMs, attempts, price, stream, quiet, mock, provider, ...input } = request;
+  const { baseUrl, credential, timeoutMs, attempts, price, stream, quiet, mock, purpose, provider, ...input } = request;
 
   return ctx.step(
     step,

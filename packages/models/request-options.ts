@@ -22,6 +22,7 @@ export const REQUEST_OPTIONS: OptionRules<ModelRequest> = {
   outputName: "string",
   metadata: "object",
   mock: ["string", "object"],
+  purpose: "object",
   temperature: "number",
   topP: "number",
   maxTokens: "number",

@@ -56,9 +56,26 @@ export interface Prompt extends Sampling {
   outputName?: string;
   /** Labels that a stand-in can pick its reply by. Hosted providers refuse them, so only `local` sends them on. */
   metadata?: Record<string, string>;
-  /** What the mock provider answers, where a judge or a router needs more than it would make up. */
+  /** What the mock provider answers, in place of what it would make up. */
   mock?: string | Answer | { schema: JsonSchema };
+  /** How the caller will read the reply. Only an offline provider is told, since it cannot read the instructions. */
+  purpose?: Purpose;
 }
+
+export type Purpose =
+  /** `VALID`, or `INVALID` and a reason. */
+  | { kind: "judge" }
+  /** An answer with its confidence, for the review gate. */
+  | { kind: "review" }
+  | { kind: "classify"; labels: string[] }
+  /** Whether a team is done after so many turns, and who speaks next. */
+  | { kind: "manage"; turns: number }
+  /** The opening turn of a conversation, which this tool hands over to the first peer. */
+  | { kind: "handoff"; transfer: string }
+  /** JSON that the messages ask for, and the provider is not held to. */
+  | { kind: "json"; schema: JsonSchema }
+  /** A document of the same kind as the example. */
+  | { kind: "draft"; example: string };
 
 export interface ModelRequest extends ModelTarget, Prompt {
   /** Default: the node's `stream`. */

@@ -46,5 +46,6 @@ function problemsOf(draft: string, adapters: readonly Adapter[]): string[] {
 /** What `ai.plan` needs to have a model write a flow. A draft gets the checks that a file gets. */
 export const plannerFor = (adapters: readonly Adapter[]): ActionCall["planner"] => ({
   guide: [FORMAT, ...[...actionsOf(adapters)].map(describe)].join("\n"),
+  example: "flow: draft\nnodes:\n  - { id: note, use: utility.log, with: { message: A first draft } }\n",
   problems: async (draft) => problemsOf(draft, adapters),
 });

@@ -102,10 +102,11 @@ async function askRouter(
     { role: "system" as const, content: routerInstructions(routing, offered, task) },
     { role: "user" as const, content: task },
   ];
-  const mock = JSON.stringify({ capability: first.id, reason: "mock response" });
+  const properties = { capability: { enum: offered.map(({ id }) => id) }, reason: { type: "string" } };
+  const purpose = { kind: "json", schema: { properties } } as const;
   // A router has no `envFrom` of its own.
   const caller = { plan, agent: routing.fallback ?? first.agent };
-  const { text, usage } = await consult(ctx, "router", caller, { model: routing.model, messages, mock }).catch(
+  const { text, usage } = await consult(ctx, "router", caller, { model: routing.model, messages, purpose }).catch(
     (error: unknown) => {
       const { message, code } = faultOf(error);
       throw routingFailed(`the router could not be asked: ${message}`, code);

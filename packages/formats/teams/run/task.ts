@@ -17,8 +17,8 @@ export interface Task {
   /** What a nested team takes as its input. Default: the prompt. */
   fields?: Input;
   files?: TaskFiles;
-  /** The mock provider's answer, or a schema that it fits. Other providers are held to none. */
-  mock?: string | { schema: JsonSchema };
+  /** The JSON that the prompt asks for. No provider is held to it. Runs have stored it under this name. */
+  mock?: { schema: JsonSchema };
   /** How many agents have handed it on. */
   depth?: number;
 }
@@ -49,7 +49,7 @@ async function instructionsFor(ctx: Context, { secrets }: TeamPlan, agent: Agent
 export async function perform(
   ctx: Context,
   { plan, agent, handOver }: { plan: TeamPlan; agent: AgentPlan; handOver: (handover: Handover) => Promise<Outcome> },
-  { prompt, files, mock, depth = 0 }: Task,
+  { prompt, files, mock: asked, depth = 0 }: Task,
 ): Promise<Outcome> {
   const budgets = [agent.daily ?? [], plan.daily ?? []].flat();
   let usage = NO_USAGE;
@@ -82,7 +82,7 @@ export async function perform(
         // `onReply` refuses a reply that was cut off, once its tokens have been counted.
         allowTruncated: true,
         maxTurns: MAX_TURNS,
-        mock,
+        purpose: asked && { kind: "json", schema: asked.schema },
         onReply(reply) {
           usage = addUsage(usage, reply.usage);
           if (reply.finishReason !== "length") return;

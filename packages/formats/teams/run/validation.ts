@@ -108,7 +108,7 @@ async function judge(
     model,
     messages: [{ role: "user" as const, content: prompt }],
     maxTokens: JUDGE_MAX_TOKENS,
-    mock: "VALID",
+    purpose: { kind: "judge" } as const,
   };
   const { text, usage, finishReason } = await consult(ctx, "judge", { plan, agent }, request);
   // A verdict that stands first holds even if its reasons were cut off.
