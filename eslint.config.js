@@ -7,7 +7,7 @@ import tseslint from "typescript-eslint";
 const layers = {
   "packages/core": [],
   "packages/io": ["core"],
-  "packages/runtime": ["core"],
+  "packages/runtime": ["core", "io"],
   "packages/embedded": ["core"],
   "packages/nats": ["core", "io"],
   "packages/compute": ["core"],

@@ -31,6 +31,7 @@ export async function bundleKernel(root = fileURLToPath(new URL("../..", import.
       "performance.now": "simulated.now",
       "Math.random": "simulated.random",
       "process.pid": "1",
+      "import.meta.url": JSON.stringify(import.meta.url),
     },
   });
   return outputFiles[0].text;

@@ -24,7 +24,6 @@ export * from "./options.ts";
 export * from "./ports.ts";
 export * from "./queue.ts";
 export * from "./reducer.ts";
-export * from "./serial.ts";
 export { awaitedGrant } from "./run/actor-budgets.ts";
 export * from "./run/addresses.ts";
 export { appliedCommand } from "./run/commands.ts";

@@ -22,12 +22,12 @@ import {
   type Packed,
   quote,
   reviveError,
-  SerialByKey,
   storageKey,
   TroupeError,
   unpack,
   workflowOfActor,
 } from "#core";
+import { SerialQueue } from "#io";
 import { newCommand } from "../cluster/commands.ts";
 import type { Notice } from "../cluster/feed.ts";
 import { randomId } from "../ids.ts";
@@ -81,7 +81,7 @@ export class Callers {
   readonly #audiences = new Map<string, Audience>();
 
   /** By actor, so that messages are posted in the order of the calls, however long each takes to prepare. */
-  readonly #preparing = new SerialByKey();
+  readonly #preparing = new SerialQueue();
   readonly #outgoing: Outgoing;
 
   constructor(private readonly session: Session) {
@@ -131,7 +131,7 @@ export class Callers {
 
     const named = options.id === undefined ? {} : { named: true as const };
     const sent: ActorMessage = { type: "message", actor: actorId, id, ...named, value, sentAt: backend.clock.now() };
-    const { outcome } = await this.#preparing.run(actorId, async () => {
+    const { outcome } = await this.#preparing.runFor(actorId, async () => {
       await checking;
       return this.#route(actor, sent, wantsOutcome, timeoutMs);
     });

@@ -209,7 +209,7 @@ export class Run<Out = unknown> {
   async signal(name: string, value?: unknown, options: SignalOptions = {}): Promise<void> {
     checkOptions("signal()", options, SIGNAL_OPTIONS);
     const request = signalRequest(name, value, options.id);
-    await this.#session.signals.run(this.id, () => sendSignal(this.#session, this.id, request));
+    await this.#session.signals.runFor(this.id, () => sendSignal(this.#session, this.id, request));
   }
 
   async #steer(cursor: Cursor & { state: RunState }, request: Request): Promise<[RunState, boolean]> {

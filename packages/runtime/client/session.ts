@@ -10,7 +10,6 @@ import {
   quote,
   type RunState,
   runWatcher,
-  SerialByKey,
   Services,
   storage,
   storageKey,
@@ -18,6 +17,7 @@ import {
   withoutContext,
   type Workflow,
 } from "#core";
+import { SerialQueue } from "#io";
 import { Feed } from "../cluster/feed.ts";
 import { Links } from "../cluster/links.ts";
 import { decodeNodeInfo, type NodeInfo } from "../cluster/peers.ts";
@@ -47,7 +47,7 @@ export class Session {
   readonly links: Links;
   readonly callers: Callers;
   /** By run, so that this process's signals arrive in the order of its calls, awaited or not. */
-  readonly signals = new SerialByKey();
+  readonly signals = new SerialQueue();
   readonly #visits = new Map<string, Promise<Session>>();
   #node: Node | undefined;
   #closing: Promise<void> | undefined;

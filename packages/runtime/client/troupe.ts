@@ -166,7 +166,7 @@ export class Troupe<Options extends object = object> {
     const { run: id, input, signal, value } = options;
     const request = signalRequest(signal, value, options.id);
     checkName("A run's id", id);
-    return this.#session.signals.run(id, async () => {
+    return this.#session.signals.runFor(id, async () => {
       const run = await this.start(workflow, input, { id }).catch(async (error: unknown) => {
         // The input matters only to the delivery that starts the run.
         const existing = hasCode(error, "ID_CONFLICT") && new Run<Out>(await this.#homeOf(workflow), id);
