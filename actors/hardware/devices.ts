@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { messageOf, quote, runWatcher, service, type Services, storage, TroupeError } from "#core";
 import type { LineValue } from "./activity.ts";
 import { absenceOf, addressOf, type Claim, claimProblems, conflictOf } from "./claims.ts";
-import { Desk } from "./desk.ts";
+import { Desk } from "./remote-access.ts";
 import type { Board, Request } from "./driver.ts";
 import { SimulatedBoard } from "./drivers/simulated.ts";
 import { Guard } from "./guard.ts";

@@ -20,7 +20,7 @@ import {
   type TurnOutput,
   unpack,
 } from "#core";
-import { followCallbacks, onUncaught, TaskScope } from "./blame.ts";
+import { followCallbacks, onUncaught, TaskScope } from "./uncaught.ts";
 import type { FromProcess, FunctionJob, FunctionOutcome, Task, TurnCommand, TurnJob } from "./job.ts";
 import { importUserModule } from "./modules.ts";
 

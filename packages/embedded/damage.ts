@@ -4,7 +4,7 @@ import { TroupeError } from "#core";
 import type { Database } from "./database.ts";
 import { storeFileIn } from "./disk.ts";
 import { Damage, inspect, readHeaders } from "./pages.ts";
-import { stampFileIn } from "./stamp.ts";
+import { stampFileIn } from "./clean-marker.ts";
 import { failsTrialRead } from "./trial-read.ts";
 
 /** On other processors LMDB lays out its pages in a way that `inspect` does not know. */

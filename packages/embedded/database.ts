@@ -6,7 +6,7 @@ import { fullError, OWNER_ONLY, storeError, storeFileIn } from "./disk.ts";
 import { Draft, type Range } from "./draft.ts";
 import { Reserve } from "./reserve.ts";
 import { bytesOfKey, type Key, lmdb, type Row, withKeySum, withoutKeySum } from "./rows.ts";
-import { Stamp } from "./stamp.ts";
+import { Stamp } from "./clean-marker.ts";
 
 export type { Key };
 

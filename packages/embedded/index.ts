@@ -1,4 +1,4 @@
 export { type EmbeddedOptions, openEmbedded, storeExists } from "./backend.ts";
 export { MemoryStore } from "./memory.ts";
-export { type FolderSurvey, surveyFolder } from "./survey.ts";
+export { type FolderSurvey, surveyFolder } from "./diagnostics.ts";
 export { makeEdgeFolder } from "./privacy.ts";

@@ -6,7 +6,7 @@ import { connectTo, onReconnect } from "./connection.ts";
 import { NatsLanes } from "./lanes.ts";
 import { Objects } from "./objects.ts";
 import type { ConnectionOptions } from "./options.ts";
-import { patiently } from "./patience.ts";
+import { patiently } from "./retry.ts";
 import { NatsPresence } from "./presence.ts";
 import { checkReplicaCount } from "./replicas.ts";
 import { Reserve } from "./reserve.ts";

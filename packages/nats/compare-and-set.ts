@@ -3,7 +3,7 @@ import { headers as newHeaders, type MsgHdrs } from "nats";
 import type { Position } from "#core";
 import type { Connection } from "./connection.ts";
 import { apiCodeOf, RIVAL_IN_FLIGHT, storeError, WRONG_LAST_SEQUENCE } from "./errors.ts";
-import { PATIENCE_MS } from "./patience.ts";
+import { PATIENCE_MS } from "./retry.ts";
 
 const EXPECTED_HEADER = "Nats-Expected-Last-Subject-Sequence";
 const LONGEST_PAUSE_MS = 100;

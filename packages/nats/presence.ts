@@ -1,7 +1,7 @@
 import type { Presence } from "#core";
 import type { Connection } from "./connection.ts";
 import { guarded } from "./errors.ts";
-import { patiently } from "./patience.ts";
+import { patiently } from "./retry.ts";
 import { StreamReader, type Timed } from "./stream-reader.ts";
 import { ensureStream, type Layout } from "./streams.ts";
 

@@ -5,7 +5,7 @@ import { hasCode } from "#core";
 import { publishAfter } from "./compare-and-set.ts";
 import type { Connection, Writer } from "./connection.ts";
 import { guarded, storeError } from "./errors.ts";
-import { patiently } from "./patience.ts";
+import { patiently } from "./retry.ts";
 import { StreamReader } from "./stream-reader.ts";
 import { type Layout, purge, type Stream } from "./streams.ts";
 

@@ -3,7 +3,7 @@ import { AckPolicy, type ConsumerConfig, type ConsumerInfo, type JsMsg, type Msg
 import { TroupeError } from "#core";
 import { type Connection, REQUEST_MS } from "./connection.ts";
 import { apiCodeOf, isUnheard, NO_MESSAGE, storeError } from "./errors.ts";
-import { patiently } from "./patience.ts";
+import { patiently } from "./retry.ts";
 import type { Stream } from "./streams.ts";
 
 export interface Stored {

@@ -1,7 +1,7 @@
 import { AckPolicy, ConsumerEvents, type ConsumerInfo, type ConsumerMessages, type JsMsg, nanos } from "nats";
 import type { Connection } from "./connection.ts";
 import { apiCodeOf, NO_CONSUMER } from "./errors.ts";
-import { patiently } from "./patience.ts";
+import { patiently } from "./retry.ts";
 import { batchFor, pullSubject } from "./stream-reader.ts";
 import type { Stream } from "./streams.ts";
 import { Sweeper, type SweptQueue } from "./sweeper.ts";

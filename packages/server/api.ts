@@ -6,7 +6,7 @@ import { openApiDocument } from "./openapi.ts";
 import type { Api, Route } from "./route.ts";
 import { ROUTES } from "./routes/index.ts";
 import type { ApiOptions } from "./serve.ts";
-import { Survey } from "./survey.ts";
+import { Survey } from "./run-cache.ts";
 
 const MAX_BODY_BYTES = 16 * 1024 * 1024;
 

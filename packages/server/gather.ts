@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { RunSummary } from "#troupe";
 import { after, cursorAt, cursorField, limitOf } from "./paging.ts";
-import { newestFirst, type Survey } from "./survey.ts";
+import { newestFirst, type Survey } from "./run-cache.ts";
 
 /** How many runs one request reads. Past that it gives a short page, with a `next`. */
 const MOST_READS = 500;

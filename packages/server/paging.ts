@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { TroupeError } from "#troupe";
-import { newestFirst, type Position } from "./survey.ts";
+import { newestFirst, type Position } from "./run-cache.ts";
 
 export const wholeNumber = (least: number) => z.coerce.number().int().min(least);
 

@@ -1,6 +1,6 @@
 import type { z } from "zod";
 import type { Run, RunOptions, StartOptions, Troupe, Workflow } from "#troupe";
-import type { Survey } from "./survey.ts";
+import type { Survey } from "./run-cache.ts";
 
 /** What every route works with. */
 export interface Api {

@@ -2,7 +2,7 @@ import { hasEnded } from "#troupe/internal";
 import { gather, pageQuery as query } from "../gather.ts";
 import { route } from "../route.ts";
 import { Absences, Devices, Nodes, Questions } from "../shapes.ts";
-import type { Glance } from "../survey.ts";
+import type { Glance } from "../run-cache.ts";
 
 function questionsIn({ waiting, questions }: Glance) {
   const asked = new Map(questions.map(({ id, question }) => [id, question]));

@@ -4,7 +4,7 @@ import { compareVersions, quote, toJsonSchema } from "#troupe/internal";
 import { after, cursorAt, cursorField, limitOf, wholeNumber } from "../paging.ts";
 import { route } from "../route.ts";
 import { Graph, Inspection, Run, RunPage, Status, Workflows } from "../shapes.ts";
-import { glanceAt } from "../survey.ts";
+import { glanceAt } from "../run-cache.ts";
 
 export const startFields = {
   id: z.string().optional().describe("Default: a random one."),

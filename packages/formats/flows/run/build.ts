@@ -17,7 +17,7 @@ import { seedMemory } from "./memory.ts";
 import { nodeExecutor } from "./node.ts";
 import { begin, readRecord, readUnhandled } from "./records.ts";
 import { ENTRY, firedIn, type Signal } from "./signals.ts";
-import { needsTurnstile, turnstile } from "./turnstile.ts";
+import { needsTurnstile, turnstile } from "./limiter.ts";
 import { loopUnit, subflowUnit } from "./units.ts";
 import { keep, restore } from "./values.ts";
 

@@ -7,7 +7,7 @@ import { open } from "../../../host/open.ts";
 import type { Troupe } from "../../../host/troupe.ts";
 import { type Deployment, type EdgeBuilder, toDeployment } from "./deployment.ts";
 import { EdgeEngine } from "./engine.ts";
-import { Logbook } from "./logbook.ts";
+import { Logbook } from "./deployment-file.ts";
 import { EDGE_SETTINGS } from "../extension.ts";
 import { Supervision, type SupervisorTimings } from "./supervision.ts";
 

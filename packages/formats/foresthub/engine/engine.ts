@@ -14,7 +14,7 @@ import { splitSecrets } from "../read/index.ts";
 import type { Run } from "#runtime";
 import { statusIfAny } from "../../../host/look-ups.ts";
 import type { Troupe } from "../../../host/troupe.ts";
-import { BroughtDevices } from "./brought-devices.ts";
+import { BroughtDevices } from "./deployment-devices.ts";
 import { callOn } from "./call.ts";
 import {
   type Deployment,
@@ -24,8 +24,8 @@ import {
   toDeployment,
   workflowFor,
 } from "./deployment.ts";
-import type { Entry, Logbook } from "./logbook.ts";
-import { rivalFor } from "./rival.ts";
+import type { Entry, Logbook } from "./deployment-file.ts";
+import { rivalFor } from "./other-owner.ts";
 import { routesOf } from "./routes.ts";
 import { unhost } from "../extension.ts";
 

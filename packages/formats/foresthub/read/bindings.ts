@@ -12,7 +12,7 @@ import { quote, suggest } from "#core";
 import type { Catalog } from "./resources.ts";
 import { mappingEntry, type MappingEntry } from "./shapes/deployment.ts";
 import * as shapes from "./shapes/workflow.ts";
-import { byId, type Spot } from "./spot.ts";
+import { byId, type Spot } from "./location.ts";
 
 export interface Machine {
   mapping: Spot | undefined;

@@ -10,7 +10,7 @@ import { MissingFieldError } from "./missing-field.ts";
 import type { Build, Notes } from "./nodes/node-type.ts";
 import { Catalog } from "./resources.ts";
 import * as shapes from "./shapes/workflow.ts";
-import { byId, type Spot } from "./spot.ts";
+import { byId, type Spot } from "./location.ts";
 
 export interface Blueprint {
   name: string;

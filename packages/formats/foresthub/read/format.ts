@@ -13,7 +13,7 @@ import {
 } from "#formats/common";
 import { buildProgram } from "./build.ts";
 import { joinSecrets, splitSecrets } from "./secrets.ts";
-import { Spot } from "./spot.ts";
+import { Spot } from "./location.ts";
 
 /** Each document is a file's path, or the data itself. */
 export interface EdgeLoadOptions {

@@ -4,7 +4,7 @@ import { messageOf, nameProblem, quote, suggest } from "#core";
 import { buildNode } from "./nodes/index.ts";
 import { type Behaviour, type Build, NodeBuilder, type Notes, type Wiring } from "./nodes/node-type.ts";
 import * as shapes from "./shapes/workflow.ts";
-import { byId, type Spot } from "./spot.ts";
+import { byId, type Spot } from "./location.ts";
 
 type Edge = z.infer<typeof shapes.edge> & { spot: Spot };
 

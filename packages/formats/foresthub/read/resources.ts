@@ -5,7 +5,7 @@ import { brokerProblems } from "#actors/mqtt";
 import { quote, suggest } from "#core";
 import { isMapping } from "#formats/common";
 import * as shapes from "./shapes/deployment.ts";
-import type { Spot } from "./spot.ts";
+import type { Spot } from "./location.ts";
 
 type Llm = ProviderBinding | (Extract<ModelBinding, { via: "selfhosted" }> & { model: string });
 

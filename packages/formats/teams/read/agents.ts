@@ -5,7 +5,7 @@ import type { Catalog } from "./catalog.ts";
 import { checkDistinct } from "./names.ts";
 import { type AgentSource, PROMPT_FILES, promptFileKey, promptSourceOf } from "./prompts.ts";
 import type { HttpToolSpec } from "./shapes.ts";
-import type { Site } from "./site.ts";
+import type { Site } from "./location.ts";
 import { checkedSchema, fieldOf, isWebAddress } from "./values.ts";
 
 const DEFAULT_MAX_TOKENS = 8000;

@@ -6,7 +6,7 @@ import { textIn } from "#io";
 import { eventSpec, notifySpec } from "./event-shapes.ts";
 import { ignored, metadata, texts } from "./fields.ts";
 import { agentSpec, registrySpec, settingsSpec, teamSpec } from "./shapes.ts";
-import { Site } from "./site.ts";
+import { Site } from "./location.ts";
 
 const SPECS = {
   Team: teamSpec,

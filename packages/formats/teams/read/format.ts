@@ -7,7 +7,7 @@ import { Catalog, documentSchema, type Resource } from "./catalog.ts";
 import { planTriggers } from "./events.ts";
 import { planNotify } from "./notify.ts";
 import { readPromptFiles } from "./prompts.ts";
-import { Site } from "./site.ts";
+import { Site } from "./location.ts";
 import { planTeam } from "./teams.ts";
 
 interface TeamOptions {

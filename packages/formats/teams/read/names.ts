@@ -1,5 +1,5 @@
 import { quote } from "#core";
-import type { Site } from "./site.ts";
+import type { Site } from "./location.ts";
 
 /** Reports each item whose name an earlier one has. */
 export function checkDistinct(

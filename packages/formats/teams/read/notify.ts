@@ -2,7 +2,7 @@ import type { Channel, Field, NoticeType, NotifyPlan } from "../run/index.ts";
 import { quote, suggest } from "#core";
 import type { Catalog, Resource } from "./catalog.ts";
 import type { ChannelSpec } from "./event-shapes.ts";
-import type { Site } from "./site.ts";
+import type { Site } from "./location.ts";
 import { fieldOf, isWebAddress } from "./values.ts";
 
 const TYPES: string[] = ["TeamSucceeded", "TeamFailed", "TeamTimedOut", "BudgetExceeded"] satisfies NoticeType[];

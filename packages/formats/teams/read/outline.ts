@@ -1,7 +1,7 @@
 import { quote, suggest } from "#core";
 import { checkDistinct, cycleIn } from "./names.ts";
 import type { StepSpec } from "./shapes.ts";
-import type { Site } from "./site.ts";
+import type { Site } from "./location.ts";
 import { type PathCheck, type TemplateUse } from "./values.ts";
 
 const PARTS = ["output", "data", "status", "rawOutput", "artifacts"];

@@ -3,7 +3,7 @@ import { messageOf } from "#core";
 import { readText } from "#formats/common";
 import type { Catalog, Resource } from "./catalog.ts";
 import type { AgentFields, RoleSpec } from "./shapes.ts";
-import type { Site } from "./site.ts";
+import type { Site } from "./location.ts";
 
 /** The fields of an `ArkAgent` or an inline role. */
 export interface AgentSource {

@@ -5,7 +5,7 @@ import type { Catalog, Resource } from "./catalog.ts";
 import { checkDistinct, cycleIn } from "./names.ts";
 import { inlineAgent } from "./prompts.ts";
 import type { RoleSpec } from "./shapes.ts";
-import type { Site } from "./site.ts";
+import type { Site } from "./location.ts";
 
 const DEFAULT_MAX_DEPTH = 3;
 

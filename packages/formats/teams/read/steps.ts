@@ -4,7 +4,7 @@ import type { Source } from "#formats/common";
 import type { Entry, Outline } from "./outline.ts";
 import type { Roster } from "./roster.ts";
 import type { ContextPolicySpec, StepSpec } from "./shapes.ts";
-import type { Site } from "./site.ts";
+import type { Site } from "./location.ts";
 import { checkedSchema, fieldOf, fieldsOf, patternOf, schemaOf } from "./values.ts";
 
 const DEFAULT_RETRIES = 2;

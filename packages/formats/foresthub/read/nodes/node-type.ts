@@ -13,7 +13,7 @@ import type {
 import { quote, suggest } from "#core";
 import type { Bindings, BoundChannel } from "../bindings.ts";
 import { missingField } from "../missing-field.ts";
-import type { Spot } from "../spot.ts";
+import type { Spot } from "../location.ts";
 
 /** `timer` is a trigger that control can also reach, and `tool` is only ever called. */
 export type Role = "action" | "trigger" | "entry" | "timer" | "tool";

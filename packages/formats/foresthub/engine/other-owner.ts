@@ -1,5 +1,5 @@
 import type { Troupe } from "../../../host/troupe.ts";
-import type { Entry } from "./logbook.ts";
+import type { Entry } from "./deployment-file.ts";
 
 function isAlive(pid: number): boolean {
   try {
