@@ -7,4 +7,4 @@ export { interval, type IntervalOptions } from "./triggers/interval.ts";
 export { refusal } from "./triggers/refusal.ts";
 export { readBody } from "./triggers/request-body.ts";
 export { trigger } from "./triggers/trigger.ts";
-export { acceptFiring, refuseStranger, webhook, type WebhookOptions } from "./triggers/webhook.ts";
+export { acceptFiring, refuseUnauthorized, webhook, type WebhookOptions } from "./triggers/webhook.ts";

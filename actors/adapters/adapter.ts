@@ -94,7 +94,7 @@ export interface ActionCall {
   inputs?: Args;
   /** For `ai.plan`: what a model must know to write a flow file, the smallest such file, and what is wrong with a draft. */
   planner?: { guide: string; example: string; problems(draft: string): Promise<string[]> };
-  /** Puts an `ai` action's output through the review gate. */
+  /** Puts an `ai` action's output through the review. */
   review?: ReviewOptions;
   /** A model chose the arguments. */
   byModel?: boolean;

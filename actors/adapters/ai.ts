@@ -39,8 +39,8 @@ const REQUEST: Record<string, Field> = {
 const paragraphs = (...parts: unknown[]) =>
   parts.flatMap((part) => (part === undefined || part === null || part === "" ? [] : [asText(part)])).join("\n\n");
 
-/** Asks the model, through the review gate if the node has one. Gives its text, or the value that fits `task.output`. */
-async function consult(
+/** Asks the model, through the review if the node has one. Gives its text, or the value that fits `task.output`. */
+async function askModel(
   request: Request,
   ctx: Context,
   call: ActionCall,
@@ -70,14 +70,14 @@ async function consult(
   };
   if (!review || !contract) return { value: (await runAgent(ctx, spec, message)).value };
 
-  // Tokens would show what the gate may yet withhold.
-  const gated = {
+  // Tokens would show what the review may yet withhold.
+  const reviewed = {
     output: contract.schema,
     purpose: { kind: "review" } as const,
     quiet: true,
     timeoutMs: review.maxInferenceMs ?? options.timeoutMs,
   };
-  const { value } = await runAgent(ctx, { ...spec, ...gated, validate: { attempts: 1 } }, message);
+  const { value } = await runAgent(ctx, { ...spec, ...reviewed, validate: { attempts: 1 } }, message);
   const verdict = value as Verdict;
   await passReview(ctx, review, verdict, (kind, fields) => report(ctx, call, kind, fields));
   return { value: verdict.primary_output, verdict };
@@ -88,7 +88,7 @@ const generate = durable<Request>({
   fields: REQUEST,
   authorOnly: true,
   async perform(request, ctx, call) {
-    const { value, verdict } = await consult(request, ctx, call);
+    const { value, verdict } = await askModel(request, ctx, call);
     return { ...verdict, text: value };
   },
 });
@@ -114,7 +114,7 @@ const classify = durable<Request & { labels: unknown[] | string }>({
     const check = (reply: unknown) => (labelIn(String(reply), labels) === undefined ? demand : undefined);
     const purpose = { kind: "classify", labels } as const;
     const task = call.review ? { output: { type: "string", enum: labels } } : { validate: { check }, purpose };
-    const { value, verdict } = await consult(request, ctx, call, { ...task, instructions: demand });
+    const { value, verdict } = await askModel(request, ctx, call, { ...task, instructions: demand });
     return { ...verdict, label: labelIn(String(value), labels) };
   },
 });
@@ -128,7 +128,7 @@ const structured = durable<Request & { schema?: JsonSchema }>({
   authorOnly: true,
   async perform({ schema = { type: "object" }, ...request }, ctx, call) {
     const instructions = `Your answer is JSON that fits this schema: ${JSON.stringify(schema)}`;
-    const { value, verdict } = await consult(request, ctx, call, { output: schema, instructions });
+    const { value, verdict } = await askModel(request, ctx, call, { output: schema, instructions });
     return verdict && isPlain(value) ? { ...verdict, ...value } : value;
   },
 });
@@ -163,7 +163,7 @@ const plan = durable<Request>({
     };
     const instructions = `${planner.guide}\n\nWrite the flow file that does what the user asks. Reply with its YAML alone.`;
     const task = { instructions, validate: { check }, purpose: { kind: "draft", example: planner.example } as const };
-    const { value } = await consult(request, ctx, { ...call, review: undefined }, task);
+    const { value } = await askModel(request, ctx, { ...call, review: undefined }, task);
     return { text: unfenced(String(value)) };
   },
 });

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { messageOf, quote, runWatcher, service, type Services, storage, TroupeError } from "#core";
 import type { LineValue } from "./activity.ts";
 import { absenceOf, addressOf, type Claim, claimProblems, conflictOf } from "./claims.ts";
-import { Desk } from "./remote-access.ts";
+import { RemoteAccess } from "./remote-access.ts";
 import type { Board, Request } from "./driver.ts";
 import { SimulatedBoard } from "./drivers/simulated.ts";
 import { Guard } from "./guard.ts";
@@ -37,7 +37,7 @@ const MADE_UP = {};
 export class Devices {
   readonly monitor: Monitor;
   readonly #simulation: SimulatedBoard | undefined;
-  readonly #desk: Desk | undefined;
+  readonly #remoteAccess: RemoteAccess | undefined;
   readonly #guard: Guard;
   readonly #holdings = new Map<string, Holding>();
   #manifest: DeviceManifest = {};
@@ -50,7 +50,7 @@ export class Devices {
     this.monitor = new Monitor(services.logger, settings.onChange);
     this.#guard = new Guard(services.logger);
     this.#simulation = settings.simulate ? new SimulatedBoard() : undefined;
-    this.#desk = settings.announced && new Desk(this, services.get(storage));
+    this.#remoteAccess = settings.announced && new RemoteAccess(this, services.get(storage));
   }
 
   get manifest(): Readonly<DeviceManifest> {
@@ -193,7 +193,7 @@ export class Devices {
     this.#closed = true;
     await Promise.all([...this.#holdings].map(([address, holding]) => this.#free(address, holding, false)));
     this.#guard.close();
-    await this.#desk?.close();
+    await this.#remoteAccess?.close();
   }
 
   async #board(): Promise<Board> {

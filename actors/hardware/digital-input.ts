@@ -4,7 +4,7 @@ import type { DigitalReader, DriverEvents } from "./driver.ts";
 import { Feed, type Listener } from "./feed.ts";
 import { Link } from "./link.ts";
 
-export interface PinEdge {
+export interface PinChange {
   edge: "rising" | "falling";
   /** The level after it. */
   value: boolean;
@@ -15,8 +15,8 @@ export interface PinEdge {
 /** A GPIO input. It is debounced here, since not every driver can. */
 export class DigitalInput {
   readonly #link: Link<DigitalReader>;
-  readonly #feed: Feed<PinEdge>;
-  /** Known only while edges are listened for. */
+  readonly #feed: Feed<PinChange>;
+  /** Known only while changes are listened for. */
   #level: boolean | undefined;
   #listening = false;
   #settling: NodeJS.Timeout | undefined;
@@ -42,8 +42,8 @@ export class DigitalInput {
     return this.#link.use((reader) => reader.read());
   }
 
-  /** Resolves once edges are being listened for. */
-  async watch(listener: Listener<PinEdge>): Promise<Cancel> {
+  /** Resolves once changes are being listened for. */
+  async watch(listener: Listener<PinChange>): Promise<Cancel> {
     const cancel = this.#feed.subscribe(listener);
     try {
       await this.#link.use((reader) => (this.#listening ? undefined : this.#listen(reader)));

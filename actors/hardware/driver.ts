@@ -27,7 +27,7 @@ export interface Connection {
 
 export interface DigitalReader extends Connection {
   read(): Promise<boolean>;
-  /** From now on, tells `data` the level after each edge. */
+  /** From now on, tells `data` the level after each change. */
   listen(): Promise<void>;
 }
 

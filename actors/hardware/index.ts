@@ -3,9 +3,9 @@ export type { DeviceOptions, OutputCommand, OutputOptions, SerialReadOptions, Se
 export type { LineValue } from "./activity.ts";
 export { type Claim, claimProblems } from "./claims.ts";
 export { expiryOf, termsOf } from "./commands.ts";
-export { type Bulletin, readBulletin, sendOrder } from "./remote-access.ts";
+export { type StatusReport, readStatusReport, requestSet } from "./remote-access.ts";
 export { type Devices, devices, deviceSettings } from "./devices.ts";
-export type { PinEdge } from "./digital-input.ts";
+export type { PinChange } from "./digital-input.ts";
 export type { Lines } from "./lines.ts";
 export * from "./manifest.ts";
 export { executorsOf, type Need, needOf } from "./needs.ts";

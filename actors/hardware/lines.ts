@@ -1,5 +1,5 @@
 import { type Cancel, TroupeError } from "#core";
-import { DigitalInput, type PinEdge } from "./digital-input.ts";
+import { DigitalInput, type PinChange } from "./digital-input.ts";
 import type { Board, FrameSize, Request } from "./driver.ts";
 import type { Listener } from "./feed.ts";
 import { Link } from "./link.ts";
@@ -19,7 +19,7 @@ interface Watchable<Item> {
 
 /** What an owner can do with each kind of line. Analog values are millivolts, and a PWM's is its duty, 0 to 1. */
 export interface Lines {
-  gpioIn: { read(): Promise<boolean> } & Watchable<PinEdge>;
+  gpioIn: { read(): Promise<boolean> } & Watchable<PinChange>;
   gpioOut: Drivable<boolean>;
   adc: { read(): Promise<number> };
   dac: Drivable<number>;

@@ -120,9 +120,9 @@ function unseenCharacters(value: unknown, path: string[]): ManifestProblem[] {
   if (typeof value === "string") return problemIn(value, path.join(".") || "The manifest", path);
   if (!isPlain(value) || path.length > 2) return [];
   return Object.entries(value).flatMap(([key, inner]) => {
-    const isSpared = key === "password" || (path.length === 0 && OTHER_KEYS.includes(key));
+    const isExempt = key === "password" || (path.length === 0 && OTHER_KEYS.includes(key));
     const inKey = problemIn(key, `The key ${quote(key)}`, [...path, key]);
-    return inKey.length > 0 || isSpared ? inKey : unseenCharacters(inner, [...path, key]);
+    return inKey.length > 0 || isExempt ? inKey : unseenCharacters(inner, [...path, key]);
   });
 }
 

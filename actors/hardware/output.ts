@@ -32,12 +32,12 @@ const REASONS = {
   frozen: "was set before the node froze",
 };
 
-const lastResorts = new Set<() => void>();
+const exitHandlers = new Set<() => void>();
 
 function goSafeAtExit(): void {
-  for (const resort of lastResorts) {
+  for (const handler of exitHandlers) {
     try {
-      resort();
+      handler();
     } catch {
       // The others must still have their turn, and the guard tries this one again.
     }
@@ -56,12 +56,13 @@ export class Output<Value extends boolean | number> {
   #saving: Promise<unknown> = Promise.resolve();
   #closing = false;
   /** For an uncaught error, or a program that ends without closing its node. */
-  readonly #lastResort = () => this.#link.connection?.writeNow?.(this.#safe);
+  readonly #onExit = () => this.#link.connection?.writeNow?.(this.#safe);
   #isGuarded = false;
   readonly #guarded: Guarded = {
     safeCommand: undefined,
     holdUntil: undefined,
-    thawed: () => void this.#thaw().catch((error: unknown) => this.parts.activity.log.error(messageOf(error))),
+    thawed: () =>
+      void this.#resumeAfterFreeze().catch((error: unknown) => this.parts.activity.log.error(messageOf(error))),
     overridden: () => void this.#link.use((pin) => pin.write(this.#dueValue)).catch(() => undefined),
   };
 
@@ -94,8 +95,8 @@ export class Output<Value extends boolean | number> {
       this.#setGuarded(false);
       throw error;
     });
-    if (lastResorts.size === 0) process.on("exit", goSafeAtExit);
-    lastResorts.add(this.#lastResort);
+    if (exitHandlers.size === 0) process.on("exit", goSafeAtExit);
+    exitHandlers.add(this.#onExit);
     this.parts.activity.changed(this.#value, last ? "restored" : "start");
     this.#follow(last ?? { value: this.#safe });
   }
@@ -139,7 +140,7 @@ export class Output<Value extends boolean | number> {
     await this.#goSafe("stop");
     this.#follow({ value: this.#safe });
     await this.#link.close();
-    if (lastResorts.delete(this.#lastResort) && lastResorts.size === 0) process.off("exit", goSafeAtExit);
+    if (exitHandlers.delete(this.#onExit) && exitHandlers.size === 0) process.off("exit", goSafeAtExit);
     if (forget) this.#remember(undefined);
     await this.#saving.catch(() => undefined);
   }
@@ -206,7 +207,7 @@ export class Output<Value extends boolean | number> {
   }
 
   /** The guard has made the pin safe. The output goes on as after a restart, unless a command comes first. */
-  async #thaw(): Promise<void> {
+  async #resumeAfterFreeze(): Promise<void> {
     const commands = this.#commands;
     const isUntouched = () => this.#commands === commands && !this.#closing;
     this.#value = this.#safe;

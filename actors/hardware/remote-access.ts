@@ -5,7 +5,7 @@ import type { LineValue } from "./activity.ts";
 import type { DevicesStatus, Monitor } from "./status.ts";
 
 /** What a node tells other processes about its devices. */
-export interface Bulletin {
+export interface StatusReport {
   /** New at each start, so that nothing meant for an earlier one is carried out. */
   session: string;
   startedAt: number;
@@ -13,7 +13,7 @@ export interface Bulletin {
   answers: Record<string, { value?: LineValue; error?: ErrorInfo }>;
 }
 
-interface Order {
+interface SetRequest {
   id: string;
   session: string;
   name: string;
@@ -31,20 +31,20 @@ const POLL_MS = 40;
 /** A real board's store is on flash, which wears. */
 const REAL_PAUSE_MS = 2000;
 const ANSWER_MS = 10_000;
-const KEPT_ORDERS = 64;
+const KEPT_REQUESTS = 64;
 
-const bulletinOf = (node: string) => `devices/${node}`;
-const ordersOf = (node: string) => `device-orders/${node}`;
+const reportKeyOf = (node: string) => `devices/${node}`;
+const requestsKeyOf = (node: string) => `device-orders/${node}`;
 
 /**
  * Lets other processes see a node's devices, and set its simulated ones. It works through the store, which is all that
  * they share when there is no server.
  */
-export class Desk {
+export class RemoteAccess {
   readonly #session = randomUUID();
   readonly #startedAt = Date.now();
   readonly #closed = new AbortController();
-  #answers: Bulletin["answers"] = {};
+  #answers: StatusReport["answers"] = {};
   #stale = false;
   #posting: Promise<void> | undefined;
   #serving: Promise<void> | undefined;
@@ -56,7 +56,7 @@ export class Desk {
     devices.monitor.listeners.add(() => this.#changed());
   }
 
-  /** Posts the last word, in which the outputs have gone safe. */
+  /** Waits for the last status report, which shows the outputs at their safe values. */
   async close(): Promise<void> {
     this.#closed.abort();
     // A store that is out of reach must not keep the node from stopping.
@@ -79,9 +79,14 @@ export class Desk {
     while (this.#stale) {
       this.#stale = false;
       const status = this.devices.status();
-      const bulletin: Bulletin = { session: this.#session, startedAt: this.#startedAt, status, answers: this.#answers };
+      const report: StatusReport = {
+        session: this.#session,
+        startedAt: this.#startedAt,
+        status,
+        answers: this.#answers,
+      };
       const retry = () => (this.#stale = !this.#closed.signal.aborted);
-      await this.store.update(bulletinOf(this.store.node), () => bulletin).catch(retry);
+      await this.store.update(reportKeyOf(this.store.node), () => report).catch(retry);
       await this.#pause(this.devices.simulated ? POLL_MS : REAL_PAUSE_MS);
     }
     this.#posting = undefined;
@@ -89,17 +94,18 @@ export class Desk {
 
   async #serve(): Promise<void> {
     for (; !this.#closed.signal.aborted; await this.#pause(POLL_MS)) {
-      const stored = (await this.store.read(ordersOf(this.store.node)).catch(() => undefined)) as Order[] | undefined;
-      const orders = (stored ?? []).filter(({ session }) => session === this.#session);
-      if (orders.every(({ id }) => id in this.#answers)) continue;
+      const stored = (await this.store.read(requestsKeyOf(this.store.node)).catch(() => undefined)) as
+        SetRequest[] | undefined;
+      const requests = (stored ?? []).filter(({ session }) => session === this.#session);
+      if (requests.every(({ id }) => id in this.#answers)) continue;
       this.#answers = Object.fromEntries(
-        orders.map((order) => [order.id, this.#answers[order.id] ?? this.#obey(order)]),
+        requests.map((request) => [request.id, this.#answers[request.id] ?? this.#apply(request)]),
       );
       this.#changed();
     }
   }
 
-  #obey({ name, value }: Order): Bulletin["answers"][string] {
+  #apply({ name, value }: SetRequest): StatusReport["answers"][string] {
     try {
       return { value: this.devices.set(name, value) };
     } catch (error) {
@@ -108,17 +114,17 @@ export class Desk {
   }
 }
 
-export const readBulletin = (store: Storage, node: string): Promise<Bulletin | undefined> =>
-  store.read(bulletinOf(node)) as Promise<Bulletin | undefined>;
+export const readStatusReport = (store: Storage, node: string): Promise<StatusReport | undefined> =>
+  store.read(reportKeyOf(node)) as Promise<StatusReport | undefined>;
 
 /** Has another process set one of its simulated inputs, and gives the value that it took. */
-export async function sendOrder(store: Storage, node: string, order: Omit<Order, "id">): Promise<LineValue> {
+export async function requestSet(store: Storage, node: string, request: Omit<SetRequest, "id">): Promise<LineValue> {
   const id = randomUUID();
-  await store.update(ordersOf(node), (orders) =>
-    [...((orders ?? []) as Order[]), { ...order, id }].slice(-KEPT_ORDERS),
+  await store.update(requestsKeyOf(node), (requests) =>
+    [...((requests ?? []) as SetRequest[]), { ...request, id }].slice(-KEPT_REQUESTS),
   );
   for (const deadline = Date.now() + ANSWER_MS; Date.now() < deadline; await delay(POLL_MS / 2)) {
-    const { value, error } = (await readBulletin(store, node))?.answers[id] ?? {};
+    const { value, error } = (await readStatusReport(store, node))?.answers[id] ?? {};
     if (error) throw reviveError(error);
     if (value !== undefined) return value;
   }

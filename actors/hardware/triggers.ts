@@ -10,7 +10,7 @@ import {
 import { trigger } from "../triggers/trigger.ts";
 import { DEVICE_PLACE_OPTIONS, specOf } from "./actors.ts";
 import { devices } from "./devices.ts";
-import type { PinEdge } from "./digital-input.ts";
+import type { PinChange } from "./digital-input.ts";
 import type { Lines } from "./lines.ts";
 import { needing, toNeed } from "./needs.ts";
 import { LINE_OPTIONS, type LineSettings, type LineSpec, nameOf } from "./specs.ts";
@@ -49,8 +49,8 @@ function deviceTrigger<Kind extends "gpioIn" | "serial", Event>(
   return trigger({ id, place: need.place, listen: needing(need, listen) });
 }
 
-/** Fires on each edge of a GPIO line, on the node that owns it. */
-export function gpioEdges(all: GpioEdgesOptions): Trigger<PinEdge> {
+/** Fires on each change of a GPIO line's level, on the node that owns it. */
+export function gpioEdges(all: GpioEdgesOptions): Trigger<PinChange> {
   checkOptions("gpioEdges()", all, EDGES_OPTIONS);
   const { edge = "both", ...options } = all;
   return deviceTrigger({ maker: "gpioEdges", kind: "gpioIn", suffix: ` ${edge}` }, options, (line, fire) =>

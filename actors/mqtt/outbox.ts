@@ -47,7 +47,7 @@ const BATCH = 32;
 /** How long the alarm's handler watches for the broker, before it stores its alarm again. */
 const WATCH_MS = 60_000;
 /** How long a publisher waits to hear that its message has gone out. */
-const PATIENCE_MS = 1000;
+const PUBLISH_WAIT_MS = 1000;
 const RETRY_MS = 250;
 
 const sizeOf = ({ topic, payload }: Outgoing) => topic.length + payload.length;
@@ -71,7 +71,7 @@ async function sendSome(broker: MqttBroker, ctx: OutboxContext, watching: boolea
     let taken = 0;
     try {
       await (watching ? connection.untilConnected(stop.signal) : connection.ready());
-      if (!watching) timer = setTimeout(giveUp, PATIENCE_MS);
+      if (!watching) timer = setTimeout(giveUp, PUBLISH_WAIT_MS);
       for (; taken < count; taken++) {
         const number = state.first + taken;
         await connection.publish(`${ctx.runId} ${number}`, state.waiting[number] as Outgoing, stop.signal);

@@ -7,7 +7,7 @@ import type { MqttDelivery } from "./connection.ts";
  */
 
 /** A message as far as it is remembered. Its topic and payload are digests. */
-export type Sighting = Pick<MqttDelivery, "qos" | "retain"> & { topic: string; payload: string };
+export type MessageDigest = Pick<MqttDelivery, "qos" | "retain"> & { topic: string; payload: string };
 
 /** By topic, the least recently changed first: its latest payloads, newest first, and the last that came as retained. */
 export type TopicHistory = Map<string, { latest: string[]; retained?: string }>;
@@ -19,7 +19,7 @@ const SHARDS = 64;
 
 const short = (data: string | Uint8Array) => digest(data).slice(0, 11);
 
-export const sightingOf = ({ topic, payload, qos, retain }: MqttDelivery): Sighting => ({
+export const digestOf = ({ topic, payload, qos, retain }: MqttDelivery): MessageDigest => ({
   topic: short(topic),
   payload: short(payload),
   qos,
@@ -30,17 +30,17 @@ export const sightingOf = ({ topic, payload, qos, retain }: MqttDelivery): Sight
  * A broker keeps no QoS 0 message for an absent subscriber, so at QoS 0 an earlier payload may have been published anew.
  * At QoS 1 that would have arrived through the session.
  */
-export function isRepeat(history: TopicHistory, { topic, payload, qos, retain }: Sighting): boolean {
+export function isRepeat(history: TopicHistory, { topic, payload, qos, retain }: MessageDigest): boolean {
   const known = retain ? history.get(topic) : undefined;
   if (!known) return false;
   return qos === 0 ? known.latest[0] === payload : known.retained === payload || known.latest.includes(payload);
 }
 
 /** Adds the message to the history, and gives whether that has changed it. */
-export function noteSighting(history: TopicHistory, sighting: Sighting): boolean {
-  const { topic, payload, retain } = sighting;
+export function noteMessage(history: TopicHistory, seen: MessageDigest): boolean {
+  const { topic, payload, retain } = seen;
   const { latest: before = [], retained } = history.get(topic) ?? {};
-  const isNews = !isRepeat(history, sighting) && before[0] !== payload;
+  const isNews = !isRepeat(history, seen) && before[0] !== payload;
   if (!isNews && (!retain || retained === payload)) return false;
   const latest = isNews ? [payload, ...before.filter((each) => each !== payload)] : before;
   history.delete(topic);
@@ -51,12 +51,12 @@ export function noteSighting(history: TopicHistory, sighting: Sighting): boolean
 
 /** Calls `fire` unless the message is a retained one that `subscriber` has had. The history is in the store. */
 export async function fireOnce(store: Storage, subscriber: string, message: MqttDelivery, fire: () => Promise<void>) {
-  const sighting = sightingOf(message);
-  const name = `mqtt-topics/${short(subscriber)}/${Buffer.from(sighting.topic, "base64url").readUInt8() % SHARDS}`;
+  const seen = digestOf(message);
+  const name = `mqtt-topics/${short(subscriber)}/${Buffer.from(seen.topic, "base64url").readUInt8() % SHARDS}`;
   const stored = await store.read(name);
   const history = (stored instanceof Map ? stored : new Map()) as TopicHistory;
-  if (!isRepeat(history, sighting)) await fire();
-  if (!noteSighting(history, sighting)) return;
+  if (!isRepeat(history, seen)) await fire();
+  if (!noteMessage(history, seen)) return;
   // The message is stored by now, and throwing would have it fired again.
   await store.update(name, () => history).catch(() => undefined);
 }

@@ -1,6 +1,6 @@
 import { type Context, executor, type Workflow } from "#core";
 import type { ChatMessage } from "#models";
-import { checkManager, consult, hostingOf, type ModelManager, rosterOf } from "./manager.ts";
+import { checkManager, askManager, hostingOf, type ModelManager, describeAgents } from "./manager.ts";
 import { type Participant, type PatternOptions, readOptions, TURN_LIMITS, type TurnLimits } from "./options.ts";
 import { type Conversation, ended, opening, type PatternInput, type Transcript, unfinished } from "./transcript.ts";
 import { turnOf } from "./turn.ts";
@@ -25,10 +25,10 @@ async function askWhoIsNext(
   agents: readonly Participant[],
   { messages, turns }: Transcript,
 ) {
-  const request = `You chair this conversation. These can speak:\n${rosterOf(agents)}\n\nSay whether the task is done, and if not, who speaks next.`;
+  const request = `You chair this conversation. These can speak:\n${describeAgents(agents)}\n\nSay whether the task is done, and if not, who speaks next.`;
   const ids = agents.map(({ id }) => id);
   const properties = { done: { type: "boolean" }, speaker: { type: "string", enum: ids } };
-  const { done, speaker } = await consult<{ done: boolean; speaker: string }>(ctx, manager, messages, request, {
+  const { done, speaker } = await askManager<{ done: boolean; speaker: string }>(ctx, manager, messages, request, {
     step: "choose",
     output: { type: "object", properties, required: ["done", "speaker"] },
     purpose: { kind: "manage", turns },
@@ -62,12 +62,12 @@ export function groupChat(given: GroupChatOptions | readonly Participant[]): Wor
   }
 
   const start = opening(id);
-  const chair = executor({
+  const moderator = executor({
     id: `${id}.manager`,
     ...(typeof manager !== "function" && hostingOf(manager)),
     execute: chooseSpeaker,
   });
-  const graph = read.builder.start(start).edge(start, chair);
-  for (const turn of turns) graph.edge(chair, turn).edge(turn, chair);
+  const graph = read.builder.start(start).edge(start, moderator);
+  for (const turn of turns) graph.edge(moderator, turn).edge(turn, moderator);
   return graph.build<Conversation>();
 }

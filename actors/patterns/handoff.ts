@@ -65,7 +65,7 @@ export function handoff(given: HandoffOptions | readonly Member[]): Workflow<Pat
   // A placed agent may work in another domain, where the run's shared state is out of reach.
   const carriesAll = agents.some(({ spec }) => spec.place);
 
-  function seatOf(agent: Member) {
+  function speakerFor(agent: Member) {
     const transfers = peersOf(agent).map(transferTo);
     const speaker = agent.id;
 
@@ -91,16 +91,16 @@ export function handoff(given: HandoffOptions | readonly Member[]): Workflow<Pat
       if (content.trim()) passOn([...transcript.messages, { role: "user", content }], speaker);
       else ctx.output(ended(transcript));
     }
-    return { agent, seat: executor({ id: speaker, ...hostingOf(agent), execute }) };
+    return { agent, actor: executor({ id: speaker, ...hostingOf(agent), execute }) };
   }
 
   const start = opening(id);
-  const seats = agents.map(seatOf);
+  const speakers = agents.map(speakerFor);
   const graph = read.builder.start(start);
-  for (const [index, { agent, seat }] of seats.entries()) {
-    if (index === 0) graph.edge(start, seat);
-    for (const next of seats)
-      if (next.agent === agent || peersOf(agent).includes(next.agent)) graph.edge(seat, next.seat);
+  for (const [index, { agent, actor }] of speakers.entries()) {
+    if (index === 0) graph.edge(start, actor);
+    for (const next of speakers)
+      if (next.agent === agent || peersOf(agent).includes(next.agent)) graph.edge(actor, next.actor);
   }
   return graph.build<Conversation>();
 }

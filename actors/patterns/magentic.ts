@@ -1,7 +1,7 @@
 import { checkCount } from "#actors/common";
 import { type Context, executor, type Workflow } from "#core";
 import type { ChatMessage } from "#models";
-import { checkManager, consult, hostingOf, type ModelManager, rosterOf } from "./manager.ts";
+import { checkManager, askManager, hostingOf, type ModelManager, describeAgents } from "./manager.ts";
 import { type Participant, type PatternOptions, readOptions } from "./options.ts";
 import {
   type Conversation,
@@ -81,13 +81,13 @@ export function magentic(given: MagenticOptions | readonly Participant[]): Workf
   checkCount("maxStalls", maxStalls, 0);
   checkCount("maxResets", maxResets, 0);
   const name = typeof manager === "object" ? manager.id : `${id}.manager`;
-  const team = `You manage this team:\n${rosterOf(agents)}\n\n`;
+  const team = `You manage this team:\n${describeAgents(agents)}\n\n`;
 
   async function plan(before: Transcript & Partial<Work>, ctx: Context): Promise<Work> {
     const { messages, turns, task = messages.length, abandoned = [], resets = 0 } = before;
     let [seen, request] = [messages, `${team}${resets > 0 ? `${PLAN_AGAIN} ` : ""}${PLAN}`];
     for (;;) {
-      const text = await consult(ctx, manager, seen, request, { step: "plan" });
+      const text = await askManager(ctx, manager, seen, request, { step: "plan" });
       const feedback = reviewPlan && (await feedbackOn(ctx, { kind: "plan", speaker: name, text }));
       if (!feedback) {
         const fresh = [...messages.slice(0, task), said(name, text)];
@@ -103,7 +103,7 @@ export function magentic(given: MagenticOptions | readonly Participant[]): Workf
   async function assess(work: Work, ctx: Context<Work>): Promise<undefined> {
     const purpose = { kind: "manage", turns: work.turns } as const;
     const asked = { step: "assess", output: progressSchema(ids), purpose, quiet: true };
-    const { done, looping, progressing, speaker, instruction } = await consult<Progress>(
+    const { done, looping, progressing, speaker, instruction } = await askManager<Progress>(
       ctx,
       manager,
       work.messages,
@@ -128,7 +128,7 @@ export function magentic(given: MagenticOptions | readonly Participant[]): Workf
   }
 
   async function answer({ messages, task, abandoned, stopped }: Work, ctx: Context): Promise<Conversation> {
-    const text = await consult(ctx, manager, messages, ANSWER, { step: "answer" });
+    const text = await askManager(ctx, manager, messages, ANSWER, { step: "answer" });
     return ended({ messages: [...messages.toSpliced(task, 0, ...abandoned), said(name, text)] }, stopped);
   }
 

@@ -23,11 +23,11 @@ export function hostingOf(agent: ModelManager | undefined) {
 export const descriptionOf = (participant: Participant): string | undefined =>
   isAgent(participant) ? participant.description : undefined;
 
-export const rosterOf = (agents: readonly Participant[]): string =>
+export const describeAgents = (agents: readonly Participant[]): string =>
   agents.map((each) => [`- ${each.id}`, descriptionOf(each)].filter(Boolean).join(": ")).join("\n");
 
 /** Puts a request to the manager, after the conversation. */
-export async function consult<T = string>(
+export async function askManager<T = string>(
   ctx: Context,
   manager: ModelManager | undefined,
   messages: readonly ChatMessage[],

@@ -42,7 +42,7 @@ const STATUSES: Record<string, number | undefined> = {
 const hashOf = (token: string) => createHash("sha256").update(token).digest();
 
 /** The answer to a request that lacks the token. */
-export function refuseStranger(request: Request, token: string): Response | undefined {
+export function refuseUnauthorized(request: Request, token: string): Response | undefined {
   const [, given = ""] = /^Bearer +(.*)$/i.exec(request.headers.get("authorization") ?? "") ?? [];
   if (timingSafeEqual(hashOf(given), hashOf(token))) return undefined;
   const message = 'Send the right token as "Authorization: Bearer TOKEN".';
@@ -91,7 +91,7 @@ export function webhook<Event = never>(options: WebhookOptions): Trigger<Event> 
   return trigger<Event>({
     id,
     listen(ctx) {
-      const handle = (request: Request) => refuseStranger(request, secret) ?? acceptFiring(ctx, request, maxBytes);
+      const handle = (request: Request) => refuseUnauthorized(request, secret) ?? acceptFiring(ctx, request, maxBytes);
       ctx.serve({ method: "POST", path, handle });
     },
   });

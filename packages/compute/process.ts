@@ -5,7 +5,7 @@ import { MessageChannel, type MessagePort } from "node:worker_threads";
 import type * as Library from "piscina";
 import { Channel } from "./channel.ts";
 import { CHANNEL_FD, type FromProcess, type Status, type ToProcess } from "./job.ts";
-import { tellStatus } from "./status.ts";
+import { postStatus } from "./status.ts";
 
 const MEMORY_CHECK_MS = 50;
 /** What Node itself and the young objects of two heaps take. */
@@ -17,7 +17,7 @@ const mostBytes = (2 * heapMb + OVERHEAD_MB) * 2 ** 20;
 
 /** `process.exit()` would wait for a thread that is stuck in native code. */
 function die(status?: Status): void {
-  if (status) tellStatus(status);
+  if (status) postStatus(status);
   process.kill(process.pid, "SIGKILL");
 }
 

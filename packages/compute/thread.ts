@@ -28,14 +28,14 @@ import { importUserModule } from "./modules.ts";
 const REFUSED_ALLOCATION =
   /^(Invalid string length|Array buffer allocation failed|(Map|Set) maximum size exceeded|Cannot create a string longer)/;
 
-const tell = (message: FromProcess) => parentPort?.postMessage(message);
+const post = (message: FromProcess) => parentPort?.postMessage(message);
 
 const explained = (error: ErrorInfo): ErrorInfo =>
   REFUSED_ALLOCATION.test(error.message) ? { ...error, code: "OUT_OF_MEMORY" } : error;
 
 onUncaught((error, scope) => {
   const atWork = scope?.finished === false;
-  tell({ type: "uncaught", error: describeError(error), author: scope?.author, atWork });
+  post({ type: "uncaught", error: describeError(error), author: scope?.author, atWork });
   if (atWork) scope.fail(error);
 });
 
@@ -74,7 +74,7 @@ async function find(origin: Origin): Promise<Executor> {
 
 function newLogger(): Logger {
   const pino = createRequire(import.meta.url)("pino") as typeof Pino;
-  return pino({ level: "trace", base: undefined, timestamp: false }, { write: (line) => tell({ type: "log", line }) });
+  return pino({ level: "trace", base: undefined, timestamp: false }, { write: (line) => post({ type: "log", line }) });
 }
 
 async function callFunction({ module, name, args }: FunctionJob, scope: TaskScope): Promise<unknown> {
@@ -85,11 +85,11 @@ async function callFunction({ module, name, args }: FunctionJob, scope: TaskScop
   const exported = exports[name];
   if (typeof exported !== "function") throw new TroupeError("COMPUTE_FAILED", `${module} exports no ${quote(name)}.`);
   if (scope.finished) return undefined;
-  tell({ type: "started" });
+  post({ type: "started" });
   return (exported as (...args: unknown[]) => unknown)(...args);
 }
 
-function tellOutput(output: TurnOutput): void {
+function postOutput(output: TurnOutput): void {
   const told = output.type === "failed" ? { ...output, error: explained(output.error) } : output;
   // A buffer of their own, since posting a view would copy all that lies behind it.
   const bytes = new Uint8Array(encode(told));
@@ -119,15 +119,15 @@ async function runTurn(job: TurnJob, commands: MessagePort, scope: TaskScope): P
       },
       output(output) {
         if (scope.finished) return;
-        tellOutput(output);
+        postOutput(output);
         if (output.type === "completed" || output.type === "failed" || output.type === "yielded") done();
         // A waiting handler would hold the thread. It is replayed when its wait is over.
         else if (output.type === "progress" && output.blockedAt !== undefined) turn.signal({ type: "halt" });
       },
     });
-    const obey = (command: TurnCommand) =>
+    const handleCommand = (command: TurnCommand) =>
       command.type === "abort" ? turn.abort(reviveError(command.reason)) : turn.signal(command);
-    commands.on("message", (bytes: Uint8Array) => scope.run(() => obey(decode(bytes) as TurnCommand)));
+    commands.on("message", (bytes: Uint8Array) => scope.run(() => handleCommand(decode(bytes) as TurnCommand)));
   });
   try {
     if (memory.live) executor.spec.dispose?.(memory.live.state);
@@ -144,7 +144,7 @@ export default function runTask({ task, commands }: { task: Task; commands: Mess
     const end = (outcome: FunctionOutcome) => {
       if (scope.finished) return;
       // This throws for a value that cannot be cloned, and the task then fails with that.
-      tell({ type: "ended", outcome });
+      post({ type: "ended", outcome });
       scope.finished = true;
       resolve();
     };

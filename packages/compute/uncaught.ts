@@ -2,7 +2,7 @@
 import { AsyncResource, createHook, executionAsyncResource } from "node:async_hooks";
 import { TroupeError } from "#core";
 import type { Author } from "./job.ts";
-import { tellStatus } from "./status.ts";
+import { postStatus } from "./status.ts";
 
 const SCOPE = Symbol("task");
 /** The node is told that leftover code has stopped only this much later, so that a busy timer sends few lines. */
@@ -18,21 +18,21 @@ let pause: NodeJS.Timeout | undefined;
 
 const scopeOf = (resource: object) => (resource as Tagged)?.[SCOPE];
 
-function tellLeftover(scope: TaskScope | undefined): void {
+function reportLeftover(scope: TaskScope | undefined): void {
   if (scope === leftover) return;
   leftover = scope;
-  tellStatus({ type: "leftover", author: scope?.author });
+  postStatus({ type: "leftover", author: scope?.author });
   if (!scope) return;
   pause ??= setTimeout(() => {
     pause = undefined;
-    tellLeftover(undefined);
+    reportLeftover(undefined);
   }, LEFTOVER_PAUSE_MS).unref();
 }
 
 function entered(scope: TaskScope | undefined): void {
   if (!scope) return;
   latest = scope;
-  tellLeftover(scope.finished ? scope : undefined);
+  reportLeftover(scope.finished ? scope : undefined);
 }
 
 // AsyncLocalStorage would name the task too, but cannot tell when one of its callbacks begins.

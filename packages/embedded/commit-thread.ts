@@ -14,7 +14,7 @@ const OFFER = { none: 0, open: 1, taken: 2, answered: 3 } as const;
 /** An offer lapses after this long, and after twice as long the next time: the main thread may be waiting for the lock. */
 const OFFER_MS = 500;
 /** How long an exit waits for a thread that waits for another process's lock. */
-const EXIT_PATIENCE_MS = 5000;
+const EXIT_TIMEOUT_MS = 5000;
 
 interface Setup {
   library: string;
@@ -103,7 +103,7 @@ export function withoutOffers<T>(work: () => T): T {
 function leaveTransactions(code: number): void {
   withdrawOffers();
   for (const shared of busy.keys()) {
-    if (Atomics.wait(shared, SLOT.phase, PHASE.waiting, EXIT_PATIENCE_MS) === "timed-out") return endByForce(code);
+    if (Atomics.wait(shared, SLOT.phase, PHASE.waiting, EXIT_TIMEOUT_MS) === "timed-out") return endByForce(code);
     while (Atomics.load(shared, SLOT.phase) === PHASE.holding) Atomics.wait(shared, SLOT.phase, PHASE.holding);
   }
 }

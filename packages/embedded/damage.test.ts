@@ -137,7 +137,7 @@ test("a large store is checked only when something else has changed its file", a
   await store.close();
   const isTrusted = async () => {
     const db = new Database(data, { present: () => false, onLongWait() {} });
-    const matches = db.stamp.matches();
+    const matches = db.marker.matches();
     return db.close().then(() => matches);
   };
   expect(await isTrusted()).toBe(true);

@@ -4,7 +4,7 @@ import { TroupeError } from "#core";
 import type { Database } from "./database.ts";
 import { storeFileIn } from "./disk.ts";
 import { Damage, inspect, readHeaders } from "./pages.ts";
-import { stampFileIn } from "./clean-marker.ts";
+import { markerFileIn } from "./clean-marker.ts";
 import { failsTrialRead } from "./trial-read.ts";
 
 /** On other processors LMDB lays out its pages in a way that `inspect` does not know. */
@@ -50,7 +50,7 @@ async function confirm(path: string, check: (file: number) => unknown): Promise<
 /** Whether anything was ever stored here. LMDB's lock file has the number of the last commit in its second 8 bytes. */
 function hasHeldData(folder: string): boolean {
   const lock = `${storeFileIn(folder)}-lock`;
-  return existsSync(stampFileIn(folder)) || (existsSync(lock) && startOf(lock).readUInt32LE(8) > 0);
+  return existsSync(markerFileIn(folder)) || (existsSync(lock) && startOf(lock).readUInt32LE(8) > 0);
 }
 
 /** LMDB crashes the process on a file that is not its own, and takes an empty one for a new store. So this comes first. */
@@ -59,7 +59,7 @@ export async function checkHeaders(folder: string): Promise<void> {
   // In this order, a store that another process is just making does not look emptied.
   const hadData = hasHeldData(folder);
   const stats = statSync(path, { throwIfNoEntry: false });
-  if (!stats) return hadData ? rmSync(stampFileIn(folder), { force: true }) : undefined;
+  if (!stats) return hadData ? rmSync(markerFileIn(folder), { force: true }) : undefined;
   if (stats.size === 0) {
     if (hadData) throw damaged(path, "it is empty");
     return;
@@ -87,8 +87,8 @@ export async function checkPages(folder: string, db: Database, { thorough, inUse
     if ((thorough || endsEarly()) && (await failsTrialRead(path))) throw damaged(path, "it cannot be read");
     return;
   }
-  const isTrusted = size > ALWAYS_CHECKED_BYTES && (db.stamp.matches() || (inUse && !endsEarly()));
+  const isTrusted = size > ALWAYS_CHECKED_BYTES && (db.marker.matches() || (inUse && !endsEarly()));
   if (isTrusted && !thorough) return;
   await db.withSnapshot(() => confirm(path, inspect));
-  db.stamp.renew();
+  db.marker.renew();
 }

@@ -6,7 +6,7 @@ import { fullError, OWNER_ONLY, storeError, storeFileIn } from "./disk.ts";
 import { Draft, type Range } from "./draft.ts";
 import { Reserve } from "./reserve.ts";
 import { bytesOfKey, type Key, lmdb, type Row, withKeySum, withoutKeySum } from "./rows.ts";
-import { Stamp } from "./clean-marker.ts";
+import { CleanMarker } from "./clean-marker.ts";
 
 export type { Key };
 
@@ -51,7 +51,7 @@ const bytesOf = (writes: Write[]) => writes.reduce((sum, { bytes }) => sum + byt
 /** An LMDB file. Writes that are ready together share one transaction, which is synced before any of them resolves. */
 export class Database {
   readonly reserve: Reserve;
-  readonly stamp: Stamp;
+  readonly marker: CleanMarker;
   readonly #options;
   #handle: Handle | undefined;
   readonly #writes: Write[] = [];
@@ -71,7 +71,7 @@ export class Database {
     private readonly neighbours: Neighbours,
   ) {
     this.reserve = new Reserve(folder);
-    this.stamp = new Stamp(folder);
+    this.marker = new CleanMarker(folder);
     this.#options = {
       path: storeFileIn(folder),
       encoding: "binary",
@@ -235,7 +235,7 @@ export class Database {
     try {
       const inline = this.#suitsThisThread(writes);
       const results = inline ? this.#db.transactionSync(changeAll) : await this.#commitOnThread(changeAll);
-      this.stamp.renew();
+      this.marker.renew();
       writes.forEach(({ resolve }, index) => resolve(results[index] as never));
     } catch (error) {
       throw storeError(this.folder, error);
@@ -301,7 +301,7 @@ export class Database {
     await this.#threadClosed;
     const db = this.#db;
     this.#handle = undefined;
-    this.stamp.close();
+    this.marker.close();
     await db.close();
   }
 }

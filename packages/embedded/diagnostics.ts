@@ -4,7 +4,7 @@ import { openEmbedded, storeExists } from "./backend.ts";
 import { spaceOn, storeError } from "./disk.ts";
 import { Processes } from "./processes.ts";
 
-export interface FolderSurvey {
+export interface FolderDiagnostics {
   folder: string;
   exists: boolean;
   freeBytes: number;
@@ -19,7 +19,7 @@ const MEDIA = { memory: [0x01021994, 0x858458f6], network: [0x6969, 0x517b, 0xff
 const nearestExisting = (path: string): string => (existsSync(path) ? path : nearestExisting(dirname(path)));
 
 /** Throws if a store could not be opened or made in this folder. It makes none. */
-export async function surveyFolder(data: string): Promise<FolderSurvey> {
+export async function diagnoseFolder(data: string): Promise<FolderDiagnostics> {
   const folder = resolve(data);
   const exists = storeExists(folder);
   const place = nearestExisting(folder);

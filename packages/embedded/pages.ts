@@ -9,7 +9,7 @@ const PAGE = { number: 0, commit: 8, flags: 18, lower: 20, upper: 22, span: 20, 
 const KIND = { branch: 1, leaf: 2, overflow: 4, header: 8 };
 const HEADER = { mark: 24, version: 28, mapBytes: 40, free: 48, main: 96, lastPage: 144, commit: 152, end: 160 };
 const TREE = { pageBytes: 0, flags: 4, depth: 6, branches: 8, leaves: 16, rows: 32, root: 40 };
-const NODE = { size: 0, flags: 4, keyBytes: 6, key: 8 };
+const ENTRY = { size: 0, flags: 4, keyBytes: 6, key: 8 };
 /** What a node holds in place of a value that lies in pages of its own. */
 const OVERFLOW = { page: 0, commit: 8, span: 16, end: 24 };
 const MARK = 0xbeefc0de;
@@ -141,10 +141,10 @@ class Inspection {
     let filled = 0;
     for (let slot = PAGE.body; slot < lower; slot += 2) {
       const node = PAGE.body + page.readUInt16LE(slot);
-      const key = node + NODE.key;
+      const key = node + ENTRY.key;
       need(node >= upper && key <= pageBytes, problem);
-      const [size, flags] = [page.readUInt32LE(node + NODE.size), page.readUInt16LE(node + NODE.flags)];
-      const value = key + page.readUInt16LE(node + NODE.keyBytes);
+      const [size, flags] = [page.readUInt32LE(node + ENTRY.size), page.readUInt16LE(node + ENTRY.flags)];
+      const value = key + page.readUInt16LE(node + ENTRY.keyBytes);
       const end = value + (isLeaf ? (flags === 0 ? size : OVERFLOW.end) : 0);
       need(end <= pageBytes && (!isLeaf || flags <= 1), problem);
       filled += end - node + ((end - node) % 2);

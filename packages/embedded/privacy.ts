@@ -14,15 +14,15 @@ import { OWNER_ONLY, OWNER_ONLY_FOLDER, storeFileIn } from "./disk.ts";
 const HEADING = "# Troupe's data, which is private.";
 /** What Troupe puts into a store's folder. */
 const OWN_NAME = /^(?:store\.mdb(?:-.+)?|nodes|watchers|edge)$/;
-/** An edge engine's deployment, secrets and memory, which lie in `edge`. */
-const EDGE_PATTERNS = ["/deployment*.json*", "/secrets.*.json*", "/memory/"];
+/** A ForestHub engine's deployment, secrets and memory, which lie in `edge`. */
+const FORESTHUB_PATTERNS = ["/deployment*.json*", "/secrets.*.json*", "/memory/"];
 /** The user's own folder may have a `nodes` too, so these name only the files, which have a process's id in their names. */
 const PATTERNS = [
   "/store.mdb",
   "/store.mdb-*",
   "/nodes/[0-9]*-????????????*",
   "/watchers/*.[0-9]*-????????????",
-  ...EDGE_PATTERNS.map((pattern) => `/edge${pattern}`),
+  ...FORESTHUB_PATTERNS.map((pattern) => `/edge${pattern}`),
 ];
 
 /** A file of another user's, or a full disk, is no reason to refuse the store. */
@@ -69,9 +69,9 @@ export function makePrivate(folder: string): void {
   ignoreInGit(folder, isOwn ? ["*"] : PATTERNS);
 }
 
-/** Makes the folder of an edge engine's files. Where it lies beside a store, as it does not on NATS, git skips it already. */
-export function makeEdgeFolder(folder: string): void {
+/** Makes the folder of a ForestHub engine's files. Where it lies beside a store, as it does not on NATS, git skips it already. */
+export function makeForestHubFolder(folder: string): void {
   mkdirSync(folder, { recursive: true, mode: OWNER_ONLY_FOLDER });
   const isBesideStore = basename(folder) === "edge" && existsSync(storeFileIn(dirname(folder)));
-  if (!isBesideStore) ignoreInGit(folder, EDGE_PATTERNS);
+  if (!isBesideStore) ignoreInGit(folder, FORESTHUB_PATTERNS);
 }

@@ -6,7 +6,7 @@ import { connectTo, onReconnect } from "./connection.ts";
 import { NatsLanes } from "./lanes.ts";
 import { Objects } from "./objects.ts";
 import type { ConnectionOptions } from "./options.ts";
-import { patiently } from "./retry.ts";
+import { retryDuringElection } from "./retry.ts";
 import { NatsPresence } from "./presence.ts";
 import { checkReplicaCount } from "./replicas.ts";
 import { Reserve } from "./reserve.ts";
@@ -20,7 +20,7 @@ export interface NatsOptions extends ConnectionOptions {
 }
 
 const LEASE_MS = 2500;
-const FAREWELL_MS = 1000;
+const CLOSE_TIMEOUT_MS = 1000;
 
 export function checkOptions({ namespace = "default", replicas, domain }: ConnectionOptions): void {
   checkName("A namespace", namespace);
@@ -35,7 +35,7 @@ export async function openNats(options: NatsOptions): Promise<Backend> {
   checkOptions(options);
   const plain = await connectTo(servers, options, warn);
   const { nats } = plain;
-  const layout = await patiently(plain, () => ensureStreams(plain, { namespace, replicas, warn })).catch(
+  const layout = await retryDuringElection(plain, () => ensureStreams(plain, { namespace, replicas, warn })).catch(
     async (error: unknown) => {
       await nats.close();
       throw error;
@@ -44,7 +44,7 @@ export async function openNats(options: NatsOptions): Promise<Backend> {
   const reserve = new Reserve(plain, layout);
   const connection = { ...plain, publisher: reserve };
   void onReconnect(connection, () => {
-    patiently(connection, () => ensureStream(connection, layout, "presence")).catch(() => undefined);
+    retryDuringElection(connection, () => ensureStream(connection, layout, "presence")).catch(() => undefined);
   });
   const objects = new Objects(connection, layout);
   const commands = new CommandQueue(connection, layout, objects, LEASE_MS);
@@ -73,8 +73,8 @@ export async function openNats(options: NatsOptions): Promise<Backend> {
     withReserve: (work) => reserve.use(work),
     async close() {
       presence.leave();
-      const farewell = commands.close().then(() => nats.flush());
-      await Promise.race([farewell.catch(() => undefined), delay(FAREWELL_MS, undefined, { ref: false })]);
+      const timeout = commands.close().then(() => nats.flush());
+      await Promise.race([timeout.catch(() => undefined), delay(CLOSE_TIMEOUT_MS, undefined, { ref: false })]);
       await nats.close();
     },
   };

@@ -15,9 +15,9 @@ const UNWANTED_MS = 100;
 /** Commands on a JetStream work queue. Those in hand get progress acks, so they move on only if this process stops. */
 export class CommandQueue implements Commands {
   readonly #inHand = new Set<JsMsg>();
-  readonly #leavers = new Set<() => Promise<void>>();
+  readonly #unsubscribers = new Set<() => Promise<void>>();
   readonly #timers: Timers;
-  #keeper: NodeJS.Timeout | undefined;
+  #keepAlive: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly connection: Connection,
@@ -52,19 +52,19 @@ export class CommandQueue implements Commands {
   async consume(queue: string, consumer: Consumer): Promise<Subscription> {
     const { connection, layout, leaseMs } = this;
     await guarded(checkBus(connection, layout.busPrefix));
-    this.#keeper ??= setInterval(() => {
+    this.#keepAlive ??= setInterval(() => {
       for (const message of this.#inHand) reply(() => message.working());
     }, leaseMs / PROGRESS_ACKS_PER_LEASE);
     await this.#timers.serve();
 
-    const leave = await joinQueue(connection, layout.commands, queue, leaseMs, (message) =>
+    const unsubscribe = await joinQueue(connection, layout.commands, queue, leaseMs, (message) =>
       this.#deliver(consumer, message),
     );
-    this.#leavers.add(leave);
+    this.#unsubscribers.add(unsubscribe);
     return {
       // Unwanted commands come round again by themselves.
       reconsider: () => undefined,
-      stop: async () => void (this.#leavers.delete(leave) && (await leave())),
+      stop: async () => void (this.#unsubscribers.delete(unsubscribe) && (await unsubscribe())),
     };
   }
 
@@ -116,8 +116,8 @@ export class CommandQueue implements Commands {
   }
 
   async close(): Promise<void> {
-    clearInterval(this.#keeper);
-    await Promise.all([this.#timers.close(), ...[...this.#leavers].map((leave) => leave())]);
+    clearInterval(this.#keepAlive);
+    await Promise.all([this.#timers.close(), ...[...this.#unsubscribers].map((unsubscribe) => unsubscribe())]);
     for (const message of this.#inHand) reply(() => message.nak());
     this.#inHand.clear();
   }

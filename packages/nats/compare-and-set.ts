@@ -2,8 +2,8 @@ import { setTimeout as delay } from "node:timers/promises";
 import { headers as newHeaders, type MsgHdrs } from "nats";
 import type { Position } from "#core";
 import type { Connection } from "./connection.ts";
-import { apiCodeOf, RIVAL_IN_FLIGHT, storeError, WRONG_LAST_SEQUENCE } from "./errors.ts";
-import { PATIENCE_MS } from "./retry.ts";
+import { apiCodeOf, CONCURRENT_WRITE, storeError, WRONG_LAST_SEQUENCE } from "./errors.ts";
+import { ELECTION_TIMEOUT_MS } from "./retry.ts";
 
 const EXPECTED_HEADER = "Nats-Expected-Last-Subject-Sequence";
 const LONGEST_PAUSE_MS = 100;
@@ -16,7 +16,7 @@ export interface Payload {
 /**
  * Publishes only if the subject's last message is at `after`. Gives nothing if another writer was first.
  *
- * A cluster turns a write away while a rival's is being replicated. That one may yet fail, so the race is not lost
+ * A cluster turns a write away while another client's is being replicated. That one may yet fail, so the race is not lost
  * until the server says so. It stays undecided only for as long as the stream has no quorum.
  */
 export async function publishAfter(
@@ -31,7 +31,7 @@ export async function publishAfter(
       return await publisher.publish(subject, data, headers);
     } catch (error) {
       if (apiCodeOf(error) === WRONG_LAST_SEQUENCE) return undefined;
-      if (apiCodeOf(error) !== RIVAL_IN_FLIGHT || waitedMs > PATIENCE_MS) throw storeError(error);
+      if (apiCodeOf(error) !== CONCURRENT_WRITE || waitedMs > ELECTION_TIMEOUT_MS) throw storeError(error);
     }
     await delay(pauseMs);
     waitedMs += pauseMs;

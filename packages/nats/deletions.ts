@@ -1,7 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { JetStreamManager } from "nats";
 import { TroupeError } from "#core";
-import { apiCodeOf, isTimeout, isUnheard, NO_STREAM, storeError } from "./errors.ts";
+import { apiCodeOf, isTimeout, isNoResponders, NO_STREAM, storeError } from "./errors.ts";
 
 /** A cluster without a leader does not answer, and must not hold up the next try. A late answer serves that try. */
 const CLUSTER_ANSWER_MS = 500;
@@ -18,7 +18,7 @@ export class Deletions {
 
   /** The error for a failed request to the stream whose subjects start with `prefix`. */
   async explain(prefix: string, cause: unknown): Promise<TroupeError> {
-    const answered = isUnheard(cause) || apiCodeOf(cause) === NO_STREAM;
+    const answered = isNoResponders(cause) || apiCodeOf(cause) === NO_STREAM;
     if (!answered && !isTimeout(cause)) return storeError(cause);
     const asking = this.#asking.get(prefix) ?? this.#ask(prefix);
     await (answered && !this.clustered ? asking : Promise.race([asking, delay(CLUSTER_ANSWER_MS)]));

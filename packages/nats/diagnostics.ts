@@ -26,7 +26,7 @@ export interface StreamFacts {
   maxBytes: number;
 }
 
-export interface Survey {
+export interface NatsDiagnostics {
   where: string;
   domain: string | undefined;
   clustered: boolean;
@@ -98,7 +98,11 @@ async function streamsOf(connection: Connection, bucket: string): Promise<Stream
 }
 
 /** Reads how the servers and a namespace's streams stand, and changes nothing. `varz` are pages of monitoring ports. */
-export async function surveyNats(urls: string[], options: ConnectionOptions, varz: unknown[] = []): Promise<Survey> {
+export async function diagnoseNats(
+  urls: string[],
+  options: ConnectionOptions,
+  varz: unknown[] = [],
+): Promise<NatsDiagnostics> {
   checkOptions(options);
   let certificateEnds: Date | undefined;
   const ignore = () => undefined;
@@ -113,7 +117,7 @@ export async function surveyNats(urls: string[], options: ConnectionOptions, var
       factsOf(at(page, "server_name"), at(page, "version"), at(page, "jetstream")),
     );
     const told = [...new Map([...asked, ...monitored].map((each) => [each.name, each])).values()];
-    const greeter = { name: server.server_name ?? where, version: server.version ?? "0" };
+    const connected = { name: server.server_name ?? where, version: server.version ?? "0" };
     return {
       where,
       domain,
@@ -121,7 +125,7 @@ export async function surveyNats(urls: string[], options: ConnectionOptions, var
       clustered: Boolean(server.cluster) && server.cluster !== server.server_name,
       exposed: !server.tls_required && !certificateEnds && !/^(127\.|localhost:|\[::1\])/.test(nats.getServer()),
       certificateEnds,
-      servers: told.length > 0 ? told.sort((a, b) => a.name.localeCompare(b.name)) : [greeter],
+      servers: told.length > 0 ? told.sort((a, b) => a.name.localeCompare(b.name)) : [connected],
       format: journal && formatOf(journal),
       streams,
       account: { used: storage, limit: limits.max_storage },

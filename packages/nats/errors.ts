@@ -2,7 +2,7 @@ import { ErrorCode, NatsError } from "nats";
 import { messageOf, TroupeError } from "#core";
 
 export const WRONG_LAST_SEQUENCE = 10071;
-export const RIVAL_IN_FLIGHT = 10164;
+export const CONCURRENT_WRITE = 10164;
 export const NO_MESSAGE = 10037;
 export const NO_STREAM = 10059;
 export const NO_CONSUMER = 10014;
@@ -17,8 +17,8 @@ const FULL = new Set([10002, 10023, 10026, 10027, 10028, 10047]);
 const TOO_LARGE = new Set([10054, 10097]);
 const STORE_FAILED = 10077;
 const PURGE_FAILED = 10110;
-/** Refusals with the status 400 that pass: a server is down, or a rival is writing or creating the same thing. */
-const PASSING = new Set([NO_PEERS, RIVAL_IN_FLIGHT, 10013, 10058, 10148]);
+/** Refusals with the status 400 that pass: a server is down, or another client is writing or creating the same thing. */
+const PASSING = new Set([NO_PEERS, CONCURRENT_WRITE, 10013, 10058, 10148]);
 /** Refusals with the status 500 that do not: a stream's settings are invalid, or ask a lone server for replicas. */
 const INVALID_SETTINGS = new Set([10052, NOT_CLUSTERED]);
 
@@ -28,7 +28,7 @@ export const apiCodeOf = (error: unknown): number | undefined =>
 export const reasonOf = (error: unknown): string =>
   (error instanceof NatsError && error.api_error?.description) || messageOf(error);
 
-export const isUnheard = (error: unknown): boolean => error instanceof NatsError && error.code === "503";
+export const isNoResponders = (error: unknown): boolean => error instanceof NatsError && error.code === "503";
 
 export const isTimeout = (error: unknown): boolean => error instanceof NatsError && error.code === "TIMEOUT";
 
@@ -37,8 +37,8 @@ const QUORUM = "If it is a cluster, it is choosing a leader or has lost its quor
 function outageOf(cause: unknown): string {
   const reason = reasonOf(cause);
   if (apiCodeOf(cause) === NO_LEADER) return `(it has no leader). ${QUORUM}`;
-  if (apiCodeOf(cause) === RIVAL_IN_FLIGHT) return `(an earlier write is still not replicated). ${QUORUM}`;
-  if (isUnheard(cause)) return `(nothing is listening). ${QUORUM}`;
+  if (apiCodeOf(cause) === CONCURRENT_WRITE) return `(an earlier write is still not replicated). ${QUORUM}`;
+  if (isNoResponders(cause)) return `(nothing is listening). ${QUORUM}`;
   if (isTimeout(cause)) return `(no answer in time). ${QUORUM}`;
   if (apiCodeOf(cause) === NO_PEERS) return `(${reason}). Creating a stream takes a live server for each replica.`;
   return `(${reason}).`;

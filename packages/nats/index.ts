@@ -1,4 +1,4 @@
 export type { ConnectionOptions, TlsOptions } from "./options.ts";
 export { type NatsOptions, openNats } from "./backend.ts";
 export { OLDEST_TO_REPLICATE, replicatesSafely } from "./replicas.ts";
-export { type ServerFacts, type StreamFacts, type Survey, surveyNats } from "./diagnostics.ts";
+export { type ServerFacts, type StreamFacts, type NatsDiagnostics, diagnoseNats } from "./diagnostics.ts";

@@ -1,7 +1,7 @@
 import type { Presence } from "#core";
 import type { Connection } from "./connection.ts";
 import { guarded } from "./errors.ts";
-import { patiently } from "./retry.ts";
+import { retryDuringElection } from "./retry.ts";
 import { StreamReader, type Timed } from "./stream-reader.ts";
 import { ensureStream, type Layout } from "./streams.ts";
 
@@ -33,7 +33,7 @@ export class NatsPresence implements Presence {
   async announce(id: string, describe: () => Uint8Array): Promise<void> {
     const { jetstream, nats } = this.connection;
     const subject = `${this.layout.presence.prefix}.${id}`;
-    await patiently(this.connection, () => this.#withStream(() => jetstream.publish(subject, describe())));
+    await retryDuringElection(this.connection, () => this.#withStream(() => jetstream.publish(subject, describe())));
     const again = () => nats.isClosed() || nats.publish(subject, describe());
     clearInterval(this.#announcing?.timer);
     this.#announcing = { subject, timer: setInterval(again, this.leaseMs / ANNOUNCEMENTS_PER_LEASE) };
@@ -42,7 +42,7 @@ export class NatsPresence implements Presence {
   /** The first look is part of joining, and so waits out an election. */
   async list(): Promise<Uint8Array[]> {
     const read = () => this.#withStream(() => this.#read());
-    const nodes = await (this.#joined ? read() : patiently(this.connection, read));
+    const nodes = await (this.#joined ? read() : retryDuringElection(this.connection, read));
     this.#joined = true;
     return nodes;
   }

@@ -1,7 +1,7 @@
 import { type ApiError, createInbox, ErrorCode, type Msg, type MsgHdrs, type NatsConnection, NatsError } from "nats";
 import { isObject } from "#core";
 import type { Denials } from "./denials.ts";
-import { isTimeout, isUnheard } from "./errors.ts";
+import { isTimeout, isNoResponders } from "./errors.ts";
 
 const CHECKS_PER_TIMEOUT = 10;
 
@@ -77,7 +77,7 @@ export class Publisher {
   }
 
   #reject({ subject, reject }: Pending, error: unknown): void {
-    if (isUnheard(error) || isTimeout(error)) void this.explain(subject, error).then(reject);
+    if (isNoResponders(error) || isTimeout(error)) void this.explain(subject, error).then(reject);
     else reject(error);
   }
 

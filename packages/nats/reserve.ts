@@ -5,7 +5,7 @@ import { hasCode } from "#core";
 import { publishAfter } from "./compare-and-set.ts";
 import type { Connection, Writer } from "./connection.ts";
 import { guarded, storeError } from "./errors.ts";
-import { patiently } from "./retry.ts";
+import { retryDuringElection } from "./retry.ts";
 import { StreamReader } from "./stream-reader.ts";
 import { type Layout, purge, type Stream } from "./streams.ts";
 
@@ -89,7 +89,7 @@ export class Reserve implements Writer {
       this.#hold();
       connection.nats.publish(this.#notice);
       for (const stream of [layout.journal, layout.latest]) {
-        await patiently(connection, () => purge(connection, stream, pieceSubject(stream, "*")));
+        await retryDuringElection(connection, () => purge(connection, stream, pieceSubject(stream, "*")));
       }
     }
   }

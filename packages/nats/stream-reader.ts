@@ -2,8 +2,8 @@ import { setTimeout as delay } from "node:timers/promises";
 import { AckPolicy, type ConsumerConfig, type ConsumerInfo, type JsMsg, type MsgHdrs, nanos } from "nats";
 import { TroupeError } from "#core";
 import { type Connection, REQUEST_MS } from "./connection.ts";
-import { apiCodeOf, isUnheard, NO_MESSAGE, storeError } from "./errors.ts";
-import { patiently } from "./retry.ts";
+import { apiCodeOf, isNoResponders, NO_MESSAGE, storeError } from "./errors.ts";
+import { retryDuringElection } from "./retry.ts";
 import type { Stream } from "./streams.ts";
 
 export interface Stored {
@@ -45,7 +45,7 @@ async function* pull(connection: Connection, info: ConsumerInfo, count: number):
       yield* messages;
       return;
     } catch (error) {
-      if (!isUnheard(error) || performance.now() > deadline) throw error;
+      if (!isNoResponders(error) || performance.now() > deadline) throw error;
     } finally {
       stopListening();
     }
@@ -138,7 +138,7 @@ export class StreamReader {
         inactive_threshold: nanos(120_000),
       };
       const add = () => deletions.guard(this.stream, manager.consumers.add(this.stream.name, { ...config, ...filter }));
-      const info = await (this.direct ? add() : patiently(this.connection, add));
+      const info = await (this.direct ? add() : retryDuringElection(this.connection, add));
       name = info.name;
 
       for (let left = info.num_pending, read = 0; left > 0;) {

@@ -1,7 +1,7 @@
 import { DiscardPolicy, nanos, RetentionPolicy, StorageType, type StreamConfig, type StreamInfo } from "nats";
 import { checkFormatVersion, FORMAT_VERSION, RECEIPTS_KEPT_MS, storageKey, TroupeError } from "#core";
 import type { Connection } from "./connection.ts";
-import { apiCodeOf, isUnheard, NO_MESSAGE, NO_STREAM, NOT_ENABLED_FOR_ACCOUNT, storeError } from "./errors.ts";
+import { apiCodeOf, isNoResponders, NO_MESSAGE, NO_STREAM, NOT_ENABLED_FOR_ACCOUNT, storeError } from "./errors.ts";
 import { checkServerFor, createReplicated } from "./replicas.ts";
 
 export interface Stream {
@@ -60,7 +60,7 @@ async function configOf({ manager, server, where }: Connection, name: string): P
     if (apiCodeOf(cause) === NOT_ENABLED_FOR_ACCOUNT && server.jetstream) {
       throw absent(`This user's account at ${where} has no JetStream. Enable it for the account.`);
     }
-    if (apiCodeOf(cause) === NOT_ENABLED_FOR_ACCOUNT || (isUnheard(cause) && !server.jetstream)) {
+    if (apiCodeOf(cause) === NOT_ENABLED_FOR_ACCOUNT || (isNoResponders(cause) && !server.jetstream)) {
       throw absent(`The NATS server at ${where} has no JetStream. Start it with -js.`);
     }
     throw cause;

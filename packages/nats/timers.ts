@@ -23,7 +23,7 @@ const RETRY_MS = 1000;
 const horizonOf = (leftMs: number) => HORIZONS.find(({ beyondMs }) => leftMs > beyondMs) ?? HORIZONS[2];
 
 export class Timers {
-  #leave: Promise<(() => Promise<void>)[]> | undefined;
+  #unsubscribe: Promise<(() => Promise<void>)[]> | undefined;
 
   constructor(
     private readonly connection: Connection,
@@ -39,7 +39,7 @@ export class Timers {
 
   /** Any node serves every workflow's timers, since that takes none of their code. */
   async serve(): Promise<void> {
-    this.#leave ??= Promise.all(
+    this.#unsubscribe ??= Promise.all(
       HORIZONS.map((horizon) =>
         joinQueue(
           this.connection,
@@ -55,8 +55,8 @@ export class Timers {
         ),
       ),
     );
-    await this.#leave.catch((error: unknown) => {
-      this.#leave = undefined;
+    await this.#unsubscribe.catch((error: unknown) => {
+      this.#unsubscribe = undefined;
       throw error;
     });
   }
@@ -71,6 +71,6 @@ export class Timers {
   }
 
   async close(): Promise<void> {
-    await Promise.all((await this.#leave?.catch(() => []))?.map((leave) => leave()) ?? []);
+    await Promise.all((await this.#unsubscribe?.catch(() => []))?.map((unsubscribe) => unsubscribe()) ?? []);
   }
 }

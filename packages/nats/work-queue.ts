@@ -1,7 +1,7 @@
 import { AckPolicy, ConsumerEvents, type ConsumerInfo, type ConsumerMessages, type JsMsg, nanos } from "nats";
 import type { Connection } from "./connection.ts";
 import { apiCodeOf, NO_CONSUMER } from "./errors.ts";
-import { patiently } from "./retry.ts";
+import { retryDuringElection } from "./retry.ts";
 import { batchFor, pullSubject } from "./stream-reader.ts";
 import type { Stream } from "./streams.ts";
 import { Sweeper, type SweptQueue } from "./sweeper.ts";
@@ -34,7 +34,7 @@ export async function joinQueue(
       });
     });
   const ensure = () => deletions.guard(stream, findOrAdd());
-  const messages = await patiently(connection, async () => {
+  const messages = await retryDuringElection(connection, async () => {
     const info = await ensure();
     const pulling = await jetstream.consumers.getPullConsumerFor(info).consume({
       callback,
@@ -61,11 +61,11 @@ export async function joinQueue(
 }
 
 /** Silence is most often an election, but the consumer may also be gone. */
-async function onSilence(messages: ConsumerMessages, mend: () => Promise<unknown>): Promise<void> {
-  let mending: Promise<unknown> | undefined;
+async function onSilence(messages: ConsumerMessages, repair: () => Promise<unknown>): Promise<void> {
+  let repairing: Promise<unknown> | undefined;
   for await (const { type } of await messages.status()) {
     if (type !== ConsumerEvents.HeartbeatsMissed) continue;
-    mending ??= mend().finally(() => (mending = undefined));
+    repairing ??= repair().finally(() => (repairing = undefined));
   }
 }
 

@@ -17,7 +17,7 @@ const hashOf = (text: string) => createHash("sha256").update(text).digest();
  * Without a token, being on this machine is the only proof. A site can point its own name at loopback, and a proxy can
  * bring in the whole network, so both are turned away.
  */
-export function refuseOutsider({ headers }: Request, token: string | undefined): Response | undefined {
+export function refuseForeignHost({ headers }: Request, token: string | undefined): Response | undefined {
   if (token !== undefined) return undefined;
   const [, bracketed, named] = /^(?:\[(.+)\]|([^:]+))(?::\d+)?$/.exec(headers.get("host") ?? "") ?? [];
   if (!isLoopback(bracketed ?? named ?? "")) {
@@ -28,8 +28,8 @@ export function refuseOutsider({ headers }: Request, token: string | undefined):
 }
 
 /** The answer to a request that may not use the API, or nothing. */
-export function refuseStranger(request: Request, token: string | undefined): Response | undefined {
-  if (token === undefined) return refuseOutsider(request, token);
+export function refuseUnauthorized(request: Request, token: string | undefined): Response | undefined {
+  if (token === undefined) return refuseForeignHost(request, token);
   const [, given = ""] = /^Bearer +(.+)$/i.exec(request.headers.get("authorization") ?? "") ?? [];
   if (timingSafeEqual(hashOf(given), hashOf(token))) return undefined;
   const problem = given ? "The token is wrong." : "Send the token, as Authorization: Bearer TOKEN.";

@@ -6,7 +6,7 @@ import { openApiDocument } from "./openapi.ts";
 import type { Api, Route } from "./route.ts";
 import { ROUTES } from "./routes/index.ts";
 import type { ApiOptions } from "./serve.ts";
-import { Survey } from "./run-cache.ts";
+import { RunCache } from "./run-cache.ts";
 
 const MAX_BODY_BYTES = 16 * 1024 * 1024;
 
@@ -51,14 +51,14 @@ async function perform(api: Api, route: Route, request: Request): Promise<Respon
     const reply = await route.handle({ ...api, id, query, body, headers: request.headers });
     return reply instanceof Response ? reply : json(reply, route.status);
   } finally {
-    if (route.method === "POST") api.survey.forget();
+    if (route.method === "POST") api.cache.forget();
   }
 }
 
 /** Answers the requests below `/api`, once they have been let in. */
 export function apiOf(troupe: Troupe, options: ApiOptions): (request: Request) => Promise<Response> {
   const { workflows = [], start = {}, onWork = () => undefined } = options;
-  const api: Api = { troupe, survey: new Survey(troupe), workflows, start, onWork };
+  const api: Api = { troupe, cache: new RunCache(troupe), workflows, start, onWork };
   const patterns = ROUTES.map((route) => ({ route, pattern: patternOf(route) }));
 
   return async (request) => {

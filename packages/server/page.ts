@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { dirname, extname, join } from "node:path";
 import { refusal } from "#troupe/internal";
-import { refuseOutsider } from "./access.ts";
+import { refuseForeignHost } from "./access.ts";
 
 export const PAGE_PATHS = ["/", "/console/*"];
 
@@ -29,7 +29,7 @@ const builtFolder = () =>
 
 /** The console's own files. They hold no data, so they need no token. */
 export async function servePage(request: Request, token: string | undefined): Promise<Response> {
-  const refused = refuseOutsider(request, token);
+  const refused = refuseForeignHost(request, token);
   if (refused) return refused;
   const { pathname } = new URL(request.url);
   const name = pathname === "/" ? "index.html" : (/^\/console\/([\w-]+\.\w+)$/.exec(pathname)?.[1] ?? "");

@@ -1,11 +1,11 @@
 import type { z } from "zod";
 import type { Run, RunOptions, StartOptions, Troupe, Workflow } from "#troupe";
-import type { Survey } from "./run-cache.ts";
+import type { RunCache } from "./run-cache.ts";
 
 /** What every route works with. */
 export interface Api {
   troupe: Troupe;
-  survey: Survey;
+  cache: RunCache;
   workflows: readonly Workflow[];
   start: StartOptions<RunOptions>;
   onWork: (run: Run) => void;

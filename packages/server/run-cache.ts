@@ -2,13 +2,13 @@ import type { Run, RunResult, RunSummary, Troupe } from "#troupe";
 import { countStagedEdits } from "#troupe/internal";
 
 /** What lists need of a run's result. */
-export type Glance = Pick<RunResult, "questions" | "waiting" | "usage">;
+export type RunBrief = Pick<RunResult, "questions" | "waiting" | "usage">;
 
-/** From this many on, listings rest, so that watchers cannot keep the store busy. */
+/** From this many runs on, a listing is cached for a while, so that open consoles cannot keep the store busy. */
 const MANY_RUNS = 1000;
 /** A run can change twice in one millisecond, so what is read of one that has just changed is not kept. */
 const QUIET_MS = 1000;
-const MOST_NOTES = 50_000;
+const MAX_CACHED_RUNS = 50_000;
 
 class Listing {
   #runs: Promise<RunSummary[]> | undefined;
@@ -17,8 +17,8 @@ class Listing {
 
   constructor(
     private readonly read: () => Promise<RunSummary[]>,
-    /** It is used again for this many times as long as it took. */
-    private readonly rest: () => number,
+    /** A listing stays cached for this many times as long as it took to read. */
+    private readonly cacheFactor: () => number,
   ) {}
 
   get(): Promise<RunSummary[]> {
@@ -29,7 +29,8 @@ class Listing {
     runs.then(
       ({ length }) => {
         this.size = length;
-        if (this.#runs === runs) this.#goodUntil = performance.now() + this.rest() * (performance.now() - startedAt);
+        if (this.#runs === runs)
+          this.#goodUntil = performance.now() + this.cacheFactor() * (performance.now() - startedAt);
       },
       () => this.forget(),
     );
@@ -47,47 +48,47 @@ export const newestFirst = (a: Position, b: Position): number =>
   b.createdAt - a.createdAt || Number(a.id < b.id) - Number(a.id > b.id);
 
 /** What has been read of each run, for as long as the run does not change. */
-class Notes<Note> {
-  readonly #kept = new Map<string, { updatedAt: number; note: Note }>();
+class PerRunCache<Value> {
+  readonly #kept = new Map<string, { updatedAt: number; value: Value }>();
 
   constructor(
-    private readonly read: (id: string) => Promise<Note>,
-    private readonly lasts: (note: Note) => boolean = () => true,
+    private readonly read: (id: string) => Promise<Value>,
+    private readonly lasts: (value: Value) => boolean = () => true,
   ) {}
 
   /** It is a promise only if the store must be read. */
-  of({ id, updatedAt }: RunSummary): Note | Promise<Note> {
+  of({ id, updatedAt }: RunSummary): Value | Promise<Value> {
     const kept = this.#kept.get(id);
-    if (kept?.updatedAt === updatedAt) return kept.note;
+    if (kept?.updatedAt === updatedAt) return kept.value;
     const quiet = Date.now() - updatedAt > QUIET_MS;
-    return this.read(id).then((note) => {
-      if (this.#kept.size >= MOST_NOTES) this.#kept.clear();
-      if (quiet && this.lasts(note)) this.#kept.set(id, { updatedAt, note });
-      return note;
+    return this.read(id).then((value) => {
+      if (this.#kept.size >= MAX_CACHED_RUNS) this.#kept.clear();
+      if (quiet && this.lasts(value)) this.#kept.set(id, { updatedAt, value });
+      return value;
     });
   }
 }
 
-export async function glanceAt(run: Run): Promise<Glance> {
+export async function briefOf(run: Run): Promise<RunBrief> {
   const { questions, waiting, usage } = await run.status();
   delete usage.byStep;
   return { questions, waiting, usage };
 }
 
 /** Views of the whole store, which stay cheap when it is large and many people watch it. */
-export class Survey {
+export class RunCache {
   readonly runs: Listing;
   readonly actors: Listing;
-  readonly glances: Notes<Glance>;
-  readonly openEdits: Notes<number>;
+  readonly briefs: PerRunCache<RunBrief>;
+  readonly openEdits: PerRunCache<number>;
 
   constructor(troupe: Troupe) {
     // Either listing reads the whole store.
-    const rest = (factor: number) => () => (this.runs.size + this.actors.size < MANY_RUNS ? 0 : factor);
-    this.runs = new Listing(() => troupe.runs(), rest(5));
-    this.actors = new Listing(() => troupe.runs({ actors: true }), rest(30));
-    this.glances = new Notes((id) => glanceAt(troupe.run(id)));
-    this.openEdits = new Notes(
+    const cacheFactor = (factor: number) => () => (this.runs.size + this.actors.size < MANY_RUNS ? 0 : factor);
+    this.runs = new Listing(() => troupe.runs(), cacheFactor(5));
+    this.actors = new Listing(() => troupe.runs({ actors: true }), cacheFactor(30));
+    this.briefs = new PerRunCache((id) => briefOf(troupe.run(id)));
+    this.openEdits = new PerRunCache(
       (id) => countStagedEdits(troupe, id),
       // Edits are settled without the run changing.
       (count) => count === 0,

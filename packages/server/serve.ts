@@ -1,6 +1,6 @@
 import { type Run, type RunOptions, type StartOptions, type Troupe, TroupeError, type Workflow } from "#troupe";
 import { checkOptions, type OptionRules, RUN_START_OPTIONS } from "#troupe/internal";
-import { checkToken, isLoopback, refuseStranger } from "./access.ts";
+import { checkToken, isLoopback, refuseUnauthorized } from "./access.ts";
 import { PAGE_PATHS, servePage } from "./page.ts";
 
 export interface ApiOptions {
@@ -39,7 +39,7 @@ export function serveApi(troupe: Troupe, options: ApiOptions = {}): void {
     (await (api ??= import("./api.ts").then(({ apiOf }) => apiOf(troupe, options))))(request);
 
   troupe.serve(
-    { method: "*", path: "/api/*", handle: (request) => refuseStranger(request, token) ?? answer(request) },
+    { method: "*", path: "/api/*", handle: (request) => refuseUnauthorized(request, token) ?? answer(request) },
     signal,
   );
   for (const path of PAGE_PATHS) {

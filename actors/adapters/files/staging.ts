@@ -119,7 +119,7 @@ export const filesToRead = (ctx: Context): Files =>
 export const filesToChange = (ctx: Context, { byModel }: ActionCall): Files => (byModel ? filesToRead(ctx) : disk);
 
 /** Git runs what its folder names as hooks and settings, also for a `git status` that nobody is asked about. */
-function sparingGit(files: Files): Files {
+function protectingGit(files: Files): Files {
   const checked = (file: Location) => {
     if (!/(?:^|[/\\])\.git(?:$|[/\\])/i.test(file.path)) return file;
     throw refusal("OUTSIDE_WORKSPACE", `A model may not change ${quote(file.path)}, which belongs to git.`);
@@ -143,7 +143,7 @@ export async function inChangeStep(
 ): Promise<object> {
   const files = filesToChange(ctx, call);
   const stored = await inGuardedStep(ctx, call, name, input, files === disk ? guard : {}, async (context) => {
-    const [file, result] = await change(context, call.byModel ? sparingGit(files) : files);
+    const [file, result] = await change(context, call.byModel ? protectingGit(files) : files);
     return files instanceof Stage ? { ...result, staged: await files.traceOf(file) } : result;
   });
   return "staged" in stored ? { ...stored, staged: true } : stored;

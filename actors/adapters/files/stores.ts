@@ -5,14 +5,14 @@ import { join, relative, sep } from "node:path";
 const STORE_FILE = "store.mdb";
 const PARTS_OF_A_STORE = /^(?:store\.mdb.*|nodes|watchers|edge)$/;
 
-/** Whether a store in or below this folder has an edge engine's files, which are text and hold its secrets. */
-export async function holdsEdgeFiles(root: string, folder: string): Promise<boolean> {
+/** Whether a store in or below this folder has a ForestHub engine's files, which are text and hold its secrets. */
+export async function holdsForestHubFiles(root: string, folder: string): Promise<boolean> {
   const entries = await readdir(folder, { withFileTypes: true }).catch(() => []);
   for (const { name } of entries.filter(
     (entry) => entry.isDirectory() && !/^(?:\.git|node_modules)$/.test(entry.name),
   )) {
     const path = join(folder, name);
-    if ((name === "edge" && isInStore(root, path)) || (await holdsEdgeFiles(root, path))) return true;
+    if ((name === "edge" && isInStore(root, path)) || (await holdsForestHubFiles(root, path))) return true;
   }
   return false;
 }

@@ -71,11 +71,11 @@ const STREAM = /^\/dev\/(?:null|std(?:out|err)|tty|fd\/\d+)$/;
 
 /** What makes a shell script destructive, such as `git push`; nothing if it is not. It guards against accidents. */
 export function judgeScript(script: string, input?: string, depth = 0): string | undefined {
-  return gravest(parseScript(script, depth).map((command) => judge(command, textFedTo(command) ?? input, depth)));
+  return mostHarmful(parseScript(script, depth).map((command) => judge(command, textFedTo(command) ?? input, depth)));
 }
 
 /** Emptying comes last, since it does no harm if the file turns out not to exist. */
-const gravest = (harms: (string | undefined)[]) =>
+const mostHarmful = (harms: (string | undefined)[]) =>
   harms.find((harm) => harm && harm !== EMPTYING) ?? harms.find(Boolean);
 
 /** The same for a program that is started with no shell. */
@@ -93,7 +93,7 @@ function judge(command: Command, input: string | undefined, depth: number): stri
           (invocation === invocations.at(-1) ? judgeCode(invocation, depth, input) : undefined))
       : judgeScript(script, invocation.script && input, depth + 1);
   });
-  return gravest([...harms, emptiedFiles(command).length > 0 ? EMPTYING : undefined]);
+  return mostHarmful([...harms, emptiedFiles(command).length > 0 ? EMPTYING : undefined]);
 }
 
 /** The files whose content it replaces with nothing. */

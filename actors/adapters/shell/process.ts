@@ -98,9 +98,9 @@ export function runProcess(launch: Launch, { signal, log }: Pick<AdapterContext,
       const problem = error.code === "ENOENT" ? "was not found" : `could not be started (${error.code})`;
       stop(new TroupeError("COMMAND_FAILED", `The program ${program} ${problem}.`));
     });
-    child.on("close", (exitCode, ender) => {
+    child.on("close", (exitCode, killedBy) => {
       release();
-      resolve({ ...output(), exitCode, signal: ender });
+      resolve({ ...output(), exitCode, signal: killedBy });
     });
   });
 }

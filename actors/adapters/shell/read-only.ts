@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { holdsEdgeFiles } from "../files/stores.ts";
+import { holdsForestHubFiles } from "../files/stores.ts";
 import { locate } from "../files/workspace.ts";
 import { expansionsOf, splitOptions, statusOf } from "./operands.ts";
 import { type Command, literal, UNKNOWN } from "./syntax.ts";
@@ -124,12 +124,12 @@ async function searchesStore(program: string, args: string[], workspace: string,
   const paths = splitOptions(args.map(literal), SEARCH_VALUES).operands.map(({ text }) => text);
   for (const text of paths.length > 1 ? paths : [...paths, "."]) {
     const found = await locate(workspace, resolve(folder, text)).catch(() => undefined);
-    if (found && (await holdsEdgeFiles(found.root, found.real))) return true;
+    if (found && (await holdsForestHubFiles(found.root, found.real))) return true;
   }
   return false;
 }
 
-async function doubtAbout({ words, others, targets, source, input }: Command, workspace: string, folder: string) {
+async function whyMayWrite({ words, others, targets, source, input }: Command, workspace: string, folder: string) {
   if (targets.some(({ text }) => !STREAM.test(text))) return "it writes a file";
   if (others.some(({ raw = "" }) => /^[A-Za-z_]\w*=/.test(raw))) return "it sets a variable";
   if (input?.text.includes(UNKNOWN)) return "part of it is known only when it runs";
@@ -151,11 +151,11 @@ async function doubtAbout({ words, others, targets, source, input }: Command, wo
 }
 
 /** Why these commands, started in `folder`, may do more than read the workspace; nothing if they are known not to. */
-export async function doubtAboutReading(commands: Command[], workspace: string, folder: string) {
+export async function whyNotReadOnly(commands: Command[], workspace: string, folder: string) {
   const folders = [folder];
   for (const command of commands) {
     for (const each of folders) {
-      const doubt = await doubtAbout(command, workspace, each);
+      const doubt = await whyMayWrite(command, workspace, each);
       if (doubt) return doubt;
     }
     const [program, target] = command.words;

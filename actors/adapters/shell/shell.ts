@@ -14,7 +14,7 @@ import { EMPTYING, judgeArguments, judgeScript } from "./destructive.ts";
 import { fillArguments, fillCommand, quoteWord, toArguments } from "./fill.ts";
 import { findOverwrite } from "./overwrites.ts";
 import { type Exit, readable, runProcess } from "./process.ts";
-import { doubtAboutReading } from "./read-only.ts";
+import { whyNotReadOnly } from "./read-only.ts";
 import { commandOf, literal, parseScript } from "./syntax.ts";
 
 interface Options {
@@ -110,7 +110,7 @@ function guardOf(job: Job, { cwd, stdin }: Options, ctx: Context, { byModel }: A
         command.input ??= command.pipedFrom ? undefined : literal(stdin ?? "");
       const loss = await findOverwrite(commands, [folder]);
       if (loss) return { action, reason: `It is destructive: ${loss}.` };
-      const doubt = byModel && (await doubtAboutReading(commands, workspace, folder));
+      const doubt = byModel && (await whyNotReadOnly(commands, workspace, folder));
       return doubt ? { action, reason: `A model chose it, and it is not known to only read: ${doubt}.` } : undefined;
     },
   };

@@ -65,12 +65,12 @@ export async function hold(program: string, args: string[], options: HoldOptions
     stdio: ["ignore", "pipe", "pipe", "pipe"],
   });
   // The lifeline is not standard input, since Node closes that when the child exits.
-  const [, stdout, stderr, lifeline] = child.stdio as unknown as [null, Socket, Socket, Socket];
-  let complaint = "";
+  const [, stdout, stderr, parentPipe] = child.stdio as unknown as [null, Socket, Socket, Socket];
+  let errorText = "";
   let failure: Error | undefined;
   let watched = false;
-  lifeline.on("error", () => undefined);
-  stderr.on("data", (text: Buffer) => (complaint = (complaint + text.toString()).slice(-1000)));
+  parentPipe.on("error", () => undefined);
+  stderr.on("data", (text: Buffer) => (errorText = (errorText + text.toString()).slice(-1000)));
   createInterface({ input: stdout }).on("line", (text) => line?.(text));
   // A flood would otherwise keep timers, and so holds, from their turn.
   stdout.on("data", ({ length }: Buffer) => {
@@ -79,21 +79,21 @@ export async function hold(program: string, args: string[], options: HoldOptions
     setTimeout(() => stdout.resume(), length / FLOOD_BYTES);
   });
   child.on("exit", () => {
-    lifeline.end("\n");
+    parentPipe.end("\n");
     pidChanged?.();
   });
   pidChanged?.(child.pid);
   const closed = once(child, "close")
     .catch(() => undefined)
     .then(() => {
-      failure = new Error(`${program} ended: ${lastLine(complaint) || (child.signalCode ?? child.exitCode)}`);
+      failure = new Error(`${program} ended: ${lastLine(errorText) || (child.signalCode ?? child.exitCode)}`);
       if (watched) ended(failure);
     });
 
   await Promise.race([closed, delay(SETTLE_MS)]);
   if (failure) throw failure;
   watched = true;
-  const handles = [child, stdout, stderr, lifeline];
+  const handles = [child, stdout, stderr, parentPipe];
   for (const handle of handles) handle.unref();
   return {
     async stop() {

@@ -11,7 +11,7 @@ import { ProgramTransport } from "./stdio.ts";
 const StdioTransport = process.platform === "win32" ? StdioClientTransport : ProgramTransport;
 
 const KEPT_OF_STDERR = 1000;
-const FAREWELL_MS = 1000;
+const CLOSE_TIMEOUT_MS = 1000;
 
 /** The specification says 404 for a session that is gone, and many servers say 400. */
 const losesSession = (error: unknown) => error instanceof StreamableHTTPError && [400, 404].includes(error.code ?? 0);
@@ -71,10 +71,10 @@ export async function connectStandard(endpoint: Endpoint, closing: AbortSignal):
     list: (cursor, signal) => request("tools/list", { cursor }, signal),
     call: (name, input, signal) => request("tools/call", { name, arguments: input }, signal),
     async close() {
-      const impatience = setTimeout(() => void client.close(), FAREWELL_MS);
+      const timer = setTimeout(() => void client.close(), CLOSE_TIMEOUT_MS);
       // A server that cannot be told will forget the session by itself.
       if (alive) await http?.terminateSession().catch(() => undefined);
-      clearTimeout(impatience);
+      clearTimeout(timer);
       await client.close();
     },
   };

@@ -13,7 +13,7 @@ import { killGroup, startProgram } from "#actors/common";
 import { exactMessage, Lines } from "./exact.ts";
 
 /** How long a server gets to end after its input has closed, and again after SIGTERM. */
-const FAREWELL_MS = 2000;
+const CLOSE_TIMEOUT_MS = 2000;
 
 /**
  * MCP over a program's standard streams. The SDK's own transport ends only the first process, which is often just
@@ -72,7 +72,7 @@ export class ProgramTransport implements Transport {
     if (!child) return;
     child.stdin.end();
     for (const signal of ["SIGTERM", "SIGKILL"] as const) {
-      await Promise.race([this.#closed, delay(FAREWELL_MS, undefined, { ref: false })]);
+      await Promise.race([this.#closed, delay(CLOSE_TIMEOUT_MS, undefined, { ref: false })]);
       if (child.exitCode !== null || child.signalCode !== null) return;
       killGroup(child, signal);
     }

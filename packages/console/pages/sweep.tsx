@@ -5,7 +5,7 @@ import { counted, decimal, dollars, duration, inline, NOTHING, tokens, whole } f
 import { link } from "../data/router.ts";
 import { useResource } from "../data/use-resource.ts";
 import { Card, Empty, Heading, Pending, RunLink, StatusPill, When } from "../parts/page.tsx";
-import { Scatter, type Spot } from "../parts/scatter.tsx";
+import { Scatter, type Mark } from "../parts/scatter.tsx";
 import { type Column, Table } from "../parts/table.tsx";
 
 type Variant = Sweep["variants"][number] & { rank: number };
@@ -25,7 +25,7 @@ const nameOf = ({ params }: Variant) =>
 /** A variant is looked at beside the run that it came from. */
 const linkTo = (sweep: Sweep, { runs }: Variant) => link("compare", undefined, { a: sweep.run, b: runs[0]?.id });
 
-function spotsOf(sweep: Sweep, variants: Variant[], cost: Cost): Spot[] {
+function marksOf(sweep: Sweep, variants: Variant[], cost: Cost): Mark[] {
   return variants.flatMap((variant) => {
     const [x, y] = [variant[cost]?.mean, variant.score?.mean];
     if (x === undefined || y === undefined) return [];
@@ -88,7 +88,7 @@ function Chart({ sweep, variants }: { sweep: Sweep; variants: Variant[] }) {
   const costs = Object.keys(COSTS) as Cost[];
   // Without prices, or without models, something else stands for cost.
   const cost = chosen ?? costs.find((key) => variants.some((variant) => variant[key]?.mean)) ?? "costUsd";
-  const spots = spotsOf(sweep, variants, cost);
+  const marks = marksOf(sweep, variants, cost);
   const tabs = (
     <div class="tabs" role="group" aria-label="Against">
       {costs.map((key) => (
@@ -100,9 +100,9 @@ function Chart({ sweep, variants }: { sweep: Sweep; variants: Variant[] }) {
   );
   return (
     <Card title={`Score against ${COSTS[cost].name.toLowerCase()}`} tools={tabs}>
-      {spots.length > 0 ? (
+      {marks.length > 0 ? (
         <>
-          <Scatter spots={spots} across={COSTS[cost]} up={{ name: "Score", format: decimal }} />
+          <Scatter marks={marks} across={COSTS[cost]} up={{ name: "Score", format: decimal }} />
           <p class="caption">
             Filled: no other variant is both better and cheaper.{sweep.repeat > 1 && " Small dots are single runs."}
           </p>

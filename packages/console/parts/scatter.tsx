@@ -1,6 +1,6 @@
 import { useSize } from "./use-size.ts";
 
-export interface Spot {
+export interface Mark {
   /** What is written on it. */
   rank: number;
   name: string;
@@ -20,7 +20,7 @@ interface Axis {
 
 const HEIGHT = 320;
 const LABEL = { gap: 14, perLetter: 6.2 };
-const EDGE = { left: 52, right: 40, top: 32, bottom: 48 };
+const MARGIN = { left: 52, right: 40, top: 32, bottom: 48 };
 
 /** Round values that reach a little past the least and the most of these. */
 function ticksFor(values: number[], wanted: number): number[] {
@@ -38,27 +38,27 @@ function scaleOf(ticks: number[], from: number, to: number): (value: number) => 
   return (value) => from + ((value - least) / (most - least)) * (to - from);
 }
 
-/** The spots that no other beats on both counts, the cheapest first. */
-function frontierOf(spots: Spot[]): Spot[] {
+/** The marks that no other beats on both counts, the cheapest first. */
+function frontierOf(marks: Mark[]): Mark[] {
   let best = -Infinity;
-  return spots.toSorted((a, b) => a.x - b.x || b.y - a.y).filter(({ y }) => y > best && (best = y) === y);
+  return marks.toSorted((a, b) => a.x - b.x || b.y - a.y).filter(({ y }) => y > best && (best = y) === y);
 }
 
-export function Scatter({ spots, across, up }: { spots: Spot[]; across: Axis; up: Axis }) {
+export function Scatter({ marks, across, up }: { marks: Mark[]; across: Axis; up: Axis }) {
   const [frame, { width }] = useSize<HTMLDivElement>();
-  const all = spots.flatMap((spot) => [spot, ...spot.repeats]);
+  const all = marks.flatMap((mark) => [mark, ...mark.repeats]);
   const [xs, ys] = [all.map(({ x }) => x), all.map(({ y }) => y)];
   const [columns, rows] = [ticksFor(xs, width < 600 ? 2 : 7), ticksFor(ys, 5)];
-  const [right, bottom] = [width - EDGE.right, HEIGHT - EDGE.bottom];
-  const [x, y] = [scaleOf(columns, EDGE.left, right), scaleOf(rows, bottom, EDGE.top)];
-  const frontier = frontierOf(spots);
-  const hasRoom = (spot: Spot) => {
-    const reach = LABEL.gap + spot.label.length * LABEL.perLetter;
-    const isInTheWay = (other: Spot) => {
-      const [dx, dy] = [x(other.x) - x(spot.x), y(other.y) - y(spot.y)];
-      return other !== spot && dx >= 0 && dx < reach + LABEL.gap && dy > -LABEL.gap / 2 && dy < 2 * LABEL.gap;
+  const [right, bottom] = [width - MARGIN.right, HEIGHT - MARGIN.bottom];
+  const [x, y] = [scaleOf(columns, MARGIN.left, right), scaleOf(rows, bottom, MARGIN.top)];
+  const frontier = frontierOf(marks);
+  const hasRoom = (mark: Mark) => {
+    const reach = LABEL.gap + mark.label.length * LABEL.perLetter;
+    const isInTheWay = (other: Mark) => {
+      const [dx, dy] = [x(other.x) - x(mark.x), y(other.y) - y(mark.y)];
+      return other !== mark && dx >= 0 && dx < reach + LABEL.gap && dy > -LABEL.gap / 2 && dy < 2 * LABEL.gap;
     };
-    return x(spot.x) + reach < width && !spots.some(isInTheWay);
+    return x(mark.x) + reach < width && !marks.some(isInTheWay);
   };
 
   return (
@@ -68,8 +68,8 @@ export function Scatter({ spots, across, up }: { spots: Spot[]; across: Axis; up
           <g aria-hidden="true">
             {rows.map((tick) => (
               <g key={tick} transform={`translate(0 ${y(tick)})`}>
-                <line class="rule" x1={EDGE.left} x2={right} />
-                <text x={EDGE.left - 10} dy="0.35em" text-anchor="end">
+                <line class="rule" x1={MARGIN.left} x2={right} />
+                <text x={MARGIN.left - 10} dy="0.35em" text-anchor="end">
                   {up.format(tick)}
                 </text>
               </g>
@@ -85,8 +85,8 @@ export function Scatter({ spots, across, up }: { spots: Spot[]; across: Axis; up
             <text class="axis" x={right} y={HEIGHT - 10} text-anchor="end">
               {across.name}
             </text>
-            <polyline class="frontier" points={frontier.map((spot) => `${x(spot.x)},${y(spot.y)}`).join(" ")} />
-            {spots.flatMap(({ rank, repeats, ...mean }) =>
+            <polyline class="frontier" points={frontier.map((mark) => `${x(mark.x)},${y(mark.y)}`).join(" ")} />
+            {marks.flatMap(({ rank, repeats, ...mean }) =>
               repeats.map((repeat, index) => (
                 <g key={`${rank} ${index}`} class="repeat">
                   <line x1={x(mean.x)} y1={y(mean.y)} x2={x(repeat.x)} y2={y(repeat.y)} />
@@ -94,18 +94,18 @@ export function Scatter({ spots, across, up }: { spots: Spot[]; across: Axis; up
                 </g>
               )),
             )}
-            {spots.filter(hasRoom).map((spot) => (
-              <text key={spot.rank} x={x(spot.x) + LABEL.gap} y={y(spot.y) + LABEL.gap}>
-                {spot.label}
+            {marks.filter(hasRoom).map((mark) => (
+              <text key={mark.rank} x={x(mark.x) + LABEL.gap} y={y(mark.y) + LABEL.gap}>
+                {mark.label}
               </text>
             ))}
           </g>
-          {spots.toReversed().map((spot) => (
-            <a key={spot.rank} href={spot.href} class={frontier.includes(spot) ? "spot best" : "spot"}>
-              <title>{`${spot.name}: ${up.format(spot.y)} for ${across.format(spot.x)}`}</title>
-              <circle cx={x(spot.x)} cy={y(spot.y)} r={11} />
-              <text x={x(spot.x)} y={y(spot.y)} dy="0.35em" text-anchor="middle" aria-hidden="true">
-                {spot.rank}
+          {marks.toReversed().map((mark) => (
+            <a key={mark.rank} href={mark.href} class={frontier.includes(mark) ? "spot best" : "spot"}>
+              <title>{`${mark.name}: ${up.format(mark.y)} for ${across.format(mark.x)}`}</title>
+              <circle cx={x(mark.x)} cy={y(mark.y)} r={11} />
+              <text x={x(mark.x)} y={y(mark.y)} dy="0.35em" text-anchor="middle" aria-hidden="true">
+                {mark.rank}
               </text>
             </a>
           ))}

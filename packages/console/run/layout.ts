@@ -30,7 +30,7 @@ export interface Drawing {
   lines: Line[];
 }
 
-const NODE = { least: 132, most: 220, height: 52, perLetter: 7.4, around: 50 };
+const BOX = { least: 132, most: 220, height: 52, perLetter: 7.4, around: 50 };
 /** How far from a side's middle a line may meet it, and how far it runs straight from there. */
 const PORT_SPREAD = 9;
 const leadOf = (across: boolean) => (across ? 21 : 13);
@@ -107,15 +107,15 @@ function place(graph: Graph, across: boolean, opens: boolean, within: string): D
   const members = graph.nodes.map((node) => {
     const key = keyOf(within, node.id);
     const inside = opens && node.graph ? place(node.graph, across, opens, key) : undefined;
-    const named = Math.min(NODE.most, Math.max(NODE.least, node.id.length * NODE.perLetter + NODE.around));
-    const spot = inside
+    const named = Math.min(BOX.most, Math.max(BOX.least, node.id.length * BOX.perLetter + BOX.around));
+    const position = inside
       ? {
           width: Math.max(named, inside.width + 2 * GROUP.padding),
           height: inside.height + GROUP.title + GROUP.padding,
         }
-      : { width: named, height: NODE.height };
-    plan.setNode(key, spot);
-    return { key, node, inside, spot: spot as typeof spot & Point };
+      : { width: named, height: BOX.height };
+    plan.setNode(key, position);
+    return { key, node, inside, position: position as typeof position & Point };
   });
   const lines = linksOf(graph).map(({ from, to, kind }): Line => {
     const line = { from: keyOf(within, from), to: keyOf(within, to), kind, points: [] };
@@ -126,11 +126,19 @@ function place(graph: Graph, across: boolean, opens: boolean, within: string): D
 
   const boxes: Box[] = [];
   const inner: Drawing[] = [];
-  for (const { key, node, inside, spot } of members) {
-    const { width, height } = spot;
-    const box = { key, node, open: Boolean(inside), x: spot.x - width / 2, y: spot.y - height / 2, width, height };
+  for (const { key, node, inside, position } of members) {
+    const { width, height } = position;
+    const box = {
+      key,
+      node,
+      open: Boolean(inside),
+      x: position.x - width / 2,
+      y: position.y - height / 2,
+      width,
+      height,
+    };
     boxes.push(box);
-    if (inside) inner.push(moved(inside, spot.x - inside.width / 2, box.y + GROUP.title));
+    if (inside) inner.push(moved(inside, position.x - inside.width / 2, box.y + GROUP.title));
   }
   const byKey = new Map(boxes.map((box) => [box.key, box]));
   for (const line of lines) {

@@ -18,7 +18,7 @@ function placedOnDemand(value: unknown, file: string, text: () => string): Docum
   return {
     file,
     value,
-    locate: (path, aim) => placed()?.locate(path, aim) ?? { file, line: 1, column: 1 },
+    locate: (path, target) => placed()?.locate(path, target) ?? { file, line: 1, column: 1 },
     spelling: (path) => placed()?.spelling?.(path),
   };
 }

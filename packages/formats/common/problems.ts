@@ -15,7 +15,7 @@ export interface Problem extends Position {
 
 export type Path = readonly (string | number)[];
 
-export interface Aim {
+export interface Target {
   /** Points at the last key of the path, and not at its value. */
   key?: boolean;
   /** Points this many characters into a text. */
@@ -28,7 +28,7 @@ export interface Document {
   /** Plain data, with aliases and merge keys resolved. */
   readonly value: unknown;
   /** Where the value at `path` stands, or the nearest one around it that exists. */
-  locate(path: Path, aim?: Aim): Position;
+  locate(path: Path, target?: Target): Position;
   /** How the number or boolean at `path` is written, such as `1.10` or `True`. */
   spelling?(path: Path): string | undefined;
   /** Whether the value at `path` has a YAML anchor, or holds one. */
@@ -49,7 +49,7 @@ export class FileError extends TroupeError {
   }
 }
 
-export interface Remark extends Aim {
+export interface Remark extends Target {
   suggestion?: string;
 }
 
@@ -63,12 +63,12 @@ export class Problems {
   readonly #errors: Problem[] = [];
   readonly #warnings: Problem[] = [];
 
-  error(document: Document, path: Path, message: string, { suggestion, ...aim }: Remark = {}): void {
-    this.errorAt(document.locate(path, aim), message, suggestion);
+  error(document: Document, path: Path, message: string, { suggestion, ...target }: Remark = {}): void {
+    this.errorAt(document.locate(path, target), message, suggestion);
   }
 
-  warn(document: Document, path: Path, message: string, { suggestion, ...aim }: Remark = {}): void {
-    this.warnAt(document.locate(path, aim), message, suggestion);
+  warn(document: Document, path: Path, message: string, { suggestion, ...target }: Remark = {}): void {
+    this.warnAt(document.locate(path, target), message, suggestion);
   }
 
   errorAt(position: Position, message: string, suggestion?: string): void {

@@ -186,7 +186,7 @@ export function parseShape<T>(
     problems.error(document, [...at, ...path], message, { suggestion });
   }
 
-  const warnOfSlips = (schemas: Schema[], inner: unknown, path: Path): void => {
+  const warnOfTypos = (schemas: Schema[], inner: unknown, path: Path): void => {
     if (!isObject(inner) || schemas.length === 0) return;
     const known = keysOf(schemas);
     const absent = known.filter((key) => !Object.hasOwn(inner, key));
@@ -197,9 +197,9 @@ export function parseShape<T>(
         const remark = { key: true, suggestion: `Did you mean ${quote(near)}?` };
         problems.warn(document, [...at, ...here], `Unknown key ${quote(key)} is ignored.`, remark);
       }
-      warnOfSlips(inside(schemas, key, child), child, here);
+      warnOfTypos(inside(schemas, key, child), child, here);
     }
   };
-  warnOfSlips(opened(schema, value), value, []);
+  warnOfTypos(opened(schema, value), value, []);
   return result.data;
 }

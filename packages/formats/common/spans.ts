@@ -1,4 +1,4 @@
-import type { Aim, Path } from "./problems.ts";
+import type { Target, Path } from "./problems.ts";
 
 /** Where a value stands in its text, as offsets. */
 export interface Span {
@@ -30,7 +30,7 @@ function offsetInText(source: string, { start, end, text = "" }: Span, offset: n
 export const spanAt = (root: Span, path: Path): Span | undefined =>
   path.reduce<Span | undefined>((span, part) => span?.children?.get(String(part)), root);
 
-export function offsetOf(source: string, root: Span, path: Path, { key, offset }: Aim = {}): number {
+export function offsetOf(source: string, root: Span, path: Path, { key, offset }: Target = {}): number {
   let span = root;
   for (const part of path) {
     const child = span.children?.get(String(part));

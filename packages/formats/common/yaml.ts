@@ -222,8 +222,8 @@ export function parseYaml(text: string, file: string, problems: Problems): Docum
     const composer = new Composer({ uniqueKeys: false, schema: "core", resolveKnownTags: false, merge: false });
     for (const { errors, contents } of composer.compose(tokensOf(source, lines))) {
       // Once a slip has ended the document early, the parser calls all the rest unexpected.
-      const slips = errors.filter(({ message }, index) => index === 0 || !message.includes("in YAML stream"));
-      const faults = slips.slice(0, MOST_SYNTAX_ERRORS).map((error) => explain(source, error));
+      const realErrors = errors.filter(({ message }, index) => index === 0 || !message.includes("in YAML stream"));
+      const faults = realErrors.slice(0, MOST_SYNTAX_ERRORS).map((error) => explain(source, error));
       // What follows a slip on its line, or a tab anywhere, is the parser's confusion.
       const tabs = faults.filter(([offset]) => source[offset] === "\t");
       const causes = faults.filter(([, message]) => FOREIGN.some(([, foreign]) => foreign === message));
@@ -237,7 +237,7 @@ export function parseYaml(text: string, file: string, problems: Problems): Docum
       documents.push({
         file,
         value,
-        locate: (path, aim) => positionOf(offsetOf(source, span, path, aim)),
+        locate: (path, where) => positionOf(offsetOf(source, span, path, where)),
         spelling: (path) => spanAt(span, path)?.spelling,
         holdsAnchor: (path) => spanAt(span, path)?.holdsAnchor ?? false,
       });

@@ -1,4 +1,4 @@
-import { type FolderSurvey, surveyFolder } from "#embedded";
+import { type FolderDiagnostics, diagnoseFolder } from "#embedded";
 import { type Finding, findingsOf, size } from "./finding.ts";
 
 const LITTLE_ROOM = 256 * 2 ** 20;
@@ -10,7 +10,7 @@ const MENDS = {
   STORE_TOO_NEW: "Upgrade Troupe to the release that wrote it.",
 };
 
-function judge({ folder, exists, freeBytes, medium, silent }: FolderSurvey): Finding[] {
+function judge({ folder, exists, freeBytes, medium, silent }: FolderDiagnostics): Finding[] {
   const elsewhere = "Name a folder on a local disk with --data or TROUPE_DATA.";
   const faults = [
     silent.length > 0 &&
@@ -29,7 +29,7 @@ function judge({ folder, exists, freeBytes, medium, silent }: FolderSurvey): Fin
 
 export async function checkFolder(data = ".troupe"): Promise<Finding[]> {
   if (data === ":memory:") return [warn("The store is in memory, and ends with the process.", "Name a folder.")];
-  return surveyFolder(data).then(judge, (error: unknown) => [
+  return diagnoseFolder(data).then(judge, (error: unknown) => [
     failure(error, "Let this user write to that folder and its files, or name another with --data.", MENDS),
   ]);
 }

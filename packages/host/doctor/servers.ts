@@ -1,5 +1,5 @@
 import { FORMAT_VERSION, isObject, messageOf } from "#core";
-import { OLDEST_TO_REPLICATE, replicatesSafely, type ServerFacts, type Survey, surveyNats } from "#nats";
+import { OLDEST_TO_REPLICATE, replicatesSafely, type ServerFacts, type NatsDiagnostics, diagnoseNats } from "#nats";
 import { serversIn } from "../open.ts";
 import type { DoctorOptions } from "./doctor.ts";
 import { type Finding, findingsOf, size } from "./finding.ts";
@@ -28,7 +28,7 @@ const versionsOf = (servers: ServerFacts[]) => [...new Set(servers.map(({ versio
 const orElse = (faults: (Finding | false)[], sound: Finding) =>
   faults.some(Boolean) ? faults.filter((fault) => fault !== false) : [sound];
 
-function checkVersion({ servers, streams, where, domain, exposed }: Survey, wanted = 1): Finding[] {
+function checkVersion({ servers, streams, where, domain, exposed }: NatsDiagnostics, wanted = 1): Finding[] {
   const { ok, warn, fail } = findingsOf("server");
   const old = servers.filter(({ version }) => !replicatesSafely(version));
   const replicated = wanted > 1 || streams.some(({ replicas }) => replicas > 1);
@@ -47,7 +47,7 @@ function checkVersion({ servers, streams, where, domain, exposed }: Survey, want
 }
 
 function checkStreams(
-  { streams, servers, account, clustered, format = FORMAT_VERSION }: Survey,
+  { streams, servers, account, clustered, format = FORMAT_VERSION }: NatsDiagnostics,
   namespace = "default",
 ): Finding[] {
   const { ok, warn } = findingsOf("store");
@@ -86,7 +86,7 @@ function checkStreams(
   return orElse([...full, unmarked], ok(`The namespace ${namespace} ${state}.`));
 }
 
-function checkReplicas({ streams, clustered }: Survey, wanted?: number): Finding[] {
+function checkReplicas({ streams, clustered }: NatsDiagnostics, wanted?: number): Finding[] {
   const { ok, warn, fail } = findingsOf("replicas");
   if (!clustered) {
     return (wanted ?? 1) > 1
@@ -120,7 +120,7 @@ function checkReplicas({ streams, clustered }: Survey, wanted?: number): Finding
   return orElse(faults, ok(`Each stream is on ${least} ${least === 1 ? "server" : "servers"}, and up to date.`));
 }
 
-function checkSync({ servers, streams }: Survey): Finding {
+function checkSync({ servers, streams }: NatsDiagnostics): Finding {
   const { ok, warn } = findingsOf("sync");
   const setIt = `Put sync_interval: always in the jetstream block of each server (${OLDEST_TO_REPLICATE} or newer), and restart it.`;
   const lax = servers.filter(({ syncsAlways }) => syncsAlways === false);
@@ -159,14 +159,14 @@ export async function checkServers(nats: string | readonly string[], options: Do
   const { monitor = [], replicas, namespace } = options;
   const monitors = await Promise.all(serversIn(monitor).map(readMonitor));
   const pages = monitors.map(({ page }) => page);
-  return surveyNats(serversIn(nats), options, pages).then(
-    (survey) => [
-      ...checkVersion(survey, replicas),
-      ...checkStreams(survey, namespace),
-      ...checkReplicas(survey, replicas),
+  return diagnoseNats(serversIn(nats), options, pages).then(
+    (diagnostics) => [
+      ...checkVersion(diagnostics, replicas),
+      ...checkStreams(diagnostics, namespace),
+      ...checkReplicas(diagnostics, replicas),
       ...monitors.flatMap(({ fault }) => fault ?? []),
-      checkSync(survey),
-      ...(survey.certificateEnds ? [checkExpiry("The server's certificate", survey.certificateEnds)] : []),
+      checkSync(diagnostics),
+      ...(diagnostics.certificateEnds ? [checkExpiry("The server's certificate", diagnostics.certificateEnds)] : []),
     ],
     (error: unknown) => [findingsOf("server").failure(error, "Correct that flag, or its variable.", MENDS)],
   );

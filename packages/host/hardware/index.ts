@@ -20,7 +20,7 @@ export type {
   LineValue,
   OutputCommand,
   OutputOptions,
-  PinEdge,
+  PinChange as PinEdge,
   SerialReadOptions,
   SerialWriteOptions,
 } from "#actors/hardware";

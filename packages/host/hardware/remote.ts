@@ -1,11 +1,11 @@
 import { setTimeout as delay } from "node:timers/promises";
 import {
-  type Bulletin,
+  type StatusReport,
   type DevicesStatus,
   type LineChange,
   type LineValue,
-  readBulletin,
-  sendOrder,
+  readStatusReport,
+  requestSet,
 } from "#actors/hardware";
 import { quote, storage, TroupeError } from "#core";
 import type { Troupe } from "#runtime";
@@ -21,18 +21,18 @@ export interface WatchDevicesOptions {
 }
 
 const POLL_MS = 50;
-/** A node that has just started has yet to post its first bulletin. */
-const FIRST_BULLETIN_POLLS = 20;
+/** A node that has just started has yet to post its first status report. */
+const FIRST_REPORT_POLLS = 20;
 
-async function bulletins(troupe: Troupe): Promise<(Bulletin & { node: string })[]> {
+async function reports(troupe: Troupe): Promise<(StatusReport & { node: string })[]> {
   const store = troupe.service(storage);
   const owners = new Map(
     (await troupe.nodes()).filter(({ devices }) => devices.length > 0).map((node) => [node.name, node]),
   );
   const read = async ({ name, startedAt }: { name: string; startedAt: number }) => {
-    for (let polls = 0; polls < FIRST_BULLETIN_POLLS; polls++, await delay(POLL_MS)) {
-      const bulletin = await readBulletin(store, name);
-      if (bulletin && bulletin.startedAt >= startedAt) return [{ ...bulletin, node: name }];
+    for (let polls = 0; polls < FIRST_REPORT_POLLS; polls++, await delay(POLL_MS)) {
+      const report = await readStatusReport(store, name);
+      if (report && report.startedAt >= startedAt) return [{ ...report, node: name }];
       if (Date.now() - startedAt > 10_000) break;
     }
     return [];
@@ -41,19 +41,19 @@ async function bulletins(troupe: Troupe): Promise<(Bulletin & { node: string })[
 }
 
 export async function listDevices(troupe: Troupe): Promise<NodeDevices[]> {
-  return (await bulletins(troupe)).map(({ node, status }) => ({ node, ...status }));
+  return (await reports(troupe)).map(({ node, status }) => ({ node, ...status }));
 }
 
 export async function setDevice(troupe: Troupe, name: string, value: unknown, node?: string): Promise<LineValue> {
   const device = name.replace(/:\d+$/, "");
-  const all = (await bulletins(troupe)).filter((each) => node === undefined || each.node === node);
+  const all = (await reports(troupe)).filter((each) => node === undefined || each.node === node);
   const owners = all.filter(({ status }) => status.devices.some((each) => [device, name].includes(each.name)));
   const [owner, rival] = owners.filter(({ status }) => status.simulated);
   if (owner && rival) {
     const nodes = owners.map((each) => quote(each.node)).join(", ");
     throw new TroupeError("INVALID_ARGUMENT", `Several nodes have ${quote(device)}: ${nodes}. Name one.`);
   }
-  if (owner) return sendOrder(troupe.service(storage), owner.node, { session: owner.session, name, value });
+  if (owner) return requestSet(troupe.service(storage), owner.node, { session: owner.session, name, value });
   if (owners.length > 0)
     throw new TroupeError("INVALID_ARGUMENT", `${quote(device)} is real. Only simulated devices can be set.`);
   const known = [...new Set(all.flatMap(({ status }) => status.devices.map((each) => each.name)))];
@@ -68,7 +68,7 @@ export async function setDevice(troupe: Troupe, name: string, value: unknown, no
 export async function* watchDevices(troupe: Troupe, { signal, onGap }: WatchDevicesOptions = {}) {
   const store = troupe.service(storage);
   const seen = new Map<string, { session: string; seq: number }>();
-  const news = function* (node: string, { session, status }: Bulletin): Generator<LineChange & { node: string }> {
+  const news = function* (node: string, { session, status }: StatusReport): Generator<LineChange & { node: string }> {
     const known = seen.get(node);
     const after = known?.session === session ? known.seq : 0;
     const fresh = status.changes.filter(({ seq }) => seq > after);
@@ -77,7 +77,7 @@ export async function* watchDevices(troupe: Troupe, { signal, onGap }: WatchDevi
     for (const change of fresh) yield { node, ...change };
   };
 
-  for (const { node, session, status } of await bulletins(troupe)) {
+  for (const { node, session, status } of await reports(troupe)) {
     const seq = status.changes.at(-1)?.seq ?? 0;
     seen.set(node, { session, seq });
     for (const { name, value } of status.lines) {
@@ -88,9 +88,9 @@ export async function* watchDevices(troupe: Troupe, { signal, onGap }: WatchDevi
     await delay(POLL_MS);
     // A node that has left is still read: its last word tells of its outputs going safe.
     for (const node of seen.keys()) {
-      const bulletin = await readBulletin(store, node);
-      if (bulletin) yield* news(node, bulletin);
+      const report = await readStatusReport(store, node);
+      if (report) yield* news(node, report);
     }
-    if (polls % 10 === 0) for (const bulletin of await bulletins(troupe)) yield* news(bulletin.node, bulletin);
+    if (polls % 10 === 0) for (const report of await reports(troupe)) yield* news(report.node, report);
   }
 }

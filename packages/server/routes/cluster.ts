@@ -2,9 +2,9 @@ import { hasEnded } from "#troupe/internal";
 import { gather, pageQuery as query } from "../gather.ts";
 import { route } from "../route.ts";
 import { Absences, Devices, Nodes, Questions } from "../shapes.ts";
-import type { Glance } from "../run-cache.ts";
+import type { RunBrief } from "../run-cache.ts";
 
-function questionsIn({ waiting, questions }: Glance) {
+function questionsIn({ waiting, questions }: RunBrief) {
   const asked = new Map(questions.map(({ id, question }) => [id, question]));
   return waiting.flatMap((wait) => (wait.kind === "question" ? { ...wait, question: asked.get(wait.questionId) } : []));
 }
@@ -17,10 +17,10 @@ export const clusterRoutes = [
     summary: "The open questions of all runs",
     query,
     reply: Questions,
-    async handle({ survey, query }) {
-      const { items, next } = await gather(survey, query, {
+    async handle({ cache, query }) {
+      const { items, next } = await gather(cache, query, {
         wanted: ({ status }) => !hasEnded(status),
-        look: (run) => survey.glances.of(run),
+        look: (run) => cache.briefs.of(run),
         pick: questionsIn,
       });
       return { questions: items, next };
@@ -49,8 +49,8 @@ export const clusterRoutes = [
     summary: "Work that no live node can take, and the node or device that it needs",
     query,
     reply: Absences,
-    async handle({ troupe, survey, query }) {
-      const { items, next } = await gather(survey, query, {
+    async handle({ troupe, cache, query }) {
+      const { items, next } = await gather(cache, query, {
         wanted: ({ status }) => status === "running",
         // Nodes come and go without the run changing.
         look: ({ id }) => troupe.run(id).status(),

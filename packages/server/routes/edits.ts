@@ -16,10 +16,10 @@ export const editRoutes = [
     summary: "The runs whose staged edits are not all settled",
     query: pageQuery,
     reply: Stages,
-    async handle({ survey, query }) {
-      const { items, next } = await gather(survey, query, {
+    async handle({ cache, query }) {
+      const { items, next } = await gather(cache, query, {
         wanted: ({ actor }) => !actor,
-        look: (run) => survey.openEdits.of(run),
+        look: (run) => cache.openEdits.of(run),
         pick: (openEdits) => (openEdits > 0 ? [{ openEdits }] : []),
       });
       return { runs: items, next };

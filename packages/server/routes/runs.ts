@@ -4,7 +4,7 @@ import { compareVersions, quote, toJsonSchema } from "#troupe/internal";
 import { after, cursorAt, cursorField, limitOf, wholeNumber } from "../paging.ts";
 import { route } from "../route.ts";
 import { Graph, Inspection, Run, RunPage, Status, Workflows } from "../shapes.ts";
-import { glanceAt } from "../run-cache.ts";
+import { briefOf } from "../run-cache.ts";
 
 export const startFields = {
   id: z.string().optional().describe("Default: a random one."),
@@ -89,8 +89,8 @@ export const runRoutes = [
       cursor: cursorField,
     }),
     reply: RunPage,
-    async handle({ troupe, survey, query: { status, workflow, q, forkedFrom, actors, limit, cursor } }) {
-      const all = await (actors ? survey.actors : survey.runs).get();
+    async handle({ troupe, cache, query: { status, workflow, q, forkedFrom, actors, limit, cursor } }) {
+      const all = await (actors ? cache.actors : cache.runs).get();
       const found = (q === undefined ? all : all.filter(mentions(q)))
         .filter((run) => workflow === undefined || run.workflow === workflow)
         .filter((run) => forkedFrom === undefined || run.forkedFrom === forkedFrom);
@@ -101,8 +101,8 @@ export const runRoutes = [
       const last = rest.length > limit ? rest[limit - 1] : undefined;
       const rows = rest.slice(0, limit).map(async (run) => {
         // Nodes come and go without the run changing.
-        const glance = run.status === "running" ? glanceAt(troupe.run(run.id)) : survey.glances.of(run);
-        const { usage, questions, waiting } = await glance;
+        const brief = run.status === "running" ? briefOf(troupe.run(run.id)) : cache.briefs.of(run);
+        const { usage, questions, waiting } = await brief;
         return {
           ...run,
           usage,

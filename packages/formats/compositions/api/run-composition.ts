@@ -48,9 +48,9 @@ function observerFor(recorder: CompositionRecorder): Host["observe"] {
     const { name = "", fields = [] } = HOOKS.get(event) ?? {};
     const hook = name && hookOf(recorder, name);
     // A handler that has waited starts again from its top.
-    const occasion = `${event} ${String(payload.step_id)}`;
-    if (!hook || heard.has(occasion)) return undefined;
-    heard.add(occasion);
+    const eventKey = `${event} ${String(payload.step_id)}`;
+    if (!hook || heard.has(eventKey)) return undefined;
+    heard.add(eventKey);
 
     const { step_id, branches } = payload as Partial<ParallelCompleted>;
     const whole = branches

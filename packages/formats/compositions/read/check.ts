@@ -104,7 +104,7 @@ function checkCycles(outline: Outline): void {
   }
 }
 
-function warnOfSurprises(outline: Outline): void {
+function warnOfLikelyMistakes(outline: Outline): void {
   const top = outline.entries.filter(({ isChild }) => !isChild);
   const targeted = new Set(outline.entries.flatMap(targetsOf).map(([id]) => id));
   for (const [at, entry] of top.entries()) {
@@ -151,5 +151,5 @@ export function checkComposition(document: Document, path: Path, problems: Probl
   }
   // With two steps of one id, a cycle would only be an echo of that fault.
   if (outline.byId.size === outline.entries.length) checkCycles(outline);
-  warnOfSurprises(outline);
+  warnOfLikelyMistakes(outline);
 }

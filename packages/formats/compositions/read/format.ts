@@ -11,7 +11,7 @@ import { PackHost } from "./pack/leaves.ts";
 import { checkWorkflow, entriesOf, keysOf, type Reading, readPack } from "./pack/pack.ts";
 import { checksOf, readSchemas, schemaProblem, type Schemas } from "./pack/schema-files.ts";
 import { arenaShape, packShape } from "./pack/shapes.ts";
-import { doomedSteps, noCodeFor } from "./pack/tools.ts";
+import { stepsWithoutCode, noCodeFor } from "./pack/tools.ts";
 import { readValidators, type Validators } from "./pack/validators.ts";
 import { type Composition, compositionShape } from "./shapes.ts";
 
@@ -91,7 +91,7 @@ async function compile(source: Source<CompositionOptions>): Promise<Compiled[]> 
     if (!pack || !composition) return [];
     const { tools } = source.options;
     const { byId } = new Outline(composition, pathOf(name), document, problems);
-    for (const { id, tool } of tools ? doomedSteps(composition, pack, tools) : []) {
+    for (const { id, tool } of tools ? stepsWithoutCode(composition, pack, tools) : []) {
       problems.error(document, [...(byId.get(id)?.path ?? []), "tool"], noCodeFor(tool).message);
     }
     // A stored run that began without its validators goes on so, since they add steps.

@@ -29,7 +29,7 @@ export interface RunFlowOptions extends Omit<OpenOptions, "review">, Pick<LoadOp
   confirm?: Judge<FlowEvent<"awaiting_confirmation">>;
   /** Allows destructive actions beforehand. */
   yes?: boolean;
-  /** Who judges an output that the review gate holds back. Default: false, which takes the `fail` edge. */
+  /** Who judges an output that the review holds back. Default: false, which takes the `fail` edge. */
   review?: Judge<FlowEvent<"ai_review_required">>;
   stage?: boolean;
   params?: Params;

@@ -35,7 +35,7 @@ export interface Template {
 }
 
 /** What an expression may refer to where it stands, and where its faults go. */
-export interface Surroundings {
+export interface TemplateScope {
   /** Those of all the nodes and sub-flows. */
   ids: ReadonlySet<string>;
   /** Whether that node may have run by then. */
@@ -61,7 +61,7 @@ export class TemplateParser {
   #volatile = false;
   #simple = true;
 
-  constructor(private readonly around: Surroundings) {}
+  constructor(private readonly around: TemplateScope) {}
 
   finish(pattern: Pattern): Template {
     return { pattern, reads: [...this.#reads], volatile: this.#volatile, simple: this.#simple };

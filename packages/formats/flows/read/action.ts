@@ -2,14 +2,14 @@ import { actionsNamed, type AnyAction, checkFields, type Field, fieldNamed, para
 import { type Fields, isPlain, messageOf, nearest, quote, suggest } from "#core";
 import type { Path } from "#formats/common";
 import type { Pattern, TemplateParser } from "../expressions/template.ts";
-import type { NodeDraft, Report } from "./draft.ts";
+import type { FlowNodeDraft, Report } from "./draft.ts";
 import { placed } from "./fields.ts";
 
 export type Actions = ReadonlyMap<string, AnyAction>;
 
 export const hasPlaceholder = (value: unknown): boolean => JSON.stringify(value ?? null).includes("{{");
 
-function actionOf({ use, path }: NodeDraft, actions: Actions, report: Report): AnyAction | undefined {
+function actionOf({ use, path }: FlowNodeDraft, actions: Actions, report: Report): AnyAction | undefined {
   const action = use === undefined ? undefined : actions.get(use);
   if (use === undefined || action) return action;
   const names = [...actions.keys()];
@@ -62,7 +62,7 @@ function wordsOf(value: unknown, path: Path, parser: TemplateParser): Pattern {
 }
 
 export function checkAction(
-  node: NodeDraft,
+  node: FlowNodeDraft,
   given: Fields,
   { actions, report, parser, alsoKnown }: ActionCheck,
 ): Pattern {

@@ -1,6 +1,6 @@
-import { type Edge, type Loop, type Node, ownersIn, type Part, type Subflow } from "./model.ts";
+import { type Edge, type Loop, type FlowNode, ownersIn, type Part, type Subflow } from "./model.ts";
 
-type Item = Node | Subflow;
+type Item = FlowNode | Subflow;
 
 interface Link {
   edge: Edge;

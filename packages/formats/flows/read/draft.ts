@@ -4,17 +4,17 @@ import { type Document, isMapping, parseShape, type Path, type Problems, type Re
 import { edgeSchema, flowSchema, MAX_EDGES, MAX_NODES, nodeSchema, subflowSchema } from "./schema.ts";
 
 /** The sound fields of a mapping that may have faulty ones, so that one fault hides no other. */
-type Salvaged<Schema extends z.ZodObject> = Partial<z.output<Schema>> & { path: Path; faulty: boolean };
+type PartlyValid<Schema extends z.ZodObject> = Partial<z.output<Schema>> & { path: Path; faulty: boolean };
 
-export type NodeDraft = Salvaged<typeof nodeSchema>;
+export type FlowNodeDraft = PartlyValid<typeof nodeSchema>;
 
 export interface Draft {
   /** The document without the keys that only hold anchors. */
   value: Record<string, unknown>;
-  top: Salvaged<typeof flowSchema>;
-  nodes: NodeDraft[];
-  edges: Salvaged<typeof edgeSchema>[];
-  subflows: Salvaged<typeof subflowSchema>[];
+  top: PartlyValid<typeof flowSchema>;
+  nodes: FlowNodeDraft[];
+  edges: PartlyValid<typeof edgeSchema>[];
+  subflows: PartlyValid<typeof subflowSchema>[];
 }
 
 /** `Problems`, for one document. */
@@ -30,10 +30,10 @@ export const reportOn = (document: Document, problems: Problems): Report => ({
   lineOf: (path) => document.locate(path).line,
 });
 
-function salvage<Schema extends z.ZodObject>(schema: Schema, value: unknown, path: Path): Salvaged<Schema> {
+function validFields<Schema extends z.ZodObject>(schema: Schema, value: unknown, path: Path): PartlyValid<Schema> {
   const given = isMapping(value) ? value : {};
   const fields = Object.entries<z.ZodType>(schema.shape).map(([key, field]) => [key, field.safeParse(given[key]).data]);
-  return { ...Object.fromEntries(fields), path, faulty: !schema.safeParse(value).success } as Salvaged<Schema>;
+  return { ...Object.fromEntries(fields), path, faulty: !schema.safeParse(value).success } as PartlyValid<Schema>;
 }
 
 /** A key with nothing after it is as good as absent, unless it guards something. */
@@ -54,7 +54,7 @@ export function readDraft(document: Document, problems: Problems): Draft | undef
   parseShape(flowSchema, document, problems, { value });
 
   const list = <Schema extends z.ZodObject>(schema: Schema, key: string) =>
-    Array.isArray(value[key]) ? value[key].map((item, index) => salvage(schema, item, [key, index])) : [];
+    Array.isArray(value[key]) ? value[key].map((item, index) => validFields(schema, item, [key, index])) : [];
   const [nodes, edges, subflows] = [
     list(nodeSchema, "nodes"),
     list(edgeSchema, "edges"),
@@ -62,8 +62,8 @@ export function readDraft(document: Document, problems: Problems): Draft | undef
   ];
   if (nodes.length === 0 || Math.max(nodes.length, subflows.length) > MAX_NODES || edges.length > MAX_EDGES)
     return undefined;
-  return { value, top: salvage(flowSchema, value, []), nodes, edges, subflows };
+  return { value, top: validFields(flowSchema, value, []), nodes, edges, subflows };
 }
 
-export const retryPolicy = (retry: NodeDraft["retry"]): RetryPolicy | undefined =>
+export const retryPolicy = (retry: FlowNodeDraft["retry"]): RetryPolicy | undefined =>
   typeof retry === "number" ? { attempts: retry + 1 } : retry;

@@ -5,10 +5,10 @@ import type { Document, Problems } from "#formats/common";
 import { TemplateParser } from "../expressions/template.ts";
 import { type Flow, nodesIn, ownersIn, type Part, typesOf, within } from "./model.ts";
 import { type Actions, checkAction, hasPlaceholder } from "./action.ts";
-import { type Draft, type NodeDraft, readDraft, type Report, reportOn, retryPolicy } from "./draft.ts";
+import { type Draft, type FlowNodeDraft, readDraft, type Report, reportOn, retryPolicy } from "./draft.ts";
 import { keepSpellings } from "./fields.ts";
 import { warnOfHazards } from "./hazards.ts";
-import { canBeGated, checkReview, GATE_FIELDS } from "./review.ts";
+import { canBeReviewed, checkReview, REVIEW_FIELDS } from "./review.ts";
 import { loopsIn, structureOf } from "./structure.ts";
 
 const GIVES_PAYLOAD = /^(?:fs|shell|cli|http)\.|^ai\.(?:generate|classify|embedding)$/;
@@ -36,7 +36,7 @@ function parsersFor(parts: Part[], report: Report) {
   return { before: (id: string) => upTo(id, 0), after: (id: string) => upTo(id, 1), atEnd: () => parser(() => true) };
 }
 
-function placeOf({ place }: NodeDraft): Place | undefined {
+function placeOf({ place }: FlowNodeDraft): Place | undefined {
   if (typeof place === "string") return { node: place };
   if (!place?.labels) return place as Place | undefined;
   return {
@@ -92,7 +92,7 @@ export function checkFlow(
   for (const [node, given] of nodes) {
     const { review, fields } = checkReview(given, report);
     const parser = parsers.before(node.id);
-    const alsoKnown = canBeGated(node.use) ? GATE_FIELDS : [];
+    const alsoKnown = canBeReviewed(node.use) ? REVIEW_FIELDS : [];
     node.fields = parser.finish(checkAction(given, fields, { actions, report, parser, alsoKnown }));
     Object.assign(node, { review, retry: retryPolicy(given.retry), timeoutMs: given.timeoutMs, place: placeOf(given) });
     if (hazards) warnOfHazards(given, report);

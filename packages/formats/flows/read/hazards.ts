@@ -1,9 +1,9 @@
 import { judgeScript } from "#actors/adapters";
-import type { NodeDraft, Report } from "./draft.ts";
+import type { FlowNodeDraft, Report } from "./draft.ts";
 
 const PATH_FIELDS = ["path", "cwd", "pattern", "workspaceRoot"];
 
-function commandOf({ use = "", with: given }: NodeDraft): string | undefined {
+function commandOf({ use = "", with: given }: FlowNodeDraft): string | undefined {
   const [adapter, action] = use.split(".");
   if (adapter !== "shell" && adapter !== "cli") return undefined;
   const words = action === "run-command" ? [given?.command] : [given?.bin ?? action, given?.args];
@@ -12,7 +12,7 @@ function commandOf({ use = "", with: given }: NodeDraft): string | undefined {
 }
 
 /** Warns of what can be seen before a run. The guards themselves judge the values that are filled in. */
-export function warnOfHazards(node: NodeDraft, report: Report): void {
+export function warnOfHazards(node: FlowNodeDraft, report: Report): void {
   const command = commandOf(node);
   const deletes =
     node.use === "http.delete" || (node.use === "http.request" && /^delete$/i.test(String(node.with?.method)));

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { actionsOf, type AnyAction, type Field } from "#actors/adapters";
 import type { JsonSchema } from "#core";
-import { canBeGated, GATE_FIELDS } from "./review.ts";
+import { canBeReviewed, REVIEW_FIELDS } from "./review.ts";
 import { flowSchema, nodeSchema } from "./schema.ts";
 
 const PLACEHOLDER = { type: "string", pattern: "\\{\\{" };
@@ -16,8 +16,10 @@ function fieldsOf(use: string, { fields = {} }: AnyAction): JsonSchema {
     [name, schemaOf(field)],
     ...(field.aliases ?? []).map((alias) => [alias, { description: `The same as ${name}.` }]),
   ]);
-  const gate = canBeGated(use) ? GATE_FIELDS.map((name) => [name, { description: "For the review gate." }]) : [];
-  return { properties: Object.fromEntries([...own, ...gate]) as JsonSchema, additionalProperties: false };
+  const reviewFields = canBeReviewed(use)
+    ? REVIEW_FIELDS.map((name) => [name, { description: "For the review gate." }])
+    : [];
+  return { properties: Object.fromEntries([...own, ...reviewFields]) as JsonSchema, additionalProperties: false };
 }
 
 /** The format, with the built-in actions and their fields for an editor to complete. */

@@ -24,7 +24,7 @@ interface Placed {
   starts: boolean;
 }
 
-export interface Node extends Placed {
+export interface FlowNode extends Placed {
   kind: "node";
   use: string;
   fields: Template;
@@ -45,11 +45,11 @@ export interface Subflow extends Placed {
 export interface Loop {
   kind: "loop";
   id: string;
-  parts: (Node | Subflow)[];
+  parts: (FlowNode | Subflow)[];
   back: Edge[];
 }
 
-export type Part = Node | Subflow | Loop;
+export type Part = FlowNode | Subflow | Loop;
 
 export interface Flow {
   name: string;
@@ -69,12 +69,12 @@ export interface Flow {
 }
 
 /** The nodes and sub-flows in a part, in order. A sub-flow follows its nodes, since it ends after them. */
-export function within(part: Part): (Node | Subflow)[] {
+export function within(part: Part): (FlowNode | Subflow)[] {
   if (part.kind === "node") return [part];
   return [...part.parts.flatMap(within), ...(part.kind === "subflow" ? [part] : [])];
 }
 
-export const nodesIn = (part: Part): Node[] => within(part).filter((each) => each.kind === "node");
+export const nodesIn = (part: Part): FlowNode[] => within(part).filter((each) => each.kind === "node");
 
 /** The part that holds each node and sub-flow. */
 export const ownersIn = <T extends Part>(parts: readonly T[]): Map<string, T> =>

@@ -1,14 +1,14 @@
 import { quote, suggest } from "#core";
 import type { Path } from "#formats/common";
 import { GLOBALS, NOTHING } from "../expressions/template.ts";
-import { type Edge, type Loop, type Node, type Part, type Subflow, within } from "./model.ts";
+import { type Edge, type Loop, type FlowNode, type Part, type Subflow, within } from "./model.ts";
 import { MAX_EDGES } from "./schema.ts";
 import { arrange } from "./arrange.ts";
-import { type Draft, type NodeDraft, type Report, retryPolicy } from "./draft.ts";
+import { type Draft, type FlowNodeDraft, type Report, retryPolicy } from "./draft.ts";
 
 export interface Structure {
   parts: Part[];
-  nodes: Map<Node, NodeDraft>;
+  nodes: Map<FlowNode, FlowNodeDraft>;
   edges: Map<Edge, Draft["edges"][number]>;
 }
 
@@ -34,11 +34,11 @@ export function structureOf(draft: Draft, report: Report): Structure {
   };
 
   const nodes: Structure["nodes"] = new Map();
-  const byId = new Map<string, Node | Subflow>();
+  const byId = new Map<string, FlowNode | Subflow>();
   for (const [index, each] of draft.nodes.entries()) {
     // One without a usable id still has its fields checked.
     const id = declare(each) ? (each.id as string) : `(${index})`;
-    const node: Node = {
+    const node: FlowNode = {
       kind: "node",
       id,
       use: each.use ?? "",
@@ -56,7 +56,7 @@ export function structureOf(draft: Draft, report: Report): Structure {
     return found;
   };
 
-  const subflowOf = new Map<Node | Subflow, Subflow>();
+  const subflowOf = new Map<FlowNode | Subflow, Subflow>();
   for (const each of draft.subflows) {
     if (!declare(each)) continue;
     const subflow: Subflow = {

@@ -2,7 +2,7 @@ import { type ActionCall, actionsOf, type AnyAction, CommandText, fieldNamed, ru
 import { type Context, type Fields, quote, setField, TroupeError } from "#core";
 import type { Words } from "../expressions/fill.ts";
 import type { Pattern } from "../expressions/template.ts";
-import type { Flow, Node } from "../read/model.ts";
+import type { Flow, FlowNode } from "../read/model.ts";
 import { plannerFor } from "./planner.ts";
 import { evaluate, evaluateAndKeep } from "./evaluate.ts";
 import { writeMemory } from "./memory.ts";
@@ -24,7 +24,7 @@ function asCommand(filled: unknown, pattern: Pattern): unknown {
   return filled;
 }
 
-function withCommands(filled: Fields, { fields: { pattern } }: Node, action: AnyAction | undefined): Fields {
+function withCommands(filled: Fields, { fields: { pattern } }: FlowNode, action: AnyAction | undefined): Fields {
   for (const [key, field] of pattern.kind === "mapping" ? pattern.fields : []) {
     const [, { words = false } = {}] = fieldNamed(action?.fields ?? {}, key) ?? [];
     if (words && key in filled) filled[key] = asCommand(filled[key], field);
@@ -33,13 +33,13 @@ function withCommands(filled: Fields, { fields: { pattern } }: Node, action: Any
 }
 
 /** An executor's time limit leaves out its waits, and this action is nothing else. */
-async function expire(ctx: Context, { id, timeoutMs }: Node): Promise<never> {
+async function expire(ctx: Context, { id, timeoutMs }: FlowNode): Promise<never> {
   await ctx.sleep(timeoutMs as number);
   throw new TroupeError("TIMEOUT", `${quote(id)} timed out after ${timeoutMs} ms.`);
 }
 
 /** One attempt at a node: fills its fields, does its action, and gives its output. `inputs` are the nodes that led here. */
-export async function act(ctx: Context, flow: Flow, node: Node, inputs: string[]): Promise<Kept> {
+export async function act(ctx: Context, flow: Flow, node: FlowNode, inputs: string[]): Promise<Kept> {
   const { id, use, fields: template, timeoutMs } = node;
   const what = `output of ${quote(id)}`;
   const action = actionsOf(flow.adapters).get(use);

@@ -14,10 +14,10 @@ import { afterAll } from "#formats/common";
 import { type Edge, type Flow, nodesIn, ownersIn, type Part, within } from "../read/model.ts";
 import { evaluate } from "./evaluate.ts";
 import { seedMemory } from "./memory.ts";
-import { nodeExecutor } from "./node.ts";
+import { flowNodeExecutor } from "./node.ts";
 import { begin, readRecord, readUnhandled } from "./records.ts";
 import { ENTRY, firedIn, type Signal } from "./signals.ts";
-import { needsTurnstile, turnstile } from "./limiter.ts";
+import { needsLimiter, limiter } from "./limiter.ts";
 import { loopUnit, subflowUnit } from "./units.ts";
 import { keep, restore } from "./values.ts";
 
@@ -78,7 +78,7 @@ class Wiring {
 
   #endsOf(part: Part, repeats: boolean): Ends {
     if (part.kind === "node") {
-      const only = nodeExecutor(this.flow, part, { repeats });
+      const only = flowNodeExecutor(this.flow, part, { repeats });
       return { first: only, last: only };
     }
     const followers = (): string[] => this.#followers.get(tail) ?? [];
@@ -117,17 +117,17 @@ class Wiring {
     return [...open, ...leaving].map(lastOf);
   }
 
-  /** Puts a turnstile before each part. */
+  /** Puts the limiter before each part. */
   #limited(ends: Map<Part, Ends>): Map<Part, Ends> {
-    const passages = [...ends].map(([part, { first, last }]) => {
+    const limited = [...ends].map(([part, { first, last }]) => {
       const execute = (message: unknown, ctx: Context): Signal => ({ fired: firedIn(message, ctx) });
       return { part, first, last, ready: executor({ id: `${part.id} (ready)`, pure: true, execute }) };
     });
-    const turns = turnstile(
+    const turns = limiter(
       this.flow,
-      passages.map(({ part, ready, first, last }) => ({ part, ready: ready.id, first: first.id, last: last.id })),
+      limited.map(({ part, ready, first, last }) => ({ part, ready: ready.id, first: first.id, last: last.id })),
     );
-    for (const { ready, first, last } of passages) {
+    for (const { ready, first, last } of limited) {
       for (const [from, to] of [
         [ready, turns],
         [turns, first],
@@ -135,14 +135,14 @@ class Wiring {
       ] as const)
         this.#after([from], to);
     }
-    return new Map(passages.map(({ part, ready, last }) => [part, { first: ready, last }]));
+    return new Map(limited.map(({ part, ready, last }) => [part, { first: ready, last }]));
   }
 
   wire(start: Actor, end: Actor): void {
     const { flow } = this;
     const ends = new Map(flow.parts.map((part) => [part, this.#endsOf(part, false)]));
-    const gated = needsTurnstile(flow) ? this.#limited(ends) : ends;
-    this.#after(this.#connect(start, gated, { back: [], inOrder: flow.maxParallel === 1 }), end);
+    const admitted = needsLimiter(flow) ? this.#limited(ends) : ends;
+    this.#after(this.#connect(start, admitted, { back: [], inOrder: flow.maxParallel === 1 }), end);
   }
 }
 

@@ -3,7 +3,7 @@ import { type Flow, nodesIn, type Part, typesOf } from "../read/model.ts";
 import type { Signal } from "./signals.ts";
 
 /** The executors through which a part asks for its turn, begins and ends. */
-export interface Passage {
+export interface LimitedPart {
   part: Part;
   ready: string;
   first: string;
@@ -18,14 +18,14 @@ interface State {
 const typesIn = (part: Part) => new Set(nodesIn(part).flatMap(({ use }) => typesOf(use)));
 
 /** Whether the limits on parallel nodes could ever hold one back. */
-export function needsTurnstile({ parts, maxParallel, typeLimits }: Flow): boolean {
+export function needsLimiter({ parts, maxParallel, typeLimits }: Flow): boolean {
   const exceeds = ([type, limit]: [string, number]) => parts.filter((part) => typesIn(part).has(type)).length > limit;
   return maxParallel > 1 && (parts.length > maxParallel || [...typeLimits].some(exceeds));
 }
 
 /** Counts the parts at work in one run. An executor's own `concurrency` would count those of all runs. */
-export function turnstile({ maxParallel, typeLimits }: Flow, passages: Passage[]): Executor<unknown> {
-  const types = passages.map(({ part }) => typesIn(part));
+export function limiter({ maxParallel, typeLimits }: Flow, limited: LimitedPart[]): Executor<unknown> {
+  const types = limited.map(({ part }) => typesIn(part));
   const fits = (index: number, running: number[]) =>
     running.length < maxParallel &&
     [...typeLimits].every(
@@ -40,14 +40,14 @@ export function turnstile({ maxParallel, typeLimits }: Flow, passages: Passage[]
         state,
         from: [sender],
       } = ctx;
-      const index = passages.findIndex(({ ready, last }) => sender === ready || sender === last);
-      if (passages[index]?.ready === sender) state.waiting.push({ index, signal: message as Signal });
+      const index = limited.findIndex(({ ready, last }) => sender === ready || sender === last);
+      if (limited[index]?.ready === sender) state.waiting.push({ index, signal: message as Signal });
       else state.running.splice(state.running.indexOf(index), 1);
 
       for (let at = 0; at < state.waiting.length && state.running.length < maxParallel; at++) {
         const next = state.waiting[at];
         if (!next || !fits(next.index, state.running)) continue;
-        ctx.send(next.signal, { to: passages[next.index]?.first });
+        ctx.send(next.signal, { to: limited[next.index]?.first });
         state.running.push(next.index);
         state.waiting.splice(at--, 1);
       }

@@ -1,13 +1,13 @@
 import { type Context, describeError, type Executor, executor } from "#core";
 import { skip } from "#formats/common";
-import type { Flow, Node } from "../read/model.ts";
+import type { Flow, FlowNode } from "../read/model.ts";
 import { act } from "./action.ts";
-import { countRecord, type NodeRecord, readRecord, setUnhandled, UNVISITED } from "./records.ts";
+import { countRecord, type FlowNodeRecord, readRecord, setUnhandled, UNVISITED } from "./records.ts";
 import { fire, firedIn, firingsFor, type Signal } from "./signals.ts";
 import type { Kept } from "./values.ts";
 
 /** The executor that tries a node's action where, as often and for as long as the node says. */
-function attemptsAt(flow: Flow, node: Node): Executor<string[], Kept> | undefined {
+function attemptsAt(flow: Flow, node: FlowNode): Executor<string[], Kept> | undefined {
   const { id, retry, timeoutMs, place } = node;
   if (!retry && !timeoutMs && !place) return undefined;
   const execute = (inputs: string[], ctx: Context) => act(ctx, flow, node, inputs);
@@ -15,14 +15,14 @@ function attemptsAt(flow: Flow, node: Node): Executor<string[], Kept> | undefine
 }
 
 /** Expressions read a failure as `{ error, code }`, with the error's own fields, such as a command's `stderr`. */
-function failure(error: unknown, id: string): Pick<NodeRecord, "output" | "fault"> {
+function failure(error: unknown, id: string): Pick<FlowNodeRecord, "output" | "fault"> {
   const { code, message: told, details } = describeError(error);
   const message = told.replace(`"${id} (action)"`, `"${id}"`);
   return { output: { value: { ...details, error: message, code } }, fault: { code, message } };
 }
 
 /** A node's executor never fails: it records how its action came out, and tells the others which edges fired. */
-export function nodeExecutor(flow: Flow, node: Node, { repeats }: { repeats: boolean }): Executor<unknown> {
+export function flowNodeExecutor(flow: Flow, node: FlowNode, { repeats }: { repeats: boolean }): Executor<unknown> {
   const { id } = node;
   const attempts = attemptsAt(flow, node);
   const reason = node.starts ? "Its sub-flow did not run." : "No edge to it fired.";

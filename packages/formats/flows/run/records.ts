@@ -12,7 +12,7 @@ export interface Fault {
   message: string;
 }
 
-export interface NodeRecord {
+export interface FlowNodeRecord {
   /** How often the node has run. */
   runs: number;
   /** That of its last run. The result counts each node once, under this. */
@@ -21,15 +21,16 @@ export interface NodeRecord {
   fault?: Fault;
 }
 
-export const UNVISITED: NodeRecord = { runs: 0 };
+export const UNVISITED: FlowNodeRecord = { runs: 0 };
 
-export const readRecord = async (ctx: Context, id: string): Promise<NodeRecord> =>
-  (await ctx.shared.get<NodeRecord>(`node ${id}`)) ?? UNVISITED;
+export const readRecord = async (ctx: Context, id: string): Promise<FlowNodeRecord> =>
+  (await ctx.shared.get<FlowNodeRecord>(`node ${id}`)) ?? UNVISITED;
 
-export const writeRecord = (ctx: Context, id: string, record: NodeRecord): void => ctx.shared.set(`node ${id}`, record);
+export const writeRecord = (ctx: Context, id: string, record: FlowNodeRecord): void =>
+  ctx.shared.set(`node ${id}`, record);
 
 /** Writes a node's record, and moves it from one count to another. */
-export function countRecord(ctx: Context, id: string, before: NodeRecord, after: NodeRecord): void {
+export function countRecord(ctx: Context, id: string, before: FlowNodeRecord, after: FlowNodeRecord): void {
   writeRecord(ctx, id, after);
   if (before.outcome) ctx.shared.add(before.outcome, -1);
   if (after.outcome) ctx.shared.add(after.outcome, 1);

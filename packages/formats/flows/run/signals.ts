@@ -1,6 +1,6 @@
 import { type Context, describeError } from "#core";
 import { arrivals, isSkip, type Skip } from "#formats/common";
-import type { Edge, Flow, Node, Subflow } from "../read/model.ts";
+import type { Edge, Flow, FlowNode, Subflow } from "../read/model.ts";
 import { evaluate } from "./evaluate.ts";
 import type { Fault } from "./records.ts";
 import type { Scope } from "./values.ts";
@@ -22,7 +22,7 @@ export const ENTRY = -1;
 export const firedIn = (message: unknown, ctx: Pick<Context, "from">): Firing[] =>
   arrivals<Signal | Skip>(message, ctx).flatMap((each) => (isSkip(each) ? [] : each.fired));
 
-export const firingsFor = ({ incoming, starts }: Node | Subflow, fired: Firing[]): Firing[] =>
+export const firingsFor = ({ incoming, starts }: FlowNode | Subflow, fired: Firing[]): Firing[] =>
   fired.filter(({ edge }) => (edge === ENTRY ? starts : incoming.some(({ index }) => index === edge)));
 
 export function faultOf(error: unknown): Fault {

@@ -23,7 +23,7 @@ interface Round extends Signal {
 }
 
 /** A person has said no, and is not asked again. */
-const WILFUL = ["ACTION_REFUSED", "REVIEW_REJECTED"];
+const REFUSED_BY_PERSON = ["ACTION_REFUSED", "REVIEW_REJECTED"];
 
 const RAISE_THE_LIMIT = "Set maxVisits to let it go on longer, or to end it there without failing.";
 
@@ -112,7 +112,7 @@ export function subflowUnit(flow: Flow, subflow: Subflow, followers: Followers):
       await Promise.all(members.map(async (each) => [each, await readRecord(ctx, each)] as const)),
     );
 
-    const delayMs = fault && !WILFUL.includes(fault.code) ? retryDelay(retry, round.round) : undefined;
+    const delayMs = fault && !REFUSED_BY_PERSON.includes(fault.code) ? retryDelay(retry, round.round) : undefined;
     if (delayMs !== undefined) {
       if (delayMs > 0) await ctx.sleep(delayMs);
       for (const [each] of faults) setUnhandled(ctx, each, null);

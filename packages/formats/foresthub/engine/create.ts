@@ -7,7 +7,7 @@ import { open } from "../../../host/open.ts";
 import type { Troupe } from "../../../host/troupe.ts";
 import { type Deployment, type EdgeBuilder, toDeployment } from "./deployment.ts";
 import { EdgeEngine } from "./engine.ts";
-import { Logbook } from "./deployment-file.ts";
+import { DeploymentFile } from "./deployment-file.ts";
 import { EDGE_SETTINGS } from "../extension.ts";
 import { Supervision, type SupervisorTimings } from "./supervision.ts";
 
@@ -66,8 +66,8 @@ export async function createEdgeEngine(options: EdgeEngineOptions = {}): Promise
     // So that a deploy need not wait for it.
     if (!environment.llm) void environment.backend?.models(closed.signal);
     const { folder = options.data === ":memory:" ? false : node.service(edgeFolder) } = options;
-    const logbook = new Logbook(folder || undefined, options.name);
-    const parts = { troupe: node, environment, logbook, builder, onClose };
+    const file = new DeploymentFile(folder || undefined, options.name);
+    const parts = { troupe: node, environment, file, builder, onClose };
     const engine = await EdgeEngine.start(parts, boot === undefined ? undefined : toDeployment(boot));
     // With nothing more to host, the server may say that a path is unknown.
     if (!given && node.http) await node.host();

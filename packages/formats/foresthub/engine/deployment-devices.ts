@@ -2,7 +2,7 @@ import { type DeviceManifest, devices } from "#actors/hardware";
 import type { Troupe } from "../../../host/troupe.ts";
 
 /** The devices that a node has only because its deployment's boot file lists them. */
-export class BroughtDevices {
+export class DeploymentDevices {
   #manifest: DeviceManifest = {};
 
   constructor(private readonly troupe: Troupe) {}

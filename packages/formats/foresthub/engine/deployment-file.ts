@@ -6,7 +6,7 @@ import { joinSecrets, type Secrets, splitSecrets } from "../read/index.ts";
 import type { Documents } from "./deployment.ts";
 
 /** The deployment that an engine is to run. */
-export interface Entry {
+export interface DeploymentRecord {
   /** Its run's id. */
   id: string;
   documents: Documents;
@@ -22,7 +22,7 @@ const FORMAT_VERSION = 1;
 const OWNER_ONLY = 0o600;
 
 /** Keeps an engine's deployment on disk. Its secrets have a file of their own, which only this user can read. */
-export class Logbook {
+export class DeploymentFile {
   readonly #path: string;
 
   /** With no folder, nothing is kept. Nodes that share one are told apart by their names. */
@@ -37,14 +37,14 @@ export class Logbook {
     return join(this.folder ?? "", `secrets.${id}.json`);
   }
 
-  async read(): Promise<Entry | undefined> {
+  async read(): Promise<DeploymentRecord | undefined> {
     const stored = this.folder === undefined ? undefined : await readJsonFile(this.#path);
     if (stored === undefined) return undefined;
     if (!isPlain(stored) || typeof stored.id !== "string" || !isPlain(stored.documents)) {
       throw new TroupeError("STORE_CORRUPT", `${this.#path} holds no deployment. Remove it, and deploy again.`);
     }
     if (stored.v !== FORMAT_VERSION) throw new TroupeError("STORE_TOO_NEW", `A newer Troupe wrote ${this.#path}.`);
-    const entry = stored as unknown as Entry;
+    const entry = stored as unknown as DeploymentRecord;
     const { inline = {}, byRef } = ((await readJsonFile(this.#secretsOf(entry.id))) ?? {}) as {
       inline?: Secrets;
       byRef?: object;
@@ -54,9 +54,9 @@ export class Logbook {
   }
 
   /** The secrets go first, so that no entry is ever without them. */
-  async write({ documents: { secrets: byRef, ...documents }, ...entry }: Entry): Promise<void> {
+  async write({ documents: { secrets: byRef, ...documents }, ...entry }: DeploymentRecord): Promise<void> {
     if (this.folder === undefined) return;
-    (await import("#embedded")).makeEdgeFolder(this.folder);
+    (await import("#embedded")).makeForestHubFolder(this.folder);
     const { plain: resources, secrets: inline } = splitSecrets(documents.resources);
     if (byRef ?? Object.keys(inline).length > 0) {
       await replaceFile(this.#secretsOf(entry.id), JSON.stringify({ inline, byRef }), OWNER_ONLY);

@@ -59,20 +59,20 @@ export function toDeployment(given: Deployment | string | object): Deployment {
 
 /** Reads each file once, and keeps where everything stands for the messages. */
 export async function readDeployment(deployment: Deployment) {
-  const { partsOf, spotOf } = await loadEdgeFormat();
+  const { partsOf, locationOf } = await loadEdgeFormat();
   const problems = new Problems();
   const { workflow: given, mapping: givenMapping, resources: givenResources, externalResources } = deployment;
-  const root = await spotOf(given ?? {}, "workflow", problems);
+  const root = await locationOf(given ?? {}, "workflow", problems);
   const parts = partsOf(root as NonNullable<typeof root>);
-  const spots = {
+  const locations = {
     workflow: parts.workflow,
-    mapping: (await spotOf(givenMapping, "mapping", problems)) ?? parts.mapping,
-    resources: (await spotOf(givenResources ?? externalResources, "resources", problems)) ?? parts.resources,
-    secrets: await spotOf(deployment.secrets, "secrets", problems),
+    mapping: (await locationOf(givenMapping, "mapping", problems)) ?? parts.mapping,
+    resources: (await locationOf(givenResources ?? externalResources, "resources", problems)) ?? parts.resources,
+    secrets: await locationOf(deployment.secrets, "secrets", problems),
   };
-  const values = Object.entries(spots).map(([name, spot]) => [name, spot?.value]);
+  const values = Object.entries(locations).map(([name, location]) => [name, location?.value]);
   const folder = typeof given === "string" ? resolve(dirname(given)) : (deployment as Documents).folder;
-  return { spots, problems, documents: { ...Object.fromEntries(values), folder } as Documents };
+  return { locations, problems, documents: { ...Object.fromEntries(values), folder } as Documents };
 }
 
 /** `accepted` marks the deployment that a node carries on with after a restart. */
@@ -82,12 +82,12 @@ export type Reading = Awaited<ReturnType<typeof readDeployment>> & { accepted?: 
 export async function programFor(
   troupe: Troupe,
   environment: Environment,
-  { spots, problems, documents, accepted }: Reading,
+  { locations, problems, documents, accepted }: Reading,
 ): Promise<Program> {
   const { buildProgram } = await loadEdgeFormat();
   const own = troupe.service(devices);
   const program = buildProgram({
-    ...spots,
+    ...locations,
     name: "deployment",
     environment,
     devices: own.makesUp ? undefined : own.manifest,

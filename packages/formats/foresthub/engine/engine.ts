@@ -14,7 +14,7 @@ import { splitSecrets } from "../read/index.ts";
 import type { Run } from "#runtime";
 import { statusIfAny } from "../../../host/look-ups.ts";
 import type { Troupe } from "../../../host/troupe.ts";
-import { BroughtDevices } from "./deployment-devices.ts";
+import { DeploymentDevices } from "./deployment-devices.ts";
 import { callOn } from "./call.ts";
 import {
   type Deployment,
@@ -24,8 +24,8 @@ import {
   toDeployment,
   workflowFor,
 } from "./deployment.ts";
-import type { Entry, Logbook } from "./deployment-file.ts";
-import { rivalFor } from "./other-owner.ts";
+import type { DeploymentRecord, DeploymentFile } from "./deployment-file.ts";
+import { otherOwnerOf } from "./other-owner.ts";
 import { routesOf } from "./routes.ts";
 import { unhost } from "../extension.ts";
 
@@ -40,14 +40,14 @@ export interface EdgeStatus {
 export interface EngineParts {
   troupe: Troupe;
   environment: Environment;
-  logbook: Logbook;
+  file: DeploymentFile;
   builder: EdgeBuilder | undefined;
   /** Ends what was started beside the engine. */
   onClose(): Promise<void>;
 }
 
 interface Deployed {
-  entry: Entry;
+  entry: DeploymentRecord;
   workflow: Workflow;
   ended: boolean;
 }
@@ -57,11 +57,11 @@ export class EdgeEngine {
   readonly troupe: Troupe;
   readonly #parts: EngineParts;
   readonly #sessions: Sessions;
-  readonly #brought: BroughtDevices;
+  readonly #brought: DeploymentDevices;
   readonly #closed = new AbortController();
   #deployed: Deployed | undefined;
-  /** What the logbook holds, which is more than `#deployed` if that could not be started. */
-  #remembered: Entry | undefined;
+  /** What the file holds, which is more than `#deployed` if that could not be started. */
+  #remembered: DeploymentRecord | undefined;
   /** The last deployment to go. Its code is kept until the next goes, for the commands that are still on their way to it. */
   #retired: string | undefined;
   #bootFingerprint: string | undefined;
@@ -73,7 +73,7 @@ export class EdgeEngine {
     this.#parts = parts;
     this.troupe = parts.troupe;
     this.#sessions = parts.troupe.service(sessions);
-    this.#brought = new BroughtDevices(parts.troupe);
+    this.#brought = new DeploymentDevices(parts.troupe);
   }
 
   /** The deployed workflow's run, also once it has ended by itself. */
@@ -105,7 +105,7 @@ export class EdgeEngine {
       if (id === undefined || (await this.#rival()) !== undefined) return;
       // The outputs do not wait for a store that may be out of reach.
       await Promise.all([this.#cancel(id), this.#sessions.stop(id)]);
-      await this.#parts.logbook.remove(id);
+      await this.#parts.file.remove(id);
       this.#deployed = this.#remembered = this.#bootError = undefined;
       this.#tell("info", "The workflow has been stopped.", { run: id });
     });
@@ -125,7 +125,7 @@ export class EdgeEngine {
     };
   }
 
-  /** Calls a function of the deployed workflow, by its id or name, beside its flows. Values go by uid. */
+  /** Calls a function of the deployed workflow, by its id or name, beside its passes. Values go by uid. */
   async call(name: string, values: Record<string, unknown> = {}): Promise<Record<string, Value>> {
     const { workflow, entry } = this.#deployed ?? {};
     const program = workflow && programOf(workflow);
@@ -163,7 +163,7 @@ export class EdgeEngine {
 
   /** Carries on with what is remembered, unless the boot files are new or have changed. */
   async #boot(given: Deployment | undefined): Promise<void> {
-    const entry = (this.#remembered = await this.#parts.logbook.read());
+    const entry = (this.#remembered = await this.#parts.file.read());
     const reading = given && (await readDeployment(given));
     if (reading) {
       const { secrets, resources, ...rest } = reading.documents;
@@ -205,8 +205,8 @@ export class EdgeEngine {
   }
 
   async #rival(): Promise<number | undefined> {
-    if (!this.#deployed) this.#remembered = await this.#parts.logbook.read();
-    return rivalFor(this.troupe, this.#remembered);
+    if (!this.#deployed) this.#remembered = await this.#parts.file.read();
+    return otherOwnerOf(this.troupe, this.#remembered);
   }
 
   async #refuseRival(): Promise<void> {
@@ -230,13 +230,13 @@ export class EdgeEngine {
     return program && new Session(id, program, this.#sessions.services);
   }
 
-  async #carryOn(entry: Entry, reading: Reading, fresh: boolean): Promise<void> {
+  async #carryOn(entry: DeploymentRecord, reading: Reading, fresh: boolean): Promise<void> {
     await this.#refuseRival();
     const workflow = await this.#build({ ...reading, accepted: true }, entry.id);
     const session = await this.#sessionFor(entry.id, workflow);
     if (session) await this.#sessions.pin(session, fresh);
     const mine = { ...entry, documents: reading.documents, pid: process.pid };
-    await this.#parts.logbook.write(mine);
+    await this.#parts.file.write(mine);
     await this.#start(mine, workflow);
     await this.troupe.run(entry.id).resume();
   }
@@ -246,7 +246,7 @@ export class EdgeEngine {
     const id = `deployment-${randomBytes(6).toString("hex")}`;
     const [old, replaces, fingerprint] = [this.#deployed, this.#remembered?.id, this.#bootFingerprint];
     const boot = fingerprint === undefined ? undefined : { fingerprint, isSource };
-    const entry: Entry = { id, documents: reading.documents, replaces, boot, pid: process.pid };
+    const entry: DeploymentRecord = { id, documents: reading.documents, replaces, boot, pid: process.pid };
     const restoreDevices = this.#brought.withdraw();
     let workflow: Workflow, session: Session | undefined;
     // One that has failed or was cancelled holds nothing, and its outputs must stay safe.
@@ -260,7 +260,7 @@ export class EdgeEngine {
       if (old) await this.troupe.run(old.entry.id).pause();
       if (old) await this.#sessions.stop(old.entry.id);
       if (session) await this.#sessions.pin(session, true);
-      await this.#parts.logbook.write(entry);
+      await this.#parts.file.write(entry);
     } catch (error) {
       if (isDisturbed) await this.#sessions.stop(id);
       await session?.close(false);
@@ -280,7 +280,7 @@ export class EdgeEngine {
     await this.troupe.run(id).resume();
   }
 
-  async #start(entry: Entry, workflow: Workflow): Promise<Run> {
+  async #start(entry: DeploymentRecord, workflow: Workflow): Promise<Run> {
     this.#remembered = entry;
     await this.#cancel(entry.replaces);
     await this.troupe.host(workflow);

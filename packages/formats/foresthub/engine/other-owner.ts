@@ -1,5 +1,5 @@
 import type { Troupe } from "../../../host/troupe.ts";
-import type { Entry } from "./deployment-file.ts";
+import type { DeploymentRecord } from "./deployment-file.ts";
 
 function isAlive(pid: number): boolean {
   try {
@@ -10,7 +10,7 @@ function isAlive(pid: number): boolean {
 }
 
 /** The process of another live node that keeps its deployment in the same file. */
-export async function rivalFor(troupe: Troupe, entry: Entry | undefined): Promise<number | undefined> {
+export async function otherOwnerOf(troupe: Troupe, entry: DeploymentRecord | undefined): Promise<number | undefined> {
   const { pid = process.pid } = entry ?? {};
   const lives = pid !== process.pid && isAlive(pid) && (await troupe.nodes()).some((node) => node.pid === pid);
   return lives ? pid : undefined;

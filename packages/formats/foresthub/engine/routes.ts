@@ -1,4 +1,4 @@
-import { readBody, refuseStranger } from "#actors";
+import { readBody, refuseUnauthorized } from "#actors";
 import { hasCode, type HttpRoute, messageOf } from "#core";
 import { isMapping } from "#formats/common";
 import type { EdgeEngine } from "./engine.ts";
@@ -39,7 +39,7 @@ export function routesOf(engine: EdgeEngine, secret: string): HttpRoute[] {
     method,
     path,
     handle: (request) =>
-      secret === "" || refuseStranger(request, secret)
+      secret === "" || refuseUnauthorized(request, secret)
         ? new Response("unauthorized", { status: 401, headers: { "www-authenticate": "Bearer" } })
         : handle(request),
   });

@@ -12,10 +12,10 @@ import { quote, suggest } from "#core";
 import type { Catalog } from "./resources.ts";
 import { mappingEntry, type MappingEntry } from "./shapes/deployment.ts";
 import * as shapes from "./shapes/workflow.ts";
-import { byId, type Spot } from "./location.ts";
+import { byId, type Location } from "./location.ts";
 
 export interface Machine {
-  mapping: Spot | undefined;
+  mapping: Location | undefined;
   catalog: Catalog;
   /** The node's own devices, if they are known. */
   devices: DeviceManifest | undefined;
@@ -24,7 +24,7 @@ export interface Machine {
 }
 
 interface Mapped extends MappingEntry {
-  spot: Spot;
+  location: Location;
 }
 
 export type BoundChannel = shapes.Channel & { ref?: string; mqtt?: { use: BrokerUse; channel: MqttChannel } };
@@ -61,7 +61,7 @@ export class Bindings {
   readonly #claims: Claim[] = [];
 
   constructor(
-    workflow: Spot,
+    workflow: Location,
     private readonly machine: Machine,
   ) {
     const { manifest, brokers, llms } = machine.catalog;
@@ -69,20 +69,20 @@ export class Bindings {
     const used = [...brokers.values()].filter((use) => use !== undefined);
     this.resources = { manifest, lines: new Map(), brokers: used, memory: [], models: new Map(), providers };
 
-    for (const [id, spot] of machine.mapping?.entries("a map from ids to { ref, index }") ?? []) {
-      const entry = spot.parse(mappingEntry);
-      this.#mapping.set(id, entry && { ...entry, spot });
+    for (const [id, location] of machine.mapping?.entries("a map from ids to { ref, index }") ?? []) {
+      const entry = location.parse(mappingEntry);
+      this.#mapping.set(id, entry && { ...entry, location });
     }
-    for (const [id, { spot, value }] of byId(workflow.at("channels"), "channel", shapes.channel)) {
-      this.channels.set(id, value && this.#bindChannel(value, spot));
+    for (const [id, { location, value }] of byId(workflow.at("channels"), "channel", shapes.channel)) {
+      this.channels.set(id, value && this.#bindChannel(value, location));
     }
-    for (const [id, { spot, value }] of byId(workflow.at("memory"), "memory", shapes.memory)) {
+    for (const [id, { location, value }] of byId(workflow.at("memory"), "memory", shapes.memory)) {
       if (!value) this.files.set(id, undefined);
-      else if (value.type === "MemoryFile") this.#addFile(value, spot);
+      else if (value.type === "MemoryFile") this.#addFile(value, location);
     }
-    for (const [id, { spot, value }] of byId(workflow.at("models"), "model", shapes.model)) {
-      if (value?.type !== "LLMModel") this.mls.set(id, value && this.#bindMl(id, spot));
-      if (value?.type !== "MLModel") this.llms.set(id, value && this.#bindLlm(value, spot));
+    for (const [id, { location, value }] of byId(workflow.at("models"), "model", shapes.model)) {
+      if (value?.type !== "LLMModel") this.mls.set(id, value && this.#bindMl(id, location));
+      if (value?.type !== "MLModel") this.llms.set(id, value && this.#bindLlm(value, location));
     }
   }
 
@@ -91,20 +91,20 @@ export class Bindings {
     return this.#mapping.get(id)?.ref ?? id;
   }
 
-  #mapped(what: string, id: string, spot: Spot): Mapped | undefined {
+  #mapped(what: string, id: string, location: Location): Mapped | undefined {
     if (this.#mapping.has(id) || !this.machine.given.mapping) return this.#mapping.get(id);
     const remedy = this.machine.mapping ? `Add ${quote(id)}: { "ref": ... } to it.` : "Give one, as with --mapping.";
-    return spot.at("id").error(`The ${what} ${quote(id)} has no entry in the mapping.`, remedy);
+    return location.at("id").error(`The ${what} ${quote(id)} has no entry in the mapping.`, remedy);
   }
 
-  #named<T>(among: Map<string, T | undefined>, what: string, { ref, spot }: Mapped): T | undefined {
+  #named<T>(among: Map<string, T | undefined>, what: string, { ref, location }: Mapped): T | undefined {
     if (among.has(ref) || !this.machine.given.resources) return among.get(ref);
     const remedy = suggest(ref, among.keys()) ?? "Add it, as with --resources.";
-    return spot.at("ref").error(`The resources have no ${what} ${quote(ref)}.`, remedy);
+    return location.at("ref").error(`The resources have no ${what} ${quote(ref)}.`, remedy);
   }
 
-  #bindChannel(channel: shapes.Channel, spot: Spot): BoundChannel {
-    const mapped = channel.type === "LOG" ? undefined : this.#mapped("channel", channel.id, spot);
+  #bindChannel(channel: shapes.Channel, location: Location): BoundChannel {
+    const mapped = channel.type === "LOG" ? undefined : this.#mapped("channel", channel.id, location);
     if (!mapped) return channel;
     if (channel.type !== "MQTT") {
       this.#claim(channel.id, lineOf(channel, mapped) as LineSpec, mapped);
@@ -116,9 +116,9 @@ export class Bindings {
     return { ...channel, ref: mapped.ref, mqtt: use && { use, channel: subscribed } };
   }
 
-  #claim(owner: string, spec: LineSpec, { index, spot }: Mapped): void {
+  #claim(owner: string, spec: LineSpec, { index, location }: Mapped): void {
     const indexed = "line" in spec || "channel" in spec;
-    if (indexed && index === undefined) return spot.error(`The mapping of ${quote(owner)} needs an "index".`);
+    if (indexed && index === undefined) return location.error(`The mapping of ${quote(owner)} needs an "index".`);
     const { devices, catalog } = this.machine;
     const group = GROUP_OF[spec.kind];
     const known = devices !== undefined || Object.keys(catalog.manifest).length > 0;
@@ -128,44 +128,46 @@ export class Bindings {
 
     const isSameInput = ({ spec: held }: Claim) =>
       held.kind === "gpioIn" && spec.kind === "gpioIn" && held.device === spec.device && held.line === spec.line;
-    const rival = problems.length === 0 && this.#claims.find(isSameInput);
-    if (rival)
-      problems.push(`"${spec.device}:${index}" cannot have two owners: ${quote(rival.owner)} and ${quote(owner)}.`);
+    const conflicting = problems.length === 0 && this.#claims.find(isSameInput);
+    if (conflicting)
+      problems.push(
+        `"${spec.device}:${index}" cannot have two owners: ${quote(conflicting.owner)} and ${quote(owner)}.`,
+      );
     const bare = Object.keys(manifest).length === 1 && Object.keys(entries).length === 0;
     for (const problem of problems)
-      spot.error(problem, bare ? "Give the devices with --devices, or --simulate." : undefined);
+      location.error(problem, bare ? "Give the devices with --devices, or --simulate." : undefined);
     this.#claims.push({ spec, owner });
     this.resources.lines.set(owner, spec);
   }
 
-  #addFile({ id, label, description, content, maxSizeBytes }: MemoryFile, spot: Spot): void {
+  #addFile({ id, label, description, content, maxSizeBytes }: MemoryFile, location: Location): void {
     if (!isSafeId(id)) {
       const rule = "It becomes a file's name: use at most 200 bytes, with no slash, backslash, colon or leading dot.";
-      spot.at("id").error(`A memory file cannot have the id ${quote(id)}.`, rule);
+      location.at("id").error(`A memory file cannot have the id ${quote(id)}.`, rule);
     }
     if (!LABEL.test(label)) {
-      spot
+      location
         .at("label")
         .error("A memory file's label is 1 to 64 letters, digits, _, . or -, and begins with neither . nor -.");
     } else if (this.resources.memory.some((other) => other.label === label)) {
-      spot.at("label").error(`Another memory file has the label ${quote(label)}.`);
+      location.at("label").error(`Another memory file has the label ${quote(label)}.`);
     }
     const file = { id, label, description, content, maxSizeBytes: maxSizeBytes ?? null };
     this.files.set(id, file);
     this.resources.memory.push(file);
   }
 
-  #bindLlm({ id, capabilities }: { id: string; capabilities: string[] }, spot: Spot): ModelBinding | undefined {
-    if (capabilities.includes("embedding")) spot.at("capabilities").error("An embedding model cannot be declared.");
-    const mapped = this.#mapped("model", id, spot);
+  #bindLlm({ id, capabilities }: { id: string; capabilities: string[] }, location: Location): ModelBinding | undefined {
+    if (capabilities.includes("embedding")) location.at("capabilities").error("An embedding model cannot be declared.");
+    const mapped = this.#mapped("model", id, location);
     const llm = mapped && this.#named(this.machine.catalog.llms, "model provider", mapped);
     return llm && { ...llm, model: mapped.model || ("model" in llm && llm.model) || id };
   }
 
-  #bindMl(id: string, spot: Spot): InferenceService | undefined {
-    const mapped = this.#mapped("model", id, spot);
+  #bindMl(id: string, location: Location): InferenceService | undefined {
+    const mapped = this.#mapped("model", id, location);
     const service = mapped && this.#named(this.machine.catalog.mls, "ML provider", mapped);
-    if (mapped && !mapped.model) return mapped.spot.error(`The mapping of ${quote(id)} needs a "model".`);
+    if (mapped && !mapped.model) return mapped.location.error(`The mapping of ${quote(id)} needs a "model".`);
     return service && { ...service, model: mapped.model ?? id };
   }
 }

@@ -10,14 +10,14 @@ import { MissingFieldError } from "./missing-field.ts";
 import type { Build, Notes } from "./nodes/node-type.ts";
 import { Catalog } from "./resources.ts";
 import * as shapes from "./shapes/workflow.ts";
-import { byId, type Spot } from "./location.ts";
+import { byId, type Location } from "./location.ts";
 
-export interface Blueprint {
+export interface ProgramSource {
   name: string;
-  workflow: Spot;
-  mapping?: Spot;
-  resources?: Spot;
-  secrets?: Spot;
+  workflow: Location;
+  mapping?: Location;
+  resources?: Location;
+  secrets?: Location;
   /** The node's devices, if they are known. */
   devices?: DeviceManifest;
   environment: Environment;
@@ -29,11 +29,11 @@ export interface Blueprint {
   accepted?: boolean;
 }
 
-function folderOf({ documents }: Blueprint, collection: string, spot: Spot): string | undefined {
+function folderOf({ documents }: ProgramSource, collection: string, location: Location): string | undefined {
   const folder = resolve(documents.folder, collection);
   const inside = relative(documents.folder, folder);
   if (documents.confined && (inside.split(sep)[0] === ".." || isAbsolute(inside))) {
-    return spot.error(`The collection ${quote(collection)} lies outside the folder of documents.`);
+    return location.error(`The collection ${quote(collection)} lies outside the folder of documents.`);
   }
   try {
     if (statSync(folder).isDirectory()) return folder;
@@ -41,24 +41,24 @@ function folderOf({ documents }: Blueprint, collection: string, spot: Spot): str
     // It is reported below.
   }
   const remedy = "Put its documents there, give their folder as its ref in the mapping, or set FH_BACKEND_URL.";
-  return spot.error(`There is no backend to retrieve from, and no folder ${folder}.`, remedy);
+  return location.error(`There is no backend to retrieve from, and no folder ${folder}.`, remedy);
 }
 
 /** A threshold on a source that does not exist would never fire, and a write to one would never be read. */
 function checkSources({ sources, references, expressions }: Notes): void {
-  const inExpressions = expressions.flatMap(({ expression, spot }) =>
-    expression.references.map((reference) => ({ reference, spot })),
+  const inExpressions = expressions.flatMap(({ expression, location }) =>
+    expression.references.map((reference) => ({ reference, location })),
   );
-  for (const { reference, spot } of [...references, ...inExpressions]) {
+  for (const { reference, location } of [...references, ...inExpressions]) {
     const { srcId } = reference;
-    if (!sources.has(srcId)) spot.error(`The srcId ${quote(srcId)} names no node here.`, suggest(srcId, sources));
+    if (!sources.has(srcId)) location.error(`The srcId ${quote(srcId)} names no node here.`, suggest(srcId, sources));
   }
 }
 
 /** The format checks no expression before it is used, so what is wrong with one only earns a warning. */
 function reviewExpressions({ slots, written, expressions }: Notes, { strictExpressions, nodes }: Environment): void {
   const types = new Map([...written.toReversed(), ...slots].map((each) => [keyOf(each), each.dataType]));
-  for (const { expression, spot } of expressions) {
+  for (const { expression, location } of expressions) {
     const { references, dataType } = expression;
     const pitfalls = pitfallsOf(
       expression.expression,
@@ -69,24 +69,24 @@ function reviewExpressions({ slots, written, expressions }: Notes, { strictExpre
     const unknown = nodes ? undefined : references.find((each) => !types.has(keyOf(each)));
     if (unknown)
       pitfalls.push(`This expression will fail: nothing writes ${quote(unknown.varId)} of ${quote(unknown.srcId)}.`);
-    for (const pitfall of pitfalls) spot[strictExpressions ? "error" : "warn"](pitfall);
+    for (const pitfall of pitfalls) location[strictExpressions ? "error" : "warn"](pitfall);
   }
 }
 
 /** A write creates its variable, so a slip in the target would otherwise go unnoticed. */
 function reviewWrites({ slots, written }: Notes): void {
-  const known = new Set([...slots, ...written.filter(({ spot }) => !spot)].map(keyOf));
-  for (const { spot, ...target } of written) {
+  const known = new Set([...slots, ...written.filter(({ location }) => !location)].map(keyOf));
+  for (const { location, ...target } of written) {
     if (!known.has(keyOf(target)))
-      spot?.warn(`This creates ${quote(target.varId)} of ${quote(target.srcId)}, which is not declared.`);
+      location?.warn(`This creates ${quote(target.varId)} of ${quote(target.srcId)}, which is not declared.`);
   }
 }
 
 /** All functions are declared before any is built, since they may call each other. */
-function buildFunctions(list: Spot, build: Build): Notes[] {
+function buildFunctions(list: Location, build: Build): Notes[] {
   const declared = [...byId(list, "function", shapes.functionFrame, ["functionInfo", "id"]).values()];
   const body = { nodes: new Map(), entry: undefined, variables: [], slots: [] };
-  const functions = declared.flatMap(({ spot, value }) => {
+  const functions = declared.flatMap(({ location, value }) => {
     if (!value) return [];
     const { functionInfo: info, outputAssignments } = value;
     const named = <T extends { uid: string; name: string }>(each: T) => ({ ...each, name: each.name || each.uid });
@@ -100,15 +100,15 @@ function buildFunctions(list: Spot, build: Build): Notes[] {
       body,
     };
     build.program.functions.set(info.id, made);
-    return [{ spot, made }];
+    return [{ location, made }];
   });
-  return functions.map(({ spot, made }) => {
-    const { graph, notes } = buildGraph(spot, build, true);
+  return functions.map(({ location, made }) => {
+    const { graph, notes } = buildGraph(location, build, true);
     made.body = graph;
     notes.written.push(...made.arguments.map(({ uid, dataType }) => ({ srcId: "fnarg", varId: uid, dataType })));
     for (const { uid, name, value } of made.returns) {
-      const assignment = spot.at("outputAssignments", uid);
-      if (value) notes.expressions.push({ expression: value, spot: assignment.at("expression") });
+      const assignment = location.at("outputAssignments", uid);
+      if (value) notes.expressions.push({ expression: value, location: assignment.at("expression") });
       else assignment.warn(`The function ${quote(made.name)} will fail: it assigns nothing to ${quote(name)}.`);
     }
     return notes;
@@ -116,8 +116,8 @@ function buildFunctions(list: Spot, build: Build): Notes[] {
 }
 
 /** Checks all the documents, and throws every problem at once. It has no side effect. */
-export function buildProgram(blueprint: Blueprint): Program {
-  const { name, workflow, mapping, resources, secrets, devices, environment, toRun } = blueprint;
+export function buildProgram(source: ProgramSource): Program {
+  const { name, workflow, mapping, resources, secrets, devices, environment, toRun } = source;
   const { problems } = workflow;
   if (!isMapping(workflow.value) || !["nodes", "functions", "schemaVersion"].some((key) => workflow.at(key).value)) {
     workflow.error("This is no ForestHub workflow, which is an object with nodes and edges.");
@@ -135,7 +135,7 @@ export function buildProgram(blueprint: Blueprint): Program {
   };
   const build: Build = {
     ...{ program, bindings, toRun, listeners: new Map(), missing: [] },
-    folderOf: (collection, spot) => folderOf(blueprint, collection, spot),
+    folderOf: (collection, location) => folderOf(source, collection, location),
   };
   const bodies = buildFunctions(workflow.at("functions"), build);
   const { graph, notes } = buildGraph(workflow, build, false);
@@ -144,7 +144,7 @@ export function buildProgram(blueprint: Blueprint): Program {
   if (triggers.length === 0 && program.functions.size === 0)
     workflow.at("nodes").warn("The workflow has no trigger, so nothing will happen.");
   // A custom node may write under any name.
-  if (!blueprint.accepted && !environment.nodes) [...bodies, notes].forEach(checkSources);
+  if (!source.accepted && !environment.nodes) [...bodies, notes].forEach(checkSources);
   // A faulty node has noted nothing of what it writes, which would give false alarms.
   for (const each of problems.failed ? [] : [...bodies, notes]) {
     reviewExpressions(each, environment);

@@ -13,7 +13,7 @@ import {
 } from "#formats/common";
 import { buildProgram } from "./build.ts";
 import { joinSecrets, splitSecrets } from "./secrets.ts";
-import { Spot } from "./location.ts";
+import { Location } from "./location.ts";
 
 /** Each document is a file's path, or the data itself. */
 export interface EdgeLoadOptions {
@@ -38,42 +38,42 @@ interface Kept {
 
 export { buildProgram };
 
-export async function spotOf(given: unknown, name: string, problems: Problems): Promise<Spot | undefined> {
+export async function locationOf(given: unknown, name: string, problems: Problems): Promise<Location | undefined> {
   if (given === undefined || given === null) return undefined;
-  return new Spot(typeof given === "string" ? await readDocument(given) : documentOf(given, name), problems);
+  return new Location(typeof given === "string" ? await readDocument(given) : documentOf(given, name), problems);
 }
 
-const present = (spot: Spot) => (spot.value === undefined ? undefined : spot);
+const present = (location: Location) => (location.value === undefined ? undefined : location);
 
 /** A boot file and the body of a deploy hold all the documents. Any other file is the workflow alone. */
-export function partsOf(root: Spot): { workflow: Spot; mapping?: Spot; resources?: Spot } {
+export function partsOf(root: Location): { workflow: Location; mapping?: Location; resources?: Location } {
   if (!isMapping(root.value) || !Object.hasOwn(root.value, "workflow")) return { workflow: root };
   const resources = present(root.at("resources")) ?? present(root.at("externalResources"));
   return { workflow: root.at("workflow"), mapping: present(root.at("mapping")), resources };
 }
 
 async function manifestOf(given: unknown, problems: Problems): Promise<DeviceManifest | undefined> {
-  const root = Array.isArray(given) ? undefined : await spotOf(given, "devices", problems);
-  const spot = root && (partsOf(root).resources ?? root);
-  for (const { path, message, warning } of spot ? manifestProblems(spot.value) : []) {
-    if (!warning) spot?.at(...path).errorInManifest(message);
+  const root = Array.isArray(given) ? undefined : await locationOf(given, "devices", problems);
+  const location = root && (partsOf(root).resources ?? root);
+  for (const { path, message, warning } of location ? manifestProblems(location.value) : []) {
+    if (!warning) location?.at(...path).errorInManifest(message);
   }
-  return isMapping(spot?.value) ? spot.value : undefined;
+  return isMapping(location?.value) ? location.value : undefined;
 }
 
 /** A run's stored resources, with the secrets that their file has now. */
-async function withSecrets(stored: Spot | undefined, { resourcesFile, secretsFile }: Kept, problems: Problems) {
+async function withSecrets(stored: Location | undefined, { resourcesFile, secretsFile }: Kept, problems: Problems) {
   if (resourcesFile === null || secretsFile === null) {
     throw new TroupeError(
       "FILE_NOT_FOUND",
       "This workflow's secrets came from no file. Load it again, and resume with that.",
     );
   }
-  const file = await spotOf(resourcesFile, "resources", problems);
+  const file = await locationOf(resourcesFile, "resources", problems);
   const secrets = file ? splitSecrets((partsOf(file).resources ?? file).value).secrets : {};
   return {
-    resources: await spotOf(stored && joinSecrets(stored.value, secrets), "the stored resources", problems),
-    secrets: await spotOf(secretsFile, "secrets", problems),
+    resources: await locationOf(stored && joinSecrets(stored.value, secrets), "the stored resources", problems),
+    secrets: await locationOf(secretsFile, "secrets", problems),
   };
 }
 
@@ -81,13 +81,13 @@ async function compile(source: Source<EdgeLoadOptions & { kept?: Kept }>): Promi
   const { options, problems, purpose } = source;
   const [document, second] = source.documents;
   if (second) problems.error(second, [], "A ForestHub file holds one document.");
-  const parts = partsOf(new Spot(document, problems));
-  const mapping = (await spotOf(options.mapping, "mapping", problems)) ?? parts.mapping;
+  const parts = partsOf(new Location(document, problems));
+  const mapping = (await locationOf(options.mapping, "mapping", problems)) ?? parts.mapping;
   const { resources, secrets } = options.kept
     ? await withSecrets(parts.resources, options.kept, problems)
     : {
-        resources: (await spotOf(options.resources, "resources", problems)) ?? parts.resources,
-        secrets: await spotOf(options.secrets, "secrets", problems),
+        resources: (await locationOf(options.resources, "resources", problems)) ?? parts.resources,
+        secrets: await locationOf(options.secrets, "secrets", problems),
       };
 
   const { plain, secrets: inline } = splitSecrets(resources?.value);

@@ -1,12 +1,12 @@
 import type { z } from "zod";
-import { coerce, declared, type Graph, type Link, zeroOf } from "../run/index.ts";
+import { coerce, declared, type Graph, type OutgoingEdge, zeroOf } from "../run/index.ts";
 import { messageOf, nameProblem, quote, suggest } from "#core";
 import { buildNode } from "./nodes/index.ts";
 import { type Behaviour, type Build, NodeBuilder, type Notes, type Wiring } from "./nodes/node-type.ts";
 import * as shapes from "./shapes/workflow.ts";
-import { byId, type Spot } from "./location.ts";
+import { byId, type Location } from "./location.ts";
 
-type Edge = z.infer<typeof shapes.edge> & { spot: Spot };
+type Edge = z.infer<typeof shapes.edge> & { location: Location };
 
 interface Built {
   type: string;
@@ -14,75 +14,77 @@ interface Built {
   made: (Wiring & Behaviour) | undefined;
 }
 
-function variablesOf(list: Spot): Graph["variables"] {
-  return [...byId(list, "variable", shapes.variable, ["uid"]).values()].flatMap(({ spot, value }) => {
+function variablesOf(list: Location): Graph["variables"] {
+  return [...byId(list, "variable", shapes.variable, ["uid"]).values()].flatMap(({ location, value }) => {
     if (!value) return [];
     const { uid, dataType, initialValue } = value;
     const variable = { uid, dataType, name: value.name || uid };
     try {
       return { ...variable, initial: coerce(initialValue, dataType) };
     } catch (error) {
-      spot.at("initialValue").error(`The variable ${quote(variable.name)} cannot start with this. ${messageOf(error)}`);
+      location
+        .at("initialValue")
+        .error(`The variable ${quote(variable.name)} cannot start with this. ${messageOf(error)}`);
       return { ...variable, initial: zeroOf(dataType) };
     }
   });
 }
 
-function edgesOf(list: Spot, nodes: ReadonlyMap<string, unknown>): Edge[] {
-  return list.items().flatMap((spot) => {
-    const edge = spot.parse(shapes.edge);
+function edgesOf(list: Location, nodes: ReadonlyMap<string, unknown>): Edge[] {
+  return list.items().flatMap((location) => {
+    const edge = location.parse(shapes.edge);
     const unknown = edge ? (["from", "to"] as const).filter((end) => !nodes.has(edge[end].nodeId)) : [];
     for (const end of unknown) {
       const id = edge?.[end].nodeId ?? "";
-      spot.at(end, "nodeId").error(`An edge names the unknown node ${quote(id)}.`, suggest(id, nodes.keys()));
+      location.at(end, "nodeId").error(`An edge names the unknown node ${quote(id)}.`, suggest(id, nodes.keys()));
     }
-    return edge && unknown.length === 0 ? [{ ...edge, spot }] : [];
+    return edge && unknown.length === 0 ? [{ ...edge, location }] : [];
   });
 }
 
 /** The edges that can be followed out of a node. */
-function exitsOf({ node, made }: Built, isEntry: boolean): Link[] {
+function exitsOf({ node, made }: Built, isEntry: boolean): OutgoingEdge[] {
   const { role, ports = ["ctrl"], branching } = made ?? { role: "action", ports: "any", branching: true };
   const name = quote(node.id);
   const seen = new Set<string>();
-  return Array.from(node.edges).flatMap(([link, spot]) => {
-    const port = role === "action" ? link.port : "";
+  return Array.from(node.edges).flatMap(([edge, location]) => {
+    const port = role === "action" ? edge.port : "";
     const again = seen.has(port);
     seen.add(port);
-    if (role === "tool") return spot.error(`Node ${name} is only a tool, so no edge can leave it.`) ?? [];
+    if (role === "tool") return location.error(`Node ${name} is only a tool, so no edge can leave it.`) ?? [];
     if (role === "entry" && !isEntry)
-      return spot.error(`${name} is not the last entry marker, so no edge can leave it.`) ?? [];
+      return location.error(`${name} is not the last entry marker, so no edge can leave it.`) ?? [];
     if (role === "entry") {
-      return link === node.target ? link : (spot.warn(`Only the last edge from ${name} is followed.`) ?? []);
+      return edge === node.target ? edge : (location.warn(`Only the last edge from ${name} is followed.`) ?? []);
     }
     if (again && !branching)
-      spot.error(`A second edge leaves ${name}${port && ` by its port ${quote(port)}`}.`, "Flows do not fan out.");
-    if (role !== "action" || ports === "any" || ports.includes(port)) return link;
+      location.error(`A second edge leaves ${name}${port && ` by its port ${quote(port)}`}.`, "Flows do not fan out.");
+    if (role !== "action" || ports === "any" || ports.includes(port)) return edge;
     return (
-      spot
+      location
         .at("from", "port")
         .warn(`Node ${name} has no port ${quote(port)}, so this edge is never followed.`, suggest(port, ports)) ?? []
     );
   });
 }
 
-function checkArrival({ type, from, to, spot }: Edge, nodes: ReadonlyMap<string, Built>): void {
+function checkArrival({ type, from, to, location }: Edge, nodes: ReadonlyMap<string, Built>): void {
   const [source, target] = [nodes.get(from.nodeId), nodes.get(to.nodeId)];
   const name = quote(to.nodeId);
   if (type === "tool") {
     if (source?.made && source.type !== "Agent")
-      spot.at("from").error(`A tool edge must start at an Agent, not at a ${source.type}.`);
+      location.at("from").error(`A tool edge must start at an Agent, not at a ${source.type}.`);
     if (target?.made && !target.made.callable)
-      spot.at("to").error(`Node ${name} is a ${target.type}, which cannot be a tool.`);
+      location.at("to").error(`Node ${name} is a ${target.type}, which cannot be a tool.`);
   } else if (target?.node.wired.asTool || target?.made?.role === "tool") {
-    spot.at("to").error(`Node ${name} is a tool, so control cannot reach it.`);
+    location.at("to").error(`Node ${name} is a tool, so control cannot reach it.`);
   } else if (target?.made?.role === "trigger" || target?.made?.role === "entry") {
-    spot.at("to").error(`Node ${name} is a trigger, so no edge can lead into it.`);
+    location.at("to").error(`Node ${name} is a trigger, so no edge can lead into it.`);
   }
 }
 
 /** Builds the main graph or a function's body. Its expressions are left in `notes`, to be looked over. */
-export function buildGraph(root: Spot, build: Build, isFunction: boolean): { graph: Graph; notes: Notes } {
+export function buildGraph(root: Location, build: Build, isFunction: boolean): { graph: Graph; notes: Notes } {
   const variables = variablesOf(root.at("declaredVariables"));
   const listed = byId(root.at("nodes"), "node", shapes.nodeFrame);
   const edges = edgesOf(root.at("edges"), listed);
@@ -102,19 +104,19 @@ export function buildGraph(root: Spot, build: Build, isFunction: boolean): { gra
     around.get(edge.from.nodeId)?.out.push(edge);
     around.get(edge.to.nodeId)?.in.push(edge);
     if (edge.prompt && /^agent(Task|Delegate)$/.test(edge.type)) {
-      notes.expressions.push({ expression: edge.prompt, spot: edge.spot.at("prompt", "expression") });
-    } else if (edge.type === "agentTask") edge.spot.warn("This agentTask edge will fail: it has no prompt.");
+      notes.expressions.push({ expression: edge.prompt, location: edge.location.at("prompt", "expression") });
+    } else if (edge.type === "agentTask") edge.location.warn("This agentTask edge will fail: it has no prompt.");
   }
-  for (const [id, { spot, value }] of listed) {
+  for (const [id, { location, value }] of listed) {
     if (!value) continue;
-    if (nameProblem(id)) spot.at("id").error(`A node's id ${nameProblem(id)}.`);
+    if (nameProblem(id)) location.at("id").error(`A node's id ${nameProblem(id)}.`);
     const { out = [], in: arriving = [] } = around.get(id) ?? {};
-    const links = out
+    const outgoing = out
       .filter(({ type }) => type !== "tool")
-      .map(({ type, from, to, prompt, description, spot }) => {
-        return [{ type, port: from.port || "ctrl", to: to.nodeId, prompt, description }, spot] as const;
+      .map(({ type, from, to, prompt, description, location }) => {
+        return [{ type, port: from.port || "ctrl", to: to.nodeId, prompt, description }, location] as const;
       });
-    const node = new NodeBuilder(id, spot, build, notes, new Map(links), {
+    const node = new NodeBuilder(id, location, build, notes, new Map(outgoing), {
       asTool: arriving.some(({ type }) => type === "tool"),
       reached: arriving.length > 0,
       tools: [...new Set(out.filter(({ type }) => type === "tool").map(({ to }) => to.nodeId))],
@@ -128,8 +130,8 @@ export function buildGraph(root: Spot, build: Build, isFunction: boolean): { gra
   for (const [id, built] of nodes) {
     const { role, run = () => undefined, pure = false } = built.made ?? {};
     const fires = role === "trigger" || role === "timer";
-    if (fires && isFunction) built.node.spot.at("type").error(`A function cannot hold the trigger ${quote(id)}.`);
-    graph.nodes.set(id, { id, links: exitsOf(built, id === entry?.id), trigger: fires || id === entry?.id, pure, run });
+    if (fires && isFunction) built.node.location.at("type").error(`A function cannot hold the trigger ${quote(id)}.`);
+    graph.nodes.set(id, { id, edges: exitsOf(built, id === entry?.id), trigger: fires || id === entry?.id, pure, run });
   }
   if (isFunction && !entry?.target)
     root.at("nodes").error("A function needs an OnFunctionCall node with an edge from it.");

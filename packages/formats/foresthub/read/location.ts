@@ -18,7 +18,7 @@ function withoutNulls(value: unknown): unknown {
 }
 
 /** A place in a document, at which problems are reported. */
-export class Spot {
+export class Location {
   constructor(
     readonly document: Document,
     readonly problems: Problems,
@@ -29,8 +29,8 @@ export class Spot {
     return valueAt(this.document.value, this.path) ?? undefined;
   }
 
-  at(...path: Path): Spot {
-    return new Spot(this.document, this.problems, [...this.path, ...path]);
+  at(...path: Path): Location {
+    return new Location(this.document, this.problems, [...this.path, ...path]);
   }
 
   error(message: string, suggestion?: string): undefined {
@@ -51,14 +51,14 @@ export class Spot {
   }
 
   /** The items of the list here. An absent list is empty. */
-  items(): Spot[] {
+  items(): Location[] {
     const { value = [] } = this;
     if (Array.isArray(value)) return value.map((_, index) => this.at(index));
     return this.error(`"${this.path.at(-1)}" must be a list.`) ?? [];
   }
 
   /** The entries of the map here. An absent map is empty. */
-  entries(what: string): [string, Spot][] {
+  entries(what: string): [string, Location][] {
     const { value = {} } = this;
     if (isMapping(value)) return Object.keys(value).flatMap((key) => (key === "$schema" ? [] : [[key, this.at(key)]]));
     return this.error(`This must be ${what}.`) ?? [];
@@ -66,13 +66,13 @@ export class Spot {
 }
 
 /** The sound items of a list, by their ids, which must differ. An unsound one is there too, with nothing for its value. */
-export function byId<T>(list: Spot, what: string, schema: z.ZodType<T>, idAt: Path = ["id"]) {
-  const found = new Map<string, { spot: Spot; value: T | undefined }>();
-  for (const spot of list.items()) {
-    const [value, id] = [spot.parse(schema), spot.at(...idAt).value];
+export function byId<T>(list: Location, what: string, schema: z.ZodType<T>, idAt: Path = ["id"]) {
+  const found = new Map<string, { location: Location; value: T | undefined }>();
+  for (const location of list.items()) {
+    const [value, id] = [location.parse(schema), location.at(...idAt).value];
     if (typeof id !== "string") continue;
-    if (found.has(id)) spot.at(...idAt).error(`Another ${what} has the id ${JSON.stringify(id)}.`);
-    else found.set(id, { spot, value });
+    if (found.has(id)) location.at(...idAt).error(`Another ${what} has the id ${JSON.stringify(id)}.`);
+    else found.set(id, { location, value });
   }
   return found;
 }

@@ -5,7 +5,7 @@ import { brokerProblems } from "#actors/mqtt";
 import { quote, suggest } from "#core";
 import { isMapping } from "#formats/common";
 import * as shapes from "./shapes/deployment.ts";
-import type { Spot } from "./location.ts";
+import type { Location } from "./location.ts";
 
 type Llm = ProviderBinding | (Extract<ModelBinding, { via: "selfhosted" }> & { model: string });
 
@@ -19,24 +19,26 @@ export class Catalog {
   readonly manifest: DeviceManifest = {};
   readonly #secrets = new Map<string, string>();
 
-  constructor(resources: Spot | undefined, secrets: Spot | undefined) {
-    for (const [ref, spot] of secrets?.entries("a map from refs to secrets") ?? []) {
-      if (typeof spot.value === "string") this.#secrets.set(ref, spot.value);
-      else spot.error(`The secret of ${quote(ref)} must be text.`);
+  constructor(resources: Location | undefined, secrets: Location | undefined) {
+    for (const [ref, location] of secrets?.entries("a map from refs to secrets") ?? []) {
+      if (typeof location.value === "string") this.#secrets.set(ref, location.value);
+      else location.error(`The secret of ${quote(ref)} must be text.`);
     }
-    for (const [key, spot] of resources?.entries("a map of resources") ?? []) {
-      const { value: type } = spot.at("type");
-      if (type === "mqtt") this.#addBroker(key, spot);
-      else if (type === "selfhosted") this.#addLlm(key, spot.parse(shapes.selfHosted));
+    for (const [key, location] of resources?.entries("a map of resources") ?? []) {
+      const { value: type } = location.at("type");
+      if (type === "mqtt") this.#addBroker(key, location);
+      else if (type === "selfhosted") this.#addLlm(key, location.parse(shapes.selfHosted));
       else if (typeof type === "string")
-        spot.at("type").warn(`${quote(key)} is skipped: its type is unknown.`, suggest(type, ["mqtt", "selfhosted"]));
-      else if (GROUPS.includes(key)) this.#addGroup(key, spot);
-      else spot.warn(`${quote(key)} is skipped: it has no type, and is no known group.`, suggest(key, GROUPS));
+        location
+          .at("type")
+          .warn(`${quote(key)} is skipped: its type is unknown.`, suggest(type, ["mqtt", "selfhosted"]));
+      else if (GROUPS.includes(key)) this.#addGroup(key, location);
+      else location.warn(`${quote(key)} is skipped: it has no type, and is no known group.`, suggest(key, GROUPS));
     }
   }
 
-  #addGroup(group: string, spot: Spot): void {
-    const entries = spot.entries("a map from refs to their settings");
+  #addGroup(group: string, location: Location): void {
+    const entries = location.entries("a map from refs to their settings");
     for (const [ref, entry] of entries) {
       if (group === "mqttBrokers") this.#addBroker(ref, entry);
       else if (group === "llmProviders") this.#addLlm(ref, entry.parse(shapes.llmProvider));
@@ -46,26 +48,26 @@ export class Catalog {
       }
     }
     if (!DEVICE_GROUPS.includes(group as never)) return;
-    const withPassword = ([ref, { value }]: [string, Spot]): [string, unknown] => {
+    const withPassword = ([ref, { value }]: [string, Location]): [string, unknown] => {
       const password = group === "cameras" && this.#secrets.get(ref);
       return [ref, password && isMapping(value) ? { ...value, password } : value];
     };
     const devices = { [group]: Object.fromEntries(entries.map(withPassword)) };
     for (const { path, message, warning } of manifestProblems(devices)) {
-      spot.at(...path.slice(1))[warning ? "warn" : "errorInManifest"](message);
+      location.at(...path.slice(1))[warning ? "warn" : "errorInManifest"](message);
     }
     Object.assign(this.manifest, devices);
   }
 
-  #addBroker(ref: string, spot: Spot): void {
-    const found = spot.parse(shapes.broker);
+  #addBroker(ref: string, location: Location): void {
+    const found = location.parse(shapes.broker);
     this.brokers.set(ref, undefined);
     if (!found) return;
     const { brokerUrl, password, ...rest } = found;
     // An address with no scheme is plain TCP.
     const url = brokerUrl.includes("://") ? brokerUrl : `tcp://${brokerUrl}`;
     const broker = { ...rest, url, password: this.#secrets.get(ref) ?? password };
-    for (const problem of brokerProblems(broker)) spot.error(`The broker ${quote(ref)}: ${problem}.`);
+    for (const problem of brokerProblems(broker)) location.error(`The broker ${quote(ref)}: ${problem}.`);
     this.brokers.set(ref, { ref, broker, channels: [], publishes: false });
   }
 

@@ -12,7 +12,7 @@ export interface Program {
   name: string;
   main: Graph;
   functions: Map<string, EdgeFunction>;
-  /** Whether it ends after its first flow, since nothing could start another. */
+  /** Whether it ends after its first pass, since nothing could start another. */
   finite: boolean;
   timers: Timer[];
   thresholds: Threshold[];
@@ -30,7 +30,7 @@ export interface Variable {
 
 export interface Graph {
   /** Those that control can reach, and the triggers. */
-  nodes: Map<string, FlowNode>;
+  nodes: Map<string, ForestHubNode>;
   /** The node that marks where it begins. */
   entry: string | undefined;
   variables: (Variable & { initial: Value })[];
@@ -55,7 +55,7 @@ export interface FunctionCall {
 }
 
 /** An edge, as its source sees it. */
-export interface Link {
+export interface OutgoingEdge {
   port: string;
   to: string;
   type: string;
@@ -63,12 +63,12 @@ export interface Link {
   description?: string;
 }
 
-/** The edge to follow; a delay to start; or nothing, which ends the flow. */
-export type Exit = Link | { arm: string } | undefined;
+/** The edge to follow; a delay to start; or nothing, which ends the pass. */
+export type Exit = OutgoingEdge | { arm: string } | undefined;
 
-export interface FlowNode {
+export interface ForestHubNode {
   id: string;
-  links: Link[];
+  edges: OutgoingEdge[];
   trigger: boolean;
   /** It has no outside effect. */
   pure: boolean;
@@ -77,7 +77,7 @@ export interface FlowNode {
 }
 
 export interface Part {
-  /** Before any flow runs. It may fail the start. */
+  /** Before any pass runs. It may fail the start. */
   setup?(session: Session): unknown;
   /** Feeds the inbox until the session closes. */
   listen?(session: Session): unknown;

@@ -49,7 +49,7 @@ function providerSettings(provider: RunTeamOptions["provider"]): OpenOptions {
   return provider ? { provider: GIVEN_PROVIDER, providers: { [GIVEN_PROVIDER]: provider } } : {};
 }
 
-async function attend(run: Run, { onEvent, signal }: RunTeamOptions): Promise<void> {
+async function forwardEvents(run: Run, { onEvent, signal }: RunTeamOptions): Promise<void> {
   // A run that has just ended cannot be cancelled, and need not be.
   const cancel = () => run.cancel().catch(() => undefined);
   const onAbort = () => void cancel();
@@ -99,7 +99,7 @@ export async function runTeam(source: TeamSource, options: RunTeamOptions = {}):
     });
     workOnlyFor(troupe, run.id);
     if (settings.nats !== undefined && !signal?.aborted) await troupe.host(workflow);
-    await attend(run, { onEvent, signal });
+    await forwardEvents(run, { onEvent, signal });
     const [result, steps] = [await run.result(), plan.steps.map(({ name }) => name)];
     for (const event of unsentEvents(result)) await onEvent?.(event);
     return toTeamRun(result, { document, steps, input: "value" in resolved ? resolved.value : {} });

@@ -5,18 +5,18 @@ import type { Catalog } from "./catalog.ts";
 import { checkDistinct } from "./names.ts";
 import { type AgentSource, PROMPT_FILES, promptFileKey, promptSourceOf } from "./prompts.ts";
 import type { HttpToolSpec } from "./shapes.ts";
-import type { Site } from "./location.ts";
+import type { Location } from "./location.ts";
 import { checkedSchema, fieldOf, isWebAddress } from "./values.ts";
 
 const DEFAULT_MAX_TOKENS = 8000;
 const DEFAULT_TIMEOUT_SECONDS = 120;
 
 /** The items of a list under both its spellings, each with its place. */
-const placed = <T>(...lists: [readonly T[], Site][]) =>
-  lists.flatMap(([items, site]) => items.map((item, index) => ({ item, site: site.at(index) })));
+const placed = <T>(...lists: [readonly T[], Location][]) =>
+  lists.flatMap(([items, location]) => items.map((item, index) => ({ item, location: location.at(index) })));
 
 function promptOf(catalog: Catalog, agent: AgentSource): string | SecretRef {
-  const { inline, configMapKeyRef, secretKeyRef, fileRef, site: at } = promptSourceOf(agent);
+  const { inline, configMapKeyRef, secretKeyRef, fileRef, location: at } = promptSourceOf(agent);
   const consequence = inline ? "the inline prompt is used" : "this agent has no prompt of its own";
 
   if (secretKeyRef) {
@@ -37,12 +37,12 @@ function promptOf(catalog: Catalog, agent: AgentSource): string | SecretRef {
   return fileRef ? (catalog.configMap(PROMPT_FILES)?.[promptFileKey(agent)] ?? "") : inline;
 }
 
-function settingsOf(catalog: Catalog, { spec, site, namespace }: AgentSource) {
+function settingsOf(catalog: Catalog, { spec, location, namespace }: AgentSource) {
   const fragments = new Map<string, { text: string; position?: string | undefined }>();
   let temperature: number | undefined;
-  for (const { item, site: at } of placed(
-    [spec.settingsRefs, site.at("settingsRefs")],
-    [spec.settings, site.at("settings")],
+  for (const { item, location: at } of placed(
+    [spec.settingsRefs, location.at("settingsRefs")],
+    [spec.settings, location.at("settings")],
   )) {
     const settings = catalog.need("Settings", item, namespace, at)?.spec;
     const { persona, outputRules } = settings?.promptFragments ?? {};
@@ -56,19 +56,19 @@ function settingsOf(catalog: Catalog, { spec, site, namespace }: AgentSource) {
   return { before: textsAt("prepend"), after: textsAt("append"), temperature };
 }
 
-function serversOf(catalog: Catalog, { spec, site }: AgentSource) {
+function serversOf(catalog: Catalog, { spec, location }: AgentSource) {
   const later = Array.isArray(spec.tools) ? [] : (spec.tools?.mcp ?? []);
-  const all = placed([spec.mcpServers, site.at("mcpServers")], [later, site.at("tools", "mcp")]);
+  const all = placed([spec.mcpServers, location.at("mcpServers")], [later, location.at("tools", "mcp")]);
   checkDistinct(
     all.map(({ item }) => item.name),
-    (index) => all[index]?.site.at("name") ?? site,
+    (index) => all[index]?.location.at("name") ?? location,
     "an MCP server",
   );
   const guidance = all.flatMap(({ item }) => {
     const text = (item.guidance ?? item.instructions)?.trimEnd();
     return text ? [`### ${item.name}\n${text}`] : [];
   });
-  const servers = all.flatMap(({ item: { name, url, auth }, site: at }) => {
+  const servers = all.flatMap(({ item: { name, url, auth }, location: at }) => {
     if (!isWebAddress(url))
       return at.at("url").warn(`This is no http or https URL, so the server ${quote(name)} is left out.`) ?? [];
     const wanted = auth?.type === "none" ? undefined : auth?.tokenSecretRef;
@@ -81,31 +81,31 @@ function serversOf(catalog: Catalog, { spec, site }: AgentSource) {
 
 function httpToolOf(
   { name, description, url, method = "POST", inputSchema }: HttpToolSpec,
-  site: Site,
+  location: Location,
 ): HttpToolPlan[] {
   if (!url.includes("{{") && !isWebAddress(url))
-    site.at("url").warn(`This is no http or https URL, so calls of ${quote(name)} will fail.`);
-  const field = fieldOf(url, site.at("url"), {
+    location.at("url").warn(`This is no http or https URL, so calls of ${quote(name)} will fail.`);
+  const field = fieldOf(url, location.at("url"), {
     label: `"url" of the tool ${quote(name)}`,
     roots: ["input", "pipeline"],
   });
-  const input = checkedSchema(inputSchema, site.at("inputSchema"));
+  const input = checkedSchema(inputSchema, location.at("inputSchema"));
   return field ? [{ name, description, url: field, method, input }] : [];
 }
 
-function httpToolsOf({ spec: { tools }, site }: AgentSource): HttpToolPlan[] {
+function httpToolsOf({ spec: { tools }, location }: AgentSource): HttpToolPlan[] {
   const all = placed(
-    Array.isArray(tools) ? [tools, site.at("tools")] : [tools?.webhooks ?? [], site.at("tools", "webhooks")],
+    Array.isArray(tools) ? [tools, location.at("tools")] : [tools?.webhooks ?? [], location.at("tools", "webhooks")],
   );
   checkDistinct(
     all.map(({ item }) => toolName(item.name)),
-    (index) => all[index]?.site.at("name") ?? site,
+    (index) => all[index]?.location.at("name") ?? location,
     "a tool",
   );
-  return all.flatMap(({ item, site: at }) => httpToolOf(item, at));
+  return all.flatMap(({ item, location: at }) => httpToolOf(item, at));
 }
 
-function environmentOf(catalog: Catalog, { spec, site }: AgentSource): AgentPlan["environment"] {
+function environmentOf(catalog: Catalog, { spec, location }: AgentSource): AgentPlan["environment"] {
   return spec.envFrom.flatMap(({ secretRef, configMapRef }, index) => {
     const name = secretRef ?? configMapRef;
     if (name === undefined) return [];
@@ -113,7 +113,7 @@ function environmentOf(catalog: Catalog, { spec, site }: AgentSource): AgentPlan
     if (found) return [found];
     const kind = secretRef ? "Secret" : "ConfigMap";
     if (catalog.isFirstMention(`${kind}/${name}`)) {
-      site
+      location
         .at("envFrom", index)
         .warn(`There is no ${kind} ${quote(name)}, so only the process's own variables are used.`);
     }

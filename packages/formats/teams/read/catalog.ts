@@ -6,7 +6,7 @@ import { textIn } from "#io";
 import { eventSpec, notifySpec } from "./event-shapes.ts";
 import { ignored, metadata, texts } from "./fields.ts";
 import { agentSpec, registrySpec, settingsSpec, teamSpec } from "./shapes.ts";
-import { Site } from "./location.ts";
+import { Location } from "./location.ts";
 
 const SPECS = {
   Team: teamSpec,
@@ -54,7 +54,7 @@ export interface Resource<Of extends Kind> {
   namespace: string | undefined;
   spec: Specs[Of];
   /** Where `spec` stands. */
-  site: Site;
+  location: Location;
 }
 
 /** All the documents of a run's files, by kind and name. */
@@ -74,33 +74,33 @@ export class Catalog {
   constructor(private readonly source: Source) {
     this.#isWhole = !source.problems.failed;
     this.secrets = new Secrets(this.#secrets);
-    for (const document of source.documents) this.#read(new Site(source, document));
+    for (const document of source.documents) this.#read(new Location(source, document));
   }
 
-  #read(site: Site): void {
-    const { value } = site.document;
+  #read(location: Location): void {
+    const { value } = location.document;
     const kind = isMapping(value) ? value.kind : undefined;
     const key = isMapping(value) ? Object.keys(value).find((each) => each.toLowerCase() === "kind") : undefined;
     if (key !== undefined && kind === undefined)
-      return site
+      return location
         .at(key)
         .error(`The key ${quote(key)} is in the wrong case.`, { key: true, suggestion: 'Write "kind".' });
-    if (typeof kind !== "string") return site.warn('This document has no "kind", and is ignored.');
-    if (kind === "Secret" || kind === "ConfigMap") return this.#readData(site, kind);
+    if (typeof kind !== "string") return location.warn('This document has no "kind", and is ignored.');
+    if (kind === "Secret" || kind === "ConfigMap") return this.#readData(location, kind);
     const known = RESOURCES.find(({ spellings }) => spellings.includes(kind));
     if (!known) {
       const meant = READ_KINDS.find((each) => each.toLowerCase() === kind.toLowerCase());
       if (meant)
-        return site
+        return location
           .at("kind")
           .error(`The kind ${quote(kind)} is in the wrong case.`, { suggestion: `Write ${quote(meant)}.` });
       const near = IGNORED_KINDS.test(kind) ? undefined : nearest(kind.normalize("NFKC"), READ_KINDS);
       if (near)
-        site.at("kind").warn(`The kind ${quote(kind)} is ignored.`, { suggestion: `Did you mean ${quote(near)}?` });
+        location.at("kind").warn(`The kind ${quote(kind)} is ignored.`, { suggestion: `Did you mean ${quote(near)}?` });
       return;
     }
 
-    const parsed = parseShape(known.schema, site.document, this.source.problems);
+    const parsed = parseShape(known.schema, location.document, this.source.problems);
     if (!parsed)
       return void this.#faulty.add(
         `${known.kind}/${metadata.safeParse((value as { metadata?: unknown }).metadata).data?.name}`,
@@ -108,21 +108,24 @@ export class Catalog {
     const { name, namespace } = parsed.metadata;
     const others = this.all(known.kind).filter((each) => each.name !== name || each.namespace !== namespace);
     if (others.length < this.all(known.kind).length)
-      site.at("metadata", "name").warn(`This replaces an earlier ${kind} of the same name.`);
-    this.#resources.set(known.kind, [...others, { kind, name, namespace, spec: parsed.spec, site: site.at("spec") }]);
+      location.at("metadata", "name").warn(`This replaces an earlier ${kind} of the same name.`);
+    this.#resources.set(known.kind, [
+      ...others,
+      { kind, name, namespace, spec: parsed.spec, location: location.at("spec") },
+    ]);
     this.storable.push(value);
   }
 
-  #readData(site: Site, kind: "Secret" | "ConfigMap"): void {
-    const { data, stringData, metadata: head } = DATA.safeParse(site.document.value).data ?? {};
+  #readData(location: Location, kind: "Secret" | "ConfigMap"): void {
+    const { data, stringData, metadata: head } = DATA.safeParse(location.document.value).data ?? {};
     // The usual report would quote the value.
-    if (!head) return site.error(`This ${kind} needs metadata.name, and its data must be a mapping of texts.`);
+    if (!head) return location.error(`This ${kind} needs metadata.name, and its data must be a mapping of texts.`);
     if (kind === "ConfigMap") return this.addConfigMap(head.name, { ...data, ...stringData });
     const decoded = Object.entries(data ?? {}).map(([key, text]) => {
       const plain = /^[\w+/\s-]*={0,2}\s*$/.test(text) ? textIn(Buffer.from(text, "base64")) : undefined;
       // Published files hold placeholders here, so this is a fault only once the value is needed.
       if (plain === undefined)
-        site.at("data", key).warn(`${quote(key)} is not base64 of text, so it has no value.`, {
+        location.at("data", key).warn(`${quote(key)} is not base64 of text, so it has no value.`, {
           suggestion: 'Put plain text under "stringData".',
         });
       return [key, plain] as const;
@@ -147,12 +150,17 @@ export class Catalog {
     return named.find((each) => each.namespace === namespace) ?? named.at(-1);
   }
 
-  /** Like `find`, but reports at `site` that there is none. */
-  need<Of extends Kind>(kind: Of, name: string, namespace: string | undefined, site: Site): Resource<Of> | undefined {
+  /** Like `find`, but reports at `location` that there is none. */
+  need<Of extends Kind>(
+    kind: Of,
+    name: string,
+    namespace: string | undefined,
+    location: Location,
+  ): Resource<Of> | undefined {
     const found = this.find(kind, name, namespace);
     if (found || !this.#isWhole || this.#faulty.has(`${kind}/${name}`)) return found;
     const known = this.all(kind).map((each) => each.name);
-    return site.error(`There is no Ark${kind} ${quote(name)}.`, {
+    return location.error(`There is no Ark${kind} ${quote(name)}.`, {
       suggestion: suggest(name, known) ?? "Name its file too.",
     });
   }
@@ -176,13 +184,13 @@ export class Catalog {
   }
 
   /** Warns of a Secret that the files lack, and of what follows from that. */
-  secret(wanted: SecretRef, site: Site, consequence: string): SecretRef {
+  secret(wanted: SecretRef, location: Location, consequence: string): SecretRef {
     const variable = variableFor(wanted);
     if (!this.secrets.declares(wanted) && !process.env[variable]) {
       const lack = this.hasSecret(wanted.name)
         ? `The Secret ${quote(wanted.name)} has no key ${quote(wanted.key)}`
         : `There is no Secret ${quote(wanted.name)}`;
-      site.warn(`${lack}, so ${consequence}.`, { suggestion: `Name its file too, or set ${variable}.` });
+      location.warn(`${lack}, so ${consequence}.`, { suggestion: `Name its file too, or set ${variable}.` });
     }
     return wanted;
   }

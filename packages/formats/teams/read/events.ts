@@ -18,11 +18,11 @@ const checkPart: PathCheck = ([, part], report) => {
 
 function targetsOf(
   catalog: Catalog,
-  { name, namespace, spec, site }: Resource<"Event">,
+  { name, namespace, spec, location }: Resource<"Event">,
   plans: Map<Resource<"Team">, TeamPlan>,
 ): Target[] {
   return spec.targets.flatMap(({ team: teamName, input: written }, index) => {
-    const at = site.at("targets", index);
+    const at = location.at("targets", index);
     const found = catalog.need("Team", teamName, namespace, at.at("team"));
     const input = fieldsOf(written, at.at("input"), (key) => ({
       label: `"input.${key}" of the event ${quote(name)}`,
@@ -42,11 +42,11 @@ function targetsOf(
 
 function sourceOf(
   catalog: Catalog,
-  { namespace, spec, site }: Resource<"Event">,
+  { namespace, spec, location }: Resource<"Event">,
   target: Target,
   targets: number,
 ): Trigger<Input> | undefined {
-  const [{ type, cron, teamOutput }, at] = [spec.source, site.at("source")];
+  const [{ type, cron, teamOutput }, at] = [spec.source, location.at("source")];
   if (type === "webhook")
     return webhookTrigger(target, {
       namespace: namespace ?? "default",

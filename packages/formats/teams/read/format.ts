@@ -7,7 +7,7 @@ import { Catalog, documentSchema, type Resource } from "./catalog.ts";
 import { planTriggers } from "./events.ts";
 import { planNotify } from "./notify.ts";
 import { readPromptFiles } from "./prompts.ts";
-import { Site } from "./location.ts";
+import { Location } from "./location.ts";
 import { planTeam } from "./teams.ts";
 
 interface TeamOptions {
@@ -24,7 +24,7 @@ export const sourceOfTeam = ({ members }: Workflow): { plan: TeamPlan; document:
 function pick(catalog: Catalog, source: Source<TeamOptions>): Resource<"Team">[] {
   const [teams, { team: wanted }] = [catalog.all("Team"), source.options];
   const names = teams.map(({ name }) => name);
-  const top = new Site(source, source.documents[0]);
+  const top = new Location(source, source.documents[0]);
   const [first, second] = teams;
   if (wanted !== undefined) {
     const found = teams.findLast(({ name }) => name === wanted);
@@ -40,7 +40,7 @@ function pick(catalog: Catalog, source: Source<TeamOptions>): Resource<"Team">[]
     });
   }
   if (source.purpose !== "run") return teams;
-  second?.site.warn(`There are ${teams.length} teams, and the first is run.`, {
+  second?.location.warn(`There are ${teams.length} teams, and the first is run.`, {
     suggestion: `Pick one with --team: ${names.join(", ")}.`,
   });
   return teams.slice(0, 1);
@@ -64,12 +64,12 @@ export const teamFormat: Format<TeamOptions> = {
     }
     source.problems.check();
 
-    return [...plans].map(([{ name, site }, plan]) => {
+    return [...plans].map(([{ name, location }, plan]) => {
       const builder = teamWorkflow(plan);
       for (const { team, source: trigger, overflow } of triggers)
         if (team === plan) builder.trigger(trigger, { overflow });
       const workflow = builder.build();
-      sources.set(workflow.members, { plan, document: site.document.value });
+      sources.set(workflow.members, { plan, document: location.document.value });
       // Triggers are no part of what a run does.
       const documents = catalog.storable.filter((value) => !String(valueAt(value, ["kind"])).endsWith("Event"));
       return { workflow, options: { team: name, ...(waitsForReads(plan) && { ordersReads: true }) }, documents };

@@ -2,15 +2,15 @@ import { asText } from "#actors/common";
 import { type Document, keepSpelling, type Path, type Remark, type Source, valueAt } from "#formats/common";
 
 /** A place in a document, at which faults can be reported. */
-export class Site {
+export class Location {
   constructor(
     readonly source: Source,
     readonly document: Document,
     private readonly path: Path = [],
   ) {}
 
-  at(...more: Path): Site {
-    return new Site(this.source, this.document, [...this.path, ...more]);
+  at(...more: Path): Location {
+    return new Location(this.source, this.document, [...this.path, ...more]);
   }
 
   /** Gives `undefined`, for a caller that then has nothing to give. */

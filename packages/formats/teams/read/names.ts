@@ -1,16 +1,16 @@
 import { quote } from "#core";
-import type { Site } from "./location.ts";
+import type { Location } from "./location.ts";
 
 /** Reports each item whose name an earlier one has. */
 export function checkDistinct(
   names: string[],
-  siteOf: (index: number) => Site,
+  locationOf: (index: number) => Location,
   what: string,
   suggestion?: string,
 ): void {
   const seen = new Set<string>();
   for (const [index, name] of names.entries()) {
-    if (seen.has(name)) siteOf(index).error(`There is already ${what} ${quote(name)}.`, { suggestion });
+    if (seen.has(name)) locationOf(index).error(`There is already ${what} ${quote(name)}.`, { suggestion });
     seen.add(name);
   }
 }

@@ -2,22 +2,22 @@ import type { Channel, Field, NoticeType, NotifyPlan } from "../run/index.ts";
 import { quote, suggest } from "#core";
 import type { Catalog, Resource } from "./catalog.ts";
 import type { ChannelSpec } from "./event-shapes.ts";
-import type { Site } from "./location.ts";
+import type { Location } from "./location.ts";
 import { fieldOf, isWebAddress } from "./values.ts";
 
 const TYPES: string[] = ["TeamSucceeded", "TeamFailed", "TeamTimedOut", "BudgetExceeded"] satisfies NoticeType[];
 const DEFAULT_WINDOW_SECONDS = 300;
 const NOT_SENT = "no notification is sent";
 
-function templateOf(source: string | undefined, site: Site): Field | undefined {
+function templateOf(source: string | undefined, location: Location): Field | undefined {
   return source
-    ? fieldOf(source, site, { label: "of this notification", roots: ["event", "team", "run", "agent"] })
+    ? fieldOf(source, location, { label: "of this notification", roots: ["event", "team", "run", "agent"] })
     : undefined;
 }
 
-function channelOf(catalog: Catalog, spec: ChannelSpec, site: Site): Channel[] {
+function channelOf(catalog: Catalog, spec: ChannelSpec, location: Location): Channel[] {
   const { type } = spec;
-  const [address, at] = spec[type] ? [spec[type], site.at(type)] : [spec, site];
+  const [address, at] = spec[type] ? [spec[type], location.at(type)] : [spec, location];
   const literal = address.url ?? address.webhookUrl ?? address.webhookURL;
   const key = (["webhookUrlSecretRef", "webhookURLFrom", "webhookUrlFrom", "urlFrom", "urlSecretRef"] as const).find(
     (each) => address[each],
@@ -30,18 +30,24 @@ function channelOf(catalog: Catalog, spec: ChannelSpec, site: Site): Channel[] {
     valueFrom ? catalog.secret(valueFrom, at.at("headers", index, "valueFrom"), NOT_SENT) : value,
   ]);
   return [
-    { type, url, method: address.method ?? "POST", headers, template: templateOf(spec.template, site.at("template")) },
+    {
+      type,
+      url,
+      method: address.method ?? "POST",
+      headers,
+      template: templateOf(spec.template, location.at("template")),
+    },
   ];
 }
 
 /** Reads both forms: `channel` with `events`, and `channels` with `on`. */
-export function planNotify(catalog: Catalog, { spec, site }: Resource<"Notify">): NotifyPlan {
+export function planNotify(catalog: Catalog, { spec, location }: Resource<"Notify">): NotifyPlan {
   const listed = [
-    ...spec.on.map((type, index) => ({ type, at: site.at("on", index), template: undefined })),
+    ...spec.on.map((type, index) => ({ type, at: location.at("on", index), template: undefined })),
     ...spec.events.map(({ type, template }, index) => ({
       type,
-      at: site.at("events", index, "type"),
-      template: templateOf(template, site.at("events", index, "template")),
+      at: location.at("events", index, "type"),
+      template: templateOf(template, location.at("events", index, "template")),
     })),
   ];
   for (const { type, at } of listed) {
@@ -49,8 +55,8 @@ export function planNotify(catalog: Catalog, { spec, site }: Resource<"Notify">)
   }
   return {
     channels: [
-      ...(spec.channel ? channelOf(catalog, spec.channel, site.at("channel")) : []),
-      ...spec.channels.flatMap((channel, index) => channelOf(catalog, channel, site.at("channels", index))),
+      ...(spec.channel ? channelOf(catalog, spec.channel, location.at("channel")) : []),
+      ...spec.channels.flatMap((channel, index) => channelOf(catalog, channel, location.at("channels", index))),
     ],
     events: new Map(
       listed.length > 0 ? listed.map(({ type, template }) => [type, template]) : TYPES.map((type) => [type, undefined]),

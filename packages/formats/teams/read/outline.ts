@@ -1,7 +1,7 @@
 import { quote, suggest } from "#core";
 import { checkDistinct, cycleIn } from "./names.ts";
 import type { StepSpec } from "./shapes.ts";
-import type { Site } from "./location.ts";
+import type { Location } from "./location.ts";
 import { type PathCheck, type TemplateUse } from "./values.ts";
 
 const PARTS = ["output", "data", "status", "rawOutput", "artifacts"];
@@ -27,12 +27,12 @@ export class Outline {
   }
 
   /** A step is named by its role, unless it has a name of its own. Then the role's still does, if it can mean no other. */
-  static of(steps: StepSpec[], site: Site): Outline {
+  static of(steps: StepSpec[], location: Location): Outline {
     const names = steps.map(
-      ({ name, role }, index) => name ?? role ?? site.at(index).error('This step needs a "role".') ?? `#${index}`,
+      ({ name, role }, index) => name ?? role ?? location.at(index).error('This step needs a "role".') ?? `#${index}`,
     );
     const twice = 'To use a role in two steps, give each a "name".';
-    checkDistinct(names, (index) => site.at(index, steps[index]?.name ? "name" : "role"), "a step", twice);
+    checkDistinct(names, (index) => location.at(index, steps[index]?.name ? "name" : "role"), "a step", twice);
     const outline = new Outline(
       steps.map(({ role, outputSchema, outputArtifacts }, index) => ({
         name: names[index] ?? "",
@@ -47,13 +47,13 @@ export class Outline {
     );
     for (const [index, entry] of outline.entries.entries()) {
       const found = steps[index]?.dependsOn.flatMap(
-        (name, position) => outline.need(name, site.at(index, "dependsOn", position))?.name ?? [],
+        (name, position) => outline.need(name, location.at(index, "dependsOn", position))?.name ?? [],
       );
       entry.dependsOn = [...new Set(found)];
     }
     const cycle = cycleIn(new Map(outline.entries.map(({ name, dependsOn }) => [name, dependsOn])));
     if (cycle)
-      site
+      location
         .at(names.indexOf(cycle[0] ?? ""), "dependsOn")
         .error(`These steps depend on each other in a cycle: ${cycle.join(" -> ")}.`);
     return outline;
@@ -63,10 +63,10 @@ export class Outline {
     return this.#byName.get(name);
   }
 
-  need(name: string, site: Site): Entry | undefined {
+  need(name: string, location: Location): Entry | undefined {
     return (
       this.find(name) ??
-      site.error(`There is no step ${quote(name)}.`, { suggestion: suggest(name, this.#byName.keys()) })
+      location.error(`There is no step ${quote(name)}.`, { suggestion: suggest(name, this.#byName.keys()) })
     );
   }
 

@@ -5,11 +5,11 @@ import type { Catalog, Resource } from "./catalog.ts";
 import { checkDistinct, cycleIn } from "./names.ts";
 import { inlineAgent } from "./prompts.ts";
 import type { RoleSpec } from "./shapes.ts";
-import type { Site } from "./location.ts";
+import type { Location } from "./location.ts";
 
 const DEFAULT_MAX_DEPTH = 3;
 
-export type PlanNested = (team: Resource<"Team">, site: Site) => TeamPlan | undefined;
+export type PlanNested = (team: Resource<"Team">, location: Location) => TeamPlan | undefined;
 
 /** Everyone whom one team can give work: its roles, and the agents that it names or finds in a registry. */
 export class Roster {
@@ -25,10 +25,10 @@ export class Roster {
   }
 
   addRoles(isDynamic: boolean, planNested: PlanNested): void {
-    const { spec, site } = this.team;
-    checkDistinct(this.#roles, (index) => site.at("roles", index, "name"), "a role");
+    const { spec, location } = this.team;
+    checkDistinct(this.#roles, (index) => location.at("roles", index, "name"), "a role");
     for (const [index, role] of spec.roles.entries()) {
-      const at = site.at("roles", index);
+      const at = location.at("roles", index);
       if (/^(step|team):/.test(role.name)) at.at("name").error('A role\'s name cannot start with "step:" or "team:".');
       for (const [position, name] of role.canDelegate.entries()) this.role(name, at.at("canDelegate", position));
       const member = this.#memberFor(role, at, planNested);
@@ -37,31 +37,31 @@ export class Roster {
       if (member) this.members.set(role.name, { ...member, ...powers, id: role.name });
     }
     const cycle = cycleIn(new Map(spec.roles.map(({ name, canDelegate }) => [name, canDelegate])));
-    const start = site.at("roles", this.#roles.indexOf(cycle?.[0] ?? ""), "canDelegate");
+    const start = location.at("roles", this.#roles.indexOf(cycle?.[0] ?? ""), "canDelegate");
     if (cycle) start.error(`These roles delegate in a cycle: ${cycle.join(" -> ")}.`);
   }
 
-  #memberFor(role: RoleSpec, site: Site, planNested: PlanNested): MemberPlan | undefined {
+  #memberFor(role: RoleSpec, location: Location, planNested: PlanNested): MemberPlan | undefined {
     const { catalog, team } = this;
     for (const key of ["swarmTeam", "arkTeam"] as const) {
       if (role[key] === undefined) continue;
-      const nested = catalog.need("Team", role[key], team.namespace, site.at(key));
-      const plan = nested && planNested(nested, site.at(key));
+      const nested = catalog.need("Team", role[key], team.namespace, location.at(key));
+      const plan = nested && planNested(nested, location.at(key));
       return plan && { kind: "team", id: role.name, name: plan.name, team: plan };
     }
     for (const key of ["arkAgent", "swarmAgent"] as const) {
       if (role[key] === undefined) continue;
-      const agent = catalog.need("Agent", role[key], team.namespace, site.at(key));
+      const agent = catalog.need("Agent", role[key], team.namespace, location.at(key));
       return agent && planAgent(catalog, agent);
     }
-    const inline = inlineAgent(team, role, site);
+    const inline = inlineAgent(team, role, location);
     return planAgent(catalog, catalog.find("Agent", inline.name, team.namespace) ?? inline);
   }
 
   /** Reports a name that is no role's. */
-  role(name: string, site: Site): MemberPlan | undefined {
+  role(name: string, location: Location): MemberPlan | undefined {
     if (!this.#roles.includes(name))
-      site.error(`There is no role ${quote(name)}.`, { suggestion: suggest(name, this.#roles) });
+      location.error(`There is no role ${quote(name)}.`, { suggestion: suggest(name, this.#roles) });
     return this.members.get(name);
   }
 
@@ -79,17 +79,17 @@ export class Roster {
   }
 
   /** An `ArkAgent` by its name; or else a role, by its own name or its agent's. */
-  agent(name: string | undefined, site: Site): AgentPlan | undefined {
+  agent(name: string | undefined, location: Location): AgentPlan | undefined {
     if (name === undefined) return undefined;
     const { catalog, team } = this;
     const role = [...this.members.values()].find((each) => each.name === name || each.id === name);
     if (role?.kind === "agent" && !catalog.find("Agent", name, team.namespace)) return role;
-    const found = catalog.need("Agent", name, team.namespace, site);
+    const found = catalog.need("Agent", name, team.namespace, location);
     return found && this.#admit(found);
   }
 
   /** What a registry offers that `wanted` takes. With no registry in the files, that is any agent of the team's namespace. */
-  registry(name: string | undefined, site: Site, wanted: (capability: Omit<Capability, "agent">) => boolean) {
+  registry(name: string | undefined, location: Location, wanted: (capability: Omit<Capability, "agent">) => boolean) {
     const { catalog, team } = this;
     const within = (namespace: string | undefined) => (each: { namespace: string | undefined }) =>
       namespace === undefined || (each.namespace ?? namespace) === namespace;
@@ -97,7 +97,12 @@ export class Roster {
     const registry =
       named === undefined
         ? catalog.all("Registry").find(within(team.namespace))
-        : catalog.need("Registry", named, team.namespace, name === undefined ? team.site.at("registryRef") : site);
+        : catalog.need(
+            "Registry",
+            named,
+            team.namespace,
+            name === undefined ? team.location.at("registryRef") : location,
+          );
     const { scope, policy } = registry?.spec ?? {};
     const others = policy?.allowCrossTeam ? [] : catalog.all("Team").filter((each) => each !== team);
     const foreign = new Set(

@@ -4,20 +4,22 @@ import type { Source } from "#formats/common";
 import type { Entry, Outline } from "./outline.ts";
 import type { Roster } from "./roster.ts";
 import type { ContextPolicySpec, StepSpec } from "./shapes.ts";
-import type { Site } from "./location.ts";
+import type { Location } from "./location.ts";
 import { checkedSchema, fieldOf, fieldsOf, patternOf, schemaOf } from "./values.ts";
 
 const DEFAULT_RETRIES = 2;
 
-export function policyOf(spec: ContextPolicySpec | undefined, site: Site): ContextPolicy | undefined {
+export function policyOf(spec: ContextPolicySpec | undefined, location: Location): ContextPolicy | undefined {
   if (!spec) return undefined;
   const { strategy = "full", extract, compress } = spec;
   if (strategy === "compress") return { strategy, ...compress };
   if (strategy !== "extract") return { strategy };
-  return extract?.path ? { strategy, path: extract.path } : site.error('The strategy "extract" needs extract.path.');
+  return extract?.path
+    ? { strategy, path: extract.path }
+    : location.error('The strategy "extract" needs extract.path.');
 }
 
-function validationOf({ validate }: StepSpec, site: Site): ValidationPlan | undefined {
+function validationOf({ validate }: StepSpec, location: Location): ValidationPlan | undefined {
   if (!validate) return undefined;
   const {
     rejectPatterns,
@@ -31,10 +33,10 @@ function validationOf({ validate }: StepSpec, site: Site): ValidationPlan | unde
   } = validate;
   return {
     rejectPatterns: rejectPatterns.flatMap(
-      (source, index) => patternOf(source, site.at("rejectPatterns", index)) ?? [],
+      (source, index) => patternOf(source, location.at("rejectPatterns", index)) ?? [],
     ),
-    contains: contains ? patternOf(contains, site.at("contains")) : undefined,
-    schema: checkedSchema(schema, site.at("schema")),
+    contains: contains ? patternOf(contains, location.at("contains")) : undefined,
+    schema: checkedSchema(schema, location.at("schema")),
     strict,
     semantic,
     semanticModel: semanticModel || undefined,
@@ -43,24 +45,29 @@ function validationOf({ validate }: StepSpec, site: Site): ValidationPlan | unde
 }
 
 /** It is only shown to the model, so one that is no JSON still does its work. */
-function outputSchemaOf({ outputSchema }: StepSpec, site: Site): StepPlan["outputSchema"] {
+function outputSchemaOf({ outputSchema }: StepSpec, location: Location): StepPlan["outputSchema"] {
   if (!outputSchema) return undefined;
   const json = schemaOf(outputSchema);
   return {
     text: typeof outputSchema === "string" ? outputSchema : JSON.stringify(outputSchema),
-    json: typeof json === "string" ? (site.warn(json) ?? { type: "object" }) : json,
+    json: typeof json === "string" ? (location.warn(json) ?? { type: "object" }) : json,
   };
 }
 
-function checkFileName(name: string, site: Site, key = false): void {
+function checkFileName(name: string, location: Location, key = false): void {
   const isInside =
     name.split(/[/\\]/).every((part) => !["", ".", ".."].includes(part)) && !/^[a-z]:|\p{Cc}/iu.test(name);
-  if (!isInside) site.error(`The artifact ${quote(name)} would lie outside its step's folder.`, { key });
+  if (!isInside) location.error(`The artifact ${quote(name)} would lie outside its step's folder.`, { key });
 }
 
-function inputArtifactsOf(step: StepSpec, reader: Entry, outline: Outline, site: Site): StepPlan["inputArtifacts"] {
+function inputArtifactsOf(
+  step: StepSpec,
+  reader: Entry,
+  outline: Outline,
+  location: Location,
+): StepPlan["inputArtifacts"] {
   return Object.entries(step.inputArtifacts).flatMap(([local, written]) => {
-    const at = site.at(local);
+    const at = location.at(local);
     checkFileName(local, at, true);
     // Either half may hold dots.
     const dots = [...written.matchAll(/\./g)].map(({ index }) => index);
@@ -79,14 +86,14 @@ function inputArtifactsOf(step: StepSpec, reader: Entry, outline: Outline, site:
   });
 }
 
-function memberOf(step: StepSpec, roster: Roster, site: Site): StepPlan["member"] | undefined {
+function memberOf(step: StepSpec, roster: Roster, location: Location): StepPlan["member"] | undefined {
   if (!step.registryLookup) {
     const key = step.swarmAgent === undefined ? "arkAgent" : "swarmAgent";
-    if (step[key] !== undefined) return roster.agent(step[key], site.at(key));
+    if (step[key] !== undefined) return roster.agent(step[key], location.at(key));
     const role = step.role ?? step.name;
-    return role === undefined ? undefined : roster.role(role, site.at(step.role === undefined ? "name" : "role"));
+    return role === undefined ? undefined : roster.role(role, location.at(step.role === undefined ? "name" : "role"));
   }
-  const at = site.at("registryLookup");
+  const at = location.at("registryLookup");
   const { capability, tags, strategy = "least-busy", registryRef, fallback } = step.registryLookup;
   const fits = (offer: { id: string; tags: string[] }) =>
     offer.id === capability && tags.every((tag) => offer.tags.includes(tag));
@@ -110,25 +117,25 @@ const ordersReads = ({ services, options }: Source) => !services || "ordersReads
 export function planStep(
   step: StepSpec,
   entry: Entry,
-  { outline, roster, site }: { outline: Outline; roster: Roster; site: Site },
+  { outline, roster, location }: { outline: Outline; roster: Roster; location: Location },
 ): StepPlan | undefined {
-  const member = memberOf(step, roster, site);
+  const member = memberOf(step, roster, location);
   const repeatsWhile =
-    step.loop && fieldOf(step.loop.condition, site.at("loop", "condition"), outline.use("loop.condition", entry));
+    step.loop && fieldOf(step.loop.condition, location.at("loop", "condition"), outline.use("loop.condition", entry));
   for (const [index, { name }] of step.outputArtifacts.entries())
-    checkFileName(name, site.at("outputArtifacts", index, "name"));
+    checkFileName(name, location.at("outputArtifacts", index, "name"));
   const plan = {
     name: entry.name,
     alias: entry.alias,
     dependsOn: entry.dependsOn,
-    inputs: fieldsOf(step.inputs, site.at("inputs"), (key) => outline.use(`inputs.${key}`, entry)),
-    condition: step.if ? fieldOf(step.if, site.at("if"), outline.use("if", entry)) : undefined,
+    inputs: fieldsOf(step.inputs, location.at("inputs"), (key) => outline.use(`inputs.${key}`, entry)),
+    condition: step.if ? fieldOf(step.if, location.at("if"), outline.use("if", entry)) : undefined,
     loop: repeatsWhile && { condition: repeatsWhile, maxRepeats: step.loop?.maxIterations || undefined },
-    outputSchema: outputSchemaOf(step, site.at("outputSchema")),
-    validation: validationOf(step, site.at("validate")),
+    outputSchema: outputSchemaOf(step, location.at("outputSchema")),
+    validation: validationOf(step, location.at("validate")),
     outputArtifacts: step.outputArtifacts,
-    inputArtifacts: inputArtifactsOf(step, entry, outline, site.at("inputArtifacts")),
-    policy: policyOf(step.contextPolicy, site.at("contextPolicy")),
+    inputArtifacts: inputArtifactsOf(step, entry, outline, location.at("inputArtifacts")),
+    policy: policyOf(step.contextPolicy, location.at("contextPolicy")),
   };
-  return member && { ...plan, member, reads: ordersReads(site.source) ? entry.reads : undefined };
+  return member && { ...plan, member, reads: ordersReads(location.source) ? entry.reads : undefined };
 }

@@ -20,11 +20,11 @@ interface Layout {
 const pipelineKey = ({ spec }: Team) => (spec.pipeline.length === 0 && spec.steps.length > 0 ? "steps" : "pipeline");
 
 function pipeline(team: Team, roster: Roster): Layout {
-  const [written, site] = [team.spec[pipelineKey(team)], team.site.at(pipelineKey(team))];
-  const outline = Outline.of(written, site);
+  const [written, location] = [team.spec[pipelineKey(team)], team.location.at(pipelineKey(team))];
+  const outline = Outline.of(written, location);
   const steps: StepPlan[] = [];
   for (const [index, entry] of outline.entries.entries()) {
-    const step = written[index] && planStep(written[index], entry, { outline, roster, site: site.at(index) });
+    const step = written[index] && planStep(written[index], entry, { outline, roster, location: location.at(index) });
     if (step) steps.push(step);
   }
   return { outline, steps };
@@ -39,19 +39,19 @@ function oneStep(name: string, member: StepPlan["member"] | undefined, inputs: "
   };
 }
 
-function dynamic({ spec, site, kind }: Team, roster: Roster): Layout {
-  if (spec.entry !== undefined) return oneStep(spec.entry, roster.role(spec.entry, site.at("entry")), "lines");
-  site.error(
+function dynamic({ spec, location, kind }: Team, roster: Roster): Layout {
+  if (spec.entry !== undefined) return oneStep(spec.entry, roster.role(spec.entry, location.at("entry")), "lines");
+  location.error(
     kind.endsWith("Flow") ? 'This flow needs "steps".' : 'This team needs a "pipeline", an "entry" role or "routing".',
   );
   return { outline: new Outline([]), steps: [] };
 }
 
-function routed({ spec, site }: Team, routing: NonNullable<Team["spec"]["routing"]>, roster: Roster): Layout {
+function routed({ spec, location }: Team, routing: NonNullable<Team["spec"]["routing"]>, roster: Roster): Layout {
   for (const key of ["roles", "pipeline"] as const) {
-    if (spec[key].length > 0) site.at(key).error(`A team with "routing" cannot have ${quote(key)}.`, { key: true });
+    if (spec[key].length > 0) location.at(key).error(`A team with "routing" cannot have ${quote(key)}.`, { key: true });
   }
-  const at = site.at("routing");
+  const at = location.at("routing");
   const { capabilities } = roster.registry(routing.registryRef, at.at("registryRef"), () => true);
   if (capabilities.length === 0 && routing.fallback === undefined)
     at.warn("No agent has a capability and there is no fallback, so every run will fail.");
@@ -65,17 +65,17 @@ function routed({ spec, site }: Team, routing: NonNullable<Team["spec"]["routing
   );
 }
 
-function artifactFolderOf({ spec: { artifactStore }, site }: Team): string | undefined {
+function artifactFolderOf({ spec: { artifactStore }, location }: Team): string | undefined {
   if (!artifactStore || artifactStore.type === "local") return artifactStore?.local?.path;
   const message = `Troupe has no client for ${artifactStore.type}, so artifacts go to the back end's object store.`;
-  return site
+  return location
     .at("artifactStore", "type")
     .warn(message, { suggestion: "To keep them elsewhere, give the node an artifactStore." });
 }
 
 /** Checks a team and all that it refers to. `within` lists the teams that it is nested in. */
 export function planTeam(catalog: Catalog, team: Team, within: Team[] = []): TeamPlan {
-  const { name, namespace, spec, site } = team;
+  const { name, namespace, spec, location } = team;
   const isDynamic = !spec.routing && spec[pipelineKey(team)].length === 0;
   const roster = new Roster(catalog, team);
   const trail = [...within, team];
@@ -92,14 +92,16 @@ export function planTeam(catalog: Catalog, team: Team, within: Team[] = []): Tea
 
   checkDistinct(
     spec.inputs.map((each) => each.name),
-    (index) => site.at("inputs", index, "name"),
+    (index) => location.at("inputs", index, "name"),
     "an input",
   );
   const notify =
-    spec.notifyRef === undefined ? undefined : catalog.need("Notify", spec.notifyRef, namespace, site.at("notifyRef"));
+    spec.notifyRef === undefined
+      ? undefined
+      : catalog.need("Notify", spec.notifyRef, namespace, location.at("notifyRef"));
   const daily = spec.limits?.maxDailyTokens ?? spec.limits?.dailyTokens;
   if (spec.budgetRef)
-    site
+    location
       .at("budgetRef")
       .warn("This budget is not kept.", { suggestion: "Use maxTokens, limits.maxDailyTokens or --max-cost." });
   return {
@@ -110,17 +112,17 @@ export function planTeam(catalog: Catalog, team: Team, within: Team[] = []): Tea
       name: each.name,
       description: each.description,
       required: each.required ?? false,
-      default: site.at("inputs", index, "default").text(),
-      place: () => site.at("inputs", index, "name").describe(),
+      default: location.at("inputs", index, "default").text(),
+      place: () => location.at("inputs", index, "name").describe(),
     })),
     baseInput: spec.input,
     steps,
     members: roster.members,
-    output: spec.output ? fieldOf(spec.output, site.at("output"), outline.use("output")) : answeredBy,
+    output: spec.output ? fieldOf(spec.output, location.at("output"), outline.use("output")) : answeredBy,
     timeoutMs: spec.timeoutSeconds && 1000 * spec.timeoutSeconds,
     maxTokens: spec.maxTokens,
     daily: daily === undefined ? undefined : { name, key: `team/${namespace ?? ""}/${name}`, tokens: daily },
-    defaultPolicy: policyOf(spec.defaultContextPolicy, site.at("defaultContextPolicy")),
+    defaultPolicy: policyOf(spec.defaultContextPolicy, location.at("defaultContextPolicy")),
     artifactFolder: artifactFolderOf(team),
     notify: notify && planNotify(catalog, notify),
     secrets: catalog.secrets,

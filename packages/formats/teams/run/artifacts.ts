@@ -28,7 +28,7 @@ const scratch = service({
 });
 
 /** Brings earlier steps' artifacts to a task, and takes its own to the store. */
-export class Workbench {
+export class ArtifactTransfer {
   /** What the model wrote through its tool. */
   readonly #written = new Map<string, string>();
 

@@ -3,7 +3,7 @@ import { type Context, isObject, quote } from "#core";
 import { type ModelUsage, NO_USAGE } from "#models";
 import { asText } from "./input.ts";
 import { extractJson } from "./json.ts";
-import { type Caller, consult } from "./model-access.ts";
+import { type Caller, askModel } from "./model-access.ts";
 import type { ContextPolicy } from "./plan.ts";
 import { faultOf } from "./record.ts";
 
@@ -55,7 +55,7 @@ export async function applyPolicy(
     { role: "user" as const, content: output },
   ];
   try {
-    const { text, usage, finishReason } = await consult(
+    const { text, usage, finishReason } = await askModel(
       ctx,
       "compress",
       { plan, agent },

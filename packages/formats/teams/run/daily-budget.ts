@@ -8,22 +8,22 @@ const DAY_MS = 1440 * MINUTE_MS;
 const BUCKET_MS = 10 * MINUTE_MS;
 
 /** Tokens by the time at which they stop counting, the earliest first. */
-type Ledger = [until: number, tokens: number][];
+type TokenLog = [until: number, tokens: number][];
 
 const registerOf = ({ key }: DailyBudget) => `teams/daily/${key}`;
 
-const current = (stored: unknown, now: number): Ledger =>
-  Array.isArray(stored) ? (stored as Ledger).filter(([until]) => until > now) : [];
+const current = (stored: unknown, now: number): TokenLog =>
+  Array.isArray(stored) ? (stored as TokenLog).filter(([until]) => until > now) : [];
 
 /** Refuses a task if one of these budgets was spent within the last 24 hours. */
 export async function checkDailyBudgets(ctx: Context, budgets: DailyBudget[]): Promise<void> {
   for (const budget of budgets) {
     const { used, resetsInMinutes } = await ctx.step("check daily budget", async () => {
       const now = ctx.now();
-      const ledger = current(await ctx.service(storage).read(registerOf(budget)), now);
-      const sum = ledger.reduce((total, [, tokens]) => total + tokens, 0);
+      const tokenLog = current(await ctx.service(storage).read(registerOf(budget)), now);
+      const sum = tokenLog.reduce((total, [, tokens]) => total + tokens, 0);
       let left = sum;
-      const [until = now] = ledger.find(([, tokens]) => (left -= tokens) < budget.tokens) ?? [];
+      const [until = now] = tokenLog.find(([, tokens]) => (left -= tokens) < budget.tokens) ?? [];
       return { used: sum, resetsInMinutes: Math.ceil((until - now) / MINUTE_MS) };
     });
     if (used < budget.tokens) continue;
@@ -44,8 +44,8 @@ export async function chargeDailyBudgets(ctx: Context, budgets: DailyBudget[], t
       const now = ctx.now();
       const until = Math.ceil(now / BUCKET_MS) * BUCKET_MS + DAY_MS;
       await ctx.service(storage).update(registerOf(budget), (stored) => {
-        const ledger = new Map(current(stored, now));
-        return [...ledger.set(until, (ledger.get(until) ?? 0) + tokens)];
+        const tokenLog = new Map(current(stored, now));
+        return [...tokenLog.set(until, (tokenLog.get(until) ?? 0) + tokens)];
       });
     });
   }

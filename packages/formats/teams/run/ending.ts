@@ -71,7 +71,7 @@ function outputOf(plan: TeamPlan, input: Input, steps: Steps): Pick<Ending, "out
 }
 
 /** Sets up the records, has `runSteps` run, and settles the records however that ends. */
-export async function conduct(
+export async function runRecorded(
   ctx: Context,
   plan: TeamPlan,
   input: Input,

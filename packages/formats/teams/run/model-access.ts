@@ -68,7 +68,7 @@ export function targetFor(ctx: Context, caller: Caller, model: string | undefine
 }
 
 /** One call with no tools, as a judge, a router or a summary makes it. It reaches its model as the agent would. */
-export function consult(
+export function askModel(
   ctx: Context,
   step: string,
   caller: Caller,

@@ -99,11 +99,11 @@ async function post(
 }
 
 /** A sweep of a hundred forks must not send a hundred notifications, nor use up those of real runs. */
-const isSpared = (ctx: Context) => ctx.fork?.actors === false;
+const isMuted = (ctx: Context) => ctx.fork?.actors === false;
 
 function withinRate(ctx: Context, register: string, { windowMs, maxPerWindow }: NotifyPlan): Promise<boolean> {
   return ctx.step("limit notifications", async ({ key }) => {
-    if (isSpared(ctx)) return true;
+    if (isMuted(ctx)) return true;
     const now = ctx.now();
     const sent = await ctx.service(storage).update(register, (stored) => {
       const recent = (Array.isArray(stored) ? (stored as [string, number][]) : []).filter(
@@ -131,15 +131,8 @@ export async function notify(ctx: Context, plan: TeamPlan, ending: Ending): Prom
     const text = textOf(ctx, notice, settings.events.get(type) ?? channel.template, isSlack ? forSlack : String);
     const body = JSON.stringify(isSlack ? { text } : { text, ...notice });
     try {
-      const spared = await ctx.step(
-        "notify",
-        (step) => isSpared(ctx) || post(ctx, plan, channel, body, step),
-        DELIVERY,
-      );
-      ctx.emit(
-        "team.notification",
-        spared ? { type, sent: false, reason: "The run is a fork." } : { type, sent: true },
-      );
+      const muted = await ctx.step("notify", (step) => isMuted(ctx) || post(ctx, plan, channel, body, step), DELIVERY);
+      ctx.emit("team.notification", muted ? { type, sent: false, reason: "The run is a fork." } : { type, sent: true });
     } catch (error) {
       const reason = `The ${channel.type} channel of ${quote(plan.name)} was not notified: ${messageOf(error)}.`;
       ctx.log.warn(reason);

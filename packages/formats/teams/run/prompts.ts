@@ -3,7 +3,7 @@ import { quote, TroupeError } from "#core";
 import type { Input } from "./input.ts";
 import type { Field, TeamPlan } from "./plan.ts";
 import { stepKey, type Steps, type TeamStep } from "./record.ts";
-import { Dressed, type Escape, render, TemplateError, Texts } from "./template/index.ts";
+import { FormattedText, type Escape, render, TemplateError, Texts } from "./template/index.ts";
 
 /** What templates see, and how outputs stand in a prompt. */
 
@@ -35,7 +35,7 @@ export function envelope(kind: "step-output" | "artifact", name: string, text: s
 
 function viewOf(step: TeamStep, wrapped: boolean) {
   const { name, phase, output, rawOutput = "", outputJSON, artifacts = {} } = step;
-  const shown = (text: string) => (wrapped ? new Dressed(text, envelope("step-output", name, text)) : text);
+  const shown = (text: string) => (wrapped ? new FormattedText(text, envelope("step-output", name, text)) : text);
   let data: unknown;
   const view = {
     output: shown(output),

@@ -2,7 +2,7 @@ import { jsonIn } from "#actors/common";
 import { type Context, isPlain, quote, service, storage } from "#core";
 import type { ModelUsage } from "#models";
 import type { Input } from "./input.ts";
-import { consult } from "./model-access.ts";
+import { askModel } from "./model-access.ts";
 import type { AgentPlan, Capability, Lookup, Routing, StepPlan, Strategy, TeamPlan } from "./plan.ts";
 import { renderField } from "./prompts.ts";
 import { faultOf, stepKey, type Steps, TeamError } from "./record.ts";
@@ -106,7 +106,7 @@ async function askRouter(
   const purpose = { kind: "json", schema: { properties } } as const;
   // A router has no `envFrom` of its own.
   const caller = { plan, agent: routing.fallback ?? first.agent };
-  const { text, usage } = await consult(ctx, "router", caller, { model: routing.model, messages, purpose }).catch(
+  const { text, usage } = await askModel(ctx, "router", caller, { model: routing.model, messages, purpose }).catch(
     (error: unknown) => {
       const { message, code } = faultOf(error);
       throw routingFailed(`the router could not be asked: ${message}`, code);

@@ -3,7 +3,7 @@ import type { SkippedServer } from "#actors/tools";
 import { type Context, type JsonSchema, quote, TroupeError } from "#core";
 import { addUsage, type ModelUsage, NO_USAGE } from "#models";
 import { delegationTools, outsideTools } from "./agent-tools.ts";
-import { type TaskFiles, Workbench } from "./artifacts.ts";
+import { type TaskFiles, ArtifactTransfer } from "./artifacts.ts";
 import { chargeDailyBudgets, checkDailyBudgets } from "./daily-budget.ts";
 import type { Input } from "./input.ts";
 import { targetFor } from "./model-access.ts";
@@ -62,11 +62,11 @@ export async function perform(
     return outcome.output;
   }
 
-  async function converse() {
+  async function runConversation() {
     await checkDailyBudgets(ctx, budgets);
     const input = (agent.httpTools.length > 0 && (await ctx.shared.get<Input>("input"))) || {};
-    const bench = files && new Workbench(ctx, plan, files);
-    const message = [prompt, ...((await bench?.lay()) ?? [])].filter((part) => part.trim()).join("\n") || NO_PROMPT;
+    const transfer = files && new ArtifactTransfer(ctx, plan, files);
+    const message = [prompt, ...((await transfer?.lay()) ?? [])].filter((part) => part.trim()).join("\n") || NO_PROMPT;
     const { text } = await runAgent(
       ctx,
       {
@@ -75,7 +75,7 @@ export async function perform(
         tools: [
           ...outsideTools(ctx, plan, agent, input, (server) => skippedServers.push(server)),
           ...delegationTools(agent, delegate),
-          ...(bench?.tools() ?? []),
+          ...(transfer?.tools() ?? []),
         ],
         temperature: agent.temperature,
         maxTokens: agent.maxTokens,
@@ -92,10 +92,10 @@ export async function perform(
       },
       message,
     );
-    return { output: text, ...(bench && { artifacts: await bench.collect() }) };
+    return { output: text, ...(transfer && { artifacts: await transfer.collect() }) };
   }
 
-  const ending = await converse().catch((error: unknown) => ({ fault: faultOf(error) }));
+  const ending = await runConversation().catch((error: unknown) => ({ fault: faultOf(error) }));
   await chargeDailyBudgets(ctx, budgets, tokensOf(usage).totalTokens);
   return { ...ending, usage, ...(skippedServers.length > 0 && { skippedServers }) };
 }

@@ -11,7 +11,7 @@ import {
   type WorkflowBuilder,
 } from "#core";
 import { NO_USAGE } from "#models";
-import { conduct, type Ending } from "./ending.ts";
+import { runRecorded, type Ending } from "./ending.ts";
 import { type Input, inputSchema } from "./input.ts";
 import { notify } from "./notifications.ts";
 import { publishOutput } from "./output-trigger.ts";
@@ -34,7 +34,7 @@ function membersOf({ member }: StepPlan): MemberPlan[] {
 }
 
 /** The executors that take a team's tasks, each made on first use. */
-class Crew {
+class TaskExecutors {
   readonly #made = new Map<string, Executor<Task, Outcome>>();
   /** Agents and the executor that hands work on use each other, so this list is filled as they are made. */
   readonly #delegates: Actor[] = [];
@@ -105,13 +105,13 @@ class Crew {
 
 /** Every step sends its name, also when it was skipped or has failed, so that each join hears from all. */
 function stepsOf(plan: TeamPlan): Workflow<null> {
-  const crew = new Crew(plan);
+  const taskExecutors = new TaskExecutors(plan);
   const begin = executor({ id: "team:begin", pure: true, execute: () => "" });
   const executors = new Map(
     plan.steps.map((step) => {
-      const uses = [...new Set(membersOf(step))].map((member) => crew.executorOf(member));
+      const uses = [...new Set(membersOf(step))].map((member) => taskExecutors.executorOf(member));
       async function execute(_: unknown, ctx: Context): Promise<string> {
-        await new StepRun(ctx, plan, step, (member, task) => crew.assign(ctx, member, task)).run();
+        await new StepRun(ctx, plan, step, (member, task) => taskExecutors.assign(ctx, member, task)).run();
         return step.name;
       }
       return [step.name, { step, actor: executor({ id: `step:${step.name}`, uses, execute }) }];
@@ -136,7 +136,7 @@ function assemble<Out>(name: string, plan: TeamPlan, conclude: (ending: Ending) 
     input: inputSchema(plan),
     uses: [steps],
     execute: (input: Input, ctx) =>
-      conduct(ctx, plan, input, () => ctx.call(steps, null, { timeoutMs: plan.timeoutMs })),
+      runRecorded(ctx, plan, input, () => ctx.call(steps, null, { timeoutMs: plan.timeoutMs })),
   });
   const end = executor({
     id: "team:end",

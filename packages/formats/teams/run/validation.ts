@@ -11,7 +11,7 @@ import {
 } from "#core";
 import { type ModelUsage, NO_USAGE } from "#models";
 import { teamHost, type Verdict } from "./services/index.ts";
-import { type Caller, consult } from "./model-access.ts";
+import { type Caller, askModel } from "./model-access.ts";
 import type { ValidationPlan } from "./plan.ts";
 import { faultOf } from "./record.ts";
 
@@ -110,7 +110,7 @@ async function judge(
     maxTokens: JUDGE_MAX_TOKENS,
     purpose: { kind: "judge" } as const,
   };
-  const { text, usage, finishReason } = await consult(ctx, "judge", { plan, agent }, request);
+  const { text, usage, finishReason } = await askModel(ctx, "judge", { plan, agent }, request);
   // A verdict that stands first holds even if its reasons were cut off.
   const isCut = finishReason === "length" && !/^\W*(?:IN)?VALID\b/i.test(text);
   return { reason: isCut ? "the judge's reply was cut off before its verdict" : reasonIn(text), usage };

@@ -5,7 +5,7 @@ import { STEP_EVENT } from "./record.ts";
 
 /** How a webhook answers a sender who waits for the run. */
 
-interface Vigil {
+interface RunWatch {
   ctx: Pick<TriggerContext, "run" | "signal">;
   runId: string;
   waitMs: number;
@@ -16,7 +16,7 @@ const LOOK_MS = 20;
 /** Nobody is told of a firing that is skipped. It shows in that no run appears. */
 const SKIPPED_AFTER_MS = 5000;
 
-async function untilStarted({ ctx, runId, mayBeSkipped }: Vigil, signal: AbortSignal): Promise<void> {
+async function untilStarted({ ctx, runId, mayBeSkipped }: RunWatch, signal: AbortSignal): Promise<void> {
   const unlessUnknown = (error: unknown) =>
     hasCode(error, "UNKNOWN_RUN") ? undefined : Promise.reject(error as Error);
   for (
@@ -31,14 +31,14 @@ async function untilStarted({ ctx, runId, mayBeSkipped }: Vigil, signal: AbortSi
 }
 
 /** The run's step events and tokens, and last its result. Throws `TIMEOUT` or `SKIPPED`. */
-async function* follow(vigil: Vigil, left?: AbortSignal): AsyncGenerator<[name: string, data: object]> {
-  const { ctx, runId, waitMs } = vigil;
+async function* follow(watch: RunWatch, left?: AbortSignal): AsyncGenerator<[name: string, data: object]> {
+  const { ctx, runId, waitMs } = watch;
   const stop = new AbortController();
   const abort = () => stop.abort();
   const timer = setTimeout(abort, waitMs);
   for (const signal of [ctx.signal, left]) signal?.addEventListener("abort", abort, { signal: stop.signal });
   try {
-    await untilStarted(vigil, stop.signal);
+    await untilStarted(watch, stop.signal);
     for await (const { name, data } of stop.signal.aborted ? [] : ctx.run(runId).events({ signal: stop.signal })) {
       if (name === STEP_EVENT || name === "token") yield [name === "token" ? name : "step", data as object];
       else if (name === "troupe.dropped") yield ["dropped", data as object];
@@ -57,10 +57,10 @@ async function* follow(vigil: Vigil, left?: AbortSignal): AsyncGenerator<[name: 
   }
 }
 
-export async function awaitRun(vigil: Vigil): Promise<Response> {
+export async function awaitRun(watch: RunWatch): Promise<Response> {
   let last: object = {};
   try {
-    for await ([, last] of follow(vigil));
+    for await ([, last] of follow(watch));
   } catch (error) {
     if (!(error instanceof TroupeError) || !["TIMEOUT", "SKIPPED"].includes(error.code)) throw error;
     return refusal(error.code === "TIMEOUT" ? 504 : 409, error.code, error.message);
@@ -68,12 +68,12 @@ export async function awaitRun(vigil: Vigil): Promise<Response> {
   return Response.json(last, { status: "error" in last ? 500 : 200 });
 }
 
-export function streamRun(vigil: Vigil): Response {
+export function streamRun(watch: RunWatch): Response {
   const left = new AbortController();
-  const events = follow(vigil, left.signal);
+  const events = follow(watch, left.signal);
   const frame = (name: string, data: object) => Buffer.from(`event: ${name}\ndata: ${JSON.stringify(data)}\n\n`);
   const body = new ReadableStream<Uint8Array>({
-    start: (stream) => stream.enqueue(frame("accepted", { runId: vigil.runId })),
+    start: (stream) => stream.enqueue(frame("accepted", { runId: watch.runId })),
     async pull(stream) {
       try {
         const next = await events.next();

@@ -1,4 +1,4 @@
-import { acceptFiring, refusal, refuseStranger, trigger } from "#actors";
+import { acceptFiring, refusal, refuseUnauthorized, trigger } from "#actors";
 import { type FireOptions, quote, service, type Trigger, type TriggerContext } from "#core";
 import { credentials } from "#models";
 import { inputFor, type Target } from "./firing.ts";
@@ -56,8 +56,8 @@ async function handle(request: Request, own: Listener, all: Listener[], hook: Ho
   const token = await tokenFor(own);
   if (!token)
     return refusal(401, "UNAUTHORIZED", "This webhook has no token yet. The node's log says how to give it one.");
-  const stranger = refuseStranger(request, token);
-  if (stranger) return stranger;
+  const unauthorized = refuseUnauthorized(request, token);
+  if (unauthorized) return unauthorized;
   if (all.length < hook.targets)
     return refusal(503, "NOT_READY", "This node is starting or stopping.", { "retry-after": "1" });
 

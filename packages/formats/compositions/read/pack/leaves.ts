@@ -9,7 +9,7 @@ import type { Pack } from "./pack.ts";
 import type { Schemas } from "./schema-files.ts";
 import type { Prompt } from "./shapes.ts";
 import { fill, hasPlaceholders, render, variablesOf } from "./templates.ts";
-import { doomedSteps, forAttempt, noCodeFor, toolsFor } from "./tools.ts";
+import { stepsWithoutCode, forAttempt, noCodeFor, toolsFor } from "./tools.ts";
 import { runValidated, type Validators } from "./validators.ts";
 
 const DEFAULT_ROUNDS = 50;
@@ -56,10 +56,10 @@ export class PackHost implements Host {
 
   /** A step, since the node that replays it may have other tools. */
   async preflight(ctx: Context): Promise<void> {
-    if (doomedSteps(this.composition, this.pack, {}).length === 0) return;
+    if (stepsWithoutCode(this.composition, this.pack, {}).length === 0) return;
     await ctx.step("tools", () => {
-      const [doomed] = doomedSteps(this.composition, this.pack, ctx.service(nodeTools));
-      if (doomed) throw noCodeFor(doomed.tool);
+      const [withoutCode] = stepsWithoutCode(this.composition, this.pack, ctx.service(nodeTools));
+      if (withoutCode) throw noCodeFor(withoutCode.tool);
     });
   }
 

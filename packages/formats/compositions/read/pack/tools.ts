@@ -61,7 +61,7 @@ export const noCodeFor = (key: string): TroupeError =>
 const absent = (key: string) => tool({ name: toolName(key), run: () => Promise.reject(noCodeFor(key)) });
 
 /** The tool steps that no branch can skip, and for which neither the module nor any server can have code. */
-export function doomedSteps({ steps }: Composition, pack: Pack, module: ToolModule): ToolStep[] {
+export function stepsWithoutCode({ steps }: Composition, pack: Pack, module: ToolModule): ToolStep[] {
   if (pack.servers.length > 0 || Object.values(module).some(isToolset)) return [];
   const targets = new Set(steps.flatMap((step) => (step.kind === "branch" ? [step.then, step.else] : [])));
   const certain: Step[] = [];

@@ -17,7 +17,7 @@ function viewOf(node: NodeBuilder, given: Record<string, unknown>): EdgeNode {
       if (!Object.hasOwn(given, field) || isBlank(given[field])) throw new MissingFieldError(node.id, field);
       return given[field] as T;
     },
-    next: (port = "ctrl") => node.linksOn(port)[0]?.to ?? "",
+    next: (port = "ctrl") => node.edgesOn(port)[0]?.to ?? "",
   };
 }
 
@@ -25,14 +25,14 @@ function behaviourOf(made: ReturnType<EdgeNodeType>, node: NodeBuilder): (Wiring
   if (!isObject(made) || !("execute" in made || "wait" in made || "tools" in made)) {
     throw new TypeError("Its type must give an object with execute, wait or tools.");
   }
-  const [offers, links, part] = [offersOf(made), [...node.edges.keys()], partOf(node.id, made)];
+  const [offers, edges, part] = [offersOf(made), [...node.edges.keys()], partOf(node.id, made)];
   if (part) node.build.program.parts.push(part);
   for (const [slot, type] of Object.entries(made.slots ?? {})) node.output({ active: true, mode: "emit" }, type, slot);
 
   const common = { callable: offers.length > 0, tools: () => offers };
   if ("execute" in made) {
     const branching = made.wiring === "branching";
-    return { ...common, role: "action", ports: "any", branching, run: (frame) => runCustomAction(frame, made, links) };
+    return { ...common, role: "action", ports: "any", branching, run: (frame) => runCustomAction(frame, made, edges) };
   }
   if (!("wait" in made)) return { ...common, role: "tool" };
   return {
@@ -41,7 +41,7 @@ function behaviourOf(made: ReturnType<EdgeNodeType>, node: NodeBuilder): (Wiring
     pure: true,
     run(frame, event) {
       frame.apply(event?.changes ?? []);
-      return event?.to === undefined ? node.target : exitTo(links, event.to);
+      return event?.to === undefined ? node.target : exitTo(edges, event.to);
     },
   };
 }
@@ -52,6 +52,6 @@ export function buildCustom(type: EdgeNodeType, given: Record<string, unknown>, 
     return behaviourOf(type(viewOf(node, given)), node);
   } catch (error) {
     if (error instanceof MissingFieldError) return node.lacks(error.field);
-    return node.spot.error(`Node ${quote(node.id)} cannot be built. ${messageOf(error)}`);
+    return node.location.error(`Node ${quote(node.id)} cannot be built. ${messageOf(error)}`);
   }
 }

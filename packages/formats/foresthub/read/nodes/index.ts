@@ -17,7 +17,7 @@ export function buildNode({ type, arguments: given }: z.infer<typeof nodeFrame>,
   const known = Object.hasOwn(NODE_TYPES, type) ? NODE_TYPES[type] : undefined;
   if (!known) {
     const suggestion = suggest(type, [...Object.keys(NODE_TYPES), ...Object.keys(custom)]);
-    return node.spot.at("type").error(`Node ${quote(node.id)} has the unknown type ${quote(type)}.`, suggestion);
+    return node.location.at("type").error(`Node ${quote(node.id)} has the unknown type ${quote(type)}.`, suggestion);
   }
 
   const fields = Object.entries<z.ZodType>(known.args.shape);

@@ -25,7 +25,7 @@ export const If = nodeType({
   args: z.object({ condition: expression.optional() }),
   build(args, node) {
     const condition = node.expression(args.condition, "condition");
-    return { pure: true, run: async (frame) => node.linksOn(String(toBool(await frame.evaluate(condition))))[0] };
+    return { pure: true, run: async (frame) => node.edgesOn(String(toBool(await frame.evaluate(condition))))[0] };
   },
 });
 

@@ -3,8 +3,8 @@ import type {
   DataType,
   EdgeFunction,
   Expression,
-  FlowNode,
-  Link,
+  ForestHubNode,
+  OutgoingEdge,
   OutputBinding,
   Program,
   Reference,
@@ -13,7 +13,7 @@ import type {
 import { quote, suggest } from "#core";
 import type { Bindings, BoundChannel } from "../bindings.ts";
 import { missingField } from "../missing-field.ts";
-import type { Spot } from "../location.ts";
+import type { Location } from "../location.ts";
 
 /** `timer` is a trigger that control can also reach, and `tool` is only ever called. */
 export type Role = "action" | "trigger" | "entry" | "timer" | "tool";
@@ -29,7 +29,7 @@ export interface Wiring {
 }
 
 export interface Behaviour {
-  run?: FlowNode["run"];
+  run?: ForestHubNode["run"];
   pure?: boolean;
   tools?(): ToolOffer[];
 }
@@ -50,7 +50,7 @@ export interface Build {
   /** Whether to ask for what only a running workflow needs, such as a key. */
   toRun: boolean;
   /** Gives the folder of a collection of the local index, or reports why there is none. */
-  folderOf(collection: string, spot: Spot): string | undefined;
+  folderOf(collection: string, location: Location): string | undefined;
   /** The channel that listens on each serial port and MQTT filter. */
   listeners: Map<string, string>;
   missing: { node: string; field: string }[];
@@ -59,11 +59,11 @@ export interface Build {
 /** What one graph's nodes tell each other, for checks that can be made only when all are known. */
 export interface Notes {
   slots: (Reference & { dataType: DataType })[];
-  /** What is declared, and with a `spot` what a node writes. */
-  written: (Reference & { dataType: DataType; spot?: Spot })[];
-  expressions: { expression: Expression; spot: Spot }[];
+  /** What is declared, and with a `location` what a node writes. */
+  written: (Reference & { dataType: DataType; location?: Location })[];
+  expressions: { expression: Expression; location: Location }[];
   /** The references that are used outside expressions. */
-  references: { reference: Reference; spot: Spot }[];
+  references: { reference: Reference; location: Location }[];
   /** What a `srcId` may name here. */
   sources: Set<string>;
   toolsOf(id: string): ToolOffer[];
@@ -76,35 +76,35 @@ const NO_EXPRESSION: Expression = { expression: "", references: [], dataType: "i
 export class NodeBuilder {
   constructor(
     readonly id: string,
-    readonly spot: Spot,
+    readonly location: Location,
     readonly build: Build,
     private readonly notes: Notes,
     /** Its edges other than `tool` edges, each with where it stands. */
-    readonly edges: ReadonlyMap<Link, Spot>,
+    readonly edges: ReadonlyMap<OutgoingEdge, Location>,
     readonly wired: { asTool: boolean; reached: boolean; tools: string[] },
   ) {}
 
-  argument(...path: (string | number)[]): Spot {
-    return this.spot.at("arguments", ...path);
+  argument(...path: (string | number)[]): Location {
+    return this.location.at("arguments", ...path);
   }
 
-  linksOn(port: string): Link[] {
-    return [...this.edges.keys()].filter((link) => link.port === port);
+  edgesOn(port: string): OutgoingEdge[] {
+    return [...this.edges.keys()].filter((edge) => edge.port === port);
   }
 
   /** Where an action goes on. */
-  get next(): Link | undefined {
-    return this.linksOn("ctrl")[0];
+  get next(): OutgoingEdge | undefined {
+    return this.edgesOn("ctrl")[0];
   }
 
   /** Where a trigger leads, whatever its edge calls the port. */
-  get target(): Link | undefined {
+  get target(): OutgoingEdge | undefined {
     return [...this.edges.keys()].at(-1);
   }
 
   expression(given: Expression | undefined, ...path: string[]): Expression {
     const expression = given ?? NO_EXPRESSION;
-    if (!this.wired.asTool) this.notes.expressions.push({ expression, spot: this.argument(...path, "expression") });
+    if (!this.wired.asTool) this.notes.expressions.push({ expression, location: this.argument(...path, "expression") });
     return expression;
   }
 
@@ -114,24 +114,24 @@ export class NodeBuilder {
     if (binding.mode === "emit") this.notes.slots.push({ srcId: this.id, varId, dataType });
     else if (binding.target) this.writes(binding.target, dataType, binding.active);
     else if (binding.active)
-      this.spot.warn(`Node ${quote(this.id)} will fail: it assigns ${quote(varId)} to no target.`);
+      this.location.warn(`Node ${quote(this.id)} will fail: it assigns ${quote(varId)} to no target.`);
     return binding;
   }
 
   writes(reference: Reference, dataType: DataType, isActive = true): void {
-    this.notes.written.push({ ...reference, dataType, spot: this.spot });
+    this.notes.written.push({ ...reference, dataType, location: this.location });
     if (isActive) this.uses(reference);
   }
 
   uses(reference: Reference): void {
-    this.notes.references.push({ reference, spot: this.spot });
+    this.notes.references.push({ reference, location: this.location });
   }
 
   channel<Type extends BoundChannel["type"]>(field: string, ...types: Type[]) {
-    const spot = this.argument(field);
-    const [id, { channels }] = [String(spot.value), this.build.bindings];
+    const location = this.argument(field);
+    const [id, { channels }] = [String(location.value), this.build.bindings];
     if (!channels.has(id)) {
-      return spot.error(
+      return location.error(
         `Node ${quote(this.id)} names the channel ${quote(id)}, which is not declared.`,
         suggest(id, channels.keys()),
       );
@@ -139,7 +139,7 @@ export class NodeBuilder {
     const channel = channels.get(id);
     if (!channel || types.includes(channel.type as Type))
       return channel as Extract<BoundChannel, { type: Type }> | undefined;
-    return spot.error(
+    return location.error(
       `Node ${quote(this.id)} needs a channel of type ${types.join(" or ")}, but ${quote(id)} is ${channel.type}.`,
     );
   }
@@ -149,13 +149,13 @@ export class NodeBuilder {
     const other = this.build.listeners.get(source) ?? channel;
     this.build.listeners.set(source, other);
     if (other !== channel)
-      this.spot.error(`The channels ${quote(other)} and ${quote(channel)} both listen on ${source}.`);
+      this.location.error(`The channels ${quote(other)} and ${quote(channel)} both listen on ${source}.`);
   }
 
   /** The function that a call names, by `functionId` or else by the node's own id. */
   called(): EdgeFunction | undefined {
     const { functions } = this.build.program;
-    const named = this.spot.at("functionId");
+    const named = this.location.at("functionId");
     const id = typeof named.value === "string" && named.value !== "" ? named.value : this.id;
     const found = functions.get(id) ?? functions.get(this.id);
     return (

@@ -15,14 +15,14 @@ export const Retriever = nodeType({
   build({ memoryReference, topK, ...args }, node) {
     const { bindings, program, toRun } = node.build;
     const [query, binding] = [node.expression(args.query, "query"), node.output(args.output, "string")];
-    const spot = node.argument("memoryReference");
+    const location = node.argument("memoryReference");
     if (bindings.files.get(memoryReference)) {
-      return spot.error(
+      return location.error(
         `Node ${quote(node.id)} needs a VectorDatabase, but ${quote(memoryReference)} is a MemoryFile.`,
       );
     }
     const named = bindings.collectionOf(memoryReference);
-    const collection = program.environment.retriever || !toRun ? named : node.build.folderOf(named, spot);
+    const collection = program.environment.retriever || !toRun ? named : node.build.folderOf(named, location);
     if (collection === undefined) return undefined;
     return {
       async run(frame) {
@@ -59,9 +59,9 @@ export const WebSearchTool = nodeType({
   role: "tool",
   callable: true,
   args: z.object({ maxResults: count }),
-  build({ maxResults }, { build, spot, id }) {
+  build({ maxResults }, { build, location, id }) {
     if (build.toRun && !build.program.environment.webSearch?.apiKey) {
-      spot.error(`Node ${quote(id)} has no key to search with.`, "Set ENGINE_WEB_SEARCH_API_KEY.");
+      location.error(`Node ${quote(id)} has no key to search with.`, "Set ENGINE_WEB_SEARCH_API_KEY.");
     }
     return { tools: () => [searchTool(maxResults)] };
   },
@@ -101,7 +101,7 @@ const agentArguments = z.object({
 type AgentArguments = z.infer<typeof agentArguments>;
 
 function declarationsOf({ outputDeclarations }: AgentArguments, node: NodeBuilder): AgentNode["declarations"] {
-  const taken = new Set(node.linksOn("ctrl").length > 1 ? ["answer", "choice"] : ["answer"]);
+  const taken = new Set(node.edgesOn("ctrl").length > 1 ? ["answer", "choice"] : ["answer"]);
   return outputDeclarations.map(({ uid = "", ...declaration }, index) => {
     if (taken.has(declaration.name)) {
       node
@@ -118,8 +118,8 @@ function declarationsOf({ outputDeclarations }: AgentArguments, node: NodeBuilde
 function memoryOf({ memoryRefs }: AgentArguments, node: NodeBuilder): AgentNode["memory"] {
   const { files } = node.build.bindings;
   return memoryRefs.map(({ id, mode }, index) => {
-    const spot = node.argument("memoryRefs", index, "id");
-    if (!files.has(id)) spot.error(`${quote(id)} is no declared MemoryFile.`, suggest(id, files.keys()));
+    const location = node.argument("memoryRefs", index, "id");
+    if (!files.has(id)) location.error(`${quote(id)} is no declared MemoryFile.`, suggest(id, files.keys()));
     return { id, label: files.get(id)?.label ?? id, writable: mode === "rw" };
   });
 }
@@ -135,12 +135,12 @@ export const Agent = nodeType({
     if (mls.has(model) && !llms.has(model))
       node.argument("model").error(`${quote(model)} is an MLModel, and cannot chat.`);
     resources.models.set(model, llms.get(model));
-    const links = node.linksOn("ctrl");
-    for (const link of links.length > 1 ? links.filter(({ description }) => !description?.trim()) : []) {
-      node.edges.get(link)?.error(`Agent ${quote(node.id)} chooses among its edges, so each needs a description.`);
+    const edges = node.edgesOn("ctrl");
+    for (const edge of edges.length > 1 ? edges.filter(({ description }) => !description?.trim()) : []) {
+      node.edges.get(edge)?.error(`Agent ${quote(node.id)} chooses among its edges, so each needs a description.`);
     }
     const agent: AgentNode = {
-      ...{ id: node.id, model, instructions, maxTurns, links },
+      ...{ id: node.id, model, instructions, maxTurns, edges },
       answer: node.output(args.answer, "string", "answer"),
       declarations: declarationsOf(args, node),
       memory: memoryOf(args, node),

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type DataType, decodePayload, type OutputBinding, pinEdges, serialLines } from "../../run/index.ts";
+import { type DataType, decodePayload, type OutputBinding, pinChanges, serialLines } from "../../run/index.ts";
 import { topicProblem } from "#actors/mqtt";
 import { quote } from "#core";
 import { dataType, listOf, name, outputBinding, reference, text } from "../shapes/workflow.ts";
@@ -75,7 +75,7 @@ export const OnPinEdge = nodeType({
   args: z.object({ pinReference: name, edge: text }),
   build({ pinReference, edge }, node) {
     node.channel("pinReference", "GPIOIN");
-    node.build.program.parts.push(pinEdges(node.id, pinReference, directionOf(node, "edge", edge)));
+    node.build.program.parts.push(pinChanges(node.id, pinReference, directionOf(node, "edge", edge)));
     return firing(node);
   },
 });

@@ -2,7 +2,7 @@ import { type Actor, type Context, executor, type Version, workflow, type Workfl
 import { toPlain } from "../expressions/values.ts";
 import { outboxOf } from "../nodes/devices.ts";
 import type { EdgeFunction, FunctionCall, Program } from "../program.ts";
-import { bodyOf, flowsOf, unlisted } from "./graph.ts";
+import { bodyOf, mainGraphOf, unlisted } from "./graph.ts";
 import { runnerOf } from "./runner.ts";
 
 /** A field, and not a table, since a workflow is copied when it is given its recipe. */
@@ -21,14 +21,14 @@ function calleesOf(program: Program): Actor[] {
 
 /** The runner and the main graph take turns, and the functions are theirs to call. */
 export function assembleProgram(program: Program, version?: Version): Workflow<unknown> {
-  const flows = flowsOf(program);
-  const runner = unlisted(runnerOf(program, flows, calleesOf(program)));
+  const mainGraph = mainGraphOf(program);
+  const runner = unlisted(runnerOf(program, mainGraph, calleesOf(program)));
   const builder = workflow(program.name, { endless: true, version })
     .start(runner)
-    .edge(runner, flows)
-    .edge(flows, runner)
+    .edge(runner, mainGraph)
+    .edge(mainGraph, runner)
     .edge(runner, runner);
-  const assembled = (program.finite ? builder : builder.edge(flows, runner, { on: "error" })).build();
+  const assembled = (program.finite ? builder : builder.edge(mainGraph, runner, { on: "error" })).build();
   return Object.assign(unlisted(assembled), { [PROGRAM]: program, manifest: program.resources.manifest });
 }
 

@@ -4,14 +4,14 @@ import { type Context, messageOf, quote, type StepOptions } from "#core";
 import { evaluate } from "../expressions/evaluate.ts";
 import { excerpt } from "../expressions/parse.ts";
 import { coerce, toText, type Value, zeroOf } from "../expressions/values.ts";
-import type { Graph, Link, Program } from "../program.ts";
+import type { Graph, OutgoingEdge, Program } from "../program.ts";
 import type { Session } from "../session/session.ts";
 import { sessions } from "../session/sessions.ts";
 import {
   type Change,
   declared,
   type Expression,
-  isShelved,
+  isLargeValueRef,
   keyOf,
   observe,
   type OutputBinding,
@@ -20,7 +20,7 @@ import {
   unknownVariable,
 } from "./variables.ts";
 
-/** A longer value is shelved, and an expression with more text than this is worked out in a thread. */
+/** A longer value is kept in shared state, and an expression with more text than this is worked out in a thread. */
 const LARGE = 2048;
 const HEAVY = 65_536;
 const HEAVY_TIMEOUT_MS = 30_000;
@@ -58,7 +58,7 @@ export class Frame {
 
   async #read(key: string): Promise<Value | undefined> {
     const value = this.scope.values[key];
-    if (value === undefined || !isShelved(value)) return value;
+    if (value === undefined || !isLargeValueRef(value)) return value;
     const large = this.#fetched.get(key) ?? (await this.ctx.shared.get<Value>(key));
     if (large !== undefined) this.#fetched.set(key, large);
     return large;
@@ -86,7 +86,7 @@ export class Frame {
       values[key] = { shelved: true };
       return;
     }
-    if (before !== undefined && isShelved(before)) this.ctx.shared.delete(key);
+    if (before !== undefined && isLargeValueRef(before)) this.ctx.shared.delete(key);
     values[key] = value;
   }
 
@@ -142,7 +142,7 @@ export class Frame {
   }
 
   /** What an edge does to the conversation follows from its type alone. */
-  async follow({ type, prompt, to }: Link): Promise<void> {
+  async follow({ type, prompt, to }: OutgoingEdge): Promise<void> {
     if (type === "agentChoice") this.scope.conversation = [];
     else if (type === "agentDelegate" && prompt) this.scope.conversation.push(await this.text(prompt));
     else if (type === "agentTask") {

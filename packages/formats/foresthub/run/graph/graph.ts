@@ -12,14 +12,14 @@ import {
   type Workflow,
 } from "#core";
 import { toPlain, type Value } from "../expressions/values.ts";
-import type { EdgeFunction, Exit, FlowNode, FunctionCall, Graph, Program } from "../program.ts";
+import type { EdgeFunction, Exit, ForestHubNode, FunctionCall, Graph, Program } from "../program.ts";
 import { report } from "../services/report.ts";
 import { sessions } from "../session/sessions.ts";
 import { Frame } from "./frame.ts";
 import { declared, emptyScope, type QueuedEvent, type ScopeData } from "./variables.ts";
 
 /** What one node hands the next. */
-export interface Baton {
+export interface NodeMessage {
   scope: ScopeData;
   /** Only on the way to the trigger that fired it. */
   event?: QueuedEvent;
@@ -31,8 +31,8 @@ export interface NodeError {
   message: string;
 }
 
-/** What a flow of the main graph gives back to the runner. */
-export interface FlowEnd {
+/** What a pass of the main graph gives back to the runner. */
+export interface PassEnd {
   scope: ScopeData;
   /** The delay that it reached. */
   arm?: string;
@@ -41,14 +41,14 @@ export interface FlowEnd {
   variables?: Record<string, Value>;
 }
 
-/** How a graph's flows end. What either gives is the graph's output. */
+/** How a graph's passes end. What either gives is the graph's output. */
 interface Endings {
   done(frame: Frame, arm: string | undefined): Promise<unknown>;
   failed(frame: Frame, error: Error & NodeError): Promise<unknown>;
 }
 
 /** Names the node, unless the error comes from a function and names one already. */
-function blame(thrown: unknown, node: string): Error & NodeError {
+function errorAt(thrown: unknown, node: string): Error & NodeError {
   if (thrown instanceof TroupeError && "node" in thrown) return thrown as TroupeError & NodeError;
   const { code, message } = describeError(thrown);
   const known = code === "EXECUTOR_FAILED" ? "NODE_FAILED" : code;
@@ -67,7 +67,7 @@ export function unlisted<T extends Definition>(definition: T): T {
   return definition;
 }
 
-function executorOf(node: FlowNode, program: Program, endings: Endings): Executor<Baton, never> {
+function executorOf(node: ForestHubNode, program: Program, endings: Endings): Executor<NodeMessage, never> {
   const step = async (frame: Frame, event: QueuedEvent | undefined): Promise<Exit> => {
     const exit = await node.run(frame, event);
     if (exit && "to" in exit) await frame.follow(exit);
@@ -77,14 +77,14 @@ function executorOf(node: FlowNode, program: Program, endings: Endings): Executo
   return executor({
     id: node.id,
     ...(node.pure ? { pure: true } : { place: placeOf(program) }),
-    async execute({ scope, event }: Baton, ctx: Context) {
+    async execute({ scope, event }: NodeMessage, ctx: Context) {
       const frame = new Frame(ctx, program, node.id, scope);
       try {
         frame.takeParams();
         const exit = await step(frame, event);
         if (exit && "to" in exit) ctx.send({ scope }, { to: exit.to });
       } catch (error) {
-        ctx.output(await endings.failed(frame, blame(error, node.id)));
+        ctx.output(await endings.failed(frame, errorAt(error, node.id)));
       }
     },
   });
@@ -96,7 +96,7 @@ function assemble<In>(name: string, graph: Graph, start: Executor<In, unknown>, 
   const executors = new Map<string, Executor<unknown, never>>();
   const connect = (from: Executor, targets: string[]) => {
     for (const id of new Set(targets)) {
-      const node = graph.nodes.get(id) as FlowNode;
+      const node = graph.nodes.get(id) as ForestHubNode;
       const to = executors.get(id) ?? unlisted(executorOf(node, program, endings) as Executor<unknown, never>);
       executors.set(id, to);
       builder.edge(from, to);
@@ -108,7 +108,7 @@ function assemble<In>(name: string, graph: Graph, start: Executor<In, unknown>, 
     triggers.map(({ id }) => id),
   );
   // The map grows as it is walked.
-  for (const [id, from] of executors) connect(from, graph.nodes.get(id)?.links.map(({ to }) => to) ?? []);
+  for (const [id, from] of executors) connect(from, graph.nodes.get(id)?.edges.map(({ to }) => to) ?? []);
   return unlisted(builder.build());
 }
 
@@ -127,19 +127,19 @@ export async function variablesOf(frame: Frame): Promise<Record<string, Value>> 
   return Object.fromEntries(entries);
 }
 
-/** The main graph. Each instance is one flow, from a trigger to a port that is not wired. */
-export function flowsOf(program: Program): Workflow<Baton, FlowEnd> {
+/** The main graph. Each instance is one _pass_: it goes from a trigger to a port that is not wired. */
+export function mainGraphOf(program: Program): Workflow<NodeMessage, PassEnd> {
   const start = executor({
     id: unusedId(program.main, "event"),
     pure: true,
-    execute: (baton: Baton, ctx) => ctx.send(baton, { to: baton.event?.trigger }),
+    execute: (message: NodeMessage, ctx) => ctx.send(message, { to: message.event?.trigger }),
   });
   return assemble("flow", program.main, start, program, {
-    async done(frame, arm): Promise<FlowEnd> {
+    async done(frame, arm): Promise<PassEnd> {
       const { scope } = frame;
       return program.finite ? { scope, variables: await variablesOf(frame) } : { scope, ...(arm && { arm }) };
     },
-    async failed({ ctx, scope }, error): Promise<FlowEnd> {
+    async failed({ ctx, scope }, error): Promise<PassEnd> {
       const { node, code, message } = error;
       // A stop closes the lines under the node whose turn it is, which is no fault of that node.
       report(program, ctx.log, code === "CANCELLED" ? "debug" : "error", message, { node, code });
@@ -147,7 +147,7 @@ export function flowsOf(program: Program): Workflow<Baton, FlowEnd> {
       await ctx.service(sessions).finish(ctx);
       throw error;
     },
-  }) as Workflow<Baton, FlowEnd>;
+  }) as Workflow<NodeMessage, PassEnd>;
 }
 
 const MAX_CALL_DEPTH = 1024;

@@ -1,19 +1,19 @@
-import { isRepeat, noteSighting, type TopicHistory } from "#actors/mqtt";
+import { isRepeat, noteMessage, type TopicHistory } from "#actors/mqtt";
 import { type Actor, type Context, executor, type Executor, type Failure, type Workflow } from "#core";
 import type { Program } from "../program.ts";
 import { report } from "../services/report.ts";
 import type { Loss } from "../session/inbox.ts";
 import { sessions } from "../session/sessions.ts";
 import { Frame } from "./frame.ts";
-import { type Baton, type FlowEnd, type NodeError, placeOf, variablesOf } from "./graph.ts";
+import { type NodeMessage, type PassEnd, type NodeError, placeOf, variablesOf } from "./graph.ts";
 import { advance, arm, type Countdown, nextDue, startTimers } from "./timers.ts";
 import { emptyScope, QUEUE_LENGTH, type QueuedEvent, type ScopeData } from "./variables.ts";
 
 const RUNNER = "runner";
 
-/** All that outlives a flow. */
+/** All that outlives a pass. */
 export interface RunnerState {
-  /** As it was when the last flow ended. */
+  /** As it was when the last pass ended. */
   scope: ScopeData;
   busy: boolean;
   queue: QueuedEvent[];
@@ -30,7 +30,7 @@ export interface RunnerState {
 
 type RunnerContext = Context<unknown, RunnerState>;
 
-/** A flow that is over sooner than this is not worth listening through. */
+/** A pass that is over sooner than this is not worth listening through. */
 const LISTEN_AFTER_MS = 25;
 /** An alarm keeps a run open that has nothing else to wait for. */
 const LONGEST_REST_MS = 86_400_000;
@@ -43,7 +43,7 @@ class Runner {
 
   constructor(
     private readonly program: Program,
-    private readonly flows: Workflow,
+    private readonly mainGraph: Workflow,
     private readonly ctx: RunnerContext,
   ) {
     this.#state = ctx.state;
@@ -75,7 +75,7 @@ class Runner {
     return this.#carryOn(now);
   }
 
-  /** Stores what the devices and brokers have sent. It gives way to the end of a flow, a timer or a halt. */
+  /** Stores what the devices and brokers have sent. It gives way to the end of a pass, a timer or a halt. */
   async listen(): Promise<void> {
     const { ctx, program } = this;
     if (!this.#listens) return this.#carryOn(ctx.now());
@@ -110,13 +110,13 @@ class Runner {
       if (!topics.has(event.trigger)) topics.set(event.trigger, new Map());
       const history = topics.get(event.trigger) as TopicHistory;
       const repeated = isRepeat(history, sighting);
-      noteSighting(history, sighting);
+      noteMessage(history, sighting);
       if (repeated) return;
     }
     queue.push(event);
   }
 
-  async endFlow({ scope, arm: delay, error, variables }: FlowEnd): Promise<void> {
+  async endPass({ scope, arm: delay, error, variables }: PassEnd): Promise<void> {
     const { ctx } = this;
     const state = this.#state;
     const { raised, overflow } = scope;
@@ -161,7 +161,7 @@ class Runner {
       (countdowns.get(a.id)?.due ?? 0) - (countdowns.get(b.id)?.due ?? 0);
     for (const timer of this.program.timers.toSorted(soonestFirst)) {
       const { fires, missed } = advance(countdowns, timer, now);
-      // Ticks do not pile up behind a slow flow.
+      // Ticks do not pile up behind a slow pass.
       const stale = fires && timer.kind === "ticker" && queue.some(({ trigger }) => trigger === timer.id);
       if (fires && !stale) queue.push({ trigger: timer.id });
       const count = missed + Number(stale);
@@ -177,7 +177,7 @@ class Runner {
     const event = state.busy ? undefined : state.queue.shift();
     if (event) {
       state.busy = true;
-      ctx.send({ scope: state.scope, event } satisfies Baton, { to: this.flows });
+      ctx.send({ scope: state.scope, event } satisfies NodeMessage, { to: this.mainGraph });
     }
 
     if (this.#isFork) {
@@ -192,12 +192,12 @@ class Runner {
   }
 }
 
-/** A fault that no node could catch, such as a value too large to store, undoes its flow. */
-function undone({ error, message }: Failure<Baton>): FlowEnd {
+/** A fault that no node could catch, such as a value too large to store, undoes its pass. */
+function undone({ error, message }: Failure<NodeMessage>): PassEnd {
   return { scope: message.scope, error: { node: error.executor ?? RUNNER, code: error.code, message: error.message } };
 }
 
-export function runnerOf(program: Program, flows: Workflow, uses: Actor[]): Executor<unknown, never> {
+export function runnerOf(program: Program, mainGraph: Workflow, uses: Actor[]): Executor<unknown, never> {
   return executor({
     id: RUNNER,
     place: placeOf(program),
@@ -212,13 +212,13 @@ export function runnerOf(program: Program, flows: Workflow, uses: Actor[]): Exec
       dropped: new Map(),
     }),
     execute(message: unknown, ctx: RunnerContext) {
-      const runner = new Runner(program, flows, ctx);
+      const runner = new Runner(program, mainGraph, ctx);
       const [sender] = ctx.from;
       if (sender === undefined) return runner.start();
       if (sender === RUNNER) return runner.listen();
-      const end = message as FlowEnd | Failure<Baton>;
-      return runner.endFlow("scope" in end ? end : undone(end));
+      const end = message as PassEnd | Failure<NodeMessage>;
+      return runner.endPass("scope" in end ? end : undone(end));
     },
-    alarm: (ctx) => new Runner(program, flows, ctx).listen(),
+    alarm: (ctx) => new Runner(program, mainGraph, ctx).listen(),
   });
 }

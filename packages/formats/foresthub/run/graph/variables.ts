@@ -1,4 +1,4 @@
-import type { Sighting } from "#actors/mqtt";
+import type { MessageDigest } from "#actors/mqtt";
 import { type Params, quote } from "#core";
 import { type DataType, toFloat, type Value } from "../expressions/values.ts";
 
@@ -22,11 +22,11 @@ export interface OutputBinding {
 }
 
 /** Stands for a large value, which lies in shared state so that it does not travel with every message. */
-export interface Shelved {
+export interface LargeValueRef {
   shelved: true;
 }
 
-/** Something that starts a flow. */
+/** Something that starts a pass. */
 export interface QueuedEvent {
   trigger: string;
   output?: Value;
@@ -36,18 +36,18 @@ export interface QueuedEvent {
   /** Stands for an MQTT message, and says whether its broker has sent it before. */
   receipt?: { id: string; repeated: boolean };
   /** Tells a retained MQTT message that the run has had already. */
-  sighting?: Sighting;
+  sighting?: MessageDigest;
 }
 
 export type Change = { set: Reference; value: Value } | { conversation: string[] };
 
 /** What passes from node to node. One node runs at a time, so there is only ever one of these in a graph. */
 export interface ScopeData {
-  values: Record<string, Value | Shelved>;
+  values: Record<string, Value | LargeValueRef>;
   conversation: string[];
   /** For each threshold that has seen a value, whether that was above it. */
   sides: Map<string, boolean>;
-  /** Crossings, which join the queue when the flow ends; and how many more there was no room for. */
+  /** Crossings, which join the queue when the pass ends; and how many more there was no room for. */
   raised: QueuedEvent[];
   overflow: number;
   /** How many function calls deep it is. */
@@ -70,7 +70,8 @@ export const keyOf = ({ srcId, varId }: Reference): string => `${srcId.replace(/
 
 export const declared = (uid: string): Reference => ({ srcId: "declared", varId: uid });
 
-export const isShelved = (value: Value | Shelved): value is Shelved => typeof value === "object" && "shelved" in value;
+export const isLargeValueRef = (value: Value | LargeValueRef): value is LargeValueRef =>
+  typeof value === "object" && "shelved" in value;
 
 export const unknownVariable = ({ srcId, varId }: Reference): Error =>
   new ReferenceError(`There is no variable ${quote(varId)} of ${quote(srcId)}.`);

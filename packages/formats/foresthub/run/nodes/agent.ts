@@ -6,7 +6,7 @@ import { modelConfig, type ModelReply } from "#models";
 import { coerce, type DataType } from "../expressions/values.ts";
 import type { Frame } from "../graph/frame.ts";
 import type { OutputBinding, Reference } from "../graph/variables.ts";
-import type { Exit, Link } from "../program.ts";
+import type { Exit, OutgoingEdge } from "../program.ts";
 import { reachOf, targetOf } from "../services/models.ts";
 import { reportActivity } from "../services/report.ts";
 import { memoryIndex, type MemoryRef, memoryTools } from "./memory-tools.ts";
@@ -30,7 +30,7 @@ export interface AgentNode {
   declarations: Declaration[];
   memory: MemoryRef[];
   /** Its `ctrl` edges, in the file's order. */
-  links: Link[];
+  edges: OutgoingEdge[];
   /** Asked for at run time, since agents may be each other's tools. */
   tools(): ToolOffer[];
 }
@@ -40,14 +40,14 @@ const MOST_TOOL_ERRORS = 5;
 const MAX_AGENT_DEPTH = 16;
 
 const tokenOf = (index: number) => `choice_${index}`;
-const branches = ({ links }: AgentNode) => links.length > 1;
+const branches = ({ edges }: AgentNode) => edges.length > 1;
 const isStructured = (agent: AgentNode) => branches(agent) || agent.declarations.length > 0;
 
 function formatOf(agent: AgentNode): JsonSchema {
   const properties = {
     answer: { type: "string" },
     ...Object.fromEntries(agent.declarations.map(({ name, dataType }) => [name, { type: JSON_TYPES[dataType] }])),
-    ...(branches(agent) && { choice: { type: "string", enum: agent.links.map((_, index) => tokenOf(index)) } }),
+    ...(branches(agent) && { choice: { type: "string", enum: agent.edges.map((_, index) => tokenOf(index)) } }),
   };
   const required = Object.keys(properties);
   return { title: `${agent.id}_output`, type: "object", properties, required, additionalProperties: false };
@@ -60,13 +60,13 @@ function shownOnly(format: JsonSchema): Schema {
   return { "~standard": standard };
 }
 
-function choices({ links }: AgentNode): string {
-  const list = links.map(({ description }, index) => `- ${tokenOf(index)}: ${description}`);
+function choices({ edges }: AgentNode): string {
+  const list = edges.map(({ description }, index) => `- ${tokenOf(index)}: ${description}`);
   return ['Set "choice" to the one of these that should happen next:', ...list].join("\n");
 }
 
 /** One run of the model and its tools. `depth` counts the agents that are waiting for it as their tool. */
-export async function consult(frame: Frame, agent: AgentNode, prompts: readonly string[], depth = 0) {
+export async function runAgentLoop(frame: Frame, agent: AgentNode, prompts: readonly string[], depth = 0) {
   const { ctx, program } = frame;
   if (prompts.length === 0) throw new Error("The conversation is empty. Lead into it with an agentTask edge.");
   if (depth > MAX_AGENT_DEPTH) throw new Error(`Agents call each other more than ${MAX_AGENT_DEPTH} deep.`);
@@ -99,7 +99,7 @@ export async function consult(frame: Frame, agent: AgentNode, prompts: readonly 
 }
 
 export async function runAgentNode(frame: Frame, agent: AgentNode): Promise<Exit> {
-  const { fields } = await consult(frame, agent, frame.scope.conversation);
+  const { fields } = await runAgentLoop(frame, agent, frame.scope.conversation);
   frame.bind(agent.answer, typeof fields.answer === "string" ? fields.answer : "", "answer");
   for (const { name, dataType, uid, mode, target } of agent.declarations) {
     if (!Object.hasOwn(fields, name)) throw new Error(`The model left out ${quote(name)}.`);
@@ -109,8 +109,8 @@ export async function runAgentNode(frame: Frame, agent: AgentNode): Promise<Exit
       throw new Error(`The model's ${quote(name)} cannot be stored. ${messageOf(cause)}`, { cause });
     }
   }
-  if (!branches(agent)) return agent.links[0];
-  const chosen = agent.links.find((_, index) => tokenOf(index) === fields.choice);
+  if (!branches(agent)) return agent.edges[0];
+  const chosen = agent.edges.find((_, index) => tokenOf(index) === fields.choice);
   if (!chosen) throw new Error(`The model's choice, ${JSON.stringify(fields.choice)}, is none of those offered.`);
   return chosen;
 }
@@ -119,5 +119,5 @@ export const agentTool = (agent: AgentNode, name: string, description: string): 
   name,
   description,
   parameters: { prompt: "string" },
-  run: async ({ prompt }, frame, depth) => (await consult(frame, agent, [String(prompt)], depth + 1)).text,
+  run: async ({ prompt }, frame, depth) => (await runAgentLoop(frame, agent, [String(prompt)], depth + 1)).text,
 });

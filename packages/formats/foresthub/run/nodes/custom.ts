@@ -4,7 +4,7 @@ import { describeError, type Logger, messageOf, quote, reviveError } from "#core
 import type { DataType, Value } from "../expressions/values.ts";
 import type { Frame } from "../graph/frame.ts";
 import type { QueuedEvent } from "../graph/variables.ts";
-import type { Exit, Link, Part } from "../program.ts";
+import type { Exit, OutgoingEdge, Part } from "../program.ts";
 import type { Session } from "../session/session.ts";
 import { changesIn, EdgeScope, toValue } from "./scope.ts";
 import type { ToolOffer } from "./tools.ts";
@@ -14,7 +14,7 @@ export interface EdgeNode {
   readonly id: string;
   readonly arguments: Readonly<Record<string, unknown>>;
   /** Its control edges, in the file's order. */
-  readonly edges: readonly Readonly<Pick<Link, "port" | "to" | "description">>[];
+  readonly edges: readonly Readonly<Pick<OutgoingEdge, "port" | "to" | "description">>[];
   /** An argument. Throws a `MissingFieldError` if it is absent or empty. */
   required<T = unknown>(field: string): T;
   /** The node that a port leads to, by default `ctrl`; or `""` if it is not wired. */
@@ -41,18 +41,18 @@ export interface EdgeAction extends Lifecycle {
   /** `linear` (the default) takes one edge on each port, and `branching` many. */
   wiring?: "linear" | "branching";
   /**
-   * Runs as one stored step, and gives the id of the next node, to which it must have an edge. `""` ends the flow, and
+   * Runs as one stored step, and gives the id of the next node, to which it must have an edge. `""` ends the pass, and
    * nothing follows `ctrl`. `key` is the same if a crash makes it run again.
    */
   execute(scope: EdgeScope, ctx: EdgeNodeContext & { key: string }): string | void | Promise<string | void>;
 }
 
 export interface EdgeEvent {
-  /** Default: where the trigger's edge leads. `""` starts no flow. */
+  /** Default: where the trigger's edge leads. `""` starts no pass. */
   target?: string;
   /** Stored in its slot `output`. */
   output?: Value;
-  /** Makes the changes that the flow begins with. It runs when the event comes, so it cannot read variables. */
+  /** Makes the changes that the pass begins with. It runs when the event comes, so it cannot read variables. */
   update?(scope: Pick<EdgeScope, "set" | "setConversation">): void;
 }
 
@@ -71,14 +71,14 @@ export type EdgeNodeType = (node: EdgeNode) => EdgeAction | EdgeTrigger | EdgeTo
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 30_000;
 
-export function exitTo(links: readonly Link[], target: string | undefined): Exit {
-  const link = links.find(({ port, to }) => (target === undefined ? port === "ctrl" : to === target));
-  if (target && !link) throw new Error(`It chose the node ${quote(target)}, to which it has no edge.`);
-  return link;
+export function exitTo(edges: readonly OutgoingEdge[], target: string | undefined): Exit {
+  const edge = edges.find(({ port, to }) => (target === undefined ? port === "ctrl" : to === target));
+  if (target && !edge) throw new Error(`It chose the node ${quote(target)}, to which it has no edge.`);
+  return edge;
 }
 
 /** What it wrote before it failed stands. */
-export async function runCustomAction(frame: Frame, action: EdgeAction, links: readonly Link[]): Promise<Exit> {
+export async function runCustomAction(frame: Frame, action: EdgeAction, edges: readonly OutgoingEdge[]): Promise<Exit> {
   const values = await frame.resolveAll();
   const { changes, next, error } = await frame.step("execute", async ({ subscriptions }, { key, signal }) => {
     const scope = new EdgeScope(values, frame.scope.conversation, subscriptions);
@@ -91,7 +91,7 @@ export async function runCustomAction(frame: Frame, action: EdgeAction, links: r
   });
   frame.apply(changes);
   if (error) throw reviveError(error);
-  return exitTo(links, next);
+  return exitTo(edges, next);
 }
 
 function toQueued(id: string, { slots }: EdgeTrigger, event: EdgeEvent): QueuedEvent {

@@ -24,7 +24,7 @@ export async function writePin(frame: Frame, channel: string, value: Value, digi
       const driven = await (typeof level === "boolean"
         ? session.line<"gpioOut">(channel).write(level, terms)
         : session.line<"pwm" | "dac">(channel).write(level, terms));
-      // The flow must not go on as if the pin had been set.
+      // The pass must not go on as if the pin had been set.
       if (!driven) throw new TroupeError("EXPIRED", `The value for ${quote(channel)} came too late, and is dropped.`);
       return level;
     },
@@ -55,7 +55,7 @@ export const writeSerial = (frame: Frame, channel: string, text: string): Promis
 export const capture = (frame: Frame, channel: string, size?: { width: number; height: number }): Promise<Uint8Array> =>
   frame.step("capture", (session, { signal }) => session.line<"camera">(channel).capture(size, signal));
 
-export const pinEdges = (trigger: string, channel: string, wanted: "rising" | "falling" | "both"): Part => ({
+export const pinChanges = (trigger: string, channel: string, wanted: "rising" | "falling" | "both"): Part => ({
   listen: (session) =>
     session.line<"gpioIn">(channel).watch(({ edge }) => {
       if (wanted === "both" || wanted === edge) session.inbox.push({ trigger });

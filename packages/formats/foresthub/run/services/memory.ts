@@ -108,7 +108,7 @@ export class MemoryFiles {
   }
 
   /** Reads the local files, and gives the mirror's if there are none. It changes nothing. */
-  async survey(): Promise<Pick<MemoryFile, "id" | "content">[]> {
+  async readInitial(): Promise<Pick<MemoryFile, "id" | "content">[]> {
     for (const { id } of this.declared) await this.#readLocal(id);
     if (!this.mirror || this.declared.length === 0 || !(await this.#isEmpty())) return [];
     try {

@@ -52,14 +52,14 @@ function chunksOf(text: string): string[] {
 
 /** Ranks the text files of a folder by their words (BM25). A collection's id is its folder. It needs no network. */
 export class FolderIndex implements Retriever {
-  readonly #indexes = new Map<string, { stamp: string; index: MiniSearch<Passage> }>();
+  readonly #indexes = new Map<string, { fingerprint: string; index: MiniSearch<Passage> }>();
 
   async #indexOf(folder: string): Promise<MiniSearch<Passage>> {
     const names = await documentsIn(folder);
     const stats = await Promise.all(names.map((name) => stat(join(folder, name))));
-    const stamp = JSON.stringify([names, stats.map(({ size, mtimeMs }) => [size, mtimeMs])]);
+    const fingerprint = JSON.stringify([names, stats.map(({ size, mtimeMs }) => [size, mtimeMs])]);
     const known = this.#indexes.get(folder);
-    if (known?.stamp === stamp) return known.index;
+    if (known?.fingerprint === fingerprint) return known.index;
     if (stats.reduce((sum, { size }) => sum + size, 0) > MAX_FOLDER_BYTES) {
       throw new Error(`The documents in ${folder} are more than ${MAX_FOLDER_BYTES / 2 ** 20} MiB.`);
     }
@@ -76,7 +76,7 @@ export class FolderIndex implements Retriever {
       const chunks = chunksOf(decodeText(await readFile(path), path).replace(/\r\n?/g, "\n"));
       await index.addAllAsync(chunks.map((content, at) => ({ chunkId: `${documentId}#${at}`, documentId, content })));
     }
-    this.#indexes.set(folder, { stamp, index });
+    this.#indexes.set(folder, { fingerprint, index });
     return index;
   }
 

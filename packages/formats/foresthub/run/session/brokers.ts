@@ -4,7 +4,7 @@ import {
   mqttConnections,
   type MqttSubscription,
   type Qos,
-  sightingOf,
+  digestOf,
 } from "#actors/mqtt";
 import { digest, messageOf, type Services } from "#core";
 import type { QueuedEvent } from "../graph/variables.ts";
@@ -107,7 +107,7 @@ export class Brokers {
       qos,
       receive: (message) => {
         const { payload, packetId, duplicate: repeated } = message;
-        const sighting = sightingOf(message);
+        const sighting = digestOf(message);
         if (packetId === undefined) return this.#deliver(channel, payload, { sighting });
         const id = `${packetId}:${digest(payload).slice(0, 6)}`;
         // A message that waits past the keep-alive comes again on a new connection, while its first copy still waits.

@@ -78,7 +78,7 @@ export class Session {
 
   #prepare(): Promise<{ id: string; content: string }[]> {
     return (this.#prepared ??= (async () => {
-      const mirrored = await this.memory.survey();
+      const mirrored = await this.memory.readInitial();
       for (const part of this.program.parts) {
         await part.setup?.(this);
         this.#setUp.push(part);

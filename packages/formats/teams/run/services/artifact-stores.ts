@@ -5,7 +5,7 @@ import { unlessAbsent, writeWhole } from "#actors/common";
 import { type Context, digest, storage, type Storage, TroupeError } from "#core";
 import { type ArtifactStore, teamHost } from "./settings.ts";
 
-type Node = Pick<Context, "service">;
+type ServiceHost = Pick<Context, "service">;
 
 const OBJECT = /^troupe:\/\/([^/]+)\/(.+)$/;
 
@@ -43,7 +43,7 @@ export async function storeArtifact(
   return typeof location === "string" ? location : key;
 }
 
-function fetchFrom(node: Node, location: string): ReturnType<ArtifactStore["get"]> {
+function fetchFrom(node: ServiceHost, location: string): ReturnType<ArtifactStore["get"]> {
   const [, runId, name] = OBJECT.exec(location) ?? [];
   if (runId && name) return node.service(storage).getObject(decodeURIComponent(runId), `artifact/${name}`);
   const own = node.service(teamHost).artifactStore;
@@ -55,7 +55,7 @@ function fetchFrom(node: Node, location: string): ReturnType<ArtifactStore["get"
 }
 
 /** The bytes at a location from a step's `artifacts`. `node` is what `open` gave, or a handler's context. */
-export async function readArtifact(node: Node, location: string): Promise<Buffer> {
+export async function readArtifact(node: ServiceHost, location: string): Promise<Buffer> {
   const found = await fetchFrom(node, location);
   if (found === undefined) throw new TroupeError("FILE_NOT_FOUND", `This node cannot find the artifact ${location}.`);
   return Buffer.from(found);

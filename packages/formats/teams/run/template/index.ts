@@ -2,4 +2,4 @@ export { parseTemplate, type Template } from "./parse.ts";
 export { referencesOf } from "./references.ts";
 export { type Escape, isTruthy, MissingValueError, render } from "./render.ts";
 export { TemplateError } from "./tokens.ts";
-export { Dressed, Texts } from "./values.ts";
+export { FormattedText, Texts } from "./values.ts";

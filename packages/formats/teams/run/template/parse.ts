@@ -4,11 +4,11 @@ import { type Action, scan, TemplateError } from "./tokens.ts";
 export interface Branch {
   kind: "if" | "with" | "range";
   pipeline: Pipeline;
-  body: Node[];
-  otherwise: Node[];
+  body: TemplatePart[];
+  otherwise: TemplatePart[];
 }
 
-export type Node =
+export type TemplatePart =
   | string
   | Branch
   | { kind: "action"; pipeline: Pipeline }
@@ -18,9 +18,9 @@ export type Node =
 /** A parsed Go `text/template`. */
 export interface Template {
   source: string;
-  nodes: Node[];
+  parts: TemplatePart[];
   /** What `define` and `block` name. */
-  named: Map<string, Node[]>;
+  named: Map<string, TemplatePart[]>;
 }
 
 /** Where a list of nodes stops, with the rest of that action. */
@@ -34,7 +34,7 @@ interface Place {
 
 class Parser {
   readonly #pieces: (string | Action)[];
-  readonly #named = new Map<string, Node[]>();
+  readonly #named = new Map<string, TemplatePart[]>();
   readonly #uses: { name: string; at: number }[] = [];
   #next = 0;
 
@@ -43,33 +43,33 @@ class Parser {
   }
 
   parse(): Template {
-    const { nodes, stop } = this.#list({ scope: ["$"], depth: 0, inRange: false });
+    const { parts, stop } = this.#list({ scope: ["$"], depth: 0, inRange: false });
     if (stop) this.#fail(`this {{ ${stop.word} }} closes nothing`, stop.at);
     const unknown = this.#uses.find(({ name }) => !this.#named.has(name));
     if (unknown) this.#fail(`no template "${unknown.name}" is defined`, unknown.at);
-    return { source: this.source, nodes, named: this.#named };
+    return { source: this.source, parts, named: this.#named };
   }
 
   #fail(reason: string, at: number): never {
     throw new TemplateError(reason, this.source, at);
   }
 
-  #list(place: Place): { nodes: Node[]; stop: Stop } {
-    const nodes: Node[] = [];
+  #list(place: Place): { parts: TemplatePart[]; stop: Stop } {
+    const parts: TemplatePart[] = [];
     for (let piece = this.#pieces[this.#next++]; piece !== undefined; piece = this.#pieces[this.#next++]) {
       if (typeof piece === "string") {
-        nodes.push(piece);
+        parts.push(piece);
         continue;
       }
       const rest = new ExpressionParser(this.source, piece, place.scope);
       const word = rest.take("end", "else");
-      if (word) return { nodes, stop: { word, rest, at: piece.at } };
-      nodes.push(this.#node(rest, piece.at, place));
+      if (word) return { parts, stop: { word, rest, at: piece.at } };
+      parts.push(this.#part(rest, piece.at, place));
     }
-    return { nodes, stop: undefined };
+    return { parts, stop: undefined };
   }
 
-  #node(action: ExpressionParser, at: number, place: Place): Node {
+  #part(action: ExpressionParser, at: number, place: Place): TemplatePart {
     if (place.depth >= MAX_DEPTH) this.#fail(`this nests more than ${MAX_DEPTH} deep`, at);
     const word = action.take("if", "with", "range", "break", "continue", "define", "block", "template");
     switch (word) {
@@ -98,10 +98,10 @@ class Parser {
     const known = place.scope.length;
     const inner = { ...place, depth: place.depth + 1 };
     const pipeline = action.pipeline(kind === "range" ? 2 : 1);
-    const { nodes: body, stop } = this.#list({ ...inner, inRange: place.inRange || kind === "range" });
+    const { parts: body, stop } = this.#list({ ...inner, inRange: place.inRange || kind === "range" });
     if (!stop) this.#fail(`this {{ ${kind} }} has no {{ end }}`, at);
 
-    let otherwise: Node[] = [];
+    let otherwise: TemplatePart[] = [];
     const chained = stop.word === "else" && stop.rest.take("if", "with");
     if (chained) otherwise = [this.#branch(chained, stop.rest, stop.at, inner)];
     else stop.rest.finish();
@@ -110,12 +110,12 @@ class Parser {
     return { kind, pipeline, body, otherwise };
   }
 
-  #closed(opener: string, at: number, place: Place): Node[] {
-    const { nodes, stop } = this.#list(place);
+  #closed(opener: string, at: number, place: Place): TemplatePart[] {
+    const { parts, stop } = this.#list(place);
     if (!stop) this.#fail(`this {{ ${opener} }} has no {{ end }}`, at);
     if (stop.word === "else") this.#fail("this {{ else }} is one too many", stop.at);
     stop.rest.finish();
-    return nodes;
+    return parts;
   }
 }
 

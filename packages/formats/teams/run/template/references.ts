@@ -1,5 +1,5 @@
 import type { Expression } from "./expressions.ts";
-import type { Node, Template } from "./parse.ts";
+import type { TemplatePart, Template } from "./parse.ts";
 
 /** A path from the top of a template's data, such as `steps`, `draft`, `output`. */
 export interface Reference {
@@ -25,16 +25,16 @@ function inExpression(expression: Expression, dotIsTop: boolean): Reference[] {
   return parts.flatMap((part) => inExpression(part, dotIsTop));
 }
 
-function inNodes(nodes: Node[], dotIsTop: boolean): Reference[] {
-  return nodes.flatMap((node) => {
-    if (typeof node === "string") return [];
-    if (node.kind === "template") return node.value ? inExpression(node.value, dotIsTop) : [];
-    if (!("pipeline" in node)) return [];
-    const own = inExpression(node.pipeline.value, dotIsTop);
-    if (node.kind === "action") return own;
-    return [...own, ...inNodes(node.body, dotIsTop && node.kind === "if"), ...inNodes(node.otherwise, dotIsTop)];
+function inParts(parts: TemplatePart[], dotIsTop: boolean): Reference[] {
+  return parts.flatMap((part) => {
+    if (typeof part === "string") return [];
+    if (part.kind === "template") return part.value ? inExpression(part.value, dotIsTop) : [];
+    if (!("pipeline" in part)) return [];
+    const own = inExpression(part.pipeline.value, dotIsTop);
+    if (part.kind === "action") return own;
+    return [...own, ...inParts(part.body, dotIsTop && part.kind === "if"), ...inParts(part.otherwise, dotIsTop)];
   });
 }
 
 /** Every part of its data that a template reads lies at or below one of these. */
-export const referencesOf = (template: Template): Reference[] => inNodes(template.nodes, true);
+export const referencesOf = (template: Template): Reference[] => inParts(template.parts, true);

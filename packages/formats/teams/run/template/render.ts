@@ -1,7 +1,7 @@
 import { messageOf } from "#core";
 import { type Expression, MAX_DEPTH, type Pipeline } from "./expressions.ts";
 import { FUNCTIONS } from "./functions.ts";
-import type { Branch, Node, Template } from "./parse.ts";
+import type { Branch, TemplatePart, Template } from "./parse.ts";
 import { TemplateError } from "./tokens.ts";
 import { bare, entryOf, isList, isMap, isTrue, kindOf, show, sortedEntries } from "./values.ts";
 
@@ -37,11 +37,11 @@ class Renderer {
   }
 
   /** Renders a template, which sees no variables but its own. */
-  enter(nodes: Node[], data: unknown): void {
+  enter(parts: TemplatePart[], data: unknown): void {
     if (++this.#depth > MAX_DEPTH) this.#fail(`templates call each other more than ${MAX_DEPTH} deep`);
     const outer = this.#variables;
     this.#variables = [{ name: "$", value: data }];
-    this.#walk(nodes, data);
+    this.#walk(parts, data);
     this.#variables = outer;
     this.#depth--;
   }
@@ -56,34 +56,34 @@ class Renderer {
     return value;
   }
 
-  #walk(nodes: Node[], dot: unknown): Jump {
-    this.#spend(nodes.length + 1);
-    for (const node of nodes) {
-      const jump = this.#visit(node, dot);
+  #walk(parts: TemplatePart[], dot: unknown): Jump {
+    this.#spend(parts.length + 1);
+    for (const part of parts) {
+      const jump = this.#visit(part, dot);
       if (jump) return jump;
       this.#bounded(this.text);
     }
     return undefined;
   }
 
-  #visit(node: Node, dot: unknown): Jump {
-    if (typeof node === "string") return void (this.text += node);
-    switch (node.kind) {
+  #visit(part: TemplatePart, dot: unknown): Jump {
+    if (typeof part === "string") return void (this.text += part);
+    switch (part.kind) {
       case "break":
       case "continue":
-        return node.kind;
+        return part.kind;
       case "template":
-        this.#at = node.at;
-        return void this.enter(this.template.named.get(node.name) ?? [], node.value && this.#evaluate(node.value, dot));
+        this.#at = part.at;
+        return void this.enter(this.template.named.get(part.name) ?? [], part.value && this.#evaluate(part.value, dot));
       case "action": {
-        const value = this.#evaluate(node.pipeline.value, dot);
-        if (node.pipeline.variables.length > 0) return void this.#assign(node.pipeline, [value]);
+        const value = this.#evaluate(part.pipeline.value, dot);
+        if (part.pipeline.variables.length > 0) return void this.#assign(part.pipeline, [value]);
         const text = value === undefined || value === null ? "<no value>" : show(value);
-        return void (this.text += this.escape ? this.escape(text, node.pipeline.value, this.text) : text);
+        return void (this.text += this.escape ? this.escape(text, part.pipeline.value, this.text) : text);
       }
       default: {
         const known = this.#variables.length;
-        const jump = this.#branch(node, dot);
+        const jump = this.#branch(part, dot);
         this.#variables.length = known;
         return jump;
       }
@@ -167,7 +167,7 @@ class Renderer {
 /** Throws a `TemplateError`. */
 export function render(template: Template, data: unknown, escape?: Escape): string {
   const renderer = new Renderer(template, escape);
-  renderer.enter(template.nodes, data);
+  renderer.enter(template.parts, data);
   return renderer.text.toWellFormed();
 }
 

@@ -1,10 +1,13 @@
 import { describe, expect, test } from "vitest";
-import { Dressed, isTruthy, parseTemplate, referencesOf, render, Texts } from "./index.ts";
+import { FormattedText, isTruthy, parseTemplate, referencesOf, render, Texts } from "./index.ts";
 
 const data = {
   input: new Texts({ tier: "gold", count: "12", empty: "" }),
   steps: {
-    grade: { output: new Dressed("yes", "<yes>"), data: { score: 0.25, tags: ["a", "b"], by: { z: 1, a: null } } },
+    grade: {
+      output: new FormattedText("yes", "<yes>"),
+      data: { score: 0.25, tags: ["a", "b"], by: { z: 1, a: null } },
+    },
     "fact-check": { output: "fine" },
   },
   big: 1_000_000,

@@ -1,7 +1,7 @@
 /** Go's view of JSON values. `undefined` is a missing value. */
 
 /** Text that functions see as it is, and that is printed in another form. */
-export class Dressed {
+export class FormattedText {
   constructor(
     readonly text: string,
     readonly printed: string,
@@ -14,7 +14,7 @@ export class Texts {
 }
 
 export const bare = (value: unknown): unknown =>
-  value instanceof Dressed ? value.text : value instanceof Texts ? value.entries : value;
+  value instanceof FormattedText ? value.text : value instanceof Texts ? value.entries : value;
 
 export const isMap = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);
@@ -47,7 +47,7 @@ export const exponential = (value: number, digits?: number): string =>
 
 /** As Go's `%v` writes it. */
 export function show(given: unknown): string {
-  if (given instanceof Dressed) return given.printed;
+  if (given instanceof FormattedText) return given.printed;
   const value = bare(given);
   if (typeof value === "string") return value;
   if (typeof value === "number") return value !== 0 && Math.abs(value) < 1e-4 ? exponential(value) : String(value);
