@@ -60,10 +60,10 @@ export interface DurableAction<Input = Args> extends Described<Input> {
 
 export type AnyAction = Action | DurableAction;
 
-export interface Adapter {
+export interface Adapter<Each extends AnyAction = AnyAction> {
   readonly name: string;
   readonly description?: string;
-  readonly actions: Readonly<Record<string, AnyAction>>;
+  readonly actions: Readonly<Record<string, Each>>;
 }
 
 /** What a run tells the adapters. */

@@ -125,7 +125,6 @@ function resolved(fields: Fields, resolve: Resolve): Fields {
 
 function resolveOptions(options: Fields, resolve: Resolve): ResolvedOptions {
   const fields = resolved(Object.fromEntries(LOOP_OPTIONS.map((name) => [name, options[name]])), resolve);
-  if (typeof fields.stop === "string") fields.stop = [fields.stop];
   for (const [name, value] of Object.entries(fields)) {
     if (value instanceof Promise)
       throw invalid(`${name} cannot be a promise. Wait for it in an executor before this one.`);
@@ -159,8 +158,5 @@ function resolveOptions(options: Fields, resolve: Resolve): ResolvedOptions {
 /** Checks and gives the options that are no functions of `params`. */
 export const fixedOptions = (options: object): ResolvedOptions => resolveOptions(options as Fields, () => undefined);
 
-export function optionsFor(options: object, ctx: Context): ResolvedOptions {
-  // `({ params }) => ...` reads as naturally as `(params) => ...`, so both work.
-  const params = () => Object.assign(Object.create({ params: ctx.params }) as Fields, ctx.params);
-  return resolveOptions(options as Fields, (option) => option(params(), ctx));
-}
+export const optionsFor = (options: object, ctx: Context): ResolvedOptions =>
+  resolveOptions(options as Fields, (option) => option(ctx.params, ctx));

@@ -3,7 +3,6 @@ import { type AnySchema, schemaProblem, shownSchema } from "#actors/tools";
 import {
   checkOptions,
   type Context,
-  type Fields,
   hasCode,
   isPlain,
   isSchema,
@@ -38,6 +37,8 @@ export interface Checks<Out = unknown> {
   judge?: string | Judge;
   /** How many replies may be tried, counting the first. Default: 3. */
   attempts?: number;
+  /** The same, without counting the first. */
+  retries?: number;
 }
 
 type OneValidation<Out> = Checks<Out> | RegExp | Schema | CheckFunction<Out>;
@@ -73,39 +74,19 @@ const CHECKS: OptionRules<Checks> = {
   check: "any",
   judge: "any",
   attempts: "any",
+  retries: "any",
 };
 const JUDGE_OPTIONS: OptionRules<Judge> = { criteria: "any", ...TARGET_OPTIONS };
-
-/** Takes the other names that people reach for. */
-function respelt({
-  pattern,
-  patterns,
-  semantic,
-  criteria,
-  model,
-  retries,
-  maxRetries = retries,
-  ...checks
-}: Fields): Fields {
-  checkCount("validate.retries", maxRetries, 0);
-  const named =
-    criteria === undefined ? { criteria: checks.judge ?? semantic, model } : { criteria, model: model ?? checks.judge };
-  return {
-    ...checks,
-    contains: [checks.contains, pattern, patterns].flatMap((each): unknown => each ?? []),
-    judge: criteria === undefined && model === undefined ? (checks.judge ?? semantic) : named,
-    attempts: checks.attempts ?? (maxRetries === undefined ? undefined : Number(maxRetries) + 1),
-  };
-}
 
 function toChecks(given: unknown): Checks {
   if (given instanceof RegExp) return { contains: given };
   if (isSchema(given)) return { schema: given };
   if (typeof given === "function") return { check: given as CheckFunction<unknown> };
   if (isPlain(given) && ["type", "properties", "$schema"].some((name) => name in given)) return { schema: given };
-  const checks = isPlain(given) ? respelt(given) : given;
-  checkOptions("validate", checks, CHECKS);
-  return checks as Checks;
+  checkOptions("validate", given, CHECKS);
+  const { retries, ...checks } = given as Checks;
+  checkCount("validate.retries", retries, 0);
+  return retries === undefined ? checks : { ...checks, attempts: checks.attempts ?? retries + 1 };
 }
 
 function patternRule(pattern: Pattern, wanted: boolean): Rule {

@@ -56,6 +56,7 @@ export function readOptions<Member extends Participant, Options extends PatternO
   const options = (Array.isArray(given) ? { agents: given } : given) as Options;
   checkOptions(`${pattern}()`, options, { ...COMMON, ...own });
   const { id = pattern, participants, agents = participants, approve = false, version, budget } = options;
+  if (participants && agents !== participants) throw invalid(`${pattern}() takes agents or participants, not both.`);
   if (!Array.isArray(agents) || agents.length === 0 || agents.some((each) => !isDefinition(each)))
     throw invalid(`${pattern}() needs agents: a list of agents, executors or built workflows.`);
   checkCount("maxTurns", (options as TurnLimits).maxTurns);

@@ -78,7 +78,7 @@ export const TOOL_OPTIONS: OptionRules<ToolOptions> = {
   name: "any",
   description: "string",
   input: "any",
-  parameters: ["schema", "object"],
+  parameters: "object",
   run: "any",
   approve: ["boolean", "string", "function"],
   retry: RETRY_OPTIONS,
@@ -100,9 +100,10 @@ export const isTool = (value: unknown): value is Tool => isPlain(value) && value
 
 export const isToolset = (value: unknown): value is Toolset => isPlain(value) && value.kind === "toolset";
 
-function problemOf({ name, input = {}, run, retry, timeoutMs = 1 }: ToolOptions<unknown>) {
+function problemOf({ name, input = {}, parameters, run, retry, timeoutMs = 1 }: ToolOptions<unknown>) {
   if (typeof name !== "string" || !NAME.test(name)) return "its name must be 1 to 64 letters, digits, _ or -";
   if (schemaProblem(input)) return `input ${schemaProblem(input)}`;
+  if (isSchema(parameters)) return "parameters must be a JSON Schema. Give a Standard Schema as input";
   if (typeof run !== "function" && !isDefinition(run))
     return "run must be a function, an executor, an agent or a built workflow";
   return timeoutMs > 0 ? retryProblem(retry) : "timeoutMs must be above 0";
@@ -149,9 +150,6 @@ export function tool(first: ToolOptions<unknown> | Actor, overrides: Partial<Too
   checkOptions("tool()", isDefinition(first) ? overrides : first, TOOL_OPTIONS);
   const given = isDefinition(first) ? { ...overrides, run: first } : first;
   const spec = { ...given } as ToolOptions<unknown>;
-  // Other libraries call the input's schema `parameters`.
-  if (isSchema(spec.parameters))
-    [spec.input, spec.parameters] = [spec.input ?? spec.parameters, shownSchema(spec.parameters)];
   if (isDefinition(spec.run)) {
     spec.name ??= toolName(spec.run.id);
     spec.description ??=

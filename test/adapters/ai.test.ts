@@ -140,12 +140,12 @@ test("adapterTools gives an agent the same tools", async () => {
 test.each(
   [
     { depot: { count: ({ item }) => `count ${item}` } },
-    { depot: { actions: { count: { fields: { item: "string" }, execute: ({ item }) => `count ${item}` } } } },
-    [{ id: "depot", actions: ["count"], execute: (action, { item }) => `${action} ${item}` }],
+    { depot: { actions: { count: { fields: { item: { type: "string" } }, run: ({ item }) => `count ${item}` } } } },
+    [{ name: "depot", actions: ["count"], execute: (action, { item }) => `${action} ${item}` }],
     [
       {
-        descriptor: { name: "depot", actions: [{ id: "count", fields: ["item"] }] },
-        run: (action, { item }) => `${action} ${item}`,
+        descriptor: { name: "depot", actions: [{ name: "count", fields: { item: {} } }] },
+        execute: (action, { item }) => `${action} ${item}`,
       },
     ],
   ].map((adapters) => [adapters]),

@@ -110,7 +110,7 @@ describe("options", () => {
   test("they may be functions of params", async () => {
     const options = {
       model: (params) => params.model,
-      instructions: ({ params }) => `Be ${params.tone}.`,
+      instructions: ({ tone }) => `Be ${tone}.`,
       temperature: (params) => params.absent,
       tools: ({ armed }) => (armed ? [ping] : []),
       validate: { contains: ({ word }) => word },
@@ -136,6 +136,10 @@ describe("options", () => {
     [{ output: { n: z.number() } }, /z\.object/],
     [{ window: 4 }, /window needs key/],
     [{ validate: { contain: "x" } }, /no option "contain"/],
+    [{ validate: { patterns: ["x"] } }, /no option "patterns"/],
+    [{ validate: { judge: "large", criteria: "Polite." } }, /no option "criteria"/],
+    [{ validate: { maxRetries: 1 } }, /no option "maxRetries"/],
+    [{ stop: "END" }, /stop must be a list/],
     [{ validate: { contains: "(" } }, /pattern "\(" cannot be read/],
     [{ validate: { judge: { model: "m" } } }, /needs its criteria/],
     [{ review: { suppressBelow: 0.8, reviewLow: 0.5 } }, /thresholds/],

@@ -17,7 +17,7 @@ describe("validate", () => {
     ["a function's false", async (text) => text === "ok", "no", "ok", /did not pass/],
     ["a function's error", { check: (text) => (text === "ok" ? undefined : refuse()) }, "no", "ok", /Say please\./],
     ["a bare JSON Schema", { type: "array" }, "{}", "[]", /must be array/],
-    ["other spellings", { patterns: [/a/], retries: 1 }, "b", "a", /must match/],
+    ["a count of retries", { contains: [/a/], retries: 1 }, "b", "a", /must match/],
     ["a list", [/a/, (text) => text.includes("b")], "a", "ab", /did not pass/],
   ])("%s retries with feedback", async (_, validate, bad, good, feedback) => {
     const run = play({ validate }, [bad, good]);
@@ -58,8 +58,7 @@ describe("validate", () => {
 
   test.each([
     [{ judge: "Polite." }, "small"],
-    [{ semantic: "Polite.", model: "large" }, "large"],
-    [{ judge: "large", criteria: "Polite." }, "large"],
+    [{ judge: { criteria: "Polite.", model: "large" } }, "large"],
   ])("%j asks the model %s", async (validate, model) => {
     const run = play({ validate }, ["text", "VALID"]);
     await run.output();

@@ -151,7 +151,7 @@ test.each([
   ["broker.tls.zzz", () => library.mqttPublish({ id: "p", topic: "t", broker: { ...broker, tls: stray } })],
   ["zzz", () => adapter({ name: "n", actions: { go: pass }, ...stray })],
   ["zzz", () => adapter({ name: "n", actions: { go: { run: pass, ...stray } } })],
-  ["zzz", () => adapter({ name: "n", actions: { go: { run: pass, fields: { to: stray } } } })],
+  ["fields.to.zzz", () => adapter({ name: "n", actions: { go: { run: pass, fields: { to: stray } } } })],
 ])("a nested object refuses one too: %s (%#)", (path, attempt) => expectRefusal(attempt, `no option "${path}"`));
 
 test.each([

@@ -3,7 +3,7 @@ import { andThen, toEventual } from "../eventual.ts";
 import { ensure } from "../maps.ts";
 import { nameProblem, quote } from "../names.ts";
 import { oneOf, optionProblems, type OptionRules } from "../options.ts";
-import { budgetProblem } from "../run/usage.ts";
+import { budgetProblem } from "./budget.ts";
 import { isObject, isPlain } from "../values/plain.ts";
 import { addToCatalog } from "./catalog.ts";
 import { type Definition, executorProblems, isDefinition } from "./executor.ts";

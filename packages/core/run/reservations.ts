@@ -1,4 +1,5 @@
 import { type ErrorInfo, fault } from "../errors.ts";
+import { amountOf } from "../graph/budget.ts";
 import { ensure } from "../maps.ts";
 import { quote } from "../names.ts";
 import { queueOf } from "./addresses.ts";
@@ -8,7 +9,7 @@ import { addLetter, currentMessage } from "./letters.ts";
 import { graphOf, pathOf } from "./lookups.ts";
 import type { Amounts, Reservation, Reservations, RunState, Task } from "./state.ts";
 import type { Transition } from "./transition.ts";
-import { type Account, accountsOf, amountOf, rounded, toAmounts } from "./usage.ts";
+import { type Account, accountsOf, rounded, toAmounts } from "./usage.ts";
 
 /**
  * A step reserves its likely cost before it spends, so that parallel work cannot all count on the same remainder of a

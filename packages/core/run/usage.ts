@@ -1,8 +1,8 @@
 import { fault } from "../errors.ts";
+import { amountOf } from "../graph/budget.ts";
 import type { Budget, Usage } from "../graph/context.ts";
 import { ensure } from "../maps.ts";
 import { quote } from "../names.ts";
-import { isPlain } from "../values/plain.ts";
 import { failScope } from "./closing.ts";
 import type { Charges, Entry, Payer } from "./entries.ts";
 import { currentMessage } from "./letters.ts";
@@ -17,21 +17,6 @@ export type RunUsage = Usage & {
   /** The same for each executor that was charged, by its path. */
   byStep?: Record<string, Usage>;
 };
-
-export function budgetProblem(budget: unknown): string | undefined {
-  const fits = (limit: unknown) => typeof limit === "number" && limit >= 0;
-  if (budget === undefined || (isPlain(budget) && Object.values(budget).every(fits))) return undefined;
-  return "budget must give a number, at least 0, for each name.";
-}
-
-/** Names that people give a budget, which would otherwise bound nothing. */
-const MEANT = new Map([
-  ...["tokens", "maxTokens", "maxTotalTokens"].map((name) => [name, "totalTokens"] as const),
-  ...["usd", "cost", "maxUsd", "maxCost", "maxCostUsd"].map((name) => [name, "costUsd"] as const),
-]);
-
-export const amountOf = (spent: Amounts, name: string): number =>
-  spent.get(name) ?? spent.get(MEANT.get(name) ?? name) ?? 0;
 
 function add(amounts: Amounts, charges: Charges): Amounts {
   for (const [name, amount] of charges) amounts.set(name, (amounts.get(name) ?? 0) + amount);

@@ -50,12 +50,12 @@ export interface ModelSettings extends ModelRunOptions {
   localConcurrency?: number;
   /** A local call that waits longer than this for its turn fails. */
   localQueueMs?: number;
-  /** More providers, or changes to the built-in ones: by name, or as a list in which each has a `name`. */
-  providers?: Readonly<Record<string, ProviderSettings>> | readonly (ProviderSettings & { name: string })[];
+  /** More providers, or changes to the built-in ones, by name. */
+  providers?: Readonly<Record<string, ProviderSettings>>;
   /** In place of the keyring and the environment: a function, or the secrets by name. */
   credentials?: CredentialResolver | Readonly<Record<string, string | undefined>>;
-  /** `false` switches every kind off. A function is its `filter`. */
-  sanitizer?: SanitizerOptions | SanitizerOptions["filter"] | boolean;
+  /** `false` switches every kind off. */
+  sanitizer?: SanitizerOptions | boolean;
   prices?: Prices;
   /** Gets each event of the runs that this node coordinates, once it is stored. */
   events?: EventSink | readonly EventSink[];
@@ -77,9 +77,9 @@ export const MODEL_SETTINGS: OptionRules<ModelSettings> = {
   localUrl: "string",
   localConcurrency: "any",
   localQueueMs: "any",
-  providers: ["object", "list"],
+  providers: "object",
   credentials: "any",
-  sanitizer: ["boolean", "function", SANITIZER_OPTIONS],
+  sanitizer: ["boolean", SANITIZER_OPTIONS],
   prices: [recordOf(PRICE_OPTIONS), "function"],
   events: "any",
   tokens: "any",
@@ -114,13 +114,7 @@ function check({
   }
 }
 
-const isList = (providers: unknown): providers is readonly (ProviderSettings & { name: string })[] =>
-  Array.isArray(providers);
-
-function providersIn({ providers = {}, localUrl, provider }: ModelSettings): ModelConfig["providers"] {
-  if (isList(providers) && providers.some((each) => !each.name))
-    throw invalid("Each of a list of providers needs a name.");
-  const given = isList(providers) ? Object.fromEntries(providers.map((each) => [each.name, each])) : providers;
+function providersIn({ providers: given = {}, localUrl, provider }: ModelSettings): ModelConfig["providers"] {
   const all = providersOf(localUrl === undefined ? given : { ...given, local: { ...given.local, baseUrl: localUrl } });
   if (provider !== undefined && !all.has(providerNamed(provider, all)))
     throw invalid(`There is no provider ${quote(provider)}. There are: ${[...all.keys()].join(", ")}.`);

@@ -4,7 +4,7 @@ import { mock } from "./mock.ts";
 import type { Dialect } from "./openai-request.ts";
 
 /** Without `generate`, it changes the built-in provider of its name, or else describes an OpenAI-compatible server. */
-export type ProviderSettings = Partial<Provider> | Provider["generate"];
+export type ProviderSettings = Partial<Provider>;
 
 const ALIASES = new Map([
   ["claude", "anthropic"],
@@ -78,9 +78,7 @@ const BUILT_IN: Record<string, Provider> = {
   mock,
 };
 
-/** `name` is that of an item in a list of providers. */
-const PROVIDER_OPTIONS: OptionRules<Provider & { name: string }> = {
-  name: "string",
+const PROVIDER_OPTIONS: OptionRules<Provider> = {
   models: "list",
   baseUrl: "string",
   offline: "boolean",
@@ -91,7 +89,6 @@ const PROVIDER_OPTIONS: OptionRules<Provider & { name: string }> = {
 };
 
 function complete(name: string, settings: ProviderSettings): Provider {
-  if (typeof settings === "function") return { generate: settings };
   const known = BUILT_IN[name];
   // One with code of its own may also have fields of its own.
   if (isObject(settings) && !settings.generate) checkOptions(`The provider ${quote(name)}`, settings, PROVIDER_OPTIONS);

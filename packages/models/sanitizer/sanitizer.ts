@@ -44,7 +44,7 @@ export const SANITIZER_OPTIONS: OptionRules<SanitizerOptions> = {
   ip: "boolean",
   hostname: "boolean",
   phone: "boolean",
-  rules: [listOf(RULE_OPTIONS), RULE_OPTIONS],
+  rules: listOf(RULE_OPTIONS),
   filter: "function",
 };
 
@@ -99,11 +99,11 @@ export class Sanitizer {
   readonly #rules: { rule: SanitizerRule; expression: RegExp }[];
   #detectors: Promise<Detector[]> | undefined;
 
-  constructor(given: SanitizerOptions | NonNullable<SanitizerOptions["filter"]> | boolean = true) {
+  constructor(given: SanitizerOptions | boolean = true) {
     if (typeof given === "boolean") this.#options = Object.fromEntries(SANITIZER_KINDS.map((kind) => [kind, given]));
-    else this.#options = typeof given === "function" ? { filter: given } : given;
+    else this.#options = given;
 
-    this.#rules = [this.#options.rules ?? []].flat().map((rule) => ({ rule, expression: expressionOf(rule) }));
+    this.#rules = (this.#options.rules ?? []).map((rule) => ({ rule, expression: expressionOf(rule) }));
   }
 
   /** For one call. `secrets` are hidden whatever is switched off. `marks` are those of the run's earlier replies. */

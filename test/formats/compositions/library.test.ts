@@ -80,6 +80,11 @@ test("a hook may be capitalised, and may take its fields one by one", async () =
   expect(heard).toEqual([["a", "tool", { n: 1 }, 2, 1]]);
 });
 
+test("an unknown hook is refused", async () => {
+  const options = { execute: () => 2, recorder: { heard: [], recordBranches: () => {} } };
+  await expect(runComposition(of([echoing("a", {})]), null, options)).rejects.toThrow('Did you mean "recordBranch"');
+});
+
 test("a failed parallel waits for its children, and names every error in declared order", async () => {
   const heard = [];
   const broken = new Error("first broke");

@@ -1,4 +1,4 @@
-import { loadAdapters } from "troupe";
+import { adapter, loadAdapters } from "troupe";
 import { expect, test } from "vitest";
 import { temporaryFolder } from "../../support/stores.ts";
 import { edges, node, run, saved } from "./support.ts";
@@ -10,9 +10,8 @@ const greet = ({ name }) => `Hello, ${name}`;
 
 class Described {
   #greet = greet;
-  descriptor() {
-    return { name: "mine", actions: [{ id: "greet", fields: [{ name: "name", type: "string" }] }] };
-  }
+  calls = 0;
+  descriptor = { name: "mine", actions: [{ name: "greet", fields: { name: { type: "string" } } }] };
   execute(_, args) {
     return this.#greet(args);
   }
@@ -22,7 +21,6 @@ test.each([
   ["one alone", { name: "mine", actions: { greet } }],
   ["a Map", new Map([["mine", { actions: { greet } }]])],
   ["a function by its full name", { "mine.greet": greet }],
-  ["a handler", [{ name: "mine", actions: { greet: { handler: greet } } }]],
   ["a class in a list", [new Described()]],
   ["a class by name", { mine: new Described() }],
 ])("adapters may be given as %s", async (_, adapters) => {
@@ -38,9 +36,24 @@ test("a descriptor that stands apart from the functions still guards them", asyn
   const described = (action) => [{ descriptor: { name: "mine", actions: { greet: action } }, actions: { greet } }];
   expect((await use(described({ destructive: true }))).error.code).toBe("ACTION_REFUSED");
   await expect(
-    use(described({ inputSchema: { type: "object", required: ["age"], properties: { age: {} } } })),
+    use(described({ parameters: { type: "object", required: ["age"], properties: { age: {} } } })),
   ).rejects.toThrow('needs "age"');
-  await expect(use(described({ fields: { name: "text" } }))).rejects.toThrow("must be one of string");
+  await expect(use(described({ fields: { name: { type: "text" } } }))).rejects.toThrow('type cannot be "text"');
+});
+
+test.each([
+  [{ id: "mine", actions: { greet } }, 'no option "id"'],
+  [{ name: "mine", actions: ["greet"], run: greet }, 'no option "run"'],
+  [{ descriptor: () => ({ name: "mine" }), actions: { greet } }, "descriptor must be an object"],
+  [Object.assign(new Described(), { descriptor: () => ({}) }), "descriptor must be an object"],
+  [{ name: "mine", actions: [{ id: "greet" }], execute: greet }, "needs a name"],
+  [{ name: "mine", actions: { greet: { handler: greet } } }, 'no option "handler"'],
+  [{ name: "mine", actions: { greet: { execute: greet } } }, 'no option "execute"'],
+  [{ name: "mine", actions: { greet: { run: greet, inputSchema: {} } } }, 'no option "inputSchema"'],
+  [{ name: "mine", actions: { greet: { run: greet, fields: ["name"] } } }, "fields must be an object"],
+  [{ name: "mine", actions: { greet: { run: greet, fields: { name: "string" } } } }, "fields.name must be an object"],
+])("the unknown spelling %# is refused", (definition, message) => {
+  expect(() => adapter(definition)).toThrow(message);
 });
 
 test("the context has the names of the events, and a returned error fails the node", async () => {

@@ -99,22 +99,27 @@ describe("runTeam", () => {
   });
 
   test.each([
-    [{ "gpt-4o": [1, 10] }],
+    [{ "gpt-4o": { input: 1, output: 10 } }],
     [(_, input, output) => (input + 10 * output) / 1e6],
-    [new Map([["gpt-4o", { input: 1, output: 10 }]])],
     [() => 0.002],
     [(_, input, output) => (input > 200_000 ? 99 : (input + 10 * output) / 1e6)],
-    [(_, usage) => (usage.totalTokens === 1100 ? 0.002 : 99)],
-    [{ cost: () => ({ input: 1, output: 10 }) }],
   ])("takes costs in form %#", async (costs) => {
     expect((await play(pipeline([{ role: "a" }]), [counted("x")], { costs })).run.totalCostUSD).toBe(0.002);
   });
 
-  test("takes a function as its provider and null as no option, and refuses costs that are none", async () => {
-    const team = pipeline([{ role: "a" }], { output: "{{ .steps.a.output }}" });
-    const options = { provider: () => "pear", allowCloud: true, artifactStore: null, semanticValidate: null };
-    expect((await runTeam(team, options)).output).toBe("pear");
-    await expect(play(team, {}, { costs: true })).rejects.toThrow("costs must give");
+  test.each([
+    [{ costs: new Map([["gpt-4o", { input: 1, output: 10 }]]) }, "costs must give"],
+    [{ costs: { "gpt-4o": [1, 10] } }, "gpt-4o must be an object"],
+    [{ costs: { cost: () => 1 } }, "cost must be an object"],
+    [{ provider: () => "pear" }, "provider must be a string or an object"],
+    [{ noMcp: null }, "noMcp must be true or false"],
+  ])("refuses the unknown spelling %#", async (options, message) => {
+    await expect(runTeam(pipeline([{ role: "a" }]), options)).rejects.toThrow(message);
+  });
+
+  test("a function of costs that gives no dollars fails its step", async () => {
+    const { step } = await play(pipeline([{ role: "a" }]), [counted("x")], { costs: (_, usage) => usage.total * 2 });
+    expect(step("a")).toMatchObject({ phase: "Failed", message: expect.stringContaining("the call's dollars") });
   });
 
   test("names a verdict that is none", async () => {

@@ -1,7 +1,7 @@
 import { checkOptions, type OptionRules, TroupeError } from "#core";
-import type { Host, LeafStep } from "../read/index.ts";
+import type { LeafStep } from "../read/index.ts";
 import { open } from "../../../host/open.ts";
-import type { CompositionRecorder, ParallelCompleted } from "./recorder.ts";
+import { type CompositionRecorder, observerFor } from "./recorder.ts";
 
 /** A `prompt`, `agent` or `tool` step, as it was written. */
 export type CompositionStep = LeafStep;
@@ -18,48 +18,6 @@ export interface RunCompositionOptions {
 }
 
 const OPTIONS: OptionRules<RunCompositionOptions> = { execute: "any", recorder: "object", signal: "object" };
-
-/** Each event's hook, and the order of its fields for a hook that takes them one by one. */
-const HOOKS = new Map([
-  ["composition.step.started", { name: "StepStarted", fields: ["step_id", "kind", "input"] }],
-  [
-    "composition.step.completed",
-    { name: "StepCompleted", fields: ["step_id", "kind", "input", "output", "attempt", "error"] },
-  ],
-  ["composition.branch.evaluated", { name: "Branch", fields: ["step_id", "taken"] }],
-  ["composition.parallel.completed", { name: "Parallel", fields: ["step_id", "branches"] }],
-]);
-
-function hookOf(recorder: object, name: string): ((...args: unknown[]) => unknown) | undefined {
-  const spellings = [`record${name}`, `Record${name}`, `on${name}`, name.replace(/^./, (first) => first.toLowerCase())];
-  const found: unknown = spellings
-    .map((each): unknown => Reflect.get(recorder, each))
-    .find((hook) => typeof hook === "function");
-  return found as ReturnType<typeof hookOf>;
-}
-
-function observerFor(recorder: CompositionRecorder): Host["observe"] {
-  const heard = new Set<string>();
-  const outputs = new Map<unknown, unknown>();
-  return (event, payload) => {
-    if (event === "composition.step.completed" || event === "composition.parallel.completed") {
-      outputs.set(payload.step_id, payload.output);
-    }
-    const { name = "", fields = [] } = HOOKS.get(event) ?? {};
-    const hook = name && hookOf(recorder, name);
-    // A handler that has waited starts again from its top.
-    const eventKey = `${event} ${String(payload.step_id)}`;
-    if (!hook || heard.has(eventKey)) return undefined;
-    heard.add(eventKey);
-
-    const { step_id, branches } = payload as Partial<ParallelCompleted>;
-    const whole = branches
-      ? { step_id, branches: branches.map((child) => ({ ...child, output: outputs.get(child.id) })) }
-      : payload;
-    const told: Record<string, unknown> = structuredClone(whole);
-    return hook.apply(recorder, hook.length > 1 ? fields.map((field) => told[field]) : [told]);
-  };
-}
 
 /** Runs a composition in memory, and gives its output. It needs no pack, model or server. */
 export async function runComposition(

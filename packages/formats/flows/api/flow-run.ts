@@ -85,9 +85,6 @@ export class FlowRun implements PromiseLike<FlowResult>, AsyncIterable<FlowEvent
     return this;
   }
 
-  /** For `once` of `node:events`. */
-  readonly removeListener = this.off.bind(this);
-
   /** All the events from the first, until `done`. */
   async *events(): AsyncGenerator<FlowEvent, void> {
     for (let next = 0; !this.#ended || next < this.#events.length;) {

@@ -13,7 +13,7 @@ export interface Deployment {
   workflow: string | object;
   mapping?: string | object;
   resources?: string | object;
-  /** The older name of `resources`. */
+  /** A boot file may give `resources` under this name. */
   externalResources?: string | object;
   secrets?: string | object;
 }
@@ -109,9 +109,7 @@ export async function workflowFor(
 ) {
   const assemble = async (read: Reading) => assembleProgram(await programFor(troupe, environment, read), id);
   if (!builder) return assemble(reading);
-  const { documents } = reading;
-  const shown = { ...structuredClone(documents), externalResources: structuredClone(documents.resources) };
-  return builder(shown, async (changed) =>
+  return builder(structuredClone(reading.documents), async (changed) =>
     assemble({ ...(await readDeployment(toDeployment(changed))), accepted: reading.accepted }),
   );
 }

@@ -1,5 +1,5 @@
 import { resolveInput, STEP_EVENT, type StepChange } from "../run/index.ts";
-import { checkOptions, isPlain, type OptionRules, TroupeError, type Workflow } from "#core";
+import { checkOptions, type OptionRules, TroupeError, type Workflow } from "#core";
 import { sourceOfTeam } from "../read/format.ts";
 import type { Provider } from "#models";
 import { checkInput, type Run } from "#runtime";
@@ -15,8 +15,8 @@ import { type AgentSources, teamFrom, type TeamSource } from "./sources.ts";
 export interface RunTeamOptions extends Omit<OpenOptions, "provider">, Pick<LoadOptions, "team" | "onWarning"> {
   agents?: AgentSources;
   input?: Readonly<Record<string, unknown>> | string;
-  /** Answers every call: a name, a provider or its `generate`. Default: `auto`, which goes by each model's name. */
-  provider?: string | Provider | Provider["generate"];
+  /** Answers every call: a name, or a provider. Default: `auto`, which goes by each model's name. */
+  provider?: string | Provider;
   noMcp?: boolean;
   /** Prices for a million tokens, by the start of a model's name; or a function. They come before Troupe's own. */
   costs?: Costs;
@@ -32,14 +32,14 @@ const OPTIONS: OptionRules<RunTeamOptions> = {
   agents: "any",
   input: "any",
   noMcp: "boolean",
-  costs: "any",
+  costs: ["object", "function"],
   onEvent: "function",
   signal: "object",
   id: "string",
   team: "string",
   onWarning: "function",
   ...OPEN_OPTIONS,
-  provider: ["string", "object", "function"],
+  provider: ["string", "object"],
 };
 
 const GIVEN_PROVIDER = "given";
@@ -68,11 +68,8 @@ async function forwardEvents(run: Run, { onEvent, signal }: RunTeamOptions): Pro
 }
 
 export async function runTeam(source: TeamSource, options: RunTeamOptions = {}): Promise<TeamRun> {
-  const given: RunTeamOptions = isPlain(options)
-    ? Object.fromEntries(Object.entries(options).filter(([, value]) => value !== null))
-    : options;
-  checkOptions("runTeam()", given, OPTIONS);
-  const { agents, input, provider, noMcp, costs, onEvent, signal, id, team, onWarning, ...settings } = given;
+  checkOptions("runTeam()", options, OPTIONS);
+  const { agents, input, provider, noMcp, costs, onEvent, signal, id, team, onWarning, ...settings } = options;
   const workflow = (await teamFrom(source, agents, { team, onWarning })) as Workflow<unknown>;
   const { plan, document } = sourceOfTeam(workflow) ?? {};
   if (!plan)
