@@ -64,7 +64,10 @@ test("the manual names every command and flag", () => {
   const flags = [program, ...commands].flatMap(({ options }) => options.filter(({ hidden }) => !hidden));
   expect([...new Set(flags.map(({ long }) => long))].filter((flag) => !words.has(flag))).toEqual([]);
 
-  const unlisted = commands.map((each) => each.name()).filter((name) => !read("docs/cli.md").includes(`\`${name}`));
+  // A file format's command is on that format's page.
+  const isListed = (name) =>
+    read("docs/cli.md").includes(`\`${name}`) || PAGES.some((page) => read(page).includes(`troupe ${name} `));
+  const unlisted = commands.map((each) => each.name()).filter((name) => !isListed(name));
   expect(unlisted).toEqual(["help"]);
 });
 

@@ -31,8 +31,8 @@ test("every relative link leads to a file, and to a heading in it", () => {
   expect(links.filter(isBroken).map(({ page, link }) => `${page}: ${link}`)).toEqual([]);
 });
 
-test("the README leads to every page of the manual", () => {
-  const listed = links.filter(({ page }) => page === "README.md").map(({ target }) => target);
+test("the README leads to every page of the manual, and to a file format's through files.md", () => {
+  const listed = links.filter(({ page }) => ["README.md", "docs/files.md"].includes(page)).map(({ target }) => target);
   expect(PAGES.filter((page) => page.startsWith("docs/") && !listed.includes(page))).toEqual([]);
 });
 
