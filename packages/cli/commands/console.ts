@@ -5,7 +5,7 @@ import type { Cli } from "../cli.ts";
 import { type ApiFlags, apiOptionsOf, TOKEN_HINT, withTokenFlag } from "../console/api-flags.ts";
 import { Understudies, understudyCommand } from "../console/understudies.ts";
 import { hasCode } from "../errors.ts";
-import { existingFolder } from "../features/flows.ts";
+import { existingFolder } from "../features/adapters.ts";
 import { withFeatureFlags } from "../features/index.ts";
 import { DRAIN_MS, type NodeFlags, withNodeFlags } from "../flags/node.ts";
 import { interruption } from "../interruption.ts";

@@ -4,7 +4,7 @@ import type { Cli } from "../cli.ts";
 import { type ApiFlags, apiOptionsOf, offerApi, withApiFlags } from "../console/api-flags.ts";
 import { addressOf, planBoot } from "../../formats/foresthub/engine/boot.ts";
 import { reportError } from "../errors.ts";
-import { existingFolder } from "../features/flows.ts";
+import { existingFolder } from "../features/adapters.ts";
 import { withFeatureFlags } from "../features/index.ts";
 import { DRAIN_MS, type NodeFlags, withNodeFlags } from "../flags/node.ts";
 import { interruption } from "../interruption.ts";

@@ -7,7 +7,7 @@ import type { Feature } from "./feature.ts";
 import { agents, type AgentFlags } from "./agents.ts";
 import { compositions, type CompositionFlags } from "../../formats/compositions/cli.ts";
 import { edge, type EdgeFlags } from "../../formats/foresthub/cli.ts";
-import { flows, type FlowFlags } from "./flows.ts";
+import { flows, type FlowFlags } from "./adapters.ts";
 import { hardware, type HardwareFlags } from "./hardware.ts";
 import { modelOptions, models, type ModelFlags } from "./models.ts";
 import { teams, type TeamFlags } from "../../formats/teams/cli.ts";

@@ -6,7 +6,7 @@ import { quote, suggest } from "#core";
 import { FileError, isMapping } from "#formats/common";
 import { Bindings } from "./bindings.ts";
 import { buildGraph } from "./graph.ts";
-import { MissingFieldError } from "./missing-field.ts";
+import { MissingFieldError } from "../api/missing-field.ts";
 import type { Build, Notes } from "./nodes/node-type.ts";
 import { Catalog } from "./resources.ts";
 import * as shapes from "./shapes/workflow.ts";

@@ -1,5 +1,5 @@
 export type { EdgeLoadOptions } from "./format.ts";
-export { MissingFieldError } from "./missing-field.ts";
+export { MissingFieldError } from "../api/missing-field.ts";
 export { joinSecrets, type Secrets, splitSecrets } from "./secrets.ts";
 
 /** The rest needs Zod, which a program that reads no ForestHub file should not pay for. */

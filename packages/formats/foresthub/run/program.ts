@@ -1,6 +1,6 @@
 import type { Workflow } from "#core";
 import type { Environment } from "./environment.ts";
-import type { DataType, Value } from "./expressions/values.ts";
+import type { DataType, Value } from "../api/values.ts";
 import type { Frame } from "./graph/frame.ts";
 import type { Timer } from "./graph/timers.ts";
 import type { Expression, QueuedEvent, Reference, Threshold } from "./graph/variables.ts";

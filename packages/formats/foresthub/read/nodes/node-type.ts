@@ -12,8 +12,8 @@ import type {
 } from "../../run/index.ts";
 import { quote, suggest } from "#core";
 import type { Bindings, BoundChannel } from "../bindings.ts";
-import { missingField } from "../missing-field.ts";
-import type { Location } from "../location.ts";
+import { missingField } from "../../api/missing-field.ts";
+import type { Spot } from "../spot.ts";
 
 /** `timer` is a trigger that control can also reach, and `tool` is only ever called. */
 export type Role = "action" | "trigger" | "entry" | "timer" | "tool";

@@ -1,4 +1,4 @@
-import { MAX_INT, MIN_INT, readDecimal, type Value } from "./values.ts";
+import { MAX_INT, MIN_INT, readDecimal, type Value } from "../../api/values.ts";
 
 /** Loosest first. Within a level, a longer sign comes before its own beginning. */
 const LEVELS = [["||"], ["&&"], ["==", "!="], ["<=", ">=", "<", ">"], ["+", "-"], ["*", "/", "%"]] as const;

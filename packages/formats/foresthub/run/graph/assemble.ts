@@ -1,5 +1,5 @@
 import { type Actor, type Context, executor, type Version, workflow, type Workflow } from "#core";
-import { toPlain } from "../expressions/values.ts";
+import { toPlain } from "../../api/values.ts";
 import { outboxOf } from "../nodes/devices.ts";
 import type { EdgeFunction, FunctionCall, Program } from "../program.ts";
 import { bodyOf, mainGraphOf, unlisted } from "./graph.ts";

@@ -3,8 +3,8 @@ import { computePool } from "#compute";
 import { type Context, messageOf, quote, type StepOptions } from "#core";
 import { evaluate } from "../expressions/evaluate.ts";
 import { excerpt } from "../expressions/parse.ts";
-import { coerce, toText, type Value, zeroOf } from "../expressions/values.ts";
-import type { Graph, OutgoingEdge, Program } from "../program.ts";
+import { coerce, toText, type Value, zeroOf } from "../../api/values.ts";
+import type { Graph, Link, Program } from "../program.ts";
 import type { Session } from "../session/session.ts";
 import { sessions } from "../session/sessions.ts";
 import {

@@ -1,6 +1,6 @@
 import type { MessageDigest } from "#actors/mqtt";
 import { type Params, quote } from "#core";
-import { type DataType, toFloat, type Value } from "../expressions/values.ts";
+import { type DataType, toFloat, type Value } from "../../api/values.ts";
 
 /** `srcId` is `declared`, `fnarg` or a node's id, and `varId` is a uid or an output slot. */
 export interface Reference {

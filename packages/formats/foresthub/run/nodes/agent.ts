@@ -3,7 +3,7 @@ import { jsonIn } from "#actors/common";
 import type { Tool } from "#actors/tools";
 import { isPlain, type JsonSchema, messageOf, quote, type Schema } from "#core";
 import { modelConfig, type ModelReply } from "#models";
-import { coerce, type DataType } from "../expressions/values.ts";
+import { coerce, type DataType } from "../../api/values.ts";
 import type { Frame } from "../graph/frame.ts";
 import type { OutputBinding, Reference } from "../graph/variables.ts";
 import type { Exit, OutgoingEdge } from "../program.ts";

@@ -3,7 +3,7 @@ import { expiryOf, type OutputSpec, termsOf } from "#actors/hardware";
 import { mqttOutbox, type Qos } from "#actors/mqtt";
 import { quote, TroupeError } from "#core";
 import { decodeText, parseJson } from "#io";
-import { cast, coerce, type DataType, toBool, toFloat, toText, type Value } from "../expressions/values.ts";
+import { cast, coerce, type DataType, toBool, toFloat, toText, type Value } from "../../api/values.ts";
 import type { Frame } from "../graph/frame.ts";
 import type { Part } from "../program.ts";
 import { publisherOf } from "../session/brokers.ts";

@@ -1,5 +1,5 @@
 import type { Actor } from "#core";
-import { toPlain, type Value } from "../expressions/values.ts";
+import { toPlain, type Value } from "../../api/values.ts";
 import type { Frame } from "../graph/frame.ts";
 import type { EdgeFunction, FunctionCall } from "../program.ts";
 import type { ToolOffer } from "./tools.ts";

@@ -2,7 +2,7 @@ import { jsonIn } from "#actors/common";
 import { fetchPage, searchWeb, webAccess } from "#actors/tools";
 import { isPlain, quote } from "#core";
 import { charsetOf, textIn } from "#io";
-import { toText, type Value } from "../expressions/values.ts";
+import { toText, type Value } from "../../api/values.ts";
 import type { Frame } from "../graph/frame.ts";
 import type { Expression } from "../graph/variables.ts";
 import { reasonOf } from "../services/backend.ts";

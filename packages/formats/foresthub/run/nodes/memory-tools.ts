@@ -1,5 +1,5 @@
 import { type Context, storage } from "#core";
-import type { Value } from "../expressions/values.ts";
+import type { Value } from "../../api/values.ts";
 import type { Frame } from "../graph/frame.ts";
 import { changedContent, type MemoryFiles } from "../services/memory.ts";
 import type { ToolOffer } from "./tools.ts";

@@ -1,6 +1,6 @@
 import { tool, type Tool, toolName } from "#actors/tools";
 import { type JsonSchema, messageOf, quote, type Schema } from "#core";
-import { coerce, type DataType, type Value } from "../expressions/values.ts";
+import { coerce, type DataType, type Value } from "../../api/values.ts";
 import type { Frame } from "../graph/frame.ts";
 
 export const JSON_TYPES = { int: "integer", float: "number", bool: "boolean", string: "string", image: "string" };

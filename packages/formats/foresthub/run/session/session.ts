@@ -9,7 +9,7 @@ import { modelProblems } from "../services/models.ts";
 import { FolderIndex } from "../services/retrieval.ts";
 import { Brokers } from "./brokers.ts";
 import { Inbox } from "./inbox.ts";
-import { Subscriptions } from "./subscriptions.ts";
+import { Subscriptions } from "../../api/subscriptions.ts";
 
 const LAST_LOGS_MS = 1000;
 

@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { unlessAbsent, writeWhole } from "#actors/common";
 import { type Context, digest, storage, type Storage, TroupeError } from "#core";
-import { type ArtifactStore, teamHost } from "./settings.ts";
+import { type ArtifactStore, teamHost } from "../api/settings.ts";
 
 type ServiceHost = Pick<Context, "service">;
 

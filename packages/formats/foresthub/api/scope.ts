@@ -1,6 +1,6 @@
-import { cast, type DataType, toPlain, type Value } from "../expressions/values.ts";
-import { type Change, keyOf, type Reference, unknownVariable } from "../graph/variables.ts";
-import { type EdgeSubscription, Subscriptions } from "../session/subscriptions.ts";
+import { cast, type DataType, toPlain, type Value } from "./values.ts";
+import { type Change, keyOf, type Reference, unknownVariable } from "../run/graph/variables.ts";
+import { type EdgeSubscription, Subscriptions } from "./subscriptions.ts";
 
 /** `"declared/count"` is short for `{ srcId: "declared", varId: "count" }`, and so is `"count"`. */
 export type EdgeReference = Reference | string;
