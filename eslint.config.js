@@ -1,35 +1,58 @@
+import { readdirSync } from "node:fs";
 import js from "@eslint/js";
 import { defineConfig, globalIgnores } from "eslint/config";
 import globals from "globals";
 import tseslint from "typescript-eslint";
 
-/** Each folder, and the others that it may import. */
+const KERNEL = ["core", "io", "runtime", "embedded", "nats", "compute"];
+const BUILT_IN = ["models", "actors", "actors/[a-z-]+", "formats/common"];
+const FORMATS = readdirSync(new URL("packages/formats", import.meta.url)).filter((name) => name !== "common");
+
+/** Each folder, and the `#names` that it may import. Only packages/troupe may import a format. */
 const layers = {
   "packages/core": [],
   "packages/io": ["core"],
   "packages/runtime": ["core", "io"],
-  "packages/embedded": ["core"],
+  "packages/embedded": ["core", "io"],
   "packages/nats": ["core", "io"],
-  "packages/compute": ["core"],
+  "packages/compute": ["core", "io"],
   "packages/models": ["core", "io"],
-  actors: ["core", "io", "compute", "models", "actors"],
-  "packages/formats": ["core", "io", "compute", "actors", "formats"],
-  "packages/troupe": ["core", "io", "runtime", "embedded", "nats", "compute", "models", "actors", "formats"],
-  "packages/server": ["io", "troupe"],
-  "packages/console": ["server"],
-  "packages/cli": ["io", "troupe", "server"],
+  actors: ["core", "io", "compute", "models", "actors", "actors/[a-z-]+"],
+  "packages/formats/common": ["core", "io"],
+  "packages/host": [...KERNEL, ...BUILT_IN],
+  "packages/experiments": ["core", "io", "runtime", "host"],
+  ...Object.fromEntries(
+    FORMATS.map((name) => [`packages/formats/${name}`, [...KERNEL, ...BUILT_IN, "host", "cli", "console"]]),
+  ),
+  "packages/troupe": [...KERNEL, ...BUILT_IN, "host", "host/testing", "experiments", "formats/.+", "cli", "console"],
+  "packages/server": ["io", "troupe", "troupe/internal"],
+  "packages/console": ["server/[a-z-]+", "troupe/console"],
+  "packages/cli": ["io", "runtime", "host", "troupe", "troupe/(internal|commands)", "server"],
 };
+
+/** A name of a format's, in an identifier or a text of shared code, is a case for that format. */
+const FORMAT_WORDS =
+  "/[Ff]orest[Hh]ub|ENGINE_|Ark[A-Z]|PromptPack|^(flow|teams?|composition)([.:]|$)|(Team|Flow|Composition)([A-Z]|s?$)/";
+const NO_CASE_FOR_A_FORMAT = {
+  selector: `Identifier[name=${FORMAT_WORDS}], Literal[value=${FORMAT_WORDS}], TemplateElement[value.raw=${FORMAT_WORDS}]`,
+  message: "Shared code has no case for a format. Give the format's extension a way to say it.",
+};
+const isShared = (folder) => !/^packages\/(formats|troupe)\b/.test(folder);
 
 const IO_MODULES = "^(node:)?(fs|net|http|https|child_process|worker_threads|os)(/|$)";
 const IMPORT = ":matches(ImportExpression, TSImportType)";
 const REQUIRE = 'CallExpression:matches([callee.name="require"], [callee.callee.name="createRequire"])';
-const ONLY_TYPES = { regex: "^#", allowTypeImports: true, message: "The page may import only the HTTP API's types." };
+const ONLY_TYPES = {
+  regex: "^#server",
+  allowTypeImports: true,
+  message: "The page may import only the HTTP API's types.",
+};
 
 /** `depth` is how many folders below its package a file lies, and so how far up it may reach. */
 function importRule(folder, allowed, depth) {
   const patterns = [
     {
-      regex: `^#(?!(${allowed.join("|")})(/[a-z-]+)?$)`,
+      regex: `^#(?!(${allowed.join("|")})$)`,
       message: `${folder} may import: ${allowed.join(", ") || "nothing"}.`,
     },
     { regex: `^(\\.\\./){${depth + 1}}`, message: "Reach another package through its #name." },
@@ -42,6 +65,7 @@ function importRule(folder, allowed, depth) {
     const named = `/${regex.replaceAll("/", "\\u002F")}/`;
     return { selector: `${IMPORT}[source.value=${named}], ${REQUIRE}[arguments.0.value=${named}]`, message };
   });
+  if (isShared(folder)) lazyImports.push(NO_CASE_FOR_A_FORMAT);
   return {
     files: [`${folder}/${"*/".repeat(depth)}*.{ts,tsx}`],
     ignores: ["**/*.test.ts", "**/*.test-d.ts"],

@@ -21,7 +21,7 @@ const bundling = {
   entryPoints: [
     "packages/troupe/index.ts",
     "packages/troupe/testing.ts",
-    "packages/troupe/formats.ts",
+    "packages/troupe/extensions.ts",
     "packages/server/index.ts",
     "packages/cli/main.ts",
     ...inThreads,

@@ -12,6 +12,7 @@ const { outputFiles, metafile } = await build({
   entryNames: "[name]",
   loader: { ".html": "copy", ".svg": "copy", ".woff2": "file" },
   outdir: consoleFolder,
+  conditions: ["troupe-source"],
   format: "esm",
   target: "es2023",
   bundle: true,

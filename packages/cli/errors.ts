@@ -1,8 +1,7 @@
 import { type RunStatus, TroupeError } from "#troupe";
 import { hasEnded, messageOf } from "#troupe/internal";
+import { EXIT } from "./exit-codes.ts";
 import type { Output } from "./print/output.ts";
-
-export const EXIT = { done: 0, failed: 1, refused: 2, unfinished: 3 } as const;
 
 export function exitCodeOf(status: RunStatus): number {
   if (status === "done") return EXIT.done;

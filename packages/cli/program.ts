@@ -27,7 +27,7 @@ import { signal } from "./commands/signal.ts";
 import { sweep } from "./commands/sweep.ts";
 import { exportCommand, importCommand } from "./commands/transfer.ts";
 import { triggers } from "./commands/triggers.ts";
-import { EXIT } from "./errors.ts";
+import { EXIT } from "./exit-codes.ts";
 import { withConnectionFlags } from "./flags/connection.ts";
 import type { Output } from "./print/output.ts";
 import { Store, type StoreFlags } from "./store.ts";

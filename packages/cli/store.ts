@@ -1,5 +1,5 @@
 import { type CloseOptions, hasStore, open, type OpenOptions, type Run, type Troupe, TroupeError } from "#troupe";
-import { openForRun, quote } from "#troupe/internal";
+import { host, openForRun, quote } from "#troupe/internal";
 import { openOptionsOf } from "./features/index.ts";
 import { type ConnectionFlags, connectionOptions, connectionWords, refuseConnectionFlags } from "./flags/connection.ts";
 import { type NodeFlags, placementWords } from "./flags/node.ts";
@@ -83,7 +83,7 @@ export class Store {
     const node = { name, slots, labels: label, devices: device, triggers: serving !== undefined, ...serving };
     const features = await openOptionsOf(flags, this.output);
     const options = { ...this.options, ...node, ...features };
-    return (this.#opened = await (serving ? open(options) : openForRun(options, run)));
+    return (this.#opened = await (serving ? open(options) : openForRun(host, options, run)));
   }
 
   /** Gives nothing where `open` would have to create a store. */

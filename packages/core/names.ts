@@ -39,3 +39,6 @@ export function storageKey(name: string): string {
 }
 
 export const quote = (name: string): string => JSON.stringify(name);
+
+/** The folder beside an embedded store in which extensions keep files of their own. Users have it on disk under this name. */
+export const SIDE_FOLDER = "edge";

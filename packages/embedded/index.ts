@@ -1,4 +1,4 @@
 export { type EmbeddedOptions, openEmbedded, storeExists } from "./backend.ts";
 export { MemoryStore } from "./memory.ts";
-export { type FolderDiagnostics, diagnoseFolder } from "./diagnostics.ts";
-export { makeForestHubFolder } from "./privacy.ts";
+export { diagnoseFolder, type FolderDiagnostics } from "./diagnostics.ts";
+export { makePrivateFolder } from "./privacy.ts";

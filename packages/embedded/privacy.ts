@@ -9,21 +9,14 @@ import {
   statSync,
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { SIDE_FOLDER } from "#core";
 import { OWNER_ONLY, OWNER_ONLY_FOLDER, storeFileIn } from "./disk.ts";
 
 const HEADING = "# Troupe's data, which is private.";
 /** What Troupe puts into a store's folder. */
-const OWN_NAME = /^(?:store\.mdb(?:-.+)?|nodes|watchers|edge)$/;
-/** A ForestHub engine's deployment, secrets and memory, which lie in `edge`. */
-const FORESTHUB_PATTERNS = ["/deployment*.json*", "/secrets.*.json*", "/memory/"];
+const OWN_NAME = new RegExp(`^(?:store\\.mdb(?:-.+)?|nodes|watchers|${SIDE_FOLDER})$`);
 /** The user's own folder may have a `nodes` too, so these name only the files, which have a process's id in their names. */
-const PATTERNS = [
-  "/store.mdb",
-  "/store.mdb-*",
-  "/nodes/[0-9]*-????????????*",
-  "/watchers/*.[0-9]*-????????????",
-  ...FORESTHUB_PATTERNS.map((pattern) => `/edge${pattern}`),
-];
+const PATTERNS = ["/store.mdb", "/store.mdb-*", "/nodes/[0-9]*-????????????*", "/watchers/*.[0-9]*-????????????"];
 
 /** A file of another user's, or a full disk, is no reason to refuse the store. */
 function ifPossible(change: () => void): void {
@@ -39,15 +32,23 @@ const restrict = (path: string, mode: number) =>
     if (statSync(path).mode & 0o077) chmodSync(path, mode);
   });
 
+function ignoredIn(folder: string): string[] {
+  const path = join(folder, ".gitignore");
+  return existsSync(path) ? readFileSync(path, "utf8").split(/\r?\n/) : [];
+}
+
+const ignoresAll = (lines: string[]) => lines.includes(HEADING) && lines.includes("*");
+
 /** Adds the patterns to the folder's `.gitignore`, once. */
 function ignoreInGit(folder: string, patterns: string[]): void {
   ifPossible(() => {
-    const path = join(folder, ".gitignore");
-    const text = existsSync(path) ? readFileSync(path, "utf8") : "";
-    const lines = text.split(/\r?\n/);
+    const lines = ignoredIn(folder);
     const missing = patterns.filter((pattern) => !lines.includes(pattern));
-    if (missing.length === 0 || (lines.includes(HEADING) && lines.includes("*"))) return;
-    appendFileSync(path, `${text && "\n"}${[HEADING, ...missing].join("\n")}\n`);
+    if (missing.length === 0 || ignoresAll(lines)) return;
+    appendFileSync(
+      join(folder, ".gitignore"),
+      `${lines.some(Boolean) ? "\n" : ""}${[HEADING, ...missing].join("\n")}\n`,
+    );
   });
 }
 
@@ -69,9 +70,10 @@ export function makePrivate(folder: string): void {
   ignoreInGit(folder, isOwn ? ["*"] : PATTERNS);
 }
 
-/** Makes the folder of a ForestHub engine's files. Where it lies beside a store, as it does not on NATS, git skips it already. */
-export function makeForestHubFolder(folder: string): void {
+/** Makes a folder for an extension's own files, and has git pass over those that the patterns name. */
+export function makePrivateFolder(folder: string, patterns: string[]): void {
   mkdirSync(folder, { recursive: true, mode: OWNER_ONLY_FOLDER });
-  const isBesideStore = basename(folder) === "edge" && existsSync(storeFileIn(dirname(folder)));
-  if (!isBesideStore) ignoreInGit(folder, FORESTHUB_PATTERNS);
+  ifPossible(() => {
+    if (!ignoresAll(ignoredIn(dirname(folder)))) ignoreInGit(folder, patterns);
+  });
 }

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { ensure, isPlain } from "#core";
+import type { Host, Volatile } from "#host";
 import type { Run, RunEvent } from "#runtime";
 import { spendingOf } from "./spending.ts";
 
@@ -26,12 +27,11 @@ const MAX_DIFFERENCES = 200;
 /** These tell where and when a run was worked on, not what it did. */
 const INCIDENTAL = /^run\.(forked|claimed|migrated|unmovable|paused|resumed)$|^question\.reminder$/;
 
-/** What models, tools and teams tell of their own speed, and what a team's record has anew in every run. */
-const NO_TIMINGS = { latencyMs: 0, duration_ms: 0, elapsedMs: 0, elapsed: 0 };
-const TEAM_STAMP = /^shared\.steps\.step:.*\.(taskID|startTime|completionTime)$/;
+/** A model's speed says nothing about what a run did. */
+const VOLATILE: Volatile = { fields: ["latencyMs"] };
 
-function essenceOf({ type, step, name, data, error }: RunEvent): unknown {
-  const content = isPlain(data) ? { ...data, ...NO_TIMINGS } : data;
+function essenceOf({ type, step, name, data, error }: RunEvent, ignored: object): unknown {
+  const content = isPlain(data) ? { ...data, ...ignored } : data;
   return [type, step, name, content, error?.code, error?.message];
 }
 
@@ -45,13 +45,14 @@ function strandsOf(history: RunEvent[]): Map<string, RunEvent[]> {
   return strands;
 }
 
-function partingOf(...histories: [RunEvent[], RunEvent[]]): RunDiff["partsAt"] {
+function partingOf(histories: [RunEvent[], RunEvent[]], volatile: Volatile[]): RunDiff["partsAt"] {
+  const ignored = Object.fromEntries(volatile.flatMap(({ fields }) => fields).map((field) => [field, 0]));
   const [ours, theirs] = [strandsOf(histories[0]), strandsOf(histories[1])];
   const partings = [...new Set([...ours.keys(), ...theirs.keys()])].flatMap((strand) => {
     const [as = [], bs = []] = [ours.get(strand), theirs.get(strand)];
     for (let index = 0; index < Math.max(as.length, bs.length); index++) {
       const [a, b] = [as[index], bs[index]];
-      if (!a || !b || !isDeepStrictEqual(essenceOf(a), essenceOf(b))) return { a, b };
+      if (!a || !b || !isDeepStrictEqual(essenceOf(a, ignored), essenceOf(b, ignored))) return { a, b };
     }
     return [];
   });
@@ -107,18 +108,18 @@ async function sideOf(run: Run) {
   return { history, compared, totals: { ...spendingOf(usage), ms: durationOf(history) } };
 }
 
-/** Where two runs first part, and how their outputs, state, cost and time differ. */
-export async function diffRuns(first: Run, second: Run): Promise<RunDiff> {
+export async function diffRuns({ extensions }: Host, first: Run, second: Run): Promise<RunDiff> {
+  const volatile = [VOLATILE, ...extensions.flatMap((extension) => extension.volatile ?? [])];
   const [a, b] = await Promise.all([sideOf(first), sideOf(second)]);
   const differences: Difference[] = [];
   collect("", a.compared, b.compared, differences);
   const total = (name: keyof RunDiff["totals"]) => ({ a: a.totals[name], b: b.totals[name] });
-  const partsAt = partingOf(a.history, b.history);
+  const partsAt = partingOf([a.history, b.history], volatile);
   return {
     a: first.id,
     b: second.id,
     ...(partsAt && { partsAt }),
-    differences: differences.filter(({ path }) => !TEAM_STAMP.test(path)),
+    differences: differences.filter(({ path }) => !volatile.some(({ paths }) => paths?.test(path))),
     totals: { tokens: total("tokens"), costUsd: total("costUsd"), ms: total("ms") },
   };
 }

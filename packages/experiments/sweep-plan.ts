@@ -1,7 +1,7 @@
 import { invalid } from "#actors/common";
 import { isPlain, type Params, quote, storage, TroupeError } from "#core";
+import { statusIfAny } from "#host";
 import type { Troupe } from "#runtime";
-import { statusIfAny } from "../host/look-ups.ts";
 
 /** What a sweep varies. Its forks' ids follow from this, so the runs themselves are the record of its progress. */
 export interface SweepPlan {

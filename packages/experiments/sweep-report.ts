@@ -1,6 +1,6 @@
 import { type Params, quote, type RunStatus, storage, TroupeError } from "#core";
+import { statusIfAny } from "#host";
 import type { RunResult, Troupe } from "#runtime";
-import { statusIfAny } from "../host/look-ups.ts";
 import { type Spending, spendingOf } from "./spending.ts";
 import { planOf, type SweepPlan, variantsOf } from "./sweep-plan.ts";
 

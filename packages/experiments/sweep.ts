@@ -12,8 +12,7 @@ import {
   TroupeError,
 } from "#core";
 import { FORK_OPTIONS, type ForkOptions, type Run, type RunResult, type Troupe } from "#runtime";
-import { exportsOf } from "../host/files/modules.ts";
-import { RUN_OPTIONS } from "../host/settings.ts";
+import { exportsOf, type Host } from "#host";
 import { checkPlan, keepPlan, type SweepPlan, variantsOf } from "./sweep-plan.ts";
 import { keepVerdict, readSweep, type SweepReport, type Verdict } from "./sweep-report.ts";
 
@@ -38,9 +37,8 @@ export interface SweepOptions extends Omit<ForkOptions, "id" | "breakAt"> {
   onProgress?: (progress: { id: string; total: number; settled: number; resumed: number }) => void;
 }
 
-const OPTIONS: OptionRules<SweepOptions> = {
+const OPTIONS: OptionRules<Omit<SweepOptions, "options">> = {
   ...omitRules(FORK_OPTIONS, "breakAt"),
-  options: RUN_OPTIONS,
   vary: "any",
   repeat: "any",
   score: ["function", "string"],
@@ -85,9 +83,9 @@ function settingsOf(common: Pick<ForkOptions, "params" | "options">, variant: Pa
   };
 }
 
-/** Forks a run for each combination of values, waits for all to come to rest, and ranks them. */
-export async function sweep(troupe: Troupe, runId: string, options: SweepOptions): Promise<SweepReport> {
-  checkOptions("sweep()", options, OPTIONS);
+export async function sweep(host: Host, troupe: Troupe, runId: string, options: SweepOptions): Promise<SweepReport> {
+  const rules = { ...OPTIONS, options: host.runOptions };
+  checkOptions("sweep()", options, rules);
   const { vary, repeat = 1, score, id: given, salt, concurrency = 32, onProgress, ...common } = options;
   const { workflow, detach, source, ...deciding } = common;
   // What the forks are allowed does not make it another sweep.
@@ -95,7 +93,7 @@ export async function sweep(troupe: Troupe, runId: string, options: SweepOptions
     deciding.options = Object.fromEntries(Object.entries(deciding.options).filter(([name]) => name !== "leave"));
   checkPlan({ vary, repeat });
   for (const [name, values] of Object.entries(vary))
-    for (const value of values) checkOptions("sweep()", settingsOf({}, { [name]: value }), OPTIONS);
+    for (const value of values) checkOptions("sweep()", settingsOf({}, { [name]: value }), rules);
   if (given !== undefined) checkName("A sweep's id", given);
   if (!(concurrency >= 1)) throw new TroupeError("INVALID_ARGUMENT", "concurrency must be at least 1.");
   const scorer = await scorerOf(score);

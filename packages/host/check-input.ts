@@ -1,9 +1,13 @@
 import { checkOptions, type Workflow } from "#core";
 import { checkInput as checkStart, type StartOptions } from "#runtime";
-import { RUN_START_OPTIONS } from "./settings.ts";
+import type { Host } from "./host.ts";
 
-/** Throws what `start` would throw for these arguments, without a store. */
-export async function checkInput(workflow: Workflow, input: unknown, options: StartOptions = {}): Promise<void> {
-  checkOptions("checkInput()", options, RUN_START_OPTIONS);
+export async function checkInput(
+  host: Host,
+  workflow: Workflow,
+  input: unknown,
+  options: StartOptions = {},
+): Promise<void> {
+  checkOptions("checkInput()", options, host.startOptions);
   await checkStart(workflow, input, options);
 }

@@ -15,16 +15,15 @@ import {
   systemClock,
 } from "#core";
 import { Session } from "#runtime";
-import { edgeServices } from "../formats/foresthub/extension.ts";
 import { prepareToRun, readDevicesOption } from "./hardware/node.ts";
 import { hardwareServices } from "./hardware/settings.ts";
+import type { Host } from "./host.ts";
 import { LeaseKeeper } from "./lease/keeper.ts";
 import { leaveFilter, leaveOption, withoutLeave } from "./leave.ts";
 import { lazyLogger } from "./logging.ts";
 import { eventSinks } from "./models/settings.ts";
-import { checkOpenValues, OPEN_OPTIONS, type OpenOptions } from "./open-options.ts";
-import { RUN_START_OPTIONS, servicesFor } from "./settings.ts";
-import { storableOptions } from "../formats/teams/extension.ts";
+import { provideNode } from "./node-service.ts";
+import { checkOpenValues, type OpenOptions } from "./open-options.ts";
 import { Metrics } from "./telemetry/metrics.ts";
 import { probesOf } from "./telemetry/probes.ts";
 import { openTracer } from "./telemetry/tracing.ts";
@@ -50,13 +49,11 @@ export async function hasStore(data: string): Promise<boolean> {
   return (await import("#embedded")).storeExists(data);
 }
 
-/** Opens the embedded store, or connects to NATS. */
-export function open(options: OpenOptions = {}): Promise<Troupe> {
-  return openNode(options);
-}
+export const open = (host: Host, options: OpenOptions = {}): Promise<Troupe> => openNode(host, options);
 
 /** For a process that is there for one run or its forks: only they get its leave. `id` names a run that may exist. */
-export const openForRun = (options: OpenOptions, id?: string): Promise<Troupe> => openNode(options, { id });
+export const openForRun = (host: Host, options: OpenOptions, id?: string): Promise<Troupe> =>
+  openNode(host, options, { id });
 
 const sessions = new WeakMap<Troupe, Session>();
 
@@ -66,25 +63,25 @@ export function workOnlyFor(troupe: Troupe, id: string): void {
   if (session) session.env.onlyFor = id;
 }
 
-async function openNode(options: OpenOptions, forRun?: { id?: string }): Promise<Troupe> {
+async function openNode(host: Host, options: OpenOptions, forRun?: { id?: string }): Promise<Troupe> {
   // A thread loads a module only for its `cpu` executors. If that is the main script, it must get no further.
   if (isComputeThread()) return new Promise(() => undefined);
 
-  checkOptions("open()", options, OPEN_OPTIONS);
+  checkOptions("open()", options, host.openOptions);
   checkOpenValues(options);
   const { name = `${hostname()}-${process.pid}`, slots = DEFAULT_SLOTS, interceptors = [], labels } = options;
   checkName("A node's name", name);
   const logger = lazyLogger(name, options.logLevel, options.logger);
   const pool = new ComputePool(logger, options.compute);
-  const { names: announced, manifests } = await readDevicesOption(options.devices, logger);
+  const { names: announced, manifests } = await readDevicesOption(host, options.devices, logger);
   const own = new Set<string>();
   const adoptLeave = (state?: RunState) => void (filter && state && own.add(state.seeds.at(-1)?.seed ?? ""));
   const filter = forRun && leaveOption(options).leave && leaveFilter(options, own);
   const provisions: Provision[] = [
     provide(serviceFilter, filter),
     provide(computePool, pool),
-    ...servicesFor(options),
-    ...edgeServices(options, () => session),
+    provideNode(options.data === IN_MEMORY ? undefined : options.data, () => session),
+    ...host.services(options),
     ...hardwareServices(options, { identity: options.name ?? hostname(), announced }),
     ...(options.services ?? []),
   ];
@@ -112,13 +109,13 @@ async function openNode(options: OpenOptions, forRun?: { id?: string }): Promise
     runOnThread: pool.run,
     provisions,
     outbox: options.outbox,
-    startOptions: RUN_START_OPTIONS,
-    storableOptions,
+    startOptions: host.startOptions,
+    storableOptions: (given) => host.storable(given),
     prepare: (workflow) => prepareToRun(session, workflow),
     inherit: async (...lineage) => (await import("./adapters/inherited-edits.ts")).inheritEdits(session, ...lineage),
     withoutLeave,
     onResume: adoptLeave,
-    cook: async (recipe, services) => (await import("./files/compile.ts")).compileRecipe(recipe, services),
+    cook: async (recipe, services) => (await import("./files/compile.ts")).compileRecipe(host, recipe, services),
   });
   const keeper = options.nats === undefined ? undefined : new LeaseKeeper(session, serversIn(options.nats), options);
   const troupe = new Troupe(session, server, triggers);

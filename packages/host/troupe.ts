@@ -29,7 +29,7 @@ const ROUTE_OPTIONS: OptionRules<HttpRoute> = {
 const WATCH_OPTIONS: OptionRules<WatchDevicesOptions> = { signal: "object", onGap: "function" };
 
 /** What `open` gives: a client of the store, and a node for what it hosts, with their triggers and an HTTP server. */
-export class Troupe extends Kernel<RunOptions> {
+export class Troupe<Options extends RunOptions = RunOptions> extends Kernel<Options> {
   readonly #session: Session;
   readonly #node: TriggerNode;
   readonly #runsTriggersOf: (workflow: Workflow) => boolean;

@@ -1,5 +1,5 @@
 import { type Run, type RunOptions, type StartOptions, type Troupe, TroupeError, type Workflow } from "#troupe";
-import { checkOptions, type OptionRules, RUN_START_OPTIONS } from "#troupe/internal";
+import { checkOptions, host, type OptionRules } from "#troupe/internal";
 import { checkToken, isLoopback, refuseUnauthorized } from "./access.ts";
 import { PAGE_PATHS, servePage } from "./page.ts";
 
@@ -19,7 +19,7 @@ export interface ApiOptions {
 const OPTIONS: OptionRules<ApiOptions> = {
   token: "string",
   workflows: "list",
-  start: RUN_START_OPTIONS,
+  start: host.startOptions,
   onWork: "function",
   signal: "object",
 };

@@ -98,25 +98,123 @@ export type {
   SendToActorOptions,
   StartOptions,
 } from "#runtime";
-export { checkInput } from "../host/check-input.ts";
-export type { HttpAddress } from "../host/http.ts";
-export { checkFiles, type FileCheck, load, loadAll, type LoadOptions } from "../host/load.ts";
-export type { LogLevel } from "../host/logging.ts";
-export { hasStore, open } from "../host/open.ts";
-export type { OpenOptions } from "../host/open-options.ts";
-export type { TracingOptions } from "../host/telemetry/tracing.ts";
-export type { TriggerInfo } from "../host/triggers/list.ts";
-export type { Troupe } from "../host/troupe.ts";
+export type { Action, Adapter, AdapterContext, AdapterDefinition, Adapters, Field } from "#actors/adapters";
+export type { StagedEdit, Verdicts } from "#actors/adapters";
+export { adapter, adapterTools } from "#actors/adapters";
+export { agent } from "#actors/agents";
+export type {
+  Agent,
+  AgentInput,
+  AgentOptions,
+  AgentReview,
+  Checks,
+  FromParams,
+  Judge,
+  Validation,
+} from "#actors/agents";
+export { httpTool, mcp, tool, webFetch, webSearch } from "#actors/tools";
+export type {
+  HostResolver,
+  HttpToolOptions,
+  McpOptions,
+  SearchResult,
+  SecretValue,
+  Tool,
+  ToolContext,
+  ToolModule,
+  ToolOptions,
+  Toolset,
+  ToolSource,
+  WebFetchOptions,
+  WebSearchOptions,
+} from "#actors/tools";
+export {
+  adc,
+  camera,
+  dac,
+  gpioEdges,
+  gpioIn,
+  gpioOut,
+  pwm,
+  serialLines,
+  serialRead,
+  serialWrite,
+} from "#actors/hardware";
+export type {
+  DeviceManifest,
+  DeviceOptions,
+  DeviceTriggerOptions,
+  GpioEdgesOptions,
+  LineChange,
+  LineStatus,
+  LineValue,
+  OutputCommand,
+  OutputOptions,
+  PinChange as PinEdge,
+  SerialReadOptions,
+  SerialWriteOptions,
+} from "#actors/hardware";
+export { mqttMessages, mqttPublish } from "#actors/mqtt";
+export type { MqttBroker, MqttMessage, MqttMessagesOptions, MqttPublishOptions, MqttReceipt } from "#actors/mqtt";
+export { concurrent, groupChat, handoff, magentic, sequential } from "#actors/patterns";
+export type {
+  ConcurrentOptions,
+  Conversation,
+  GroupChatOptions,
+  HandoffOptions,
+  MagenticOptions,
+  PatternOptions,
+} from "#actors/patterns";
+export { callModel, embed, systemCredentials } from "#models";
+export type {
+  Answer,
+  ChatMessage,
+  ContentPart,
+  CredentialResolver,
+  EmbeddingReply,
+  EmbeddingRequest,
+  ModelReply,
+  ModelRequest,
+  ModelUsage,
+  Price,
+  Prices,
+  Prompt,
+  Provider,
+  ProviderCall,
+  ProviderSettings,
+  SanitizerKind,
+  SanitizerOptions,
+  SanitizerRule,
+  TokenEvent,
+  ToolCall,
+} from "#models";
+export {
+  type Difference,
+  listSweeps,
+  readSweep,
+  type RunDiff,
+  type Scorer,
+  type Spread,
+  type SweepOptions,
+  type SweepPlan,
+  type SweepReport,
+  type SweepRun,
+  type Variant,
+} from "#experiments";
+export { FileError, type Problem } from "#formats/common";
+export { hasStore, loadAdapters, loadTools, settleEdits, stagedEdits } from "#host";
+export type {
+  Diagnosis,
+  FileCheck,
+  Finding,
+  HttpAddress,
+  LogLevel,
+  NodeDevices,
+  TracingOptions,
+  TriggerInfo,
+  WatchDevicesOptions,
+} from "#host";
 export type { TlsOptions } from "#nats";
-export type { RunOptions, Settings } from "../host/settings.ts";
-export * from "../host/adapters/index.ts";
-export * from "../host/agents/index.ts";
-export * from "#formats/compositions";
-export * from "../host/doctor/index.ts";
-export * from "#formats/foresthub";
-export * from "../experiments/index.ts";
-export * from "../host/files/index.ts";
-export * from "#formats/flows";
-export * from "../host/hardware/index.ts";
-export * from "../host/models/index.ts";
-export * from "#formats/teams";
+export * from "./formats.ts";
+export * from "./functions.ts";
+export type * from "./options.ts";

@@ -1,6 +1,5 @@
 // What the server and the command line need beyond the public API. Users cannot import it, so it may change.
 export { readBody, refusal } from "#actors";
-export { variable } from "../formats/foresthub/run/index.ts";
 export {
   checkOptions,
   compareVersions,
@@ -16,8 +15,5 @@ export {
 } from "#core";
 export { parseDocument } from "#formats/common";
 export { DEFAULT_PRUNE_DAYS } from "#runtime";
-export { countStagedEdits } from "../host/adapters/edits.ts";
-export { leaveOption } from "../host/leave.ts";
-export { openForRun, workOnlyFor } from "../host/open.ts";
-export { hosts, statusIfAny } from "../host/look-ups.ts";
-export { RUN_START_OPTIONS } from "../host/settings.ts";
+export { countStagedEdits, hosts, leaveOption, openForRun, statusIfAny, workOnlyFor } from "#host";
+export { host } from "./extensions.ts";

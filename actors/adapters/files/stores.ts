@@ -1,18 +1,19 @@
 import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join, relative, sep } from "node:path";
+import { SIDE_FOLDER } from "#core";
 
 const STORE_FILE = "store.mdb";
-const PARTS_OF_A_STORE = /^(?:store\.mdb.*|nodes|watchers|edge)$/;
+const PARTS_OF_A_STORE = new RegExp(`^(?:store\\.mdb.*|nodes|watchers|${SIDE_FOLDER})$`);
 
-/** Whether a store in or below this folder has a ForestHub engine's files, which are text and hold its secrets. */
-export async function holdsForestHubFiles(root: string, folder: string): Promise<boolean> {
+/** Whether a store in or below this folder has extensions' files beside it, which are text and may hold secrets. */
+export async function holdsSideFiles(root: string, folder: string): Promise<boolean> {
   const entries = await readdir(folder, { withFileTypes: true }).catch(() => []);
   for (const { name } of entries.filter(
     (entry) => entry.isDirectory() && !/^(?:\.git|node_modules)$/.test(entry.name),
   )) {
     const path = join(folder, name);
-    if ((name === "edge" && isInStore(root, path)) || (await holdsForestHubFiles(root, path))) return true;
+    if ((name === SIDE_FOLDER && isInStore(root, path)) || (await holdsSideFiles(root, path))) return true;
   }
   return false;
 }

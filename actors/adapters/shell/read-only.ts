@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { holdsForestHubFiles } from "../files/stores.ts";
+import { holdsSideFiles } from "../files/stores.ts";
 import { locate } from "../files/workspace.ts";
 import { expansionsOf, splitOptions, statusOf } from "./operands.ts";
 import { type Command, literal, UNKNOWN } from "./syntax.ts";
@@ -124,7 +124,7 @@ async function searchesStore(program: string, args: string[], workspace: string,
   const paths = splitOptions(args.map(literal), SEARCH_VALUES).operands.map(({ text }) => text);
   for (const text of paths.length > 1 ? paths : [...paths, "."]) {
     const found = await locate(workspace, resolve(folder, text)).catch(() => undefined);
-    if (found && (await holdsForestHubFiles(found.root, found.real))) return true;
+    if (found && (await holdsSideFiles(found.root, found.real))) return true;
   }
   return false;
 }

@@ -1,6 +1,6 @@
 import { doctor as diagnose, type Finding } from "#troupe";
 import type { Cli } from "../cli.ts";
-import { EXIT } from "../errors.ts";
+import { EXIT } from "../exit-codes.ts";
 import { loadOptionsOf, openOptionsOf, withFeatureFlags } from "../features/index.ts";
 import { type NodeFlags, withNodeFlags } from "../flags/node.ts";
 import { repeated } from "../flags/values.ts";

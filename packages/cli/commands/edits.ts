@@ -1,7 +1,7 @@
 import { settleEdits, type StagedEdit, stagedEdits, type Verdicts } from "#troupe";
 import { quote } from "#troupe/internal";
 import type { Cli } from "../cli.ts";
-import { EXIT } from "../errors.ts";
+import { EXIT } from "../exit-codes.ts";
 import { printable, table } from "../print/text.ts";
 
 /** Tabs are part of the code that is shown. */

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { type ReplayReport, TroupeError } from "#troupe";
 import { quote } from "#troupe/internal";
 import type { Cli } from "../cli.ts";
-import { EXIT } from "../errors.ts";
+import { EXIT } from "../exit-codes.ts";
 import { type FeatureFlags, withFeatureFlags } from "../features/index.ts";
 import { counted, printable } from "../print/text.ts";
 import { reopen } from "../reopen.ts";

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { sweep as runSweep, type SweepOptions, type SweepReport } from "#troupe";
 import type { Cli } from "../cli.ts";
-import { EXIT } from "../errors.ts";
+import { EXIT } from "../exit-codes.ts";
 import { writeWhole } from "../files.ts";
 import { readPairs } from "../flags/json.ts";
 import { count, repeated } from "../flags/values.ts";

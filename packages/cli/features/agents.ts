@@ -15,6 +15,8 @@ const switches = ({ mcp, review }: AgentFlags) => ({
   ...(review === false && { review }),
 });
 
+const toolsOf = async ({ tools }: AgentFlags) => (tools === undefined ? undefined : loadTools(tools));
+
 export const agents: Feature<AgentFlags> = {
   node: [
     new Option("--tools <module>", "a module whose named exports are tools").argParser(absolute),
@@ -25,7 +27,8 @@ export const agents: Feature<AgentFlags> = {
   openOptions: async (flags) => ({
     ...switches(flags),
     allowHosts: flags.allowHost,
-    tools: flags.tools === undefined ? undefined : await loadTools(flags.tools),
+    tools: await toolsOf(flags),
   }),
   runOptions: switches,
+  loadOptions: async (flags) => ({ tools: await toolsOf(flags) }),
 };

@@ -9,9 +9,9 @@ export interface HardwareFlags {
   simulate?: boolean;
 }
 
-const manifest = new Option("--devices <manifest>", "the file that lists this node's devices")
-  .env("ENGINE_DEVICE_MANIFEST_FILE")
-  .argParser((path) => (path === "" ? undefined : absolute(path)));
+const manifest = new Option("--devices <manifest>", "the file that lists this node's devices").argParser((path) =>
+  path === "" ? undefined : absolute(path),
+);
 
 /** Flags of other parts that bear on the devices. `at` is given only to a fork or a sweep. */
 interface NearbyFlags {
@@ -26,7 +26,7 @@ export const hardware: Feature<HardwareFlags & NearbyFlags> = {
 
   async loadOptions({ devices }) {
     if (devices) await loadDevices(devices);
-    return {};
+    return { devices };
   },
 
   async openOptions({ devices: file, device: names = [], simulate, at, allowDevices }, output) {

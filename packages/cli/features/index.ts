@@ -1,26 +1,21 @@
 import { isDeepStrictEqual } from "node:util";
 import { Command, type Option } from "commander";
 import { type LoadOptions, type OpenOptions, type Run, type RunOptions, TroupeError } from "#troupe";
-import { leaveOption, SCRUBBED } from "#troupe/internal";
+import { EXTENSION_FEATURES } from "#troupe/commands";
+import { host, leaveOption, SCRUBBED } from "#troupe/internal";
 import type { Output } from "../print/output.ts";
-import type { Feature } from "./feature.ts";
-import { agents, type AgentFlags } from "./agents.ts";
-import { compositions, type CompositionFlags } from "../../formats/compositions/cli.ts";
-import { edge, type EdgeFlags } from "../../formats/foresthub/cli.ts";
-import { flows, type FlowFlags } from "./adapters.ts";
+import { type AdapterFlags, adapters } from "./adapters.ts";
+import { type AgentFlags, agents } from "./agents.ts";
+import type { Feature, NodePlan } from "./feature.ts";
 import { hardware, type HardwareFlags } from "./hardware.ts";
-import { modelOptions, models, type ModelFlags } from "./models.ts";
-import { teams, type TeamFlags } from "../../formats/teams/cli.ts";
+import { type ModelFlags, modelOptions, models } from "./models.ts";
 
-export type FeatureFlags = ModelFlags &
-  AgentFlags &
-  FlowFlags &
-  TeamFlags &
-  CompositionFlags &
-  HardwareFlags &
-  EdgeFlags;
+/** The same object also holds the extensions' flags, which only they read. */
+export type FeatureFlags = ModelFlags & AgentFlags & AdapterFlags & HardwareFlags;
 
-const FEATURES: Feature<FeatureFlags>[] = [models, agents, flows, teams, compositions, hardware, edge];
+const FEATURES: Feature<FeatureFlags>[] = [models, agents, adapters, hardware, ...EXTENSION_FEATURES];
+
+const VARIABLES = new Map(FEATURES.flatMap(({ variables = {} }) => Object.entries(variables)));
 
 type Use = "node" | "run" | "load";
 const USES: Use[] = ["node", "run", "load"];
@@ -30,7 +25,10 @@ const optionsFor = (uses: Use[]): Option[] => [
 ];
 
 export function withFeatureFlags(command: Command, uses = USES): Command {
-  for (const option of optionsFor(uses)) if (!command.options.includes(option)) command.addOption(option);
+  for (const option of optionsFor(uses)) {
+    const variable = VARIABLES.get(option.long ?? "");
+    if (!command.options.includes(option)) command.addOption(variable ? option.env(variable) : option);
+  }
   return command;
 }
 
@@ -52,6 +50,9 @@ export const runOptionsOf = (flags: FeatureFlags): RunOptions =>
 /** The run option that says which leave a run is started with. */
 export const leaveOf = (flags: FeatureFlags): { leave?: string[] } =>
   leaveOption({ ...modelOptions(flags), allowHosts: flags.allowHost });
+
+export const planNode = (files: string[], flags: FeatureFlags): Promise<NodePlan[]> =>
+  Promise.all(FEATURES.flatMap((feature) => feature.planNode?.(host, files, flags) ?? []));
 
 export async function watchFeatures(run: Run, flags: FeatureFlags, output: Output, signal: AbortSignal): Promise<void> {
   await Promise.all(FEATURES.map(async (feature) => feature.watch?.(run, flags, output, signal)));

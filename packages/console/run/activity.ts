@@ -1,3 +1,4 @@
+import { OUTCOMES } from "#troupe/console";
 import type { Graph, Inspection, RunEvent, Status } from "#server/shapes";
 import { isRecord } from "../data/format.ts";
 import { idOf, keyOf, parentOf } from "./layout.ts";
@@ -65,22 +66,13 @@ const AFTER: Partial<Record<string, Status>> = {
   "sleep.started": "waiting",
 };
 
-/** A step of a data file that is skipped or fails still finishes as an executor, after an event that says so. */
-const OUTCOMES = new Map<string | undefined, State>([
-  ["node_failed", "failed"],
-  ["node_skipped", "skipped"],
-  ["composition.step.skipped", "skipped"],
-]);
+const BY_EVENT = new Map<string | undefined, State>(OUTCOMES.flatMap(({ events = {} }) => Object.entries(events)));
 
 const sendsSkip = ({ type, data }: RunEvent) => type === "executor.completed" && isRecord(data) && "~skip" in data;
 
-/** A team says the same in its shared state, by each step's id. */
-function addTeamOutcomes(all: Map<string, Activity>, { steps }: Inspection["shared"]): void {
-  if (!isRecord(steps)) return;
+function addSharedOutcomes(all: Map<string, Activity>, shared: Inspection["shared"]): void {
   for (const [key, activity] of all) {
-    const step = steps[idOf(key)];
-    if (isRecord(step) && step.phase === "Skipped") activity.state = "skipped";
-    if (isRecord(step) && step.phase === "Failed") activity.state = "failed";
+    for (const outcomes of OUTCOMES) activity.state = outcomes.inShared?.(shared, idOf(key)) ?? activity.state;
   }
 }
 
@@ -124,7 +116,7 @@ export function activityOf(
     else if (/^run\.(done|failed|cancelled)$/.test(type)) halted = "cancelled";
     const key = path === undefined ? undefined : locate(path).at(-1);
     if (key === undefined) continue;
-    const outcome = OUTCOMES.get(event.name) ?? outcomes.get(key) ?? (sendsSkip(event) ? "skipped" : undefined);
+    const outcome = BY_EVENT.get(event.name) ?? outcomes.get(key) ?? (sendsSkip(event) ? "skipped" : undefined);
     const activity = mark(key, outcome ?? AFTER[type] ?? "running");
     outcomes.set(key, type.startsWith("executor.") ? undefined : outcome);
     if (type === "executor.completed") activity.handled++;
@@ -138,7 +130,7 @@ export function activityOf(
     else if (all.get(key)?.state !== "running") mark(key, "waiting");
   }
   for (const key of stranded.flatMap((path) => locate(path).slice(-1))) mark(key, "waiting");
-  addTeamOutcomes(all, shared);
+  addSharedOutcomes(all, shared);
   addCalledWorkflows(all);
   for (const activity of all.values()) {
     const unfinished = activity.state === "running" || (activity.state === "waiting" && halted === "cancelled");

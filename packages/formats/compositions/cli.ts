@@ -1,18 +1,10 @@
 import { Option } from "commander";
-import { loadTools } from "#troupe";
-import type { Feature } from "../../cli/features/feature.ts";
+import type { Feature } from "#cli";
+import type { CompositionLoadOptions } from "./extension.ts";
 
-export interface CompositionFlags {
-  composition?: string;
-  tools?: string;
-}
-
-export const compositions: Feature<CompositionFlags> = {
+export const compositions: Feature<CompositionLoadOptions, CompositionLoadOptions> = {
   load: [
     new Option("--composition <name>", "which of a pack's compositions (default: its entry state's, or its only one)"),
   ],
-  loadOptions: async ({ composition, tools }) => ({
-    composition,
-    tools: tools === undefined ? undefined : await loadTools(tools),
-  }),
+  loadOptions: ({ composition }) => ({ composition }),
 };

@@ -1,5 +1,4 @@
 export type { FlowDefinition } from "./read/format.ts";
-export { loadAdapters } from "../../host/adapters/load-adapters.ts";
 export type { FlowEvent, FlowEventKind } from "./api/events.ts";
 export { cancelFlow, type FlowResult, type FlowRun, pauseFlow, resumeFlow, runFlow } from "./api/flow-run.ts";
 export type { FlowSource, RunFlowOptions } from "./api/options.ts";

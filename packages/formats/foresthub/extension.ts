@@ -1,7 +1,18 @@
-import { resolve } from "node:path";
-import { edgeFolder, type EdgeSettings, runIsHalted } from "./run/index.ts";
-import { type OptionRules, provide, type Provision, service, storageKey } from "#core";
-import type { Session } from "#runtime";
+import type { OptionRules } from "#core";
+import { isMapping } from "#formats/common";
+import type { Extension } from "#host";
+import type { EdgeSettings } from "./run/environment.ts";
+
+/** Each document is a file's path, or the data itself. */
+export interface ForestHubLoadOptions {
+  /** Binds a ForestHub workflow's channels and models to devices and resources. */
+  mapping?: string | object;
+  /** Its brokers and model servers, in either generation's form. */
+  resources?: string | object;
+  /** Passwords and keys, by the refs of the resources. */
+  secrets?: string | object;
+  edge?: EdgeSettings;
+}
 
 export const EDGE_SETTINGS: OptionRules<EdgeSettings> = {
   nodes: "object",
@@ -17,20 +28,16 @@ export const EDGE_SETTINGS: OptionRules<EdgeSettings> = {
   transports: "object",
 };
 
-/** Makes this node let go of the code of a deployment whose run has ended. */
-export const unhost = service<(deployment: string) => Promise<void>>({
-  name: "troupe.edge.unhost",
-  create: () => async () => undefined,
-});
-
-/** Memory files and deployments lie beside the store. On NATS that is the default folder. */
-export function edgeServices({ data = ".troupe" }: { data?: string }, session: () => Session): Provision[] {
-  return [
-    ...(data === ":memory:" ? [] : [provide(edgeFolder, resolve(data, "edge"))]),
-    provide(unhost, async (id) => session().node?.repertoire.drop(({ shape }) => shape.version === id)),
-    provide(runIsHalted, async (run) => {
-      const { state } = await session().env.store.load(storageKey(run));
-      return Boolean(state?.ending ?? state?.paused);
-    }),
-  ];
-}
+/** Only an engine gives `deployment`, to the runs of its function calls. */
+export const forestHub: Extension<object, { deployment?: string }, ForestHubLoadOptions> = {
+  name: "foresthub",
+  looks: 'a ForestHub workflow, with "schemaVersion" and "nodes", or its boot file',
+  claims: (document) =>
+    ["schemaVersion", "declaredVariables", "channels"].some((key) => key in document) ||
+    (typeof document.workflow === "object" && document.workflow !== null) ||
+    [document.nodes].flat().some((node) => isMapping(node) && "type" in node),
+  load: async () => (await import("./read/format.ts")).format,
+  runOptions: { deployment: "string" },
+  loadOptions: { mapping: "any", resources: "any", secrets: "any", edge: EDGE_SETTINGS },
+  manifestIn: (document) => ("workflow" in document ? ["resources"] : undefined),
+};

@@ -1,11 +1,20 @@
-export { EdgeScope } from "./run/index.ts";
+import type { Host } from "#host";
+import type * as Call from "./engine/call.ts";
+import type * as Create from "./engine/create.ts";
+
+export { MissingFieldError } from "./api/missing-field.ts";
+export { type EdgeReference, EdgeScope } from "./api/scope.ts";
+export type { Value as EdgeValue } from "./api/values.ts";
+export type { EdgeEngineOptions } from "./engine/create.ts";
+export type { Deployment, EdgeBuilder } from "./engine/deployment.ts";
+export type { EdgeEngine, EdgeStatus } from "./engine/engine.ts";
+export type { SupervisorTimings } from "./engine/supervision.ts";
 export type {
   EdgeAction,
   EdgeEvent,
   EdgeNode,
   EdgeNodeContext,
   EdgeNodeType,
-  EdgeReference,
   EdgeServices,
   EdgeSettings,
   EdgeSubscription,
@@ -19,11 +28,13 @@ export type {
   Retriever,
   Supervisor,
   TransportSet,
-  Value as EdgeValue,
 } from "./run/index.ts";
-export { MissingFieldError } from "./read/index.ts";
-export { callEdgeFunction } from "./engine/call.ts";
-export { createEdgeEngine, type EdgeEngineOptions } from "./engine/create.ts";
-export { type Deployment, type EdgeBuilder, isEdgeFile } from "./engine/deployment.ts";
-export type { EdgeEngine, EdgeStatus } from "./engine/engine.ts";
-export type { SupervisorTimings } from "./engine/supervision.ts";
+
+export const createEdgeEngine: typeof Create.createEdgeEngine = async (...args) =>
+  (await import("./engine/create.ts")).createEdgeEngine(...args);
+
+export const callEdgeFunction: typeof Call.callEdgeFunction = async (...args) =>
+  (await import("./engine/call.ts")).callEdgeFunction(...args);
+
+export const isEdgeFile = async (host: Host, file: string): Promise<boolean> =>
+  (await import("./engine/deployment.ts")).isEdgeFile(host, file);

@@ -1,9 +1,8 @@
 import { InvalidArgumentError, Option } from "commander";
-import type { TeamStepChange } from "#troupe";
-import { SCRUBBED, urlMayHoldSecret } from "#troupe/internal";
-import { absolute, repeated } from "../../cli/flags/values.ts";
-import { clip, counted } from "../../cli/print/text.ts";
-import type { Feature } from "../../cli/features/feature.ts";
+import { absolute, clip, counted, type Feature, repeated } from "#cli";
+import { SCRUBBED, urlMayHoldSecret } from "#core";
+import type { TeamLoadOptions, TeamSettings } from "./extension.ts";
+import type { StepChange } from "./run/index.ts";
 
 export interface TeamFlags {
   team?: string;
@@ -41,7 +40,7 @@ function storable(text: string): string {
 
 const withoutSecrets = ({ url }: TeamFlags) => ({ url: url?.map(storable) });
 
-function describe({ step, phase, output, tokens, costUSD, elapsed, err = "", retryCount }: TeamStepChange): string {
+function describe({ step, phase, output, tokens, costUSD, elapsed, err = "", retryCount }: StepChange): string {
   const preview = clip((err || output).replace(/\s+/g, " ").trim(), PREVIEW_LENGTH);
   if (phase === "Running") return `[running] ${step}`;
   if (phase === "Pending") return `[retry ${retryCount}] ${step}: ${preview}`;
@@ -50,7 +49,7 @@ function describe({ step, phase, output, tokens, costUSD, elapsed, err = "", ret
   return `[${phase === "Succeeded" ? "done" : "failed"}] ${step} (${figures})${preview && `: ${preview}`}`;
 }
 
-export const teams: Feature<TeamFlags> = {
+export const teams: Feature<TeamFlags, TeamSettings & TeamLoadOptions> = {
   load: [new Option("--team <name>", "which of the files' teams (default: the first; for a node, all)")],
   run: [new Option("--watch", "print a line for each event of a team's steps")],
   node: [
@@ -77,7 +76,7 @@ export const teams: Feature<TeamFlags> = {
     const reading = new AbortController();
     signal.addEventListener("abort", () => setTimeout(() => reading.abort(), LAST_LINES_MS).unref());
     for await (const { type, name, data } of run.events({ signal: reading.signal })) {
-      if (type === "custom" && name === "team.step") output.note(describe(data as TeamStepChange));
+      if (type === "custom" && name === "team.step") output.note(describe(data as StepChange));
     }
   },
 };

@@ -1,24 +1,15 @@
-import { storableUrls, type TeamHost, teamHost } from "./run/services/index.ts";
-import { isObject, isPlain, type OptionRules, provide, type Provision, recordOf, TroupeError } from "#core";
+import { isObject, isPlain, provide, recordOf, TroupeError } from "#core";
+import type { Extension } from "#host";
+import { storableUrls, type TeamHost, teamHost } from "./api/settings.ts";
 
 export type TeamSettings = TeamHost;
 
 export type TeamRunOptions = Pick<TeamHost, "urls">;
 
-export const TEAM_RUN_OPTIONS: OptionRules<TeamRunOptions> = { urls: recordOf("string") };
-
-/** A run's options, which have been checked, as they are stored. */
-export function storableOptions(options: TeamRunOptions): TeamRunOptions {
-  return options.urls ? { ...options, urls: storableUrls(options.urls) } : options;
+export interface TeamLoadOptions {
+  /** Which of several teams. Default: the first to run, and all to host. */
+  team?: string;
 }
-
-/** `problemOf` checks the values. */
-export const TEAM_SETTINGS: OptionRules<TeamSettings> = {
-  artifactStore: "any",
-  artifactBaseDir: "any",
-  semanticValidate: "any",
-  urls: "any",
-};
 
 function problemOf({ artifactStore: store, artifactBaseDir = ".", semanticValidate, urls = {} }: TeamSettings) {
   const isStore = isObject(store)
@@ -33,9 +24,27 @@ function problemOf({ artifactStore: store, artifactBaseDir = ".", semanticValida
     : "urls must give a URL for each host.";
 }
 
-export function teamServices(settings: TeamSettings): Provision[] {
-  const problem = problemOf(settings);
-  if (problem) throw new TroupeError("INVALID_ARGUMENT", problem);
-  const { artifactStore, artifactBaseDir, semanticValidate, urls } = settings;
-  return [provide(teamHost, { artifactStore, artifactBaseDir, semanticValidate, urls })];
-}
+export const teams: Extension<TeamSettings, TeamRunOptions, TeamLoadOptions> = {
+  name: "teams",
+  looks: 'an ArkTeam file, with "kind: ArkTeam"',
+  claims: ({ Kind, KIND, kind = Kind ?? KIND, metadata }) =>
+    typeof kind === "string" && (metadata !== undefined || /^(Ark|Swarm)[A-Z]/i.test(kind)),
+  spansFiles: true,
+  load: async () => (await import("./read/format.ts")).teamFormat,
+
+  // `problemOf` checks the values.
+  settings: { artifactStore: "any", artifactBaseDir: "any", semanticValidate: "any", urls: "any" },
+  runOptions: { urls: recordOf("string") },
+  loadOptions: { team: "string" },
+  services(settings) {
+    const problem = problemOf(settings);
+    if (problem) throw new TroupeError("INVALID_ARGUMENT", problem);
+    const { artifactStore, artifactBaseDir, semanticValidate, urls } = settings;
+    return [provide(teamHost, { artifactStore, artifactBaseDir, semanticValidate, urls })];
+  },
+  storable: (options) => (options.urls ? { ...options, urls: storableUrls(options.urls) } : options),
+  volatile: {
+    fields: ["duration_ms", "elapsedMs", "elapsed"],
+    paths: /^shared\.steps\.step:.*\.(taskID|startTime|completionTime)$/,
+  },
+};

@@ -1,14 +1,14 @@
-import type { TeamRun } from "./api/record.ts";
-import type { RunTeamOptions } from "./api/run-team.ts";
-import type { TeamSource } from "./api/sources.ts";
+import type * as Teams from "./api/run-team.ts";
+import type * as Artifacts from "./run/artifact-stores.ts";
 
-export { readArtifact } from "./run/services/index.ts";
-export type { ArtifactStore, SemanticValidator } from "./run/services/index.ts";
-export type { StepChange as TeamStepChange, TeamCondition, TeamStep, TeamStepPhase, TokenUsage } from "./run/index.ts";
 export type { TeamRun, TeamRunStatus, TeamStepEvent } from "./api/record.ts";
-export type { RunTeamOptions, TeamSource };
+export type { RunTeamOptions } from "./api/run-team.ts";
+export type { ArtifactStore, SemanticValidator } from "./api/settings.ts";
+export type { TeamSource } from "./api/sources.ts";
+export type { StepChange as TeamStepChange, TeamCondition, TeamStep, TeamStepPhase, TokenUsage } from "./run/index.ts";
 
-/** Runs an ArkTeam to its end, and gives its record, also when it has failed. It throws what a run is refused for. */
-export async function runTeam(team: TeamSource, options?: RunTeamOptions): Promise<TeamRun> {
-  return (await import("./api/run-team.ts")).runTeam(team, options);
-}
+export const runTeam: typeof Teams.runTeam = async (...args) => (await import("./api/run-team.ts")).runTeam(...args);
+
+/** The bytes at a location from a step's `artifacts`. `node` is what `open` gave, or a handler's context. */
+export const readArtifact: typeof Artifacts.readArtifact = async (...args) =>
+  (await import("./run/artifact-stores.ts")).readArtifact(...args);

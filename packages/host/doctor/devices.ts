@@ -11,6 +11,7 @@ import {
 } from "#actors/hardware";
 import { messageOf } from "#core";
 import { loadDevices } from "../hardware/manifest-file.ts";
+import type { Host } from "../host.ts";
 import type { OpenOptions } from "../open-options.ts";
 import { type Finding, findingsOf } from "./finding.ts";
 
@@ -89,9 +90,9 @@ async function checkDevice<Group extends DeviceGroup>(group: Group, name: string
   }
 }
 
-async function checkManifest(source: string | DeviceManifest, simulate = false): Promise<Finding[]> {
+async function checkManifest(host: Host, source: string | DeviceManifest, simulate = false): Promise<Finding[]> {
   const findings: Finding[] = [];
-  const manifest = typeof source === "string" ? await loadDevices(source) : source;
+  const manifest = typeof source === "string" ? await loadDevices(host, source) : source;
   for (const { message, warning } of manifestProblems(manifest))
     findings.push((warning ? warn : fail)(message, CORRECT_IT));
   if (findings.some(({ status }) => status === "fail")) return findings;
@@ -103,12 +104,12 @@ async function checkManifest(source: string | DeviceManifest, simulate = false):
 }
 
 /** It opens no device, so it changes no pin, and can run beside a node. */
-export async function checkDevices({ devices = [], simulate }: OpenOptions): Promise<Finding[]> {
+export async function checkDevices(host: Host, { devices = [], simulate }: OpenOptions): Promise<Finding[]> {
   // In a list, text is a bare name.
   const sources = typeof devices === "string" ? [devices] : [devices].flat().filter((each) => typeof each !== "string");
   const mends = { FILE_NOT_FOUND: "Correct the path in --devices." };
   const found = sources.map((each) =>
-    checkManifest(each, simulate).catch((error) => [failure(error, CORRECT_IT, mends)]),
+    checkManifest(host, each, simulate).catch((error) => [failure(error, CORRECT_IT, mends)]),
   );
   const findings = (await Promise.all(found)).flat();
   return findings.length > 0 ? findings : [ok("None to check. Name a manifest with --devices.")];

@@ -1,6 +1,8 @@
 import { checkOptions, type OptionRules } from "#core";
-import { LOAD_OPTIONS, loadAll, type LoadOptions } from "../load.ts";
-import { checkOpenValues, OPEN_OPTIONS, type OpenOptions } from "../open-options.ts";
+import type { Host } from "../host.ts";
+import type { LoadOptions } from "../load-options.ts";
+import { loadAll } from "../load.ts";
+import { checkOpenValues, type OpenOptions } from "../open-options.ts";
 import { checkDevices } from "./devices.ts";
 import { type Finding, findingsOf } from "./finding.ts";
 import { checkFolder } from "./folder.ts";
@@ -17,12 +19,12 @@ export interface DoctorOptions extends OpenOptions {
   load?: LoadOptions;
 }
 
-const OPTIONS: OptionRules<DoctorOptions> = {
-  ...OPEN_OPTIONS,
+const optionsOf = (host: Host): OptionRules<DoctorOptions> => ({
+  ...host.openOptions,
   monitor: ["string", "list"],
   files: "list",
-  load: LOAD_OPTIONS,
-};
+  load: host.loadOptions,
+});
 
 export interface Diagnosis {
   /** Whether no check failed. There may be warnings. */
@@ -30,17 +32,17 @@ export interface Diagnosis {
   checks: Finding[];
 }
 
-async function checkWorkflows({ files = [], load }: DoctorOptions): Promise<Finding[]> {
+async function checkWorkflows(host: Host, { files = [], load }: DoctorOptions): Promise<Finding[]> {
   const { ok, failure } = findingsOf("workflows");
   if (files.length === 0) return [];
-  return loadAll(files, load).then(
+  return loadAll(host, files, load).then(
     (hosted) => [ok(`They load: ${hosted.map(({ id }) => id).join(", ")}.`)],
     (error: unknown) => [failure(error, "Correct the file. troupe check lists the faults of all of them.")],
   );
 }
 
-export async function diagnose(options: DoctorOptions): Promise<Diagnosis> {
-  checkOptions("doctor()", options, OPTIONS);
+export async function diagnose(host: Host, options: DoctorOptions): Promise<Diagnosis> {
+  checkOptions("doctor()", options, optionsOf(host));
   checkOpenValues(options);
   const { nats, data } = options;
   // One at a time: loading a module would hold up the answers that a server is timed on.
@@ -48,10 +50,10 @@ export async function diagnose(options: DoctorOptions): Promise<Diagnosis> {
     checkNode(),
     ...checkModules(nats === undefined),
     ...(await (nats === undefined ? checkFolder(data) : checkServers(nats, options))),
-    ...(await checkDevices(options)),
+    ...(await checkDevices(host, options)),
     ...checkKeyFiles(options),
     ...(await checkModelKeys(options)),
-    ...(await checkWorkflows(options)),
+    ...(await checkWorkflows(host, options)),
   ];
   return { ok: checks.every(({ status }) => status !== "fail"), checks };
 }

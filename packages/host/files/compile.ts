@@ -1,8 +1,9 @@
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import { type Services, TroupeError, withRecipe, type Workflow } from "#core";
 import { type Document, documentOf, FileError, isMapping, Problems, readText, type Source } from "#formats/common";
-import type { LoadOptions } from "../load.ts";
-import { type FormatEntry, FORMATS } from "../../troupe/formats.ts";
+import type { Extension } from "../extension.ts";
+import type { Host } from "../host.ts";
+import type { LoadOptions } from "../load-options.ts";
 import { restoreInText, restoreWithheld, type SideFile, withhold, withholdInText } from "./withheld.ts";
 
 /** What a run stores of its files. */
@@ -24,7 +25,7 @@ function storedBeside(side: SideFile): Recipe["beside"][number] {
   return text === side.text ? [side.path, text] : [side.path, text, resolve(side.file)];
 }
 
-async function compileAs(entry: FormatEntry, request: Request, read: Source["readBeside"]): Promise<Workflow[]> {
+async function compileAs(entry: Extension, request: Request, read: Source["readBeside"]): Promise<Workflow[]> {
   const beside = new Map<string, SideFile>();
   const readBeside: Source["readBeside"] = async (document, path) => {
     const found = await read(document, path);
@@ -50,8 +51,8 @@ async function compileAs(entry: FormatEntry, request: Request, read: Source["rea
   });
 }
 
-export const formatOf = (documents: readonly Document[]): FormatEntry | undefined =>
-  FORMATS.find((entry) => documents.some(({ value }) => isMapping(value) && entry.claims(value)));
+export const formatOf = ({ extensions }: Host, documents: readonly Document[]): Extension | undefined =>
+  extensions.find((entry) => documents.some(({ value }) => isMapping(value) && entry.claims(value)));
 
 export interface CompileRequest {
   /** Names the source if it has no document. */
@@ -65,14 +66,18 @@ export interface CompileRequest {
 }
 
 /** Compiles documents to workflows that carry their source. Throws a `FileError` with all that is wrong. */
-export async function compileDocuments(documents: readonly Document[], request: CompileRequest): Promise<Workflow[]> {
+export async function compileDocuments(
+  host: Host,
+  documents: readonly Document[],
+  request: CompileRequest,
+): Promise<Workflow[]> {
   const { file, options = {}, purpose = "run", problems = new Problems(), format } = request;
   const [first, ...others] = documents;
-  const entry = FORMATS.find(({ name }) => name === format) ?? formatOf(documents);
+  const entry = host.extensions.find(({ name }) => name === format) ?? formatOf(host, documents);
   if (!first || !entry) {
     problems.check();
     const message = first ? "This is no workflow that Troupe knows." : "The file is empty.";
-    const suggestion = `A data file is ${FORMATS.map(({ looks }) => looks).join("; or ")}.`;
+    const suggestion = `A data file is ${host.extensions.map(({ looks }) => looks).join("; or ")}.`;
     throw new FileError([{ ...(first?.locate([]) ?? { file, line: 1, column: 1 }), message, suggestion }]);
   }
   try {
@@ -86,9 +91,9 @@ export async function compileDocuments(documents: readonly Document[], request: 
 }
 
 /** Makes a workflow again from the source that its runs carry. */
-export async function compileRecipe(stored: unknown, services: Services): Promise<Workflow> {
+export async function compileRecipe(host: Host, stored: unknown, services: Services): Promise<Workflow> {
   const recipe = stored as Recipe;
-  const entry = FORMATS.find(({ name }) => isMapping(stored) && name === recipe.format);
+  const entry = host.extensions.find(({ name }) => isMapping(stored) && name === recipe.format);
   const json =
     entry && (recipe.secretsIn ? await restoreWithheld(recipe.documents, recipe.secretsIn) : recipe.documents);
   const values = json ? (JSON.parse(json) as unknown[]) : [];

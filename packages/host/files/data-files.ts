@@ -1,6 +1,7 @@
 import type { Workflow } from "#core";
 import { type Document, FileError, Problems, readDocuments, type Source, valueAt } from "#formats/common";
-import type { LoadOptions } from "../load.ts";
+import type { Host } from "../host.ts";
+import type { LoadOptions } from "../load-options.ts";
 import { compileDocuments, formatOf } from "./compile.ts";
 
 interface Group {
@@ -10,16 +11,16 @@ interface Group {
 }
 
 /** The files of a format that spans several belong together. Any other stands alone. */
-async function groupsOf(files: readonly string[]): Promise<Group[]> {
+async function groupsOf(host: Host, files: readonly string[]): Promise<Group[]> {
   const groups = new Map<unknown, Group>();
   const read: Group[] = [];
   for (const file of new Set(files)) {
     const problems = new Problems();
     read.push({ file, problems, documents: await readDocuments(file, problems) });
   }
-  const spanning = read.map(({ documents }) => formatOf(documents)).find((format) => format?.spansFiles);
+  const spanning = read.map(({ documents }) => formatOf(host, documents)).find((format) => format?.spansFiles);
   for (const each of read) {
-    const format = formatOf(each.documents) ?? spanning;
+    const format = formatOf(host, each.documents) ?? spanning;
     const key = format?.spansFiles ? format : each;
     const group = groups.get(key);
     if (!group) groups.set(key, each);
@@ -31,15 +32,16 @@ async function groupsOf(files: readonly string[]): Promise<Group[]> {
 
 /** Each workflow that these files hold, with the file that names it, or else the first that it came from. */
 export async function loadDataFiles(
+  host: Host,
   files: readonly string[],
   options: LoadOptions,
   purpose: Source["purpose"],
 ): Promise<{ file: string; workflow: Workflow }[]> {
   const loaded = [];
   const errors: FileError[] = [];
-  for (const { file, documents, problems } of await groupsOf(files)) {
+  for (const { file, documents, problems } of await groupsOf(host, files)) {
     try {
-      const workflows = await compileDocuments(documents, { file, options, purpose, problems });
+      const workflows = await compileDocuments(host, documents, { file, options, purpose, problems });
       const fileOf = ({ name }: Workflow) =>
         documents.find(({ value }) => valueAt(value, ["metadata", "name"]) === name)?.file;
       loaded.push(...workflows.map((workflow) => ({ file: fileOf(workflow) ?? file, workflow })));

@@ -1,5 +1,5 @@
-import { resolve } from "node:path";
 import { existsSync } from "node:fs";
+import { resolve } from "node:path";
 import { digest, isNamedSecret, isObject, looksGenerated, showsSecret, TroupeError, urlMayHoldSecret } from "#core";
 import { type Document, parseDocuments, Problems, readDocuments, readText } from "#formats/common";
 

@@ -1,14 +1,15 @@
 import { type DeviceManifest, devices, executorsOf, type Need, needOf } from "#actors/hardware";
 import { type Definition, type Logger, meets, quote, TroupeError, type Workflow } from "#core";
 import type { Session } from "#runtime";
+import type { Host } from "../host.ts";
 import { loadDevices } from "./manifest-file.ts";
 import type { DevicesOption } from "./settings.ts";
 
 /** Splits `open({ devices })` into bare names and manifests. */
-export async function readDevicesOption(option: DevicesOption = [], logger: () => Logger) {
+export async function readDevicesOption(host: Host, option: DevicesOption = [], logger: () => Logger) {
   const given =
     typeof option === "string"
-      ? [await loadDevices(option, ({ file, line, message }) => logger().warn(`${file}:${line}: ${message}`))]
+      ? [await loadDevices(host, option, ({ file, line, message }) => logger().warn(`${file}:${line}: ${message}`))]
       : [option].flat();
   return {
     names: given.filter((each) => typeof each === "string"),
@@ -28,7 +29,7 @@ export async function prepareToHost(session: Session, hosted: Definition[], list
 /** Readies an embedded node for one run. No other process can take a part of it, so it needs every device. */
 export async function prepareToRun(session: Session, workflow: Workflow): Promise<void> {
   const needs = await adopt(session, [workflow]);
-  // A ForestHub workflow claims its own lines, and is placed with the first of its devices.
+  // A workflow that brings a manifest claims its own lines, and is placed with the first of its devices.
   const placed = "manifest" in workflow ? workflow.shape.nodes.flatMap(({ place }) => place?.device ?? []) : [];
   const wanted = [...needs, ...placed.map((device) => ({ owner: workflow.name, place: { device } }))];
   const absent = wanted.find(({ place }) => !session.env.services.get(devices).owns(place.device));
@@ -42,7 +43,7 @@ export async function prepareToRun(session: Session, workflow: Workflow): Promis
   await claimLines(session, needs);
 }
 
-/** Opens the devices that workflows bring along, as a boot file does, and gives the needs of their executors. */
+/** Opens the devices that workflows bring along, and gives the needs of their executors. */
 async function adopt({ env }: Session, definitions: Definition[]): Promise<Need[]> {
   for (const each of definitions) {
     if ("manifest" in each && each.manifest) await env.services.get(devices).add(each.manifest);

@@ -14,12 +14,13 @@ import {
   type Workflow,
 } from "#core";
 import { MemoryStore } from "#embedded";
-import { type RunEvent, type RunResult, Session, Troupe, type Run } from "#runtime";
+import { type Run, type RunEvent, type RunResult, Session, Troupe } from "#runtime";
+import type { Host } from "../host.ts";
 import { lazyLogger, type LogLevel } from "../logging.ts";
 import { eventSinks } from "../models/settings.ts";
 import { OPEN_OPTIONS } from "../open-options.ts";
 import { DEFAULT_SLOTS } from "../open.ts";
-import { RUN_OPTIONS, type RunOptions, servicesFor, type Settings, SETTINGS } from "../settings.ts";
+import type { RunOptions, Settings } from "../settings.ts";
 import { type Replacements, replacing } from "./replacements.ts";
 import { VirtualClock } from "./virtual-clock.ts";
 
@@ -48,11 +49,11 @@ export interface SimulationOptions extends Replacements, Settings {
 
 const CRASH_POINT: OptionRules<CrashPoint> = { commit: "number", when: oneOf(["before", "after"]) };
 
-const OPTIONS: OptionRules<SimulationOptions> = {
+const optionsOf = (host: Host): OptionRules<SimulationOptions> => ({
   executors: recordOf("function"),
   steps: recordOf("function"),
   params: "object",
-  options: RUN_OPTIONS,
+  options: host.runOptions,
   budget: "object",
   services: OPEN_OPTIONS.services,
   crashAt: ["number", CRASH_POINT, listOf(["number", CRASH_POINT])],
@@ -61,8 +62,8 @@ const OPTIONS: OptionRules<SimulationOptions> = {
   slots: "number",
   interceptors: OPEN_OPTIONS.interceptors,
   logLevel: "string",
-  ...SETTINGS,
-};
+  ...host.settings,
+});
 
 const RUN_ID = "test";
 /** A service may be unable to close, as when it waits for a handler that hangs. */
@@ -85,11 +86,12 @@ export class Simulation<Out = unknown> {
   readonly #started: Promise<unknown>;
 
   constructor(
+    private readonly host: Host,
     private readonly workflow: Workflow<never, Out>,
     input: unknown,
     private readonly options: SimulationOptions,
   ) {
-    checkOptions("simulate()", options, OPTIONS);
+    checkOptions("simulate()", options, optionsOf(host));
     this.#clock = new VirtualClock(options.now ?? Date.UTC(2030, 0));
     this.#store = new MemoryStore(this.#clock);
     this.#crashPoints = [options.crashAt ?? []]
@@ -121,7 +123,7 @@ export class Simulation<Out = unknown> {
       lingerMs: 0,
       interceptors: [...eventSinks(this.options), ...interceptors, replacing(this.options)],
       runOnThread: runInline,
-      provisions: [...servicesFor(this.options), ...services],
+      provisions: [...this.host.services(this.options), ...services],
       logger: lazyLogger("test", logLevel),
     });
   }

@@ -1,5 +1,5 @@
 import { checkOptions, type Fields, isPlain } from "#core";
-import type { Host } from "../read/index.ts";
+import type { Host } from "../run/steps.ts";
 
 export interface StepStarted {
   step_id: string;

@@ -1,6 +1,8 @@
 import { checkOptions, type OptionRules, TroupeError } from "#core";
-import type { LeafStep } from "../read/index.ts";
-import { open } from "../../../host/open.ts";
+import { type Host, open } from "#host";
+import { asJson } from "../jobs/index.ts";
+import { compileAlone } from "../read/format.ts";
+import type { LeafStep } from "../read/shapes.ts";
 import { type CompositionRecorder, observerFor } from "./recorder.ts";
 
 /** A `prompt`, `agent` or `tool` step, as it was written. */
@@ -19,8 +21,8 @@ export interface RunCompositionOptions {
 
 const OPTIONS: OptionRules<RunCompositionOptions> = { execute: "any", recorder: "object", signal: "object" };
 
-/** Runs a composition in memory, and gives its output. It needs no pack, model or server. */
 export async function runComposition(
+  host: Host,
   composition: unknown,
   input: unknown,
   options: RunCompositionOptions,
@@ -30,7 +32,6 @@ export async function runComposition(
     throw new TroupeError("INVALID_ARGUMENT", "runComposition needs { execute(step, input) }.");
   }
   const { recorder, signal } = options;
-  const { asJson, compileAlone } = await import("../read/index.ts");
   const thrown = new Map<string, unknown>();
   const workflow = compileAlone(composition, {
     observe: recorder && observerFor(recorder),
@@ -49,7 +50,7 @@ export async function runComposition(
   });
 
   signal?.throwIfAborted();
-  const troupe = await open({ data: ":memory:", logLevel: "error" });
+  const troupe = await open(host, { data: ":memory:", logLevel: "error" });
   const ended = new AbortController();
   try {
     const run = await troupe.start(workflow, asJson(input, "The input") as never);

@@ -1,6 +1,6 @@
 import { messageOf, TroupeError } from "#core";
-import { descend } from "../run/references.ts";
 import type { Reducer } from "../read/shapes.ts";
+import { descend } from "../run/references.ts";
 
 /**
  * A step's output. A large one stays JSON text, which is cheap to store and pass on, and is opened only in a thread.

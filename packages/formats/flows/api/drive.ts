@@ -1,17 +1,16 @@
 import { type Fields, hasCode, hasEnded, isPlain, setField, storage, type Workflow } from "#core";
-import { type Kept, MEMORY_WRITTEN, namesMemory, restore } from "../read/format.ts";
+import { type Host, stagedEdits, statusIfAny, type Troupe, workOnlyFor } from "#host";
 import type { TokenEvent } from "#models";
 import type { Run, RunEvent } from "#runtime";
-import { stagedEdits } from "../../../host/adapters/edits.ts";
-import { statusIfAny } from "../../../host/look-ups.ts";
-import { workOnlyFor } from "../../../host/open.ts";
-import type { Troupe } from "../../../host/troupe.ts";
+import { type Kept, MEMORY_WRITTEN, namesMemory, restore } from "../read/format.ts";
 import { type FlowEvent, NODE_KINDS, QUESTION_KINDS } from "./events.ts";
 import type { FlowResult } from "./flow-run.ts";
-import { type FlowSource, type RunFlowOptions, runOptionsOf, withTroupe, workflowOf } from "./options.ts";
+import type { FlowSource, RunFlowOptions } from "./options.ts";
+import { runOptionsOf, withTroupe, workflowOf } from "./setup.ts";
 import type { Steering } from "./steering.ts";
 
 interface Request {
+  host: Host;
   id: string;
   flow: FlowSource;
   options: RunFlowOptions;
@@ -131,7 +130,9 @@ async function driveOn(troupe: Troupe, workflow: Workflow<unknown>, request: Req
 
 export async function drive(request: Request): Promise<FlowResult> {
   const { flow, options } = request;
-  const workflow = await workflowOf(flow, options);
+  const workflow = await workflowOf(request.host, flow, options);
   const remembers = options.memory === undefined ? namesMemory(workflow) : typeof options.memory === "string";
-  return withTroupe(options, remembers || options.stage === true, (troupe) => driveOn(troupe, workflow, request));
+  return withTroupe(request.host, options, remembers || options.stage === true, (troupe) =>
+    driveOn(troupe, workflow, request),
+  );
 }

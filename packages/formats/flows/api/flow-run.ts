@@ -2,10 +2,10 @@ import { randomUUID } from "node:crypto";
 import { EventEmitter } from "node:events";
 import type { StagedEdit, Verdicts } from "#actors/adapters";
 import { checkName, checkOptions, quote, TroupeError } from "#core";
+import { type Host, settleEdits } from "#host";
 import type { RunResult } from "#runtime";
-import { settleEdits } from "../../../host/adapters/edits.ts";
 import type { FlowEvent, FlowEventKind } from "./events.ts";
-import { type FlowSource, RUN_FLOW_OPTIONS, type RunFlowOptions, withTroupe } from "./options.ts";
+import { type FlowSource, RUN_FLOW_OPTIONS, type RunFlowOptions } from "./options.ts";
 import { Steering } from "./steering.ts";
 
 export interface FlowResult extends RunResult {
@@ -22,6 +22,7 @@ const underWay = new Map<string, FlowRun>();
 /** A flow on its way. Await it for its result, and iterate over it for its events. */
 export class FlowRun implements PromiseLike<FlowResult>, AsyncIterable<FlowEvent> {
   readonly id: string;
+  readonly #host: Host;
   readonly #options: RunFlowOptions;
   readonly #steering = new Steering();
   readonly #result: Promise<FlowResult>;
@@ -30,12 +31,13 @@ export class FlowRun implements PromiseLike<FlowResult>, AsyncIterable<FlowEvent
   #onNews: (() => void)[] = [];
   #ended = false;
 
-  constructor(flow: FlowSource, options: RunFlowOptions) {
-    checkOptions("runFlow()", options, RUN_FLOW_OPTIONS);
+  constructor(host: Host, flow: FlowSource, options: RunFlowOptions) {
+    checkOptions("runFlow()", options, { ...host.openOptions, ...RUN_FLOW_OPTIONS });
     const { id = randomUUID(), onEvent, signal } = options;
     checkName("A run's id", id);
     if (underWay.has(id)) throw new TroupeError("ID_CONFLICT", `The flow ${quote(id)} is under way already.`);
     this.id = id;
+    this.#host = host;
     this.#options = options;
     underWay.set(id, this);
     if (onEvent) this.on("event", onEvent);
@@ -45,7 +47,7 @@ export class FlowRun implements PromiseLike<FlowResult>, AsyncIterable<FlowEvent
 
     this.#result = import("./drive.ts")
       .then(({ drive }) =>
-        drive({ id, flow, options, steering: this.#steering, publish: (event) => this.#publish(event) }),
+        drive({ host, id, flow, options, steering: this.#steering, publish: (event) => this.#publish(event) }),
       )
       .finally(() => {
         signal?.removeEventListener("abort", cancel);
@@ -129,12 +131,13 @@ export class FlowRun implements PromiseLike<FlowResult>, AsyncIterable<FlowEvent
   /** Applies or rejects the staged edits, once the run has ended. */
   async settle(verdicts: Verdicts): Promise<StagedEdit[]> {
     await this.#result;
-    return withTroupe(this.#options, true, (troupe) => settleEdits(troupe, this.id, verdicts));
+    const { withTroupe } = await import("./setup.ts");
+    return withTroupe(this.#host, this.#options, true, (troupe) => settleEdits(troupe, this.id, verdicts));
   }
 }
 
-/** Starts a flow. Its id can steer it from the moment that this returns. */
-export const runFlow = (flow: FlowSource, options: RunFlowOptions = {}): FlowRun => new FlowRun(flow, options);
+export const runFlow = (host: Host, flow: FlowSource, options: RunFlowOptions = {}): FlowRun =>
+  new FlowRun(host, flow, options);
 
 async function steer(id: string | undefined, action: "pause" | "resume" | "cancel"): Promise<boolean> {
   const runs = [...underWay.values()].filter((run) => id === undefined || run.id === id);

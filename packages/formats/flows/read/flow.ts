@@ -3,11 +3,11 @@ import { actionsOf, type Adapter, checkFields } from "#actors/adapters";
 import { messageOf, type Place, quote, suggest, type Trigger } from "#core";
 import type { Document, Problems } from "#formats/common";
 import { TemplateParser } from "../expressions/template.ts";
-import { type Flow, nodesIn, ownersIn, type Part, typesOf, within } from "./model.ts";
 import { type Actions, checkAction, hasPlaceholder } from "./action.ts";
 import { type Draft, type FlowNodeDraft, readDraft, type Report, reportOn, retryPolicy } from "./draft.ts";
 import { keepSpellings } from "./fields.ts";
 import { warnOfHazards } from "./hazards.ts";
+import { type Flow, nodesIn, ownersIn, type Part, typesOf, within } from "./model.ts";
 import { canBeReviewed, checkReview, REVIEW_FIELDS } from "./review.ts";
 import { loopsIn, structureOf } from "./structure.ts";
 

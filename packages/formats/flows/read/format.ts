@@ -2,11 +2,11 @@ import { dirname, resolve } from "node:path";
 import { type Adapters, toAdapters, userAdapters } from "#actors/adapters";
 import type { Workflow } from "#core";
 import type { Format } from "#formats/common";
-import { checkFlow } from "./flow.ts";
 import { buildWorkflow } from "../run/build.ts";
+import { checkFlow } from "./flow.ts";
 import { flowJsonSchema } from "./json-schema.ts";
 
-export { MEMORY_WRITTEN, type MemoryOptions } from "../run/memory.ts";
+export { MEMORY_WRITTEN } from "../run/memory.ts";
 export { type Kept, restore } from "../run/values.ts";
 export type { FlowDefinition } from "./schema.ts";
 

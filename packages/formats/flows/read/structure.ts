@@ -1,10 +1,10 @@
 import { quote, suggest } from "#core";
 import type { Path } from "#formats/common";
 import { GLOBALS, NOTHING } from "../expressions/template.ts";
-import { type Edge, type Loop, type FlowNode, type Part, type Subflow, within } from "./model.ts";
-import { MAX_EDGES } from "./schema.ts";
 import { arrange } from "./arrange.ts";
 import { type Draft, type FlowNodeDraft, type Report, retryPolicy } from "./draft.ts";
+import { type Edge, type FlowNode, type Loop, type Part, type Subflow, within } from "./model.ts";
+import { MAX_EDGES } from "./schema.ts";
 
 export interface Structure {
   parts: Part[];

@@ -3,9 +3,9 @@ import { type Context, type Fields, quote, setField, TroupeError } from "#core";
 import type { Words } from "../expressions/fill.ts";
 import type { Pattern } from "../expressions/template.ts";
 import type { Flow, FlowNode } from "../read/model.ts";
-import { plannerFor } from "./planner.ts";
 import { evaluate, evaluateAndKeep } from "./evaluate.ts";
 import { writeMemory } from "./memory.ts";
+import { plannerFor } from "./planner.ts";
 import { keep, type Kept } from "./values.ts";
 
 /** Gives the adapters the file's own workspace, where the run names none. */

@@ -1,16 +1,12 @@
 import { type Context, type Fields, pack, storage } from "#core";
+import type { FlowRunOptions } from "../extension.ts";
 import type { Flow } from "../read/model.ts";
 import { keep, keepBytes, type Kept, type Scope } from "./values.ts";
-
-export interface MemoryOptions {
-  /** The name of a working memory that outlasts the run; or what a memory of the run's own begins with. */
-  memory?: string | Readonly<Record<string, unknown>>;
-}
 
 /** Tells whoever seeded a run's memory what becomes of it. */
 export const MEMORY_WRITTEN = "memory_written";
 
-const chosen = (ctx: Context, flow: Flow) => (ctx.options as MemoryOptions).memory ?? flow.memory;
+const chosen = (ctx: Context, flow: Flow) => (ctx.options as FlowRunOptions).memory ?? flow.memory;
 
 const registerOf = (name: string) => `memory/${name.normalize()}`;
 

@@ -1,6 +1,7 @@
-import { cast, type DataType, toPlain, type Value } from "./values.ts";
-import { type Change, keyOf, type Reference, unknownVariable } from "../run/graph/variables.ts";
+import type { Change } from "../run/graph/variables.ts";
+import { keyOf, type Reference, unknownVariable } from "./references.ts";
 import { type EdgeSubscription, Subscriptions } from "./subscriptions.ts";
+import { cast, type DataType, toPlain, type Value } from "./values.ts";
 
 /** `"declared/count"` is short for `{ srcId: "declared", varId: "count" }`, and so is `"count"`. */
 export type EdgeReference = Reference | string;

@@ -1,6 +1,6 @@
 import { ensure } from "#core";
+import { keyOf, QUEUE_LENGTH, type Reference } from "./references.ts";
 import { toPlain, type Value } from "./values.ts";
-import { keyOf, QUEUE_LENGTH, type Reference } from "../run/graph/variables.ts";
 
 /** The writes of one variable, in order. It holds 64, and drops any more until some are taken. */
 export interface EdgeSubscription extends AsyncIterable<Value> {

@@ -1,36 +1,37 @@
 import { existsSync } from "node:fs";
-import { type EdgeEngineOptions, isEdgeFile, TroupeError } from "#troupe";
-import { variable } from "#troupe/internal";
-import { EXIT, hasCode } from "../../../cli/errors.ts";
-import { type EdgeFlags, favourMemory } from "../cli.ts";
+import { EXIT, type NodePlan } from "#cli";
+import { hasCode, quote, TroupeError } from "#core";
+import type { Host } from "#host";
+import { variable } from "../api/variable.ts";
+import type { ForestHubFlags } from "../cli.ts";
+import { createEdgeEngine, type EdgeEngineOptions, reportBootError } from "./create.ts";
+import { isEdgeFile } from "./deployment.ts";
 
 /** Where the current generation of ForestHub's engine keeps things. */
 const BOOT_FILE = "/etc/foresthub/config.json";
 const SECRETS_FILE = "/etc/foresthub/secrets.json";
 const WORKSPACE = "/var/lib/foresthub/workspace";
-const DEFAULT_PORT = "8081";
 /** sysexits' EX_CONFIG, which tells a service manager not to restart. */
 const BAD_CONFIGURATION = 78;
+/** These may pass, so a restart is worth trying. */
+const OUTAGES = ["BROKER_UNAVAILABLE", "SERVER_UNREACHABLE", "DEVICE_UNAVAILABLE", "DEVICE_BUSY"] as const;
 
-/** A bare `--http` means the port of ForestHub's engine. */
-export const addressOf = (http: string | true | undefined): string | undefined =>
-  typeof http === "string" ? http : (variable("ENGINE_ADDR") ?? (http && DEFAULT_PORT));
+const present = (path: string) => (existsSync(path) ? path : undefined);
 
-/** Parts a node's files into the ForestHub workflow that it boots with, and the others that it hosts. */
-export async function planBoot(files: string[], flags: EdgeFlags) {
+/** Has `troupe node` run an engine, which boots with the ForestHub workflow among its files if there is one. */
+export async function planBoot(host: Host, files: string[], flags: ForestHubFlags): Promise<NodePlan> {
   const named: string[] = [];
-  for (const file of files) if (await isEdgeFile(file)) named.push(file);
+  for (const file of files) if (await isEdgeFile(host, file)) named.push(file);
   if (named.length > 1) {
     throw new TroupeError(
       "INVALID_ARGUMENT",
       `A node deploys one ForestHub workflow, not ${named.length}. Start the others with troupe run.`,
     );
   }
-  const present = (path: string) => (existsSync(path) ? path : undefined);
   const workflow = named[0] ?? variable("ENGINE_CONFIG_FILE") ?? (files.length === 0 ? present(BOOT_FILE) : undefined);
-  if (workflow !== undefined) favourMemory();
   const installed = workflow === BOOT_FILE;
   const options: EdgeEngineOptions = {
+    name: flags.name,
     strictExpressions: flags.strictExpressions,
     memoryDir: variable("ENGINE_MEMORY_DIR") ?? (installed ? WORKSPACE : undefined),
     boot: workflow && {
@@ -40,11 +41,23 @@ export async function planBoot(files: string[], flags: EdgeFlags) {
       secrets: flags.secrets ?? (installed ? present(SECRETS_FILE) : undefined),
     },
   };
-  /** What the process ends with if it cannot boot. */
-  const exitCodeOf = (error: unknown) => {
-    if (workflow === undefined || !(error instanceof TroupeError)) return undefined;
-    const passes = hasCode(error, "BROKER_UNAVAILABLE", "SERVER_UNREACHABLE", "DEVICE_UNAVAILABLE", "DEVICE_BUSY");
-    return passes ? EXIT.failed : named.length > 0 ? EXIT.refused : BAD_CONFIGURATION;
+  let hasEngine = false;
+  return {
+    files: named,
+    hosts: workflow && "its deployed workflow",
+    http: variable("ENGINE_ADDR"),
+    async start(troupe, output) {
+      hasEngine = true;
+      const engine = await createEdgeEngine(host, { ...options, troupe });
+      if (engine.run) output.note(`The deployed workflow is run ${quote(engine.run.id)}.`);
+      return () => engine.close();
+    },
+    async failed(error) {
+      // An engine reports its own failure to boot.
+      if (!hasEngine) await reportBootError(options, error);
+      if (workflow === undefined || !(error instanceof TroupeError)) return undefined;
+      if (OUTAGES.some((code) => hasCode(error, code))) return EXIT.failed;
+      return named.length > 0 ? EXIT.refused : BAD_CONFIGURATION;
+    },
   };
-  return { options, others: files.filter((file) => !named.includes(file)), exitCodeOf };
 }

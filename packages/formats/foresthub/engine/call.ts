@@ -1,11 +1,8 @@
-import { assembleCall, coerce, type EdgeSettings, environmentOf, type Program, type Value } from "../run/index.ts";
 import { checkOptions, messageOf, pickOptions, quote, TroupeError } from "#core";
-import { OPEN_OPTIONS, type OpenOptions } from "../../../host/open-options.ts";
-import { open } from "../../../host/open.ts";
-import type { RunOptions } from "../../../host/settings.ts";
-import type { Troupe } from "../../../host/troupe.ts";
-import { type Deployment, programFor, readDeployment, toDeployment } from "./deployment.ts";
+import { type Host, open, type OpenOptions, type RunOptions, type Troupe } from "#host";
 import { EDGE_SETTINGS } from "../extension.ts";
+import { assembleCall, coerce, type EdgeSettings, environmentOf, type Program, type Value } from "../run/index.ts";
+import { type Deployment, programFor, readDeployment, toDeployment } from "./deployment.ts";
 
 /** Runs one function as a run of its own. With `deployment`, it uses what that one holds open. */
 export async function callOn(
@@ -35,17 +32,17 @@ export async function callOn(
   return (await troupe.start(workflow, Object.fromEntries(values), { options: { deployment } as RunOptions })).output();
 }
 
-/** Calls one function of a ForestHub workflow, by its id or name, with no engine and no store. Values go by uid. */
 export async function callEdgeFunction(
+  host: Host,
   workflow: Deployment | string | object,
   name: string,
   values: Record<string, unknown> = {},
   options: EdgeSettings & OpenOptions = {},
 ): Promise<Record<string, Value>> {
-  checkOptions("callEdgeFunction()", options, { ...EDGE_SETTINGS, ...OPEN_OPTIONS });
-  const troupe = await open({
+  checkOptions("callEdgeFunction()", options, { ...EDGE_SETTINGS, ...host.openOptions });
+  const troupe = await open(host, {
     ...(options.nats === undefined && { data: ":memory:" }),
-    ...pickOptions(options, OPEN_OPTIONS),
+    ...pickOptions(options, host.openOptions),
   });
   try {
     const reading = await readDeployment(toDeployment(workflow));

@@ -1,14 +1,13 @@
-import { edgeFolder, type EdgeSettings, environmentOf, sessions, type Supervisor, variable } from "../run/index.ts";
 import { devices } from "#actors/hardware";
 import { checkOptions, messageOf, type OptionRules, pickOptions } from "#core";
-import { splitSecrets } from "../read/index.ts";
-import { OPEN_OPTIONS, type OpenOptions } from "../../../host/open-options.ts";
-import { open } from "../../../host/open.ts";
-import type { Troupe } from "../../../host/troupe.ts";
+import { type Host, open, type OpenOptions, thisNode, type Troupe } from "#host";
+import { variable } from "../api/variable.ts";
+import { EDGE_SETTINGS } from "../extension.ts";
+import { splitSecrets } from "../read/secrets.ts";
+import { type EdgeSettings, environmentOf, sessions, type Supervisor } from "../run/index.ts";
+import { DeploymentFile } from "./deployment-file.ts";
 import { type Deployment, type EdgeBuilder, toDeployment } from "./deployment.ts";
 import { EdgeEngine } from "./engine.ts";
-import { DeploymentFile } from "./deployment-file.ts";
-import { EDGE_SETTINGS } from "../extension.ts";
 import { Supervision, type SupervisorTimings } from "./supervision.ts";
 
 /** Those of `open` count only without `troupe`. */
@@ -26,7 +25,7 @@ export interface EdgeEngineOptions extends EdgeSettings, SupervisorTimings, Open
   folder?: string | false;
 }
 
-const OPTIONS: OptionRules<EdgeEngineOptions> = {
+const OPTIONS: OptionRules<Omit<EdgeEngineOptions, keyof OpenOptions>> = {
   troupe: ["object", "function"],
   builder: "function",
   supervisor: "object",
@@ -38,20 +37,24 @@ const OPTIONS: OptionRules<EdgeEngineOptions> = {
   heartbeatMs: "number",
   heartbeatTimeoutMs: "number",
   ...EDGE_SETTINGS,
-  ...OPEN_OPTIONS,
 };
 
-/**
- * Makes an engine for ForestHub workflows, which carries on with the deployment that it remembers. On a node with
- * `http` it serves `/deploy`, `/stop`, `/healthz` and `/status`. It registers with its supervisor in the background.
- * If it cannot boot, it tells the supervisor and throws.
- */
-export async function createEdgeEngine(options: EdgeEngineOptions = {}): Promise<EdgeEngine> {
-  checkOptions("createEdgeEngine()", options, OPTIONS);
-  const { troupe: given, builder, boot, publicAddress: address = variable("ENGINE_PUBLIC_ADDRESS") } = options;
+function supervisionFor(options: EdgeEngineOptions, environment = environmentOf(options)) {
+  const { supervisor = environment.backend, publicAddress: address = variable("ENGINE_PUBLIC_ADDRESS") } = options;
+  return { supervision: supervisor && new Supervision(supervisor, options), self: address ? { address } : {} };
+}
+
+/** Tells the supervisor, if there is one, why an engine with these options could not boot. */
+export async function reportBootError(options: EdgeEngineOptions, error: unknown): Promise<void> {
+  const { supervision, self } = supervisionFor(options);
+  await supervision?.reportFailure({ ...self, status: "booterror", error: messageOf(error) });
+}
+
+export async function createEdgeEngine(host: Host, options: EdgeEngineOptions = {}): Promise<EdgeEngine> {
+  checkOptions("createEdgeEngine()", options, { ...OPTIONS, ...host.openOptions });
+  const { troupe: given, builder, boot } = options;
   const environment = environmentOf(options);
-  const supervisor = options.supervisor ?? environment.backend;
-  const supervision = supervisor && new Supervision(supervisor, options);
+  const { supervision, self } = supervisionFor(options, environment);
   let troupe: Troupe | undefined;
   const closed = new AbortController();
   const onClose = async () => {
@@ -62,10 +65,12 @@ export async function createEdgeEngine(options: EdgeEngineOptions = {}): Promise
 
   try {
     const node = (troupe =
-      typeof given === "function" ? await given() : (given ?? (await open(pickOptions(options, OPEN_OPTIONS)))));
+      typeof given === "function"
+        ? await given()
+        : (given ?? (await open(host, pickOptions(options, host.openOptions)))));
     // So that a deploy need not wait for it.
     if (!environment.llm) void environment.backend?.models(closed.signal);
-    const { folder = options.data === ":memory:" ? false : node.service(edgeFolder) } = options;
+    const { folder = options.data === ":memory:" ? false : node.service(thisNode).folder } = options;
     const file = new DeploymentFile(folder || undefined, options.name);
     const parts = { troupe: node, environment, file, builder, onClose };
     const engine = await EdgeEngine.start(parts, boot === undefined ? undefined : toDeployment(boot));
@@ -74,7 +79,7 @@ export async function createEdgeEngine(options: EdgeEngineOptions = {}): Promise
     if (supervision) {
       const { lastError } = engine.run ? {} : await engine.status();
       const registration = {
-        ...(address && { address }),
+        ...self,
         ...(lastError ? { status: "booterror" as const, error: lastError.message } : { status: "online" as const }),
         loadedDeviceManifest: splitSecrets(node.service(devices).manifest).plain,
         ...(engine.run && { deploymentId: engine.run.id }),
@@ -83,7 +88,7 @@ export async function createEdgeEngine(options: EdgeEngineOptions = {}): Promise
     }
     return engine;
   } catch (error) {
-    await supervision?.reportFailure({ ...(address && { address }), status: "booterror", error: messageOf(error) });
+    await reportBootError(options, error);
     await onClose();
     throw error;
   }

@@ -1,5 +1,5 @@
 import { type DeviceManifest, devices } from "#actors/hardware";
-import type { Troupe } from "../../../host/troupe.ts";
+import type { Troupe } from "#host";
 
 /** The devices that a node has only because its deployment's boot file lists them. */
 export class DeploymentDevices {

@@ -1,8 +1,8 @@
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
-import { readJsonFile, replaceFile } from "../run/index.ts";
 import { isPlain, storageKey, TroupeError } from "#core";
-import { joinSecrets, type Secrets, splitSecrets } from "../read/index.ts";
+import { joinSecrets, type Secrets, splitSecrets } from "../read/secrets.ts";
+import { readJsonFile, replaceFile } from "../run/index.ts";
 import type { Documents } from "./deployment.ts";
 
 /** The deployment that an engine is to run. */
@@ -19,6 +19,8 @@ export interface DeploymentRecord {
 }
 
 const FORMAT_VERSION = 1;
+/** What git must pass over: the deployment, its secrets and the workflow's memory. */
+const PRIVATE_FILES = ["/deployment*.json*", "/secrets.*.json*", "/memory/"];
 const OWNER_ONLY = 0o600;
 
 /** Keeps an engine's deployment on disk. Its secrets have a file of their own, which only this user can read. */
@@ -56,7 +58,7 @@ export class DeploymentFile {
   /** The secrets go first, so that no entry is ever without them. */
   async write({ documents: { secrets: byRef, ...documents }, ...entry }: DeploymentRecord): Promise<void> {
     if (this.folder === undefined) return;
-    (await import("#embedded")).makeForestHubFolder(this.folder);
+    (await import("#embedded")).makePrivateFolder(this.folder, PRIVATE_FILES);
     const { plain: resources, secrets: inline } = splitSecrets(documents.resources);
     if (byRef ?? Object.keys(inline).length > 0) {
       await replaceFile(this.#secretsOf(entry.id), JSON.stringify({ inline, byRef }), OWNER_ONLY);

@@ -1,11 +1,10 @@
 import { dirname, resolve } from "node:path";
-import { assembleProgram, type Environment, type Program, sessions } from "../run/index.ts";
 import { devices } from "#actors/hardware";
 import { checkOptions, type OptionRules, type Workflow } from "#core";
 import { describeProblem, isMapping, Problems, readDocument } from "#formats/common";
-import { isEdgeDocument, loadEdgeFormat } from "../read/index.ts";
-import { isModule } from "../../../host/files/modules.ts";
-import type { Troupe } from "../../../host/troupe.ts";
+import { type Host, isModule, type Troupe } from "#host";
+import { forestHub } from "../extension.ts";
+import { assembleProgram, type Environment, type Program, sessions } from "../run/index.ts";
 
 /** A workflow with what binds it to a machine. Each document is the data itself, or a file's path. */
 export interface Deployment {
@@ -45,10 +44,9 @@ export interface Documents {
   folder?: string;
 }
 
-/** Whether a file is a ForestHub workflow or boot file. One that cannot be read is not. */
-export async function isEdgeFile(file: string): Promise<boolean> {
-  const document = isModule(file) ? undefined : await readDocument(file).catch(() => undefined);
-  return isMapping(document?.value) && !("flow" in document.value) && isEdgeDocument(document.value);
+export async function isEdgeFile({ extensions }: Host, file: string): Promise<boolean> {
+  const { value } = (isModule(file) ? undefined : await readDocument(file).catch(() => undefined)) ?? {};
+  return isMapping(value) && extensions.find((extension) => extension.claims(value)) === forestHub;
 }
 
 export function toDeployment(given: Deployment | string | object): Deployment {
@@ -59,7 +57,8 @@ export function toDeployment(given: Deployment | string | object): Deployment {
 
 /** Reads each file once, and keeps where everything stands for the messages. */
 export async function readDeployment(deployment: Deployment) {
-  const { partsOf, locationOf } = await loadEdgeFormat();
+  // Reading needs Zod, which a node that never gets a deployment should not pay for.
+  const { partsOf, locationOf } = await import("../read/format.ts");
   const problems = new Problems();
   const { workflow: given, mapping: givenMapping, resources: givenResources, externalResources } = deployment;
   const root = await locationOf(given ?? {}, "workflow", problems);
@@ -84,7 +83,7 @@ export async function programFor(
   environment: Environment,
   { locations, problems, documents, accepted }: Reading,
 ): Promise<Program> {
-  const { buildProgram } = await loadEdgeFormat();
+  const { buildProgram } = await import("../read/build.ts");
   const own = troupe.service(devices);
   const program = buildProgram({
     ...locations,

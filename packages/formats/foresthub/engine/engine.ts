@@ -1,4 +1,8 @@
 import { randomBytes } from "node:crypto";
+import { digest, messageOf, quote, TroupeError, type Workflow } from "#core";
+import { statusIfAny, thisNode, type Troupe } from "#host";
+import type { Run } from "#runtime";
+import { splitSecrets } from "../read/secrets.ts";
 import {
   type Environment,
   programOf,
@@ -9,13 +13,9 @@ import {
   type Sessions,
   type Value,
 } from "../run/index.ts";
-import { digest, messageOf, quote, TroupeError, type Workflow } from "#core";
-import { splitSecrets } from "../read/index.ts";
-import type { Run } from "#runtime";
-import { statusIfAny } from "../../../host/look-ups.ts";
-import type { Troupe } from "../../../host/troupe.ts";
-import { DeploymentDevices } from "./deployment-devices.ts";
 import { callOn } from "./call.ts";
+import { DeploymentDevices } from "./deployment-devices.ts";
+import type { DeploymentFile, DeploymentRecord } from "./deployment-file.ts";
 import {
   type Deployment,
   type EdgeBuilder,
@@ -24,10 +24,8 @@ import {
   toDeployment,
   workflowFor,
 } from "./deployment.ts";
-import type { DeploymentRecord, DeploymentFile } from "./deployment-file.ts";
 import { otherOwnerOf } from "./other-owner.ts";
 import { routesOf } from "./routes.ts";
-import { unhost } from "../extension.ts";
 
 export interface EdgeStatus {
   status: "running" | "idle" | "paused";
@@ -200,7 +198,7 @@ export class EdgeEngine {
   async #cancel(id: string | undefined): Promise<void> {
     if (id === undefined) return;
     if (await statusIfAny(this.troupe.run(id))) await this.troupe.run(id).cancel();
-    if (this.#retired && this.#retired !== id) await this.troupe.service(unhost)(this.#retired);
+    if (this.#retired && this.#retired !== id) await this.troupe.service(thisNode).unhost(this.#retired);
     this.#retired = id;
   }
 

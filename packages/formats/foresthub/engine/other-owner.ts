@@ -1,4 +1,4 @@
-import type { Troupe } from "../../../host/troupe.ts";
+import type { Troupe } from "#host";
 import type { DeploymentRecord } from "./deployment-file.ts";
 
 function isAlive(pid: number): boolean {

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Registration, Supervisor } from "../run/index.ts";
 import { type Logger, messageOf } from "#core";
+import type { Registration, Supervisor } from "../run/index.ts";
 
 export interface SupervisorTimings {
   /** For each try at registering. Default: 10,000. */

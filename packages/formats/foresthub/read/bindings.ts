@@ -1,3 +1,5 @@
+import { type Claim, claimProblems, type DeviceManifest, GROUP_OF, type LineSpec } from "#actors/hardware";
+import { quote, suggest } from "#core";
 import {
   type BrokerUse,
   type InferenceService,
@@ -7,12 +9,10 @@ import {
   type MqttChannel,
   type Resources,
 } from "../run/index.ts";
-import { type Claim, claimProblems, type DeviceManifest, GROUP_OF, type LineSpec } from "#actors/hardware";
-import { quote, suggest } from "#core";
+import { byId, type Location } from "./location.ts";
 import type { Catalog } from "./resources.ts";
 import { mappingEntry, type MappingEntry } from "./shapes/deployment.ts";
 import * as shapes from "./shapes/workflow.ts";
-import { byId, type Location } from "./location.ts";
 
 export interface Machine {
   mapping: Location | undefined;

@@ -1,16 +1,16 @@
 import { statSync } from "node:fs";
 import { isAbsolute, relative, resolve, sep } from "node:path";
-import { type EdgeFunction, type Environment, keyOf, pitfallsOf, type Program } from "../run/index.ts";
 import type { DeviceManifest } from "#actors/hardware";
 import { quote, suggest } from "#core";
 import { FileError, isMapping } from "#formats/common";
+import { MissingFieldError } from "../api/missing-field.ts";
+import { type EdgeFunction, type Environment, keyOf, pitfallsOf, type Program } from "../run/index.ts";
 import { Bindings } from "./bindings.ts";
 import { buildGraph } from "./graph.ts";
-import { MissingFieldError } from "../api/missing-field.ts";
+import { byId, type Location } from "./location.ts";
 import type { Build, Notes } from "./nodes/node-type.ts";
 import { Catalog } from "./resources.ts";
 import * as shapes from "./shapes/workflow.ts";
-import { byId, type Location } from "./location.ts";
 
 export interface ProgramSource {
   name: string;

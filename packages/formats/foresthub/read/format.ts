@@ -1,5 +1,4 @@
 import { basename, dirname, extname, resolve } from "node:path";
-import { assembleProgram, type EdgeSettings, environmentOf } from "../run/index.ts";
 import { type DeviceManifest, manifestProblems } from "#actors/hardware";
 import { nameProblem, TroupeError } from "#core";
 import {
@@ -11,22 +10,14 @@ import {
   readDocument,
   type Source,
 } from "#formats/common";
+import type { LoadOptions as HostOptions } from "#host";
+import type { ForestHubLoadOptions } from "../extension.ts";
+import { assembleProgram, environmentOf } from "../run/index.ts";
 import { buildProgram } from "./build.ts";
 import { joinSecrets, splitSecrets } from "./secrets.ts";
 import { Location } from "./location.ts";
 
-/** Each document is a file's path, or the data itself. */
-export interface EdgeLoadOptions {
-  /** Binds a ForestHub workflow's channels and models to devices and resources. */
-  mapping?: string | object;
-  /** Its brokers and model servers, in either generation's form. */
-  resources?: string | object;
-  /** Passwords and keys, by the refs of the resources. */
-  secrets?: string | object;
-  /** The manifest that the mapping is checked against. */
-  devices?: unknown;
-  edge?: EdgeSettings;
-}
+type LoadOptions = HostOptions & ForestHubLoadOptions;
 
 /** What a run stores beside its documents. It names the files that have its secrets, or `null` if no file has. */
 interface Kept {
@@ -35,8 +26,6 @@ interface Kept {
   resourcesFile?: string | null;
   secretsFile?: string | null;
 }
-
-export { buildProgram };
 
 export async function locationOf(given: unknown, name: string, problems: Problems): Promise<Location | undefined> {
   if (given === undefined || given === null) return undefined;
@@ -77,7 +66,7 @@ async function withSecrets(stored: Location | undefined, { resourcesFile, secret
   };
 }
 
-async function compile(source: Source<EdgeLoadOptions & { kept?: Kept }>): Promise<Compiled[]> {
+async function compile(source: Source<LoadOptions & { kept?: Kept }>): Promise<Compiled[]> {
   const { options, problems, purpose } = source;
   const [document, second] = source.documents;
   if (second) problems.error(second, [], "A ForestHub file holds one document.");
@@ -112,7 +101,7 @@ async function compile(source: Source<EdgeLoadOptions & { kept?: Kept }>): Promi
   return [{ workflow: assembleProgram(program), options: { kept }, documents: [stored] }];
 }
 
-export const format: Format<EdgeLoadOptions> = {
+export const format: Format<LoadOptions> = {
   compile,
   schemas: async () => (await import("./shapes/schemas.ts")).schemas(),
 };

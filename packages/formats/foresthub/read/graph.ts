@@ -1,10 +1,10 @@
 import type { z } from "zod";
-import { coerce, declared, type Graph, type OutgoingEdge, zeroOf } from "../run/index.ts";
 import { messageOf, nameProblem, quote, suggest } from "#core";
+import { coerce, declared, type Graph, type OutgoingEdge, zeroOf } from "../run/index.ts";
+import { byId, type Location } from "./location.ts";
 import { buildNode } from "./nodes/index.ts";
 import { type Behaviour, type Build, NodeBuilder, type Notes, type Wiring } from "./nodes/node-type.ts";
 import * as shapes from "./shapes/workflow.ts";
-import { byId, type Location } from "./location.ts";
 
 type Edge = z.infer<typeof shapes.edge> & { location: Location };
 

@@ -1,11 +1,11 @@
 import type { z } from "zod";
-import type { BrokerUse, ModelBinding, ProviderBinding } from "../run/index.ts";
 import { DEVICE_GROUPS, type DeviceManifest, manifestProblems } from "#actors/hardware";
 import { brokerProblems } from "#actors/mqtt";
 import { quote, suggest } from "#core";
 import { isMapping } from "#formats/common";
-import * as shapes from "./shapes/deployment.ts";
+import type { BrokerUse, ModelBinding, ProviderBinding } from "../run/index.ts";
 import type { Location } from "./location.ts";
+import * as shapes from "./shapes/deployment.ts";
 
 type Llm = ProviderBinding | (Extract<ModelBinding, { via: "selfhosted" }> & { model: string });
 

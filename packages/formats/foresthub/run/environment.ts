@@ -1,5 +1,5 @@
-import { resolve } from "node:path";
-import { quote, service, TroupeError } from "#core";
+import { quote, TroupeError } from "#core";
+import { variable } from "../api/variable.ts";
 import type { EdgeNodeType } from "./nodes/custom.ts";
 import { Backend } from "./services/backend.ts";
 import type { LlmClient } from "./services/llm-client.ts";
@@ -36,12 +36,6 @@ export interface Environment extends EdgeSettings {
   secret: string;
   backend: Backend | undefined;
 }
-
-/** Where a node keeps memory files and deployments. */
-export const edgeFolder = service<string>({ name: "troupe.edge.folder", create: () => resolve(".troupe/edge") });
-
-/** A variable that was read from a file may end with a line break. */
-export const variable = (name: string): string | undefined => process.env[name]?.trim() || undefined;
 
 /** The settings, with the process's variables for those that are not given. */
 export function environmentOf(settings: EdgeSettings = {}): Environment {

@@ -1,17 +1,11 @@
-export {
-  edgeFolder,
-  type EdgeServices,
-  type EdgeSettings,
-  type Environment,
-  environmentOf,
-  variable,
-} from "./environment.ts";
+export { type EdgeServices, type EdgeSettings, type Environment, environmentOf } from "./environment.ts";
 export { evaluate } from "./expressions/evaluate.ts";
 export { pitfallsOf } from "./expressions/pitfalls.ts";
 export * from "../api/values.ts";
 export { assembleCall, assembleProgram, programOf } from "./graph/assemble.ts";
 export type { RunnerState } from "./graph/runner.ts";
-export { declared, type Expression, keyOf, type OutputBinding, type Reference } from "./graph/variables.ts";
+export { declared, type Expression, type OutputBinding } from "./graph/variables.ts";
+export { keyOf, type Reference } from "../api/references.ts";
 export { type AgentNode, agentTool, runAgentNode } from "./nodes/agent.ts";
 export * from "./nodes/custom.ts";
 export * from "./nodes/devices.ts";
@@ -29,5 +23,5 @@ export type { Chunk, Retriever } from "./services/retrieval.ts";
 export type { TransportSet } from "./session/brokers.ts";
 export type * from "./session/resources.ts";
 export { Session } from "./session/session.ts";
-export { runIsHalted, type Sessions, sessions } from "./session/sessions.ts";
+export { type Sessions, sessions } from "./session/sessions.ts";
 export type { EdgeSubscription } from "../api/subscriptions.ts";

@@ -1,9 +1,10 @@
 import type { Workflow } from "#core";
-import type { Environment } from "./environment.ts";
+import type { Reference } from "../api/references.ts";
 import type { DataType, Value } from "../api/values.ts";
+import type { Environment } from "./environment.ts";
 import type { Frame } from "./graph/frame.ts";
 import type { Timer } from "./graph/timers.ts";
-import type { Expression, QueuedEvent, Reference, Threshold } from "./graph/variables.ts";
+import type { Expression, QueuedEvent, Threshold } from "./graph/variables.ts";
 import type { Resources } from "./session/resources.ts";
 import type { Session } from "./session/session.ts";
 

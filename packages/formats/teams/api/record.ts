@@ -1,3 +1,5 @@
+import { isMapping, valueAt } from "#formats/common";
+import type { RunResult } from "#runtime";
 import {
   type Input,
   interruptionOf,
@@ -8,8 +10,6 @@ import {
   tokensOf,
   type TokenUsage,
 } from "../run/index.ts";
-import { isMapping, valueAt } from "#formats/common";
-import type { RunResult } from "#runtime";
 
 export interface TeamRunStatus {
   /** A cancelled run is `Failed`, for the reason `Cancelled`. */

@@ -1,18 +1,17 @@
-import { resolveInput, STEP_EVENT, type StepChange } from "../run/index.ts";
 import { checkOptions, type OptionRules, TroupeError, type Workflow } from "#core";
-import { sourceOfTeam } from "../read/format.ts";
+import { type Host, leaveOption, type LoadOptions, openForRun, type OpenOptions, workOnlyFor } from "#host";
 import type { Provider } from "#models";
 import { checkInput, type Run } from "#runtime";
-import { leaveOption } from "../../../host/leave.ts";
-import type { LoadOptions } from "../../../host/load.ts";
-import { OPEN_OPTIONS, type OpenOptions } from "../../../host/open-options.ts";
-import { openForRun, workOnlyFor } from "../../../host/open.ts";
+import type { TeamLoadOptions, TeamSettings } from "../extension.ts";
+import { sourceOfTeam } from "../read/format.ts";
+import { resolveInput, STEP_EVENT, type StepChange } from "../run/index.ts";
 import { type Costs, pricesOf } from "./costs.ts";
 import { type TeamRun, type TeamStepEvent, toStepEvent, toTeamRun, unsentEvents } from "./record.ts";
 import { type AgentSources, teamFrom, type TeamSource } from "./sources.ts";
 
 /** Any other option is `open`'s. Without `data` or `nats`, nothing outlives the call. */
-export interface RunTeamOptions extends Omit<OpenOptions, "provider">, Pick<LoadOptions, "team" | "onWarning"> {
+export interface RunTeamOptions
+  extends Omit<OpenOptions, "provider">, TeamSettings, TeamLoadOptions, Pick<LoadOptions, "onWarning"> {
   agents?: AgentSources;
   input?: Readonly<Record<string, unknown>> | string;
   /** Answers every call: a name, or a provider. Default: `auto`, which goes by each model's name. */
@@ -28,7 +27,7 @@ export interface RunTeamOptions extends Omit<OpenOptions, "provider">, Pick<Load
   id?: string;
 }
 
-const OPTIONS: OptionRules<RunTeamOptions> = {
+const OPTIONS: OptionRules<Omit<RunTeamOptions, Exclude<keyof (OpenOptions & TeamSettings), "provider">>> = {
   agents: "any",
   input: "any",
   noMcp: "boolean",
@@ -38,7 +37,6 @@ const OPTIONS: OptionRules<RunTeamOptions> = {
   id: "string",
   team: "string",
   onWarning: "function",
-  ...OPEN_OPTIONS,
   provider: ["string", "object"],
 };
 
@@ -67,10 +65,10 @@ async function forwardEvents(run: Run, { onEvent, signal }: RunTeamOptions): Pro
   }
 }
 
-export async function runTeam(source: TeamSource, options: RunTeamOptions = {}): Promise<TeamRun> {
-  checkOptions("runTeam()", options, OPTIONS);
+export async function runTeam(host: Host, source: TeamSource, options: RunTeamOptions = {}): Promise<TeamRun> {
+  checkOptions("runTeam()", options, { ...host.openOptions, ...OPTIONS });
   const { agents, input, provider, noMcp, costs, onEvent, signal, id, team, onWarning, ...settings } = options;
-  const workflow = (await teamFrom(source, agents, { team, onWarning })) as Workflow<unknown>;
+  const workflow = (await teamFrom(host, source, agents, { team, onWarning })) as Workflow<unknown>;
   const { plan, document } = sourceOfTeam(workflow) ?? {};
   if (!plan)
     throw new TroupeError("INVALID_ARGUMENT", "runTeam takes a team. Start any other workflow with troupe.start.");
@@ -78,6 +76,7 @@ export async function runTeam(source: TeamSource, options: RunTeamOptions = {}):
   const resolved = resolveInput(plan, input);
 
   const troupe = await openForRun(
+    host,
     {
       ...(settings.nats === undefined && { data: ":memory:" }),
       triggers: false,

@@ -1,8 +1,8 @@
 import { fileURLToPath } from "node:url";
 import { isDefinition, isPlain, TroupeError, type Workflow } from "#core";
 import { type Document, documentOf, isMapping, parseDocuments, Problems, readDocuments } from "#formats/common";
-import { compileDocuments } from "../../../host/files/compile.ts";
-import type { LoadOptions } from "../../../host/load.ts";
+import { compileDocuments, type Host, type LoadOptions } from "#host";
+import type { TeamLoadOptions } from "../extension.ts";
 
 /** A file's path or URL, YAML text, a document or only its `spec`; a list of these; or what `load` gave. */
 export type TeamSource = string | object | readonly (string | object)[];
@@ -40,9 +40,10 @@ function agentsByName(agents: AgentSources): [string, unknown][] {
 }
 
 export async function teamFrom(
+  host: Host,
   team: TeamSource,
   agents: AgentSources | undefined,
-  options: LoadOptions,
+  options: LoadOptions & TeamLoadOptions,
 ): Promise<Workflow> {
   if (isDefinition(team) && team.kind === "workflow") {
     if (agents === undefined) return team;
@@ -56,6 +57,6 @@ export async function teamFrom(
     ...(await documentsOf(listed(team, "team"), "ArkTeam", problems)),
     ...(await documentsOf(agentsByName(agents ?? []), "ArkAgent", problems)),
   ];
-  const [workflow] = await compileDocuments(documents, { file: "team", format: "teams", options, problems });
+  const [workflow] = await compileDocuments(host, documents, { file: "team", format: "teams", options, problems });
   return workflow as Workflow;
 }

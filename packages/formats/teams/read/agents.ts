@@ -1,6 +1,6 @@
-import type { AgentPlan, HttpToolPlan, SecretRef } from "../run/index.ts";
 import { toolName } from "#actors/tools";
 import { quote } from "#core";
+import type { AgentPlan, HttpToolPlan, SecretRef } from "../run/index.ts";
 import type { Catalog } from "./catalog.ts";
 import { checkDistinct } from "./names.ts";
 import { type AgentSource, PROMPT_FILES, promptFileKey, promptSourceOf } from "./prompts.ts";

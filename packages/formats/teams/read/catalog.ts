@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { type SecretRef, Secrets, variableFor } from "../run/index.ts";
 import { nearest, quote, suggest } from "#core";
 import { isMapping, parseShape, type Source } from "#formats/common";
 import { textIn } from "#io";
+import { type SecretRef, Secrets, variableFor } from "../run/index.ts";
 import { eventSpec, notifySpec } from "./event-shapes.ts";
 import { ignored, metadata, texts } from "./fields.ts";
 import { agentSpec, registrySpec, settingsSpec, teamSpec } from "./shapes.ts";

@@ -1,5 +1,5 @@
-import { cronTrigger, type Input, outputTrigger, type Target, type TeamPlan, webhookTrigger } from "../run/index.ts";
 import { messageOf, type Overflow, quote, suggest, type Trigger } from "#core";
+import { cronTrigger, type Input, outputTrigger, type Target, type TeamPlan, webhookTrigger } from "../run/index.ts";
 import type { Catalog, Resource } from "./catalog.ts";
 import { fieldsOf, type PathCheck } from "./values.ts";
 

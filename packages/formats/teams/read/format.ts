@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { type TeamPlan, teamWorkflow } from "../run/index.ts";
 import { quote, suggest, type Workflow } from "#core";
 import { type Format, type Source, valueAt } from "#formats/common";
+import { type TeamPlan, teamWorkflow } from "../run/index.ts";
 import { planAgent } from "./agents.ts";
 import { Catalog, documentSchema, type Resource } from "./catalog.ts";
 import { planTriggers } from "./events.ts";

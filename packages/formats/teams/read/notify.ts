@@ -1,5 +1,5 @@
-import type { Channel, Field, NoticeType, NotifyPlan } from "../run/index.ts";
 import { quote, suggest } from "#core";
+import type { Channel, Field, NoticeType, NotifyPlan } from "../run/index.ts";
 import type { Catalog, Resource } from "./catalog.ts";
 import type { ChannelSpec } from "./event-shapes.ts";
 import type { Location } from "./location.ts";

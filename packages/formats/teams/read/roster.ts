@@ -1,5 +1,5 @@
-import type { AgentPlan, Capability, MemberPlan, TeamPlan } from "../run/index.ts";
 import { quote, suggest } from "#core";
+import type { AgentPlan, Capability, MemberPlan, TeamPlan } from "../run/index.ts";
 import { planAgent } from "./agents.ts";
 import type { Catalog, Resource } from "./catalog.ts";
 import { checkDistinct, cycleIn } from "./names.ts";

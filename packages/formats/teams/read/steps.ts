@@ -1,6 +1,6 @@
-import type { ContextPolicy, StepPlan, ValidationPlan } from "../run/index.ts";
 import { quote, suggest } from "#core";
 import type { Source } from "#formats/common";
+import type { ContextPolicy, StepPlan, ValidationPlan } from "../run/index.ts";
 import type { Entry, Outline } from "./outline.ts";
 import type { Roster } from "./roster.ts";
 import type { ContextPolicySpec, StepSpec } from "./shapes.ts";

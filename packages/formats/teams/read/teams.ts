@@ -1,5 +1,5 @@
-import type { StepPlan, TeamPlan } from "../run/index.ts";
 import { quote } from "#core";
+import type { StepPlan, TeamPlan } from "../run/index.ts";
 import type { Catalog, Resource } from "./catalog.ts";
 import { checkDistinct } from "./names.ts";
 import { planNotify } from "./notify.ts";

@@ -1,7 +1,7 @@
 import { compilePattern } from "#actors/agents";
-import { type Field, parseTemplate, referencesOf, TemplateError } from "../run/index.ts";
 import { type JsonSchema, messageOf, suggest } from "#core";
 import { isMapping } from "#formats/common";
+import { type Field, parseTemplate, referencesOf, TemplateError } from "../run/index.ts";
 import type { Location } from "./location.ts";
 
 /** The fields that hold a language of their own: templates, patterns, JSON Schemas and addresses. */

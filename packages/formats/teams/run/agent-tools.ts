@@ -1,6 +1,6 @@
 import { httpTool, type SkippedServer, type Tool, tool, toolName, type ToolSource, watchedMcp } from "#actors/tools";
 import { type Context, quote } from "#core";
-import { redirected } from "./services/index.ts";
+import { redirected } from "../api/settings.ts";
 import type { Input } from "./input.ts";
 import type { AgentPlan, Field, TeamPlan } from "./plan.ts";
 import { renderField, templateData } from "./prompts.ts";

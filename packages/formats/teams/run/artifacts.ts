@@ -5,8 +5,9 @@ import { join, resolve } from "node:path";
 import { unlessAbsent, writeWhole } from "#actors/common";
 import { type Tool, tool } from "#actors/tools";
 import { type Context, messageOf, quote, service, TroupeError } from "#core";
-import { pathPart, readArtifact, storeArtifact, teamHost } from "./services/index.ts";
 import { textIn } from "#io";
+import { teamHost } from "../api/settings.ts";
+import { pathPart, readArtifact, storeArtifact } from "./artifact-stores.ts";
 import type { ArtifactPlan, TeamPlan } from "./plan.ts";
 import { envelope } from "./prompts.ts";
 

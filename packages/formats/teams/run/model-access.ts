@@ -8,7 +8,7 @@ import {
   type ModelTarget,
   routeOf,
 } from "#models";
-import { redirected } from "./services/index.ts";
+import { redirected } from "../api/settings.ts";
 import type { AgentPlan, TeamPlan } from "./plan.ts";
 import { missingSecret, type SecretRef, variableFor } from "./secrets.ts";
 

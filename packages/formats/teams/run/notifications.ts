@@ -1,6 +1,6 @@
 import { type Context, messageOf, NonRetryableError, quote, type StepInfo, storage } from "#core";
+import { redirected } from "../api/settings.ts";
 import type { Ending } from "./ending.ts";
-import { redirected } from "./services/index.ts";
 import type { Input } from "./input.ts";
 import type { Channel, Field, NoticeType, NotifyPlan, TeamPlan } from "./plan.ts";
 import { renderField } from "./prompts.ts";

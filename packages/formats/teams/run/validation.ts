@@ -1,7 +1,7 @@
 import { jsonIn } from "#actors/common";
 import {
-  type Context,
   conformToJsonSchema,
+  type Context,
   hasCode,
   isObject,
   isPlain,
@@ -10,8 +10,8 @@ import {
   TroupeError,
 } from "#core";
 import { type ModelUsage, NO_USAGE } from "#models";
-import { teamHost, type Verdict } from "./services/index.ts";
-import { type Caller, askModel } from "./model-access.ts";
+import { teamHost, type Verdict } from "../api/settings.ts";
+import { askModel, type Caller } from "./model-access.ts";
 import type { ValidationPlan } from "./plan.ts";
 import { faultOf } from "./record.ts";
 

@@ -1,7 +1,7 @@
 import { type Context, isPlain, quote, TroupeError } from "#core";
+import { opened } from "../../jobs/index.ts";
 import { readInput } from "../../run/scope.ts";
 import { messageText } from "../../run/texts.ts";
-import { opened } from "../../jobs/index.ts";
 import type { Prompt } from "./shapes.ts";
 
 export type Variables = Map<string, unknown>;

@@ -9,9 +9,9 @@ import {
   toolName,
 } from "#actors/tools";
 import { type Context, isPlain, quote, TroupeError } from "#core";
-import { listOf } from "../outline.ts";
-import { parsedOrText } from "../../run/texts.ts";
 import type { Attempt } from "../../run/steps.ts";
+import { parsedOrText } from "../../run/texts.ts";
+import { listOf } from "../outline.ts";
 import { type Composition, type Step, type ToolStep, withChildren } from "../shapes.ts";
 import type { Pack } from "./pack.ts";
 

@@ -1,7 +1,7 @@
-import { type EdgeNode, type EdgeNodeType, exitTo, offersOf, partOf, runCustomAction } from "../../run/index.ts";
 import { isObject, messageOf, quote } from "#core";
 import { isMapping } from "#formats/common";
 import { MissingFieldError } from "../../api/missing-field.ts";
+import { type EdgeNode, type EdgeNodeType, exitTo, offersOf, partOf, runCustomAction } from "../../run/index.ts";
 import type { Behaviour, NodeBuilder, Wiring } from "./node-type.ts";
 
 /** An editor's draft holds "" where nothing has been chosen yet. */

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { capture, publish, readPin, readSerial, report, typeOf, writePin, writeSerial } from "../../run/index.ts";
 import { topicProblem } from "#actors/mqtt";
 import { quote } from "#core";
+import { capture, publish, readPin, readSerial, report, typeOf, writePin, writeSerial } from "../../run/index.ts";
 import { qos } from "../shapes/deployment.ts";
 import { count, dataType, expression, flag, name, outputBinding, text } from "../shapes/workflow.ts";
 import { nodeType } from "./node-type.ts";

@@ -1,4 +1,6 @@
 import type { z } from "zod";
+import { quote, suggest } from "#core";
+import { missingField } from "../../api/missing-field.ts";
 import type {
   DataType,
   EdgeFunction,
@@ -10,10 +12,8 @@ import type {
   Reference,
   ToolOffer,
 } from "../../run/index.ts";
-import { quote, suggest } from "#core";
 import type { Bindings, BoundChannel } from "../bindings.ts";
-import { missingField } from "../../api/missing-field.ts";
-import type { Spot } from "../spot.ts";
+import type { Location } from "../location.ts";
 
 /** `timer` is a trigger that control can also reach, and `tool` is only ever called. */
 export type Role = "action" | "trigger" | "entry" | "timer" | "tool";

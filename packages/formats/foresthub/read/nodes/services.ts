@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { type AgentNode, agentTool, fetchText, infer, retrieve, runAgentNode, searchTool } from "../../run/index.ts";
 import { quote, suggest } from "#core";
-import * as shapes from "../shapes/workflow.ts";
+import { type AgentNode, agentTool, fetchText, infer, retrieve, runAgentNode, searchTool } from "../../run/index.ts";
 import { type NodeBuilder, nodeType } from "./node-type.ts";
+import * as shapes from "../shapes/workflow.ts";
 
 const { count, listOf, name, text } = shapes;
 const output = shapes.outputBinding.optional();

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { type DataType, decodePayload, type OutputBinding, pinChanges, serialLines } from "../../run/index.ts";
 import { topicProblem } from "#actors/mqtt";
 import { quote } from "#core";
+import { type DataType, decodePayload, type OutputBinding, pinChanges, serialLines } from "../../run/index.ts";
 import { dataType, listOf, name, outputBinding, reference, text } from "../shapes/workflow.ts";
 import { type Behaviour, type NodeBuilder, nodeType } from "./node-type.ts";
 

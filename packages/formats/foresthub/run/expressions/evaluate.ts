@@ -1,5 +1,5 @@
-import { type BinaryOperator, parse } from "./parse.ts";
 import { cast, type DataType, toBool, toFloat, toInt, toText, type Value } from "../../api/values.ts";
+import { type BinaryOperator, parse } from "./parse.ts";
 
 export const PLACEHOLDER = "${}";
 

@@ -1,7 +1,7 @@
 import { messageOf } from "#core";
+import type { DataType } from "../../api/values.ts";
 import { countProblem, fill, splitTemplate } from "./evaluate.ts";
 import { excerpt, type Instruction, parse } from "./parse.ts";
-import type { DataType } from "../../api/values.ts";
 
 /** Stand-ins that no author writes, by which a float placeholder can be found again in the parsed program. */
 const SOME_FLOAT = 7_777_777_777_777_777n;

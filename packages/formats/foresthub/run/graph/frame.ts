@@ -1,10 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
 import { computePool } from "#compute";
 import { type Context, messageOf, quote, type StepOptions } from "#core";
+import { keyOf, type Reference, unknownVariable } from "../../api/references.ts";
+import { coerce, toText, type Value, zeroOf } from "../../api/values.ts";
 import { evaluate } from "../expressions/evaluate.ts";
 import { excerpt } from "../expressions/parse.ts";
-import { coerce, toText, type Value, zeroOf } from "../../api/values.ts";
-import type { Graph, Link, Program } from "../program.ts";
+import type { Graph, OutgoingEdge, Program } from "../program.ts";
 import type { Session } from "../session/session.ts";
 import { sessions } from "../session/sessions.ts";
 import {
@@ -12,12 +13,9 @@ import {
   declared,
   type Expression,
   isLargeValueRef,
-  keyOf,
   observe,
   type OutputBinding,
-  type Reference,
   type ScopeData,
-  unknownVariable,
 } from "./variables.ts";
 
 /** A longer value is kept in shared state, and an expression with more text than this is worked out in a thread. */

@@ -12,7 +12,7 @@ import {
   type Workflow,
 } from "#core";
 import { toPlain, type Value } from "../../api/values.ts";
-import type { EdgeFunction, Exit, FlowNode, FunctionCall, Graph, Program } from "../program.ts";
+import type { EdgeFunction, Exit, ForestHubNode, FunctionCall, Graph, Program } from "../program.ts";
 import { report } from "../services/report.ts";
 import { sessions } from "../session/sessions.ts";
 import { Frame } from "./frame.ts";

@@ -1,5 +1,6 @@
 import { isRepeat, noteMessage, type TopicHistory } from "#actors/mqtt";
 import { type Actor, type Context, executor, type Executor, type Failure, type Workflow } from "#core";
+import { QUEUE_LENGTH } from "../../api/references.ts";
 import type { Program } from "../program.ts";
 import { report } from "../services/report.ts";
 import type { Loss } from "../session/inbox.ts";
@@ -7,7 +8,7 @@ import { sessions } from "../session/sessions.ts";
 import { Frame } from "./frame.ts";
 import { type NodeMessage, type PassEnd, type NodeError, placeOf, variablesOf } from "./graph.ts";
 import { advance, arm, type Countdown, nextDue, startTimers } from "./timers.ts";
-import { emptyScope, QUEUE_LENGTH, type QueuedEvent, type ScopeData } from "./variables.ts";
+import { emptyScope, type QueuedEvent, type ScopeData } from "./variables.ts";
 
 const RUNNER = "runner";
 

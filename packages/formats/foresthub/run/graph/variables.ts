@@ -1,12 +1,7 @@
 import type { MessageDigest } from "#actors/mqtt";
-import { type Params, quote } from "#core";
+import type { Params } from "#core";
+import { keyOf, QUEUE_LENGTH, type Reference, unknownVariable } from "../../api/references.ts";
 import { type DataType, toFloat, type Value } from "../../api/values.ts";
-
-/** `srcId` is `declared`, `fnarg` or a node's id, and `varId` is a uid or an output slot. */
-export interface Reference {
-  srcId: string;
-  varId: string;
-}
 
 export interface Expression {
   expression: string;
@@ -64,17 +59,10 @@ export interface Threshold {
   direction: "rising" | "falling" | "both";
 }
 
-export const QUEUE_LENGTH = 64;
-
-export const keyOf = ({ srcId, varId }: Reference): string => `${srcId.replace(/[%/]/g, encodeURIComponent)}/${varId}`;
-
 export const declared = (uid: string): Reference => ({ srcId: "declared", varId: uid });
 
 export const isLargeValueRef = (value: Value | LargeValueRef): value is LargeValueRef =>
   typeof value === "object" && "shelved" in value;
-
-export const unknownVariable = ({ srcId, varId }: Reference): Error =>
-  new ReferenceError(`There is no variable ${quote(varId)} of ${quote(srcId)}.`);
 
 export const emptyScope = (depth = 0): ScopeData => ({
   values: {},

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isTool, tool, type Tool, type ToolOptions } from "#actors/tools";
 import { describeError, type Logger, messageOf, quote, reviveError } from "#core";
+import { changesIn, EdgeScope, toValue } from "../../api/scope.ts";
 import type { DataType, Value } from "../../api/values.ts";
 import type { Frame } from "../graph/frame.ts";
 import type { QueuedEvent } from "../graph/variables.ts";
 import type { Exit, OutgoingEdge, Part } from "../program.ts";
 import type { Session } from "../session/session.ts";
-import { changesIn, EdgeScope, toValue } from "../../api/scope.ts";
 import type { ToolOffer } from "./tools.ts";
 
 /** A node of the file, as its type is shown it while the workflow is built. */

@@ -1,6 +1,6 @@
 import { quote } from "#core";
-import { splitTemplate } from "../expressions/evaluate.ts";
 import { toText, type Value } from "../../api/values.ts";
+import { splitTemplate } from "../expressions/evaluate.ts";
 
 /** A part of a path that is `.` or `..`, in any spelling that a URL folds. */
 const DOT_SEGMENT = /(?:^|[/\\])(?:\.|%2e){1,2}(?:[/\\?]|$)/i;

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { QUEUE_LENGTH, type QueuedEvent } from "../graph/variables.ts";
+import { QUEUE_LENGTH } from "../../api/references.ts";
+import type { QueuedEvent } from "../graph/variables.ts";
 
 export interface Loss {
   trigger: string;

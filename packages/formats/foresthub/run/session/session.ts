@@ -2,14 +2,14 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Claim, devices, type LineKind, type Lines } from "#actors/hardware";
 import { type Logger, messageOf, type Params, quote, type Services, TroupeError } from "#core";
-import { edgeFolder } from "../environment.ts";
+import { thisNode } from "#host";
+import { Subscriptions } from "../../api/subscriptions.ts";
 import type { Part, Program } from "../program.ts";
 import { MemoryFiles } from "../services/memory.ts";
 import { modelProblems } from "../services/models.ts";
 import { FolderIndex } from "../services/retrieval.ts";
 import { Brokers } from "./brokers.ts";
 import { Inbox } from "./inbox.ts";
-import { Subscriptions } from "../../api/subscriptions.ts";
 
 const LAST_LOGS_MS = 1000;
 
@@ -36,7 +36,7 @@ export class Session {
     readonly services: Services,
   ) {
     const { resources, environment } = program;
-    const folder = environment.memoryDir ?? join(services.get(edgeFolder), "memory");
+    const folder = environment.memoryDir ?? join(services.get(thisNode).folder, "memory");
     this.memory = new MemoryFiles(folder, resources.memory, environment.memoryMirror, services.logger);
     this.#brokers = new Brokers(key, resources.brokers, environment.transports, this.inbox, services);
   }

@@ -1,4 +1,5 @@
 import { type Context, type Logger, service, type Services, TroupeError } from "#core";
+import { thisNode } from "#host";
 import type { Program } from "../program.ts";
 import { Session } from "./session.ts";
 
@@ -6,12 +7,6 @@ import { Session } from "./session.ts";
 const ASK_MS = 100;
 /** It ends after this long anyway, since the run may have moved or the store be out of reach. */
 const LEASE_MS = 10_000;
-
-/** Whether a run is paused or has ended. */
-export const runIsHalted = service<(run: string) => Promise<boolean>>({
-  name: "troupe.edge.runIsHalted",
-  create: () => async () => false,
-});
 
 type User = Pick<Context, "options" | "runId">;
 
@@ -106,7 +101,8 @@ export class Sessions {
     const lease = (entry.lease = setTimeout(() => void this.#close(entry, false), ms).unref());
     const ask = async () => {
       const isHalted = await this.services
-        .get(runIsHalted)(run)
+        .get(thisNode)
+        .isHalted(run)
         .catch(() => false);
       if (entry.lease !== lease) return;
       if (isHalted) await this.#close(entry, false);

@@ -1,0 +1,3 @@
+import type { Outcomes } from "#console";
+
+export const compositions: Outcomes = { events: { "composition.step.skipped": "skipped" } };

@@ -1,1 +1,0 @@
-export { FileError, type Problem } from "#formats/common";
