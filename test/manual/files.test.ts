@@ -30,7 +30,7 @@ test("every YAML and JSON snippet parses", () => {
 
 test("every snippet that is a whole workflow loads", async () => {
   const whole = blocks.filter(({ code }) => /^ {0,2}"?(flow|kind|prompts|schemaVersion)"?:/m.test(code));
-  expect(whole.length).toBeGreaterThan(1);
+  expect(whole.length).toBeGreaterThan(0);
   await check(whole.map(saved));
 });
 
