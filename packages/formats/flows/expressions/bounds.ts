@@ -8,6 +8,8 @@ export interface Bounds {
   afterStep(result: unknown): void;
   /** What is thrown for a longer list. */
   exceeded(): Error;
+  /** Lets a calculation give Infinity or NaN. */
+  allowsNonFinite?: boolean;
 }
 
 /** Work that needs more than its share of the event loop. */

@@ -15,6 +15,16 @@ const SEQUENCE_TOO_LONG = "D2015";
 
 const AFTER_EACH_STEP = Symbol.for("jsonata.__evaluate_exit");
 
+/** The kinds of step that make new numbers. A number that is only read is the data's own. */
+const CALCULATIONS = new Set(["binary", "function", "apply"]);
+
+/** JSONata gives Infinity and NaN without a word. A comparison would hide them, and JSON would make them `null`. */
+function checkFinite(result: unknown): void {
+  if (Array.isArray(result)) result.forEach(checkFinite);
+  else if (typeof result === "number" && !Number.isFinite(result))
+    throw new Error(`It calculates ${result}: it divides by zero, or a number is too large`);
+}
+
 /** JSONata marks its lists, makes objects with no prototype, and can give functions. */
 function plain(value: unknown, bounds: Bounds): unknown {
   // Parts that an expression shares are written out here, and can be far more than it had to make.
@@ -110,8 +120,12 @@ class Filler {
         orderLongIds(expression.ast());
         expression.assign(SORTABLE, sortable);
       }
-      expression.assign(AFTER_EACH_STEP as never, (_tree: unknown, _input: unknown, _frame: unknown, result: unknown) =>
-        bounds.afterStep(result),
+      expression.assign(
+        AFTER_EACH_STEP as never,
+        ({ type }: { type: string }, _input: unknown, _frame: unknown, result: unknown) => {
+          bounds.afterStep(result);
+          if (CALCULATIONS.has(type) && !bounds.allowsNonFinite) checkFinite(result);
+        },
       );
       return plain(await expression.evaluate(this.scope, { eval: undefined }), bounds);
     } catch (thrown) {

@@ -1,5 +1,5 @@
 import { type ActionCall, actionsOf, type AnyAction, CommandText, fieldNamed, runAction } from "#actors/adapters";
-import { type Context, type Fields, quote, setField, TroupeError } from "#core";
+import { type Context, type Fields, quote, setField, storedCalls, TroupeError } from "#core";
 import type { Words } from "../expressions/fill.ts";
 import type { Pattern } from "../expressions/template.ts";
 import type { Flow, FlowNode } from "../read/model.ts";
@@ -38,6 +38,9 @@ async function expire(ctx: Context, { id, timeoutMs }: FlowNode): Promise<never>
   throw new TroupeError("TIMEOUT", `${quote(id)} timed out after ${timeoutMs} ms.`);
 }
 
+/** A stored run may have begun an action with Infinity in a field, and must replay it in order to finish. */
+const hasBegun = (ctx: Context) => storedCalls(ctx).some((key) => !/^(get:|step:(evaluate|keep)#)/.test(key));
+
 /** One attempt at a node: fills its fields, does its action, and gives its output. `inputs` are the nodes that led here. */
 export async function act(ctx: Context, flow: Flow, node: FlowNode, inputs: string[]): Promise<Kept> {
   const { id, use, fields: template, timeoutMs } = node;
@@ -46,7 +49,11 @@ export async function act(ctx: Context, flow: Flow, node: FlowNode, inputs: stri
   if (use === "utility.merge" && action === actionsOf().get(use))
     return evaluateAndKeep(ctx, flow, { template, timeoutMs, merging: inputs }, what);
 
-  const args = withCommands((await evaluate(ctx, flow, { template, timeoutMs })) as Fields, node, action);
+  const args = withCommands(
+    (await evaluate(ctx, flow, { template, timeoutMs, allowsNonFinite: hasBegun(ctx) })) as Fields,
+    node,
+    action,
+  );
   // Or else a command would still be ended at its own default.
   if (timeoutMs && action?.fields?.timeoutMs?.authorOnly) args.timeoutMs ??= timeoutMs;
   const writes: Fields = {};

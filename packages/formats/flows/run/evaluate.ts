@@ -17,6 +17,7 @@ export interface Request {
   timeoutMs?: number;
   /** Values that the caller already has. */
   known?: Scope;
+  allowsNonFinite?: boolean;
 }
 
 /** A param that a fork was given takes the place of the input's field of that name. */
@@ -48,9 +49,9 @@ function firstExpression(pattern: Pattern): string | undefined {
   return inner.map(firstExpression).find((written) => written);
 }
 
-async function inline(work: Work, scope: Scope<Loaded>): Promise<Loaded | undefined> {
+async function inline(work: Work, scope: Scope<Loaded>, allowsNonFinite?: boolean): Promise<Loaded | undefined> {
   try {
-    return { value: await perform(work, scope, inlineBounds()) };
+    return { value: await perform(work, scope, { ...inlineBounds(), allowsNonFinite }) };
   } catch (error) {
     if (error instanceof TooHeavy) return undefined;
     throw error;
@@ -72,7 +73,8 @@ async function run<T>(
   const scope = await scopeFor(ctx, flow, request);
   const bytes = scope.reduce((sum, [, kept]) => sum + sizeOf(kept), 0);
   const isRepeatable = bytes === 0 && !template.volatile;
-  const direct = template.simple && isRepeatable && (await inline(work, scope as Scope<Loaded>));
+  const direct =
+    template.simple && isRepeatable && (await inline(work, scope as Scope<Loaded>, request.allowsNonFinite));
   if (direct) return { value: decoded(direct) };
 
   const compute = async ({ key, signal }: StepInfo) => {
