@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { executor, load, open, workflow } from "troupe";
 import { scriptedModel, simulate } from "troupe/testing";
 import { describe, expect, onTestFinished, test } from "vitest";
@@ -85,6 +86,90 @@ describe("limits", () => {
       reason: "BudgetExceeded",
       message: expect.stringContaining("200 of its 150 daily tokens"),
     });
+  });
+
+  const costing = (inputTokens) => async () => {
+    await new Promise(setImmediate);
+    return { text: "VALID", usage: { inputTokens, outputTokens: 0 } };
+  };
+
+  test.each([
+    ["an agent's", { roles: [role("a", { limits: { maxDailyTokens: 250, maxTokensPerCall: 100 } })] }],
+    ["a team's", { roles: [role("a", { limits: { maxTokensPerCall: 100 } })], limits: { maxDailyTokens: 250 } }],
+  ])("parallel runs pass %s daily budget by one call at most", async (_, spec) => {
+    const steps = ["1", "2", "3"].map((name) => ({ name, role: "a" }));
+    const team = await load(fileOf(pipeline(steps, spec)));
+    const model = scriptedModel(costing(100));
+    const troupe = await open({ data: ":memory:", logLevel: "silent", ...model.settings });
+    onTestFinished(() => troupe.close({ graceMs: 0 }));
+    const results = await Promise.all([1, 2, 3, 4].map(async () => (await troupe.start(team, {})).result()));
+    expect(model.calls).toHaveLength(3);
+    const failed = results.filter(({ status }) => status === "failed");
+    expect(failed.length).toBeGreaterThanOrEqual(3);
+    for (const { conditions } of failed)
+      expect(conditions[0]).toMatchObject({
+        reason: "BudgetExceeded",
+        message: expect.stringContaining("300 of its 250"),
+      });
+  });
+
+  test("calls that fit a daily budget run side by side", async () => {
+    const { open, opened } = gate();
+    const team = pipeline([{ role: "a" }, { role: "b" }], { limits: { maxDailyTokens: 1_000_000 } });
+    const { run } = await play(team, { a: () => opened, b: () => (open("x"), "y") });
+    expect(run.phase).toBe("Succeeded");
+  });
+
+  test("a daily budget ends a task's tool loop, and counts judges", async () => {
+    const limits = { maxDailyTokens: 150 };
+    const looping = () => ({ toolCalls: [{ name: "more" }], usage: { inputTokens: 100, outputTokens: 0 } });
+    const loop = await play(pipeline([{ role: "a" }], { limits }), looping);
+    expect([loop.calls.length, loop.run.conditions[0].reason]).toEqual([2, "BudgetExceeded"]);
+
+    const steps = [
+      { role: "a", validate: { semantic: "Good?" } },
+      { role: "b", dependsOn: ["a"] },
+    ];
+    const judged = await play(pipeline(steps, { limits }), costing(100));
+    expect([judged.calls.length, judged.run.conditions[0].reason]).toEqual([2, "BudgetExceeded"]);
+    const unjudged = await play(pipeline(steps, { limits }), costing(150));
+    expect([unjudged.calls.length, unjudged.run.conditions[0].reason]).toEqual([1, "BudgetExceeded"]);
+  });
+
+  test("a call that is cancelled gives back its reservation, and counts with its prompt", async () => {
+    const team = await load(fileOf(pipeline([{ role: "a" }], { limits: { maxDailyTokens: 100 } })));
+    const asked = gate();
+    const model = scriptedModel([(call) => (asked.open(), never(call)), costing(100)]);
+    const troupe = await open({ data: ":memory:", logLevel: "silent", ...model.settings });
+    onTestFinished(() => troupe.close({ graceMs: 0 }));
+    const first = await troupe.start(team, {});
+    await asked.opened;
+    const second = await troupe.start(team, {});
+    await first.cancel();
+    expect((await second.result()).status).toBe("done");
+    const { error } = await (await troupe.start(team, {})).result();
+    expect(Number(/used (\d+) of/.exec(error.message)[1])).toBeGreaterThan(100);
+  });
+
+  test("a call that a crash cuts off does not wait for its own reservation", async () => {
+    const team = await load(fileOf(pipeline([{ role: "a" }], { limits: { maxDailyTokens: 100 }, output: "ran" })));
+    const asked = gate();
+    const model = scriptedModel([() => (asked.open(), new Promise(() => {})), "x"]);
+    const simulation = simulate(team, {}, model.settings);
+    const output = simulation.output();
+    await asked.opened;
+    await simulation.crash();
+    expect(await output).toBe("ran");
+  });
+
+  test("a task that 0.1.0 left after a call of 100 tokens finishes, and is charged once", async () => {
+    const troupe = await open({ data: ":memory:", logLevel: "silent", ...scriptedModel(costing(60)).settings });
+    onTestFinished(() => troupe.close({ graceMs: 0 }));
+    const stored = await troupe.import(readFileSync(new URL("mid-task.troupe", import.meta.url)));
+    await troupe.hostFiles();
+    expect(await stored.output()).toBe("VALID");
+    const { error } = await (await troupe.start(await stored.workflow(), {})).result();
+    expect(error.message).toContain("160 of its 150");
   });
 
   test("a daily budget is free again after a day", async () => {

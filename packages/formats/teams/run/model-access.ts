@@ -9,6 +9,7 @@ import {
   routeOf,
 } from "#models";
 import { redirected } from "../api/settings.ts";
+import { withDailyBudgets } from "./daily-budget.ts";
 import type { AgentPlan, TeamPlan } from "./plan.ts";
 import { missingSecret, type SecretRef, variableFor } from "./secrets.ts";
 
@@ -67,12 +68,16 @@ export function targetFor(ctx: Context, caller: Caller, model: string | undefine
   return { ...target, credential };
 }
 
-/** One call with no tools, as a judge, a router or a summary makes it. It reaches its model as the agent would. */
+/** Such a call has no time limit, so this is how long its tokens stay reserved if its node dies. */
+const RESERVATION_MS = 120_000;
+
+/** One call with no tools, as a judge, a router or a summary makes it. It reaches its model as the agent would, and the team pays. */
 export function askModel(
   ctx: Context,
   step: string,
   caller: Caller,
   { model = caller.agent?.model, ...request }: ModelRequest,
 ): Promise<ModelReply> {
-  return callModel(ctx, step, { ...targetFor(ctx, caller, model), ...request, quiet: true, allowTruncated: true });
+  const budgeted = withDailyBudgets(ctx, caller.plan.daily ? [caller.plan.daily] : [], step, RESERVATION_MS);
+  return callModel(budgeted, step, { ...targetFor(ctx, caller, model), ...request, quiet: true, allowTruncated: true });
 }

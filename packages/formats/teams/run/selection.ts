@@ -108,7 +108,8 @@ async function askRouter(
   const caller = { plan, agent: routing.fallback ?? first.agent };
   const { text, usage } = await askModel(ctx, "router", caller, { model: routing.model, messages, purpose }).catch(
     (error: unknown) => {
-      const { message, code } = faultOf(error);
+      const { message, code, budget } = faultOf(error);
+      if (budget) throw error;
       throw routingFailed(`the router could not be asked: ${message}`, code);
     },
   );

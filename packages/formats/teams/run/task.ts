@@ -4,7 +4,7 @@ import { type Context, type JsonSchema, quote, TroupeError } from "#core";
 import { addUsage, type ModelUsage, NO_USAGE } from "#models";
 import { delegationTools, outsideTools } from "./agent-tools.ts";
 import { type TaskFiles, ArtifactTransfer } from "./artifacts.ts";
-import { chargeDailyBudgets, checkDailyBudgets } from "./daily-budget.ts";
+import { chargeTask, checkDailyBudgets, withDailyBudgets } from "./daily-budget.ts";
 import type { Input } from "./input.ts";
 import { targetFor } from "./model-access.ts";
 import type { AgentPlan, TeamPlan } from "./plan.ts";
@@ -53,6 +53,7 @@ export async function perform(
 ): Promise<Outcome> {
   const budgets = [agent.daily ?? [], plan.daily ?? []].flat();
   let usage = NO_USAGE;
+  let chargesEachCall = true;
   const skippedServers: SkippedServer[] = [];
 
   async function delegate(role: string, request: string): Promise<string> {
@@ -63,12 +64,12 @@ export async function perform(
   }
 
   async function runConversation() {
-    await checkDailyBudgets(ctx, budgets);
+    chargesEachCall = await checkDailyBudgets(ctx, budgets);
     const input = (agent.httpTools.length > 0 && (await ctx.shared.get<Input>("input"))) || {};
     const transfer = files && new ArtifactTransfer(ctx, plan, files);
     const message = [prompt, ...((await transfer?.lay()) ?? [])].filter((part) => part.trim()).join("\n") || NO_PROMPT;
     const { text } = await runAgent(
-      ctx,
+      chargesEachCall ? withDailyBudgets(ctx, budgets, "model", agent.timeoutMs) : ctx,
       {
         ...targetFor(ctx, { plan, agent }, agent.model),
         instructions: await instructionsFor(ctx, plan, agent, message),
@@ -96,6 +97,6 @@ export async function perform(
   }
 
   const ending = await runConversation().catch((error: unknown) => ({ fault: faultOf(error) }));
-  await chargeDailyBudgets(ctx, budgets, tokensOf(usage).totalTokens);
+  if (!chargesEachCall) await chargeTask(ctx, budgets, tokensOf(usage).totalTokens);
   return { ...ending, usage, ...(skippedServers.length > 0 && { skippedServers }) };
 }

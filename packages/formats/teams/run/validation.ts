@@ -120,8 +120,8 @@ async function judge(
 export async function validate(ctx: Context, validation: ValidationPlan, subject: Case): Promise<Finding> {
   const reason = await ruleProblem(validation, subject.output);
   if (reason !== undefined || !validation.semantic) return { reason, usage: NO_USAGE };
-  return judge(ctx, subject, validation.semantic, validation.semanticModel).catch((error: unknown) => ({
-    reason: `the judge could not be asked: ${faultOf(error).message}`,
-    usage: NO_USAGE,
-  }));
+  return judge(ctx, subject, validation.semantic, validation.semanticModel).catch((error: unknown) => {
+    if (faultOf(error).budget) throw error;
+    return { reason: `the judge could not be asked: ${faultOf(error).message}`, usage: NO_USAGE };
+  });
 }
