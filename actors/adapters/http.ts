@@ -12,7 +12,7 @@ import {
   webExchange,
 } from "#actors/tools";
 import { type Context, isPlain, TroupeError } from "#core";
-import { NotTextError, parseJson, RepeatedKeyError } from "#io";
+import { limitBytes, NotTextError, parseJson, RepeatedKeyError } from "#io";
 import { credentials } from "#models";
 import type { ActionCall, Adapter, AdapterContext, Args, Field } from "./adapter.ts";
 import { durable, refusal } from "./call.ts";
@@ -33,7 +33,7 @@ interface Request {
 interface Reply {
   status: number;
   headers: IncomingMessage["headers"];
-  body: AsyncIterable<Buffer>;
+  body: AsyncIterable<Uint8Array>;
   redact: (text: string) => string;
   /** The error for a status that is no success. */
   failure: (text?: string) => Error;
@@ -56,15 +56,6 @@ export function secretValues(given: Args = {}, { byModel }: ActionCall): SecretV
     return [name, value];
   });
   return Object.fromEntries(entries) as SecretValues;
-}
-
-async function* limited(body: AsyncIterable<Buffer>, maxBytes: number): AsyncGenerator<Buffer> {
-  let bytes = 0;
-  for await (const chunk of body) {
-    if ((bytes += chunk.length) > maxBytes)
-      throw new TroupeError("OUTPUT_TOO_LARGE", `The reply is over ${maxBytes} bytes.`);
-    yield chunk;
-  }
 }
 
 const isSuccess = ({ status }: Reply) => status >= 200 && status < 300;
@@ -118,7 +109,8 @@ async function send<T>(
       const problem = `${method} ${shownUrl(url)} answered ${status}${text.trim() && `: ${text.trim().slice(0, 2000)}`}`;
       return Object.assign(new TroupeError("HTTP_FAILED", problem), { status, body: text });
     };
-    return read({ status, headers, body: limited(stream, maxBytes), redact, failure });
+    const tooLarge = () => new TroupeError("OUTPUT_TOO_LARGE", `The reply is over ${maxBytes} bytes.`);
+    return read({ status, headers, body: limitBytes(stream, maxBytes, tooLarge), redact, failure });
   });
 }
 

@@ -1,3 +1,4 @@
+import { parseDuration } from "#io";
 import { asText } from "#actors/common";
 import { merge, MERGE_STRATEGIES, type MergeStrategy } from "#compute";
 import { cronSchedule } from "../triggers/cron.ts";
@@ -5,14 +6,6 @@ import type { Adapter, Args, Field } from "./adapter.ts";
 import { durable, refusal, report } from "./call.ts";
 import { checkFields } from "./fields.ts";
 import { download } from "./http.ts";
-
-const UNIT_MS: Record<string, number> = { "": 1, ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
-
-function toMilliseconds(duration: number | string | undefined): number {
-  const [, amount, unit = ""] = /^(\d+(?:\.\d+)?) ?(ms|s|m|h|d)?$/.exec(String(duration).trim()) ?? [];
-  if (amount) return Math.round(Number(amount) * (UNIT_MS[unit] ?? 1));
-  throw refusal("INVALID_INPUT", "utility.sleep needs ms: a number of milliseconds, or a time such as 30s or 2h.");
-}
 
 const sleep = durable<{ ms?: number | string; seconds?: number }>({
   description: "Waits. The run holds no process meanwhile. Gives { ms }.",
@@ -25,7 +18,9 @@ const sleep = durable<{ ms?: number | string; seconds?: number }>({
     seconds: { type: "number", description: "In place of ms." },
   },
   async perform({ ms: given, seconds }, ctx) {
-    const ms = toMilliseconds(given ?? (seconds === undefined ? undefined : `${seconds}s`));
+    const ms = parseDuration(String(given ?? `${seconds}s`), "ms");
+    if (ms === undefined)
+      throw refusal("INVALID_INPUT", "utility.sleep needs ms: a number of milliseconds, or a time such as 30s or 2h.");
     await ctx.sleep(ms);
     return { ms };
   },

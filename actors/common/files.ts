@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { mkdir, open, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { SerialQueue } from "#io";
 
 /** For `catch`: turns a missing file into nothing. */
 export function unlessAbsent(error: unknown): undefined {
@@ -40,11 +41,7 @@ export async function writeWhole(
   await syncFolder(dirname(path));
 }
 
-const turns = new Map<string, Promise<unknown>>();
+const turns = new SerialQueue();
 
 /** Makes this process change a file one call at a time, so that edits made at once do not undo each other. */
-export function inTurn<T>(path: string, change: () => Promise<T>): Promise<T> {
-  const turn = (turns.get(path) ?? Promise.resolve()).then(change, change);
-  turns.set(path, turn);
-  return turn.finally(() => turns.get(path) === turn && turns.delete(path));
-}
+export const inTurn = <T>(path: string, change: () => Promise<T>): Promise<T> => turns.runFor(path, change);

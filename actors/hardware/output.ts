@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Cancel, messageOf, quote, type Requester, type RunWatcher, TroupeError } from "#core";
+import { SerialQueue } from "#io";
 import type { Activity } from "./activity.ts";
 import { isKnownToHaveFailed } from "./commands.ts";
 import type { OutputEvents, Writer } from "./driver.ts";
@@ -53,6 +54,7 @@ export class Output<Value extends boolean | number> {
   #hold: NodeJS.Timeout | undefined;
   #watched: { requester: Requester; stop: Cancel } | undefined;
   #commands = 0;
+  readonly #saves = new SerialQueue();
   #saving: Promise<unknown> = Promise.resolve();
   #closing = false;
   /** For an uncaught error, or a program that ends without closing its node. */
@@ -142,7 +144,7 @@ export class Output<Value extends boolean | number> {
     await this.#link.close();
     if (exitHandlers.delete(this.#onExit) && exitHandlers.size === 0) process.off("exit", goSafeAtExit);
     if (forget) this.#remember(undefined);
-    await this.#saving.catch(() => undefined);
+    await this.#saves.settled();
   }
 
   async #drive(pin: Writer<Value>, command: Remembered, cause: string): Promise<void> {
@@ -220,9 +222,7 @@ export class Output<Value extends boolean | number> {
 
   #remember(command: Remembered | undefined): void {
     if (this.parts.spec.restart !== "restore") return;
-    this.#saving = this.#saving.catch(() => undefined).then(() => this.parts.memory.save(command));
-    // Only a command that was carried out waits for it.
-    this.#saving.catch(() => undefined);
+    this.#saving = this.#saves.run(() => this.parts.memory.save(command));
   }
 
   /** The command to restore, unless its run has failed or been cancelled since. */

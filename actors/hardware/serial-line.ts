@@ -1,5 +1,5 @@
 import { type Cancel, quote, TroupeError } from "#core";
-import { byteOrderMark, encodeText, textIn } from "#io";
+import { byteOrderMark, encodeText, SerialQueue, textIn } from "#io";
 import type { Activity } from "./activity.ts";
 import type { DriverEvents, Writer } from "./driver.ts";
 import { Feed, type Listener } from "./feed.ts";
@@ -24,7 +24,7 @@ export class SerialLine {
   /** The unfinished line. It is `undefined` while the rest of one that is too long goes by. */
   #partial: Buffer | undefined = Buffer.alloc(0);
   #reader: { resolve(line: string): void; reject(error: unknown): void } | undefined;
-  #reading: Promise<unknown> = Promise.resolve();
+  readonly #readers = new SerialQueue();
 
   constructor(
     private readonly activity: Activity,
@@ -51,9 +51,7 @@ export class SerialLine {
 
   /** The next whole line, which no watcher then sees. Readers take turns, so that each gets its own prompt's reply. */
   readLine(options: ReadLineOptions = {}): Promise<string> {
-    const line = this.#reading.then(() => this.#ask(options));
-    this.#reading = line.catch(() => undefined);
-    return line;
+    return this.#readers.run(() => this.#ask(options));
   }
 
   async watch(listener: Listener<string>): Promise<Cancel> {

@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { hasCode, messageOf, type Trigger, type TriggerContext } from "#core";
+import { pause } from "#io";
 import { trigger } from "./trigger.ts";
 
 /** The event of `interval` and `cron`. */
@@ -21,8 +21,6 @@ const RETRY_MS = 500;
 /** Timers do not follow the wall clock when it is set, or while the machine sleeps. */
 const LONGEST_SLEEP_MS = 5000;
 
-const pause = (ms: number, signal: AbortSignal) => sleep(ms, undefined, { signal }).catch(() => undefined);
-
 async function store({ fire, signal, log }: TriggerContext<Tick>, scheduledAt: number): Promise<void> {
   while (!signal.aborted) {
     try {
@@ -31,7 +29,7 @@ async function store({ fire, signal, log }: TriggerContext<Tick>, scheduledAt: n
       if (hasCode(error, "INVALID_INPUT") || Date.now() - scheduledAt > LATEST_MS) {
         return log.warn(`The tick of ${new Date(scheduledAt).toISOString()} starts no run: ${messageOf(error)}`);
       }
-      await pause(RETRY_MS, signal);
+      await pause(RETRY_MS, { signal });
     }
   }
 }
@@ -42,7 +40,7 @@ async function tick(ctx: TriggerContext<Tick>, { next }: Schedule): Promise<void
     const now = Date.now();
     // After the clock has been put back, there are ticks before the one that was next.
     if (due > now + LATEST_MS) due = Math.min(due, next(now) ?? due);
-    if (due > now) await pause(Math.min(due - now, LONGEST_SLEEP_MS), ctx.signal);
+    if (due > now) await pause(Math.min(due - now, LONGEST_SLEEP_MS), { signal: ctx.signal });
     else if (due <= now - LATEST_MS) due = next(now - LATEST_MS);
     else {
       // A slow store must not hold up the next tick.

@@ -1,19 +1,13 @@
 import { MIMEType } from "node:util";
 import { messageOf, quote, TroupeError } from "#core";
-import { parseJson, RepeatedKeyError, textIn } from "#io";
+import { parseJson, readAtMost, RepeatedKeyError, textIn } from "#io";
 
 const unreadable = (problem: string) => new TroupeError("INVALID_INPUT", `The body ${problem}.`);
 
 async function readBytes({ headers, body }: Request, maxBytes: number): Promise<Buffer> {
   const tooLarge = () => new TroupeError("VALUE_TOO_LARGE", `The body is larger than ${maxBytes} bytes.`);
   if (Number(headers.get("content-length")) > maxBytes) throw tooLarge();
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of (body ?? []) as AsyncIterable<Uint8Array>) {
-    if ((size += chunk.length) > maxBytes) throw tooLarge();
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
+  return readAtMost(body ?? [], maxBytes, tooLarge);
 }
 
 function typeOf({ headers }: Request): MIMEType | undefined {

@@ -1,5 +1,6 @@
 import { createReadStream } from "node:fs";
 import { rename, rm, writeFile } from "node:fs/promises";
+import { readAtMost } from "#io";
 import { TroupeError } from "#troupe";
 import { messageOf } from "#troupe/internal";
 
@@ -10,20 +11,15 @@ function reasonFor(cause: unknown, ifMissing: string): string {
 
 /** The file `-` is standard input. */
 export async function readBytes(file: string, what: string, maxMib: number): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let size = 0;
+  const tooLarge = () => new TroupeError("VALUE_TOO_LARGE", `${what} is larger than ${maxMib} MiB.`);
   try {
     const stream = file === "-" ? process.stdin : createReadStream(file, { highWaterMark: 2 ** 20 });
-    for await (const chunk of stream as AsyncIterable<Buffer>) {
-      if ((size += chunk.length) > maxMib * 2 ** 20) break;
-      chunks.push(chunk);
-    }
+    return await readAtMost(stream, maxMib * 2 ** 20, tooLarge);
   } catch (cause) {
+    if (cause instanceof TroupeError) throw cause;
     const reason = reasonFor(cause, "there is no such file");
     throw new TroupeError("FILE_NOT_FOUND", `${what} cannot be read: ${reason}.`, { cause });
   }
-  if (size <= maxMib * 2 ** 20) return Buffer.concat(chunks);
-  throw new TroupeError("VALUE_TOO_LARGE", `${what} is larger than ${maxMib} MiB.`);
 }
 
 /** Whole or not at all. What runs hold is private, so only the file's owner can read it. */

@@ -1,5 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { type Context, hasKeyShape, quote, rememberSecret, TroupeError } from "#core";
+import { backoffMs } from "#io";
 import { type ModelConfig, modelConfig } from "./config.ts";
 import { credentials } from "./credentials.ts";
 import { Fault, shortened, toFault } from "./faults.ts";
@@ -18,9 +19,9 @@ export type ModelContext = Pick<
 >;
 
 const ATTEMPTS = 3;
-const FIRST_DELAY_MS = 500;
 /** A server that asks for a longer wait fails the call, so that it does not hold a slot for hours. */
 const MAX_DELAY_MS = 120_000;
+const RETRY = { firstMs: 500, longestMs: MAX_DELAY_MS };
 const STALL_MS = { streamed: 120_000, whole: 300_000 };
 
 /** Stops waiting for a provider that ignores its signal. */
@@ -128,8 +129,8 @@ export class Exchange {
         return await (this.#reach === "local" ? this.config.localQueue.run(this.#signal, once) : once());
       } catch (thrown) {
         const fault = toFault(thrown);
-        const backoffMs = Math.min(FIRST_DELAY_MS * 2 ** (this.#attempts - 1), MAX_DELAY_MS) * (1 - Math.random() / 4);
-        const waitMs = Math.ceil(fault.details.retryAfterMs ?? backoffMs);
+        const spreadMs = backoffMs(RETRY, this.#attempts - 1) * (1 - Math.random() / 4);
+        const waitMs = Math.ceil(fault.details.retryAfterMs ?? spreadMs);
         const spent = this.#attempts >= (this.target.attempts ?? ATTEMPTS);
         if (!fault.isTransient || spent || waitMs > MAX_DELAY_MS || this.#signal.aborted) throw fault;
         this.ctx.log.warn({ step: this.step, code: fault.code, waitMs }, `${this.#describe(fault)} Trying again.`);

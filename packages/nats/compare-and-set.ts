@@ -1,12 +1,13 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { headers as newHeaders, type MsgHdrs } from "nats";
 import type { Position } from "#core";
+import { backoffMs } from "#io";
 import type { Connection } from "./connection.ts";
 import { apiCodeOf, CONCURRENT_WRITE, storeError, WRONG_LAST_SEQUENCE } from "./errors.ts";
 import { ELECTION_TIMEOUT_MS } from "./retry.ts";
 
 const EXPECTED_HEADER = "Nats-Expected-Last-Subject-Sequence";
-const LONGEST_PAUSE_MS = 100;
+const RETRY = { firstMs: 1, longestMs: 100 };
 
 export interface Payload {
   data: Uint8Array;
@@ -26,13 +27,14 @@ export async function publishAfter(
   { data, headers = newHeaders() }: Payload,
 ): Promise<Position | undefined> {
   headers.set(EXPECTED_HEADER, String(after));
-  for (let pauseMs = 1, waitedMs = 0; ; pauseMs = Math.min(2 * pauseMs, LONGEST_PAUSE_MS)) {
+  for (let failures = 0, waitedMs = 0; ; failures++) {
     try {
       return await publisher.publish(subject, data, headers);
     } catch (error) {
       if (apiCodeOf(error) === WRONG_LAST_SEQUENCE) return undefined;
       if (apiCodeOf(error) !== CONCURRENT_WRITE || waitedMs > ELECTION_TIMEOUT_MS) throw storeError(error);
     }
+    const pauseMs = backoffMs(RETRY, failures);
     await delay(pauseMs);
     waitedMs += pauseMs;
   }

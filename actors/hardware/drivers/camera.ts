@@ -1,6 +1,7 @@
 import { createReadStream } from "node:fs";
 import { access } from "node:fs/promises";
 import { messageOf } from "#core";
+import { readAtMost } from "#io";
 import type { FrameSize, FrameSource, Request } from "../driver.ts";
 import type { CameraDevice } from "../manifest.ts";
 import { run } from "./programs.ts";
@@ -14,15 +15,8 @@ interface Shot extends FrameSize {
   signal: AbortSignal;
 }
 
-async function collect(chunks: AsyncIterable<Uint8Array>): Promise<Buffer> {
-  const kept: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of chunks) {
-    if ((size += chunk.length) > LIMITS.maxBytes) throw new Error("The frame is larger than 32 MiB.");
-    kept.push(chunk);
-  }
-  return Buffer.concat(kept);
-}
+const collect = (chunks: AsyncIterable<Uint8Array>) =>
+  readAtMost(chunks, LIMITS.maxBytes, () => new Error("The frame is larger than 32 MiB."));
 
 /** The entry's URL with its credentials in it, wherever the manifest gave them. */
 function urlOf({ url = "", username, password }: CameraDevice): URL {

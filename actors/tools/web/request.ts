@@ -2,7 +2,7 @@ import type { LookupAddress } from "node:dns";
 import type { ClientRequest, IncomingMessage, RequestOptions } from "node:http";
 import type { Readable } from "node:stream";
 import { looksGenerated, messageOf, TroupeError } from "#core";
-import { charsetOf, decodeText } from "#io";
+import { charsetOf, decodeText, readAtMost } from "#io";
 
 export interface WebRequest {
   method?: string;
@@ -100,17 +100,15 @@ export function decodeBody(bytes: Buffer, contentType: string): string {
 type Reader<T> = (response: IncomingMessage, body: AsyncIterable<Buffer>) => Promise<T>;
 
 async function readText(response: IncomingMessage, body: AsyncIterable<Buffer>): Promise<WebResponse> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of body) {
-    size += chunk.length;
-    if (size > MAX_BODY_MIB * 2 ** 20) throw new Error(`the reply is over ${MAX_BODY_MIB} MiB`);
-    chunks.push(chunk);
-  }
+  const bytes = await readAtMost(
+    body,
+    MAX_BODY_MIB * 2 ** 20,
+    () => new Error(`the reply is over ${MAX_BODY_MIB} MiB`),
+  );
   const contentType = response.headers["content-type"] ?? "";
   const status = response.statusCode ?? 0;
   try {
-    return { status, contentType, text: decodeBody(Buffer.concat(chunks), contentType) };
+    return { status, contentType, text: decodeBody(bytes, contentType) };
   } catch (error) {
     // The status of a failure says more than its body could.
     if (status < 400) throw error;

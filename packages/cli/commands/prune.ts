@@ -1,4 +1,5 @@
 import { InvalidArgumentError, Option } from "commander";
+import { parseDuration } from "#io";
 import type { PruneReport } from "#troupe";
 import { DEFAULT_PRUNE_DAYS } from "#troupe/internal";
 import type { Cli } from "../cli.ts";
@@ -11,13 +12,10 @@ interface PruneFlags extends RunFilterFlags {
   dryRun?: boolean;
 }
 
-const UNIT_MS = new Map(Object.entries({ ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 }));
-
 function age(text: string): number {
-  const [, amount, unit = ""] = /^(\d{1,15}(?:\.\d+)?) ?([a-z]+)$/.exec(text.trim()) ?? [];
-  const unitMs = UNIT_MS.get(unit);
-  if (unitMs) return Math.round(Number(amount) * unitMs);
-  throw new InvalidArgumentError(`It must be a number and one of ${[...UNIT_MS.keys()].join(", ")}, as in 30d.`);
+  const ms = parseDuration(text);
+  if (ms !== undefined) return ms;
+  throw new InvalidArgumentError("It must be a number and one of ms, s, m, h, d, w, as in 30d.");
 }
 
 /** A dry run names each run. A real one names only those that it had to leave. */

@@ -1,21 +1,18 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { backoffMs, pause } from "#io";
 import type { Run } from "#troupe";
 import { quote } from "#troupe/internal";
 import type { Output } from "../print/output.ts";
 import { describeAbsentNode, indented } from "../print/runs.ts";
 
-const FIRST_LOOK_MS = 1000;
 /** Each look reads the run, which is costly for a large one. */
-const LONGEST_PAUSE_MS = 8000;
+const LOOKS = { firstMs: 1000, longestMs: 8000, factor: 1.5 };
 
 /** Says so when the run has work that no live node can take, until `signal` aborts. No event tells of that. */
 export async function mentionAbsentNodes(output: Output, run: Run, signal: AbortSignal): Promise<void> {
   let told = new Set<string>();
-  for (let pauseMs = FIRST_LOOK_MS; ; pauseMs = Math.min(pauseMs * 1.5, LONGEST_PAUSE_MS)) {
+  for (let looks = 0; await pause(backoffMs(LOOKS, looks), { signal }); looks++) {
     // Whoever waits for the result reports a store that fails.
-    const result = await sleep(pauseMs, undefined, { signal })
-      .then(() => run.status())
-      .catch(() => undefined);
+    const result = await run.status().catch(() => undefined);
     if (signal.aborted) return;
     if (!result) continue;
     const absent = result.waiting.flatMap((wait) => (wait.kind === "node" ? [describeAbsentNode(wait)] : []));

@@ -1,6 +1,6 @@
 import { createReadStream, existsSync } from "node:fs";
 import { messageOf, TroupeError } from "#core";
-import { decodeText, NotTextError, positionIn } from "#io";
+import { decodeText, NotTextError, positionIn, readAtMost } from "#io";
 import { MAX_FILE_BYTES, TOO_LARGE } from "./limits.ts";
 import { FileError } from "./problems.ts";
 
@@ -28,14 +28,10 @@ export const onDisk = (path: string): string =>
 
 /** Reads no more than the limit, so that a huge file or an endless pipe is refused at once. */
 export async function readText(file: string): Promise<string> {
-  const chunks: Buffer[] = [];
-  let size = 0;
   try {
-    for await (const chunk of createReadStream(onDisk(file)) as AsyncIterable<Buffer>) {
-      chunks.push(chunk);
-      if ((size += chunk.length) > MAX_FILE_BYTES) break;
-    }
+    return textOf(await readAtMost(createReadStream(onDisk(file)), MAX_FILE_BYTES, () => tooLarge(file)), file);
   } catch (cause) {
+    if (cause instanceof FileError) throw cause;
     const reasons: Record<string, string> = {
       ENOENT: `There is no file ${file}.`,
       EISDIR: `${file} is a folder. Name a file in it.`,
@@ -43,6 +39,4 @@ export async function readText(file: string): Promise<string> {
     const reason = reasons[(cause as NodeJS.ErrnoException).code ?? ""] ?? `Cannot read ${file}: ${messageOf(cause)}`;
     throw new TroupeError("FILE_NOT_FOUND", reason, { cause });
   }
-  if (size > MAX_FILE_BYTES) throw tooLarge(file);
-  return textOf(Buffer.concat(chunks), file);
 }

@@ -20,6 +20,7 @@ import {
   withoutContext,
   type Workflow,
 } from "#core";
+import { backoffMs } from "#io";
 import { checkInput, type Troupe } from "#runtime";
 import type { HttpServer } from "../http.ts";
 import { hosts, statusIfAny } from "../look-ups.ts";
@@ -36,8 +37,7 @@ export interface TriggerNode {
 
 /** Longer than a dead node's actors take to move. */
 const STORE_TIMEOUT_MS = 10_000;
-const FIRST_RESTART_MS = 250;
-const LONGEST_RESTART_MS = 30_000;
+const RESTART = { firstMs: 250, longestMs: 30_000 };
 const MAX_REASON_LENGTH = 1000;
 
 const shortened = (reason: string) => reason.slice(0, MAX_REASON_LENGTH).toWellFormed();
@@ -72,7 +72,7 @@ export class HostedTrigger implements FiringsHost {
   }
 
   /** Starts the source, in place of any earlier one. What the source throws at once is thrown here. */
-  listen(restartMs = FIRST_RESTART_MS): void {
+  listen(earlierFailures = 0): void {
     this.stop();
     const { signal } = (this.#listening = new AbortController());
     setMaxListeners(0, signal);
@@ -82,15 +82,15 @@ export class HostedTrigger implements FiringsHost {
       if (this.node.server) return this.node.server.add(route, until);
       log.warn(`This node does not serve ${route.method} ${route.path}: give it --http, or open({ http }).`);
     };
-    const listenAgain = (error: unknown, delayMs: number) => {
+    const listenAgain = (error: unknown, failures: number) => {
+      const delayMs = backoffMs(RESTART, failures);
       log.error(`The trigger failed, and starts again in ${delayMs} ms: ${messageOf(error)}`);
       this.stop();
-      const nextMs = Math.min(delayMs * 2, LONGEST_RESTART_MS);
       this.#restart = setTimeout(() => {
         try {
-          this.listen(nextMs);
+          this.listen(failures + 1);
         } catch (again) {
-          listenAgain(again, nextMs);
+          listenAgain(again, failures + 1);
         }
       }, delayMs);
     };
@@ -113,8 +113,7 @@ export class HostedTrigger implements FiringsHost {
         : source.listen(contextFor(signal)),
     );
     Promise.resolve(listening).catch((error: unknown) => {
-      if (!signal.aborted)
-        listenAgain(error, Date.now() - startedAt > LONGEST_RESTART_MS ? FIRST_RESTART_MS : restartMs);
+      if (!signal.aborted) listenAgain(error, Date.now() - startedAt > RESTART.longestMs ? 0 : earlierFailures);
     });
   }
 

@@ -8,6 +8,7 @@ import {
   storageKey,
   TroupeError,
 } from "#core";
+import { SerialQueue } from "#io";
 import { newCommand } from "../cluster/commands.ts";
 import { subjects } from "../cluster/messages.ts";
 import { decodeParcel, type Parcel } from "./messages.ts";
@@ -29,7 +30,7 @@ export interface OutboxStatus extends Required<OutboxOptions> {
 /** What this domain has yet to hand to others. Messages to one actor share a lane, and so keep their order. */
 export class Outbox {
   readonly #limits: Required<OutboxOptions>;
-  #adding: Promise<unknown> = Promise.resolve();
+  readonly #adding = new SerialQueue();
 
   constructor(
     private readonly backend: Backend,
@@ -49,13 +50,11 @@ export class Outbox {
   add(parcel: Parcel): Promise<void> {
     const bytes = encodeRecord(parcel);
     const isReply = parcel.command.type === "reply";
-    const added = this.#adding.then(async () => {
+    return this.#adding.run(async () => {
       if (!isReply) await this.#makeRoom(bytes.length);
       await this.lanes.add(storageKey(isReply ? `replies ${parcel.domain}` : parcel.run), bytes);
       this.backend.bus.publish(subjects.outbox, new Uint8Array());
     });
-    this.#adding = added.catch(() => undefined);
-    return added;
   }
 
   async #makeRoom(size: number): Promise<void> {

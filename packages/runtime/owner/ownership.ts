@@ -16,6 +16,7 @@ import {
   type StoredEvent,
   type Workflow,
 } from "#core";
+import { SerialQueue } from "#io";
 import { addressed, decodeCommand, newCommand } from "../cluster/commands.ts";
 import { randomId } from "../ids.ts";
 import { Roster } from "../roster.ts";
@@ -42,7 +43,7 @@ export class Ownership {
   readonly drivers = new Roster<Driver>();
   readonly forwarder: Forwarder;
   /** A run's commands are decided one at a time. */
-  readonly #deciding = new Map<string, Promise<void>>();
+  readonly #deciding = new SerialQueue();
   /** Runs that this process has just created, and need not read back. The second map is the older. */
   #fresh = [new Map<string, Cursor>(), new Map<string, Cursor>()] as const;
   readonly #checkpointing = new Set<Promise<void>>();
@@ -106,17 +107,15 @@ export class Ownership {
   /** `fencedFrom` is the epoch that this node's own claim had, when it looks at a ticket again after being fenced. */
   receive(delivery: Delivery, fencedFrom?: number): void {
     const { run } = delivery;
-    const decided = (this.#deciding.get(run) ?? Promise.resolve())
-      .then(() => this.#decide({ command: decodeCommand(delivery.bytes), delivery }, fencedFrom))
+    this.#deciding
+      .runFor(run, () => this.#decide({ command: decodeCommand(delivery.bytes), delivery }, fencedFrom))
       .catch((error: unknown) => {
         const { feed, logger } = this.node.env;
         if (!this.#leaving && !(isLasting(error) && feed.fail(run, error))) {
           logger().warn({ run }, `A command must wait: ${messageOf(error)}`);
         }
         delivery.retry(FAILURE_RETRY_MS);
-      })
-      .finally(() => this.#deciding.get(run) === decided && this.#deciding.delete(run));
-    this.#deciding.set(run, decided);
+      });
   }
 
   /** After a freeze, a delivery may have been dealt with elsewhere so long ago that the run has forgotten it. */
@@ -253,7 +252,7 @@ export class Ownership {
 
   async leave(): Promise<void> {
     await Promise.all([...this.drivers.values()].map((driver) => driver.leave()));
-    await Promise.all([...this.#deciding.values(), ...this.#checkpointing]);
+    await Promise.all([this.#deciding.settled(), ...this.#checkpointing]);
   }
 
   stop(): void {

@@ -1,8 +1,8 @@
-import { setTimeout as delay } from "node:timers/promises";
 import { isLasting, messageOf } from "#core";
+import { backoffMs, pause } from "#io";
 import type { Environment } from "../environment.ts";
 
-const LONGEST_PAUSE_MS = 2000;
+const RETRY = { firstMs: 50, longestMs: 2000 };
 
 /**
  * Repeats a store operation until it succeeds, or is no longer wanted and gives nothing. Work that is done is worth
@@ -21,7 +21,7 @@ export async function persist<T>(
       if (!wanted()) break;
       const heard = isLasting(error) && feed.failEverywhere(run, error);
       if (failures === 0 && !heard) logger().warn({ run }, `Waiting for the store: ${messageOf(error)}`);
-      await delay(Math.min(50 * 2 ** failures, LONGEST_PAUSE_MS), undefined, { ref: false });
+      await pause(backoffMs(RETRY, failures), { ref: false });
     }
   }
   return undefined;

@@ -1,4 +1,5 @@
 import { hasCode } from "#core";
+import { SerialQueue } from "#io";
 import type { Run } from "#runtime";
 
 /** Takes a caller's commands from before there is a run, and gives them to it in order. */
@@ -8,7 +9,8 @@ export class Steering {
   #run: Run | undefined;
   #closed = false;
   #release!: () => void;
-  #queue = new Promise<unknown>((resolve) => (this.#release = () => resolve(undefined)));
+  readonly #taken = new Promise<void>((resolve) => (this.#release = resolve));
+  readonly #queue = new SerialQueue();
 
   /** The run stands before its first node. It goes on, unless the caller has said otherwise. */
   take(run: Run): Promise<void> {
@@ -23,12 +25,12 @@ export class Steering {
   }
 
   #enqueue(command: (run: Run) => Promise<void>): Promise<void> {
-    const done = this.#queue
-      .then(() => (this.#run && !this.#closed ? command(this.#run) : undefined))
+    return this.#queue.run(async () => {
+      await this.#taken;
+      if (!this.#run || this.#closed) return;
       // The run has ended meanwhile, and its store was closed.
-      .catch((error: unknown) => (hasCode(error, "CLOSED") ? undefined : Promise.reject(error as Error)));
-    this.#queue = done.catch(() => undefined);
-    return done;
+      await command(this.#run).catch((error: unknown) => hasCode(error, "CLOSED") || Promise.reject(error as Error));
+    });
   }
 
   pause(): Promise<void> {

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Logger, messageOf } from "#core";
+import { backoffMs, pause } from "#io";
 import type { Registration, Supervisor } from "../run/index.ts";
 
 export interface SupervisorTimings {
@@ -12,8 +13,6 @@ export interface SupervisorTimings {
   /** Default: 5,000. */
   heartbeatTimeoutMs?: number;
 }
-
-const FIRST_RETRY_MS = 1000;
 
 /** Gives up on a call that ignores its signal, too. */
 async function attempt(timeoutMs: number, call: (signal: AbortSignal) => Promise<unknown>, stop?: AbortSignal) {
@@ -54,19 +53,19 @@ export class Supervision {
   async run(registration: Registration, log: () => Logger): Promise<void> {
     const { registerRetryMs = 30_000, heartbeatMs = 30_000, heartbeatTimeoutMs = 5000 } = this.timings;
     const { signal: stopped } = this.#stop;
-    const pause = (ms: number) => sleep(Math.max(0, ms), true, { signal: stopped, ref: false }).catch(() => false);
+    const wait = (ms: number) => pause(Math.max(0, ms), { signal: stopped, ref: false });
     const succeeds = (what: string, call: Promise<void>) =>
       call.then(
         () => true,
         (error: unknown) => void (stopped.aborted || log().warn(`${what} failed: ${messageOf(error)}`)),
       );
 
-    for (let wait = FIRST_RETRY_MS; !(await succeeds("Registering", this.#register(registration))); wait *= 2) {
-      if (!(await pause(Math.min(wait, registerRetryMs)))) return;
+    for (let failures = 0; !(await succeeds("Registering", this.#register(registration))); failures++) {
+      if (!(await wait(backoffMs({ firstMs: 1000, longestMs: registerRetryMs }, failures)))) return;
     }
     const { address } = registration;
     const beat = (signal: AbortSignal) => this.supervisor.heartbeat({ ...(address && { address }) }, { signal });
-    for (let last = performance.now(); await pause(last + heartbeatMs - performance.now());) {
+    for (let last = performance.now(); await wait(last + heartbeatMs - performance.now());) {
       last = performance.now();
       await succeeds("A heartbeat", attempt(heartbeatTimeoutMs, beat, stopped));
     }

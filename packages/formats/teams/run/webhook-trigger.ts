@@ -1,5 +1,6 @@
 import { acceptFiring, refusal, refuseUnauthorized, trigger } from "#actors";
 import { type FireOptions, quote, service, type Trigger, type TriggerContext } from "#core";
+import { parseDuration } from "#io";
 import { credentials } from "#models";
 import { inputFor, type Target } from "./firing.ts";
 import { type Input, resolveInput } from "./input.ts";
@@ -27,7 +28,6 @@ interface Listener {
 const SHARED_TOKEN = "TROUPE_WEBHOOK_TOKEN";
 const DEFAULT_WAIT_MS = 60_000;
 const LONGEST_WAIT_MS = 300_000;
-const UNITS_MS: Record<string, number | undefined> = { ms: 1, s: 1000, m: 60_000 };
 
 const tokenRef = ({ event }: Target) => ({ name: `${event}-token`, key: "token" });
 
@@ -37,11 +37,8 @@ async function tokenFor({ target, ctx }: Listener): Promise<string | undefined> 
   return token?.trim() || undefined;
 }
 
-function waitOf(timeout: string | null): number {
-  if (timeout === null) return DEFAULT_WAIT_MS;
-  const [, amount, unit = "s"] = /^(\d+(?:\.\d+)?)(ms|s|m)?$/.exec(timeout) ?? [];
-  return Math.min(Math.ceil(Number(amount) * (UNITS_MS[unit] ?? 1)), LONGEST_WAIT_MS);
-}
+const waitOf = (timeout: string | null): number =>
+  timeout === null ? DEFAULT_WAIT_MS : Math.min(parseDuration(timeout, "s") ?? 0, LONGEST_WAIT_MS);
 
 async function fireAll(all: Listener[], body: unknown, options: FireOptions | undefined) {
   const firings = all.map(({ target, ctx }) => ({ ctx, target, input: inputFor(target, { at: Date.now(), body }) }));

@@ -1,6 +1,6 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { isTool, tool, type Tool, type ToolOptions } from "#actors/tools";
 import { describeError, type Logger, messageOf, quote, reviveError } from "#core";
+import { backoffMs, pause } from "#io";
 import { changesIn, EdgeScope, toValue } from "../../api/scope.ts";
 import type { DataType, Value } from "../../api/values.ts";
 import type { Frame } from "../graph/frame.ts";
@@ -68,8 +68,7 @@ export interface EdgeToolProvider extends Lifecycle {
 /** Makes what one node does. It runs while a workflow is checked, so it must have no effect: those go in `setup`. */
 export type EdgeNodeType = (node: EdgeNode) => EdgeAction | EdgeTrigger | EdgeToolProvider;
 
-const FIRST_RETRY_MS = 250;
-const LONGEST_RETRY_MS = 30_000;
+const RETRY = { firstMs: 250, longestMs: 30_000 };
 
 export function exitTo(edges: readonly OutgoingEdge[], target: string | undefined): Exit {
   const edge = edges.find(({ port, to }) => (target === undefined ? port === "ctrl" : to === target));
@@ -104,17 +103,16 @@ function toQueued(id: string, { slots }: EdgeTrigger, event: EdgeEvent): QueuedE
 
 /** A trigger that fails is asked again, after a while. */
 async function pump(id: string, trigger: EdgeTrigger, { signal, log, inbox }: Session): Promise<void> {
-  for (let wait = FIRST_RETRY_MS; !signal.aborted;) {
+  for (let failures = 0; !signal.aborted;) {
     try {
       const event = await trigger.wait({ signal, log });
       if (event === null || signal.aborted) return;
       await inbox.offer(toQueued(id, trigger, event ?? {}));
-      wait = FIRST_RETRY_MS;
+      failures = 0;
     } catch (error) {
       if (signal.aborted) return;
       log.error({ nodeId: id }, `The trigger ${quote(id)} failed: ${messageOf(error)}`);
-      await sleep(wait, undefined, { signal }).catch(() => undefined);
-      wait = Math.min(wait * 2, LONGEST_RETRY_MS);
+      await pause(backoffMs(RETRY, failures++), { signal });
     }
   }
 }

@@ -1,5 +1,5 @@
 import { isPlain, messageOf, TroupeError } from "#core";
-import { charsetOf, decodeText, parseJson } from "#io";
+import { charsetOf, decodeText, parseJson, SerialQueue } from "#io";
 import type { MemoryMirror } from "./memory.ts";
 import { type Chunk, type Retriever, type RetrievalQuery } from "./retrieval.ts";
 
@@ -45,7 +45,7 @@ export class Backend implements Supervisor, MemoryMirror, Retriever {
   readonly url: string;
   readonly #secret: string;
   #catalog: Promise<Set<string> | undefined> | undefined;
-  #logs: Promise<unknown> = Promise.resolve();
+  readonly #logs = new SerialQueue();
   #logsWaiting = 0;
 
   constructor(url: string, secret: string) {
@@ -130,14 +130,14 @@ export class Backend implements Supervisor, MemoryMirror, Retriever {
     if (this.#logsWaiting >= MOST_LOGS_WAITING) return;
     this.#logsWaiting++;
     const body = { time: new Date().toISOString(), ...record };
-    this.#logs = this.#logs
-      .then(() => this.#send("POST", "/agents/logs", { body, timeoutMs: LOG_TIMEOUT_MS }))
+    void this.#logs
+      .run(() => this.#send("POST", "/agents/logs", { body, timeoutMs: LOG_TIMEOUT_MS }))
       .catch(() => undefined)
       .then(() => this.#logsWaiting--);
   }
 
   /** Resolves when the records so far have been sent or given up. */
   async flush(): Promise<void> {
-    await this.#logs;
+    await this.#logs.settled();
   }
 }

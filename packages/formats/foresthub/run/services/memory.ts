@@ -1,8 +1,8 @@
 import { readdir } from "node:fs/promises";
 import { resolve } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { inTurn, unlessAbsent } from "#actors/common";
 import { isPlain, type Logger, messageOf, quote } from "#core";
+import { backoffMs, pause } from "#io";
 import { readJsonFile, replaceFile } from "./files.ts";
 
 export interface MemoryFile {
@@ -35,8 +35,7 @@ interface Stored extends MemoryFile {
 }
 
 const WRITERS_KEPT = 100;
-const FIRST_RETRY_MS = 500;
-const LONGEST_RETRY_MS = 60_000;
+const RETRY = { firstMs: 500, longestMs: 60_000 };
 const LAST_PUSH_MS = 2000;
 
 /** Such an id names a file directly inside the folder, on any system. */
@@ -170,8 +169,7 @@ export class MemoryFiles {
 
   async #pushUntilSynced(mirror: MemoryMirror, { id, label }: MemoryFile): Promise<void> {
     const { signal } = this.#closed;
-    let wait = FIRST_RETRY_MS;
-    while (this.#isOpen) {
+    for (let failures = 0; this.#isOpen;) {
       try {
         if (await this.#pushOnce(mirror, id)) return;
       } catch (error) {
@@ -179,8 +177,7 @@ export class MemoryFiles {
         this.log().warn(`The memory file ${quote(label)} is saved, but not mirrored: ${messageOf(error)}`);
         const { status } = error as { status?: unknown };
         if (status === 404 || status === 413 || signal.aborted) break;
-        await sleep(wait, undefined, { signal }).catch(() => undefined);
-        wait = Math.min(wait * 2, LONGEST_RETRY_MS);
+        await pause(backoffMs(RETRY, failures++), { signal });
       }
     }
     this.#pushing.delete(id);
@@ -194,7 +191,7 @@ export class MemoryFiles {
   async close(): Promise<void> {
     this.#closed.abort();
     await this.#writesDone();
-    await Promise.race([Promise.all(this.#pushing.values()), sleep(LAST_PUSH_MS, undefined, { ref: false })]);
+    await Promise.race([Promise.all(this.#pushing.values()), pause(LAST_PUSH_MS, { ref: false })]);
     this.#isOpen = false;
     await this.#writesDone();
   }
