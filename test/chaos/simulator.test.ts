@@ -26,7 +26,14 @@ async function reportOf(flags, ...more) {
 function kernelWith(file, right, wrong) {
   const folder = mkdtempSync(join(tmpdir(), "troupe-kernel-"));
   onTestFinished(() => rmSync(folder, { recursive: true }));
-  for (const part of ["package.json", "tsconfig.json", "packages/core", "packages/runtime", "actors/control"]) {
+  for (const part of [
+    "package.json",
+    "tsconfig.json",
+    "packages/core",
+    "packages/io",
+    "packages/runtime",
+    "actors/control",
+  ]) {
     cpSync(part, join(folder, part), { recursive: true });
   }
   const source = readFileSync(file, "utf8");
