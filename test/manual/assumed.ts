@@ -15,7 +15,7 @@ declare global {
   const read: t.Executor<unknown, number>, water: t.Executor<number, void>, localRule: t.Executor<unknown, number>;
   const execute: (message: number) => number;
   const model: string, url: string, sql: string, bytes: Uint8Array, input: t.JsonSchema;
-  const composition: Parameters<typeof t.runComposition>[0];
+  const composition: never;
   const handlers: Record<string, (input: unknown) => unknown>;
   const definition: object, mapping: object, resources: object;
 
