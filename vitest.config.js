@@ -9,8 +9,11 @@ const aliasOf = (name, path) => ({
   find: new RegExp(`^${name.replace("*", "(.+)")}$`),
   replacement: fileURLToPath(new URL(path, import.meta.url)).replace("*", "$1"),
 });
+/** The first alias that matches wins, so `#formats/*` must come after the longer patterns that it also matches. */
 const aliases = (map, condition, nameOf = (name) => name) =>
-  Object.entries(map).flatMap(([name, paths]) => (paths[condition] ? aliasOf(nameOf(name), paths[condition]) : []));
+  Object.entries(map)
+    .sort(([a], [b]) => b.length - a.length)
+    .flatMap(([name, paths]) => (paths[condition] ? aliasOf(nameOf(name), paths[condition]) : []));
 
 export default defineConfig({
   resolve: {
