@@ -32,7 +32,7 @@ import { Suspicion } from "./quarantine.ts";
 import { ReadyTasks } from "./ready-tasks.ts";
 import { ReceiptWriter } from "./receipt-writer.ts";
 import { RollCall } from "./roll-call.ts";
-import { Sprint } from "./sprint.ts";
+import { Sprint } from "./pure-chain.ts";
 import { Timers } from "./timers.ts";
 
 /** `rested`: parked or ended, and stored. `fenced`: someone else appended. `left`: this node let go. */
