@@ -31,6 +31,14 @@ const FUNCTIONS = {
   "one that rejects": async (n) => (n < 20 ? n + 1 : refuse()),
   "one whose result cannot be stored": (n) => (n < 20 ? n + 1 : refuse),
   "one whose result is large": (n) => (n < 20 ? n + 1 : "x".repeat(2_000_000)),
+  "one that stores a step": async (n, ctx) => (n < 20 ? n + 1 : ctx.step("last", () => "end")),
+  "one that sleeps": async (n, ctx) => (n < 20 ? n + 1 : ctx.sleep(1).then(() => "end")),
+  "one that calls another": async (n, ctx) => (n < 20 ? n + 1 : ctx.call(pass("other"), "end")),
+  "one that uses shared state": async (n, ctx) => (
+    ctx.shared.add("sum", n),
+    n < 20 ? n + 1 : [await ctx.shared.get("sum")]
+  ),
+  "one that emits": (n, ctx) => (ctx.emit("at", n), n < 20 ? n + 1 : "end"),
   "one that reaches its context by a rest parameter": (...args) => (args[0] < 20 ? args[0] + 1 : args[1].output("end")),
 };
 
@@ -111,6 +119,24 @@ describe.each(BACKENDS)("a pure chain on %s", (backend) => {
     expect(await (await (await store.node(graph)).start(graph, 0)).output()).toBe("end");
   });
 
+  test("keeps its timeout, and aborts the handler's signal", async () => {
+    let reason;
+    const hang = ({ signal }) => (signal.addEventListener("abort", () => (reason = signal.reason.code)), never());
+    const graph = loop((n, ctx) => (n < 5 ? n + 1 : hang(ctx)), { pure: true, timeoutMs: 20 });
+    const run = await (await newStore(backend).node(graph)).start(graph, 0);
+    await run.result();
+    const failed = (await run.history()).find(({ type }) => type === "executor.failed");
+    expect([failed.error.code, reason]).toEqual(["TIMEOUT", "TIMEOUT"]);
+  });
+
+  test("shows each turn to interceptors", async () => {
+    const seen = [];
+    const interceptors = [{ handler: ({ message }, next) => (seen.push(message), next()) }];
+    const graph = loop((n) => (n < 200 ? n + 1 : "end"));
+    expect(await (await (await newStore(backend).node(graph, { interceptors })).start(graph, 0)).output()).toBe("end");
+    expect(seen).toEqual(Array.from({ length: 201 }, (_, n) => n));
+  });
+
   test("stops at a breakpoint", async () => {
     const [a, b, c] = ["a", "b", "c"].map((id) => node(id, (text) => text + id, { pure: true }));
     const graph = line(a, b, c);
@@ -124,7 +150,7 @@ describe.each(BACKENDS)("a pure chain on %s", (backend) => {
 
 test.each([
   ["in the owner", {}],
-  ["in a worker", { timeoutMs: 60_000 }],
+  ["in a worker", { concurrency: 1 }],
 ])("a pure chain %s stops running ahead of a store that is full", async (_, options) => {
   let calls = 0;
   const padding = new Uint8Array(100_000);

@@ -14,6 +14,7 @@ import {
   type TurnInput,
   type WaitRef,
 } from "#core";
+import { hasBlobRefs } from "../store/large-values.ts";
 
 /** What travels on the bus. It may be lost or repeated: heartbeats and numbered reports mend that. */
 
@@ -125,4 +126,11 @@ export function decodeForWorker(bytes: Uint8Array): ToWorker {
   message.message = encode(message.value);
   message.value = undefined;
   return message;
+}
+
+/** Whether a dispatch refers to large values. Most hold only a small message and params, and need no search. */
+export function needsBlobs(dispatch: Dispatch): boolean {
+  const { message, params, options, actor, past } = dispatch;
+  const isSimple = message instanceof Uint8Array && params instanceof Uint8Array && !options && !actor.patches && !past;
+  return !isSimple && hasBlobRefs(dispatch);
 }

@@ -32,7 +32,7 @@ import { Suspicion } from "./quarantine.ts";
 import { ReadyTasks } from "./ready-tasks.ts";
 import { ReceiptWriter } from "./receipt-writer.ts";
 import { RollCall } from "./roll-call.ts";
-import { Sprint } from "./pure-chain.ts";
+import { PureChain } from "./pure-chain.ts";
 import { Timers } from "./timers.ts";
 
 /** `rested`: parked or ended, and stored. `fenced`: someone else appended. `left`: this node let go. */
@@ -66,7 +66,7 @@ export class Driver implements OwnedRun {
   readonly #unacknowledged = new Set<Delivery>();
   #end!: (end: DriverEnd) => void;
   #phase: "driving" | "parking" | "closing" | "over" = "driving";
-  #sprint: Sprint | undefined;
+  #chain: PureChain | undefined;
   #winding = false;
   #handingOver = false;
   #beats = 0;
@@ -198,7 +198,7 @@ export class Driver implements OwnedRun {
     const onlyRunsAhead = ahead !== undefined && effects.length === 1;
     this.writer.add(entry, isPure && onlyRunsAhead);
     if (events?.length) this.writer.afterStored(() => this.#narrator?.tell(events));
-    if (isPure && onlyRunsAhead) (this.#sprint ??= new Sprint(this.node, this, this.#ready)).take(ahead);
+    if (isPure && onlyRunsAhead) (this.#chain ??= new PureChain(this.node, this, this.#ready)).take(ahead);
     else if (ahead) this.#ready.add(ahead.id);
     if (effects.length === 0 || onlyRunsAhead) return;
     this.writer.afterStored(() => this.#carryOut(effects));
@@ -211,7 +211,9 @@ export class Driver implements OwnedRun {
   }
 
   #halt(): void {
-    if (this.state.paused) this.#assignments.haltAll();
+    if (!this.state.paused) return;
+    this.#assignments.haltAll();
+    this.#chain?.halt();
   }
 
   #carryOut(effects: Effect[]): void {
@@ -271,7 +273,7 @@ export class Driver implements OwnedRun {
 
   get #atRest(): boolean {
     const { state } = this;
-    const idle = state.paused ? this.#assignments.size === 0 && !this.#sprint?.running : state.counts.ready === 0;
+    const idle = state.paused ? this.#assignments.size === 0 && !this.#chain?.running : state.counts.ready === 0;
     const isStored = this.writer.idle && this.#admission.idle && this.#receipts.idle;
     return idle && state.outbox.size === 0 && isStored && !this.#rollCall && !state.ending;
   }
@@ -320,12 +322,13 @@ export class Driver implements OwnedRun {
   /** Hands out nothing more, because the node is leaving. */
   wind(): void {
     this.#winding = true;
+    this.#chain?.halt();
     this.#ready.close();
   }
 
-  /** Resolves when the owner itself is running none of the run's functions. */
-  sprintEnded(): Promise<unknown> {
-    return Promise.race([this.ended, this.#sprint?.running]);
+  /** Resolves when the owner itself is running none of the run's handlers. */
+  chainEnded(): Promise<unknown> {
+    return Promise.race([this.ended, this.#chain?.running]);
   }
 
   /** Lets go of the run as soon as its handlers have come to rest, so that another node can claim it. */
@@ -357,7 +360,7 @@ export class Driver implements OwnedRun {
     this.writer.stop();
     this.#ready.close();
     this.#suspicion.stop();
-    this.#sprint?.giveSlot();
+    this.#chain?.stop();
     this.#unsubscribe();
     this.#timers.stop();
     this.#progress.stop();

@@ -247,7 +247,7 @@ export class Ownership {
     this.#leaving = true;
     const drivers = [...this.drivers.values()];
     for (const driver of drivers) driver.wind();
-    await Promise.all(drivers.map((driver) => driver.sprintEnded()));
+    await Promise.all(drivers.map((driver) => driver.chainEnded()));
   }
 
   async leave(): Promise<void> {

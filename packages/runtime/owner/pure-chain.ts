@@ -1,112 +1,82 @@
 import {
   andThen,
+  type CallTarget,
   type Completed,
-  type Context,
-  type Definition,
-  describeError,
-  type Eventual,
   type Executor,
   type Failed,
-  pack,
+  type NodeShape,
   quote,
-  reviveError,
   ROOT_SCOPE,
-  runAsHandler,
+  runInline,
+  shapeOfTask,
   type Task,
-  toEventual,
-  unpack,
+  TroupeError,
+  type TurnControl,
+  type TurnHost,
+  type TurnOutput,
   withoutContext,
   type Workflow,
 } from "#core";
-import { LARGE_VALUE_BYTES } from "../store/large-values.ts";
+import { needsBlobs } from "../cluster/messages.ts";
+import { hasLargeValues } from "../store/large-values.ts";
+import { type ActiveTime, timeTurn } from "../worker/active-time.ts";
 import { HostedActor } from "../worker/hosted-actor.ts";
 import { routeReport, type Sender } from "../worker/routing.ts";
 import type { NodeParts, OwnedRun } from "./context.ts";
+import { describeTask } from "./dispatch-message.ts";
 import type { ReadyTasks } from "./ready-tasks.ts";
 
 type Ending = Completed | Failed;
 
-/** Executors that looked like functions of their message alone, and then used their context or gave a large value. */
-const unfit = new WeakSet<Executor>();
-
-/** Whether there is nothing to it but a `pure` function that does not ask for a context. */
-function isPlainFunction(definition: Definition | undefined): definition is Executor {
-  if (definition?.kind !== "executor" || unfit.has(definition)) return false;
-  const { pure, execute, state, key, cpu, input, output, retry, timeoutMs, place, concurrency, rate } = definition.spec;
-  const extras = [state, key, cpu, input, output, retry, timeoutMs, place, concurrency, rate];
-  return pure === true && execute.length < 2 && extras.every((extra) => extra === undefined);
-}
-
-/** An executor of the chain, with what each of its messages needs. */
-interface Link extends Sender {
-  actor: HostedActor;
-  /** In case the function reaches it all the same, through a rest or a default parameter. */
-  context: Context;
-  what: string;
-  route: (report: Ending) => Eventual<Ending>;
-}
-
-function linkTo(graph: Workflow, id: string): Link | false {
-  const executor = graph.members.get(id);
-  if (!isPlainFunction(executor)) return false;
-  const refuse = (): never => {
-    unfit.add(executor);
-    throw new Error(`${quote(id)} starts again, with its context.`);
-  };
-  const traps = { get: refuse, set: refuse, has: refuse, ownKeys: refuse };
-  const link: Link = {
-    executor,
-    graph,
-    guest: false,
-    called: false,
-    attempt: 1,
-    message: undefined,
-    actor: HostedActor.stateless(executor),
-    context: new Proxy({}, traps) as Context,
-    what: `result of ${quote(id)}`,
-    route: (report) => routeReport(link, report),
-  };
-  return link;
-}
+/** Whether the graph says nothing of an executor but its id and that it is `pure`: it has no state, place or limit. */
+const isOnlyPure = (shape: NodeShape): boolean => shape.pure === true && Object.keys(shape).length === 2;
 
 /**
- * Runs a chain of plain `pure` functions where the run's owner is, since handing one to a worker costs more than calling
- * it. They are safe to run again, so they need no lease: whatever does not fit is dropped, and handed out as usual.
+ * Runs the turns of a chain of `pure` executors on the run's owner, one after another in one slot. They are the same
+ * turns that a worker runs, with the same context and interceptors. Only the assignment and its lease are left out,
+ * which cost more than a short handler. A turn that needs them, to store a step or a large value or to wait, is put
+ * away and handed to a worker, as `pure` allows.
  */
-export class Sprint {
+export class PureChain implements TurnHost {
+  readonly clock;
+  readonly interceptors;
+  readonly logger;
+  readonly services;
   /** While it is under way: resolves when it stops. */
   running: Promise<void> | undefined;
-  readonly #links = new Map<string, Link | false>();
+
+  /** The executors that have needed a worker in this run, and so go to one from now on. */
+  readonly #handedOut = new Set<string>();
   #holdsSlot = false;
   #next: Task | undefined;
+  #turn: { control: TurnControl; executor: Executor; end(report?: Ending): void; time?: ActiveTime } | undefined;
 
   constructor(
     private readonly node: NodeParts,
     private readonly run: OwnedRun,
     private readonly ready: ReadyTasks,
-  ) {}
+  ) {
+    ({ interceptors: this.interceptors, logger: this.logger, services: this.services } = node.env);
+    this.clock = node.env.backend.clock;
+  }
 
   /** Sees to a task that may run ahead of the store. */
   take(task: Task): void {
     if (this.running) this.#next = task;
-    else if (this.#linkFor(task) && this.node.slots.tryTake()) this.running = withoutContext(() => this.#go(task));
+    else if (this.#codeFor(task) && this.node.slots.tryTake()) this.running = withoutContext(() => this.#go(task));
     else this.ready.add(task.id);
   }
 
-  #linkFor({ scope, node, caller, delivery, message }: Task): Link | false {
-    const isPlain = scope === ROOT_SCOPE && !caller && !delivery && message?.expiresAt === undefined;
-    if (!isPlain || !(message?.value instanceof Uint8Array)) return false;
-    if (this.run.state.paused || !this.ready.isOpen) return false;
-    return this.#links.get(node) ?? this.#learn(node);
-  }
-
-  #learn(id: string): Link | false {
-    const { env, repertoire } = this.node;
-    const graph = repertoire.codeFor(this.run.key, this.run.state.signature);
-    const isIntercepted = env.interceptors.some((each) => each.handler !== undefined);
-    const link = graph !== undefined && !isIntercepted && linkTo(graph, id);
-    this.#links.set(id, link);
-    return link;
+  /** Gives nothing if the task is a worker's. */
+  #codeFor(task: Task): { graph: Workflow; executor: Executor } | undefined {
+    const { state, key } = this.run;
+    const cameByEdge = task.scope === ROOT_SCOPE && !task.caller && !task.delivery;
+    if (!cameByEdge || task.message?.expiresAt !== undefined || this.#handedOut.has(task.node)) return undefined;
+    if (state.paused || !this.ready.isOpen || !isOnlyPure(shapeOfTask(state, task))) return undefined;
+    const graph = this.node.repertoire.codeFor(key, state.signature);
+    const executor = graph?.members.get(task.node);
+    // A thread starts a step without telling its host first.
+    return graph && executor?.kind === "executor" && !executor.spec.cpu ? { graph, executor } : undefined;
   }
 
   async #go(first: Task): Promise<void> {
@@ -116,66 +86,81 @@ export class Sprint {
     // The owner is in the middle of the report that made the task ready.
     await Promise.resolve();
     let task: Task | undefined = first;
-    for (let link; task && this.#holdsSlot && (link = this.#linkFor(task)); task = this.#next) {
+    for (let code; task && this.#holdsSlot && (code = this.#codeFor(task)); task = this.#next) {
       this.#next = undefined;
-      link.message = task.message?.value;
-      const current = link;
-      let report = andThen(
-        runAsHandler(this, () => reportOf(current)),
-        link.route,
-      );
-      const waits = report instanceof Promise;
-      if (report instanceof Promise) report = await report;
-      if (unfit.has(link.executor)) {
-        this.#links.set(task.node, false);
+      const report = await this.#runTurn(task, code);
+      if (!report || hasLargeValues(report)) {
+        this.#handedOut.add(task.node);
         break;
       }
       if (run.state.tasks.has(task.id)) run.record({ at: run.now(), task: task.id, node: env.name, ...report }, true);
-      // A function that waits for I/O never uses up a burst, and would keep the last slot for ever.
-      if (dispatcher.mayGoOn() && !(waits && slots.full)) continue;
-      this.giveSlot();
+      // A handler that waits for I/O never uses up a burst, and would keep the last slot for ever.
+      if (dispatcher.mayGoOn() && !slots.full) continue;
+      this.#giveSlot();
       await new Promise(setImmediate);
       this.#holdsSlot = slots.tryTake();
     }
     this.running = undefined;
-    this.giveSlot();
+    this.#giveSlot();
     if (task) this.ready.add(task.id);
     if (run.state.paused) run.review();
   }
 
-  blame(error: unknown): void {
-    const about = { run: this.run.state.id, err: reviveError(describeError(error)) };
-    this.node.env.logger().error(about, "A pure function left an error uncaught.");
+  /** Gives the turn's routed report, or nothing if it needs a worker. */
+  #runTurn(task: Task, { graph, executor }: { graph: Workflow; executor: Executor }): Promise<Ending | undefined> {
+    return new Promise((resolve) => {
+      const input = describeTask(this.run.state, task, 0);
+      if (needsBlobs(input)) return resolve(undefined);
+      const sender: Sender = { executor, graph, guest: false, called: false, attempt: 1, message: input.message };
+      const end = (report?: Ending) => void andThen(report && routeReport(sender, report), resolve);
+      HostedActor.stateless(executor).deliver((memory) => {
+        this.#turn = { control: runInline(executor, input, memory, this), executor, end };
+      });
+    });
   }
 
-  /** Also when the run has ended or gone, since a function that never returns cannot be stopped. */
-  giveSlot(): void {
+  output(output: TurnOutput): void {
+    const turn = this.#turn;
+    if (!turn) return;
+    if (output.type === "began") turn.time = timeTurn(turn.executor, turn.control, this);
+    else if (output.type === "completed" || output.type === "failed") this.#endTurn(output);
+    else this.#putAway();
+  }
+
+  observe(): void {
+    this.#putAway();
+  }
+
+  /** The call is never made, since `observe` hears of it next. */
+  locate({ id }: { id: string }): CallTarget {
+    return { in: "own", id };
+  }
+
+  #endTurn(report?: Ending): void {
+    const turn = this.#turn;
+    this.#turn = undefined;
+    turn?.time?.suspend();
+    turn?.end(report);
+  }
+
+  #putAway(): void {
+    const turn = this.#turn;
+    this.#endTurn();
+    turn?.control.abort(new TroupeError("CANCELLED", `The work of ${quote(turn.executor.id)} was cancelled or moved.`));
+  }
+
+  halt(): void {
+    this.#turn?.control.signal({ type: "halt" });
+  }
+
+  /** For when the run has ended or gone. */
+  stop(): void {
+    this.#putAway();
+    this.#giveSlot();
+  }
+
+  #giveSlot(): void {
     if (this.#holdsSlot) this.node.slots.give();
     this.#holdsSlot = false;
   }
-}
-
-const failed = (error: unknown): Failed => ({ type: "failed", error: describeError(error) });
-
-function completed({ executor, what }: Link, returned: unknown): Ending {
-  if (returned === undefined) return { type: "completed" };
-  const value = pack(returned, what);
-  if (value.length >= LARGE_VALUE_BYTES) unfit.add(executor);
-  return { type: "completed", writes: { sends: [{ value }] } };
-}
-
-function reportOf(link: Link): Eventual<Ending> {
-  let report!: Eventual<Ending>;
-  link.actor.deliver(() => {
-    try {
-      const returned = toEventual(link.executor.spec.execute(link.message && unpack(link.message), link.context));
-      report =
-        returned instanceof Promise
-          ? returned.then((late) => completed(link, late)).catch(failed)
-          : completed(link, returned);
-    } catch (error) {
-      report = failed(error);
-    }
-  });
-  return report;
 }

@@ -5,10 +5,8 @@ import {
   catalogName,
   type Completion,
   type Definition,
-  describeError,
   ensure,
   type Eventual,
-  type Executor,
   isPlaced,
   type JsonSchema,
   ownAttempt,
@@ -24,11 +22,11 @@ import {
   type TurnSignal,
   type Workflow,
 } from "#core";
-import { type Claim, type Dispatch, epochOf, type Refusal } from "../cluster/messages.ts";
+import { type Claim, type Dispatch, epochOf, needsBlobs, type Refusal } from "../cluster/messages.ts";
 import { randomId } from "../ids.ts";
 import { hasBlobRefs, hasLargeValues, inflate, spill } from "../store/large-values.ts";
 import { persist } from "../store/persist.ts";
-import { ActiveTime } from "./active-time.ts";
+import { type ActiveTime, timeTurn } from "./active-time.ts";
 import { disposeOf, type HostedActor } from "./hosted-actor.ts";
 import { asMember, graphAt } from "./members.ts";
 import { routeReport, type Sender } from "./routing.ts";
@@ -39,10 +37,6 @@ interface Guest {
   found: Promise<Definition | undefined>;
   find: (guest?: Definition) => void;
 }
-
-/** The common case, which is told without a search for large values. */
-const isSelfContained = ({ message, params, options, actor, past }: Dispatch) =>
-  message instanceof Uint8Array && params instanceof Uint8Array && !options && !actor.patches && !past;
 
 const lost = (id: string) => new TroupeError("CANCELLED", `The work of ${quote(id)} was cancelled or moved.`);
 
@@ -110,7 +104,7 @@ export class Invocation implements TurnHost {
 
   async start(): Promise<void> {
     const { env } = this.work;
-    if (!isSelfContained(this.dispatch) && hasBlobRefs(this.dispatch)) {
+    if (needsBlobs(this.dispatch)) {
       this.dispatch = (await this.#persist(() => inflate(env.backend.blobs, this.dispatch))) ?? this.dispatch;
     }
     const { dispatch } = this;
@@ -178,7 +172,8 @@ export class Invocation implements TurnHost {
     const { executor } = this.#sender;
     switch (output.type) {
       case "began":
-        return this.#startTimeout(executor);
+        this.#time = timeTurn(executor, this.#turn, this);
+        return;
       case "live": {
         const source = `${this.work.run} ${this.lease}`;
         const event = { ...output, executor: executor.id, at: this.clock.now(), source, number: ++this.#liveEvents };
@@ -196,16 +191,6 @@ export class Invocation implements TurnHost {
         this.#endTurn();
     }
     if (this.#outbox.push(output) === 1) this.#sendNext();
-  }
-
-  #startTimeout({ id, spec: { timeoutMs } }: Executor): void {
-    if (timeoutMs === undefined) return;
-    this.#time = new ActiveTime(this.clock, timeoutMs, () => {
-      const error = new TroupeError("TIMEOUT", `${quote(id)} timed out after ${timeoutMs} ms.`);
-      this.#turn?.abort(error);
-      this.output({ type: "failed", error: describeError(error) });
-    });
-    this.#time.resume();
   }
 
   #endTurn(): void {

@@ -104,7 +104,10 @@ test("troupe node swaps in a good deploy, keeps it through a bad one and a SIGKI
     "0",
     [204, ""],
   ]);
-  expect([await second.ask("GET /healthz"), readdirSync(join(data, "edge"))]).toEqual([[200, '{"status":"idle"}'], []]);
+  expect([await second.ask("GET /healthz"), readdirSync(join(data, "edge"))]).toEqual([
+    [200, '{"status":"idle"}'],
+    [".gitignore"],
+  ]);
   expect((await second.kill("SIGTERM")).code).toBe(0);
 });
 
