@@ -26,3 +26,11 @@ export function mapInTurn<T, Result>(
   }
   return results;
 }
+
+const ignore = () => undefined;
+
+/** Keeps a rejection that the handler awaits only later, or never, from bringing down the process. */
+export function tolerated<T>(promise: Promise<T>): Promise<T> {
+  promise.catch(ignore);
+  return promise;
+}

@@ -1,11 +1,14 @@
+import { charge } from "./charges.ts";
 import { failScope } from "./closing.ts";
+import { currentMessage } from "./current-message.ts";
 import type { Charges, Request } from "./entries.ts";
-import { currentMessage, messageIdOf } from "./letters.ts";
+import { grant } from "./grants.ts";
+import { messageIdOf } from "./letters.ts";
 import { ROOT_SCOPE, scopeOf } from "./lookups.ts";
-import { grant, release, reservationId, reservationsOf, reserve } from "./reservations.ts";
+import { release, reservationId, reservationsOf, reserve } from "./reservations.ts";
 import type { Amounts, Caller, RunState } from "./state.ts";
 import type { Transition } from "./transition.ts";
-import { charge, toAmounts } from "./usage.ts";
+import { toAmounts } from "./usage.ts";
 
 /** How a keyed actor's spending counts against its caller's budget while it is still at work. */
 

@@ -2,17 +2,18 @@ import { fault } from "../errors.ts";
 import { nodeOf, type NodeShape, signatureOf } from "../graph/shape.ts";
 import { quote } from "../names.ts";
 import { type Packed, PACKED_UNDEFINED } from "../values/codec.ts";
+import { writeToActor } from "./actor-calls.ts";
 import { resumeScope, resumeTask } from "./attempts.ts";
+import { charge } from "./charges.ts";
 import { complete, failWait } from "./closing.ts";
-import { addOutput } from "./delivery.ts";
 import type { Outcome } from "./entries.ts";
-import { messageIdOf, writeToActor } from "./letters.ts";
+import { messageIdOf } from "./letters.ts";
 import { actorOf, callerOf, certain, graphOf, renew, ROOT_SCOPE, scopeOf, waitOf } from "./lookups.ts";
+import { addOutput } from "./outputs.ts";
 import type { Caller, CallWait, CodeRef, RunState, Scope, Task, Unfinished } from "./state.ts";
 import { addTask } from "./tasks.ts";
 import type { Transition } from "./transition.ts";
 import { discard, isSameMessage, takeUnfinished } from "./unfinished.ts";
-import { charge } from "./usage.ts";
 
 /** Starts an instance of a graph, with `input` on its way to the start. */
 export function openScope(step: Transition, code: CodeRef, input: Packed, caller?: Caller): Scope {

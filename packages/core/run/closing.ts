@@ -1,6 +1,7 @@
 import type { ErrorInfo } from "../errors.ts";
+import { currentMessage } from "./current-message.ts";
 import { removeDeadline } from "./deadlines.ts";
-import { abandonCurrentMessage } from "./inbox.ts";
+import { finishMessage } from "./inbox.ts";
 import { logOf, ROOT_SCOPE } from "./lookups.ts";
 import { reportedBy } from "./shared.ts";
 import type { Child, Completion, RunState, Scope, Task, WaitRef } from "./state.ts";
@@ -119,3 +120,20 @@ export function failScope(step: Transition, scope: Scope, error: ErrorInfo, byTa
   else if (step.state.shape.keyed) abandonCurrentMessage(step, error);
   else endRun(step, { status: "failed", error });
 }
+
+/** Fails one of a keyed actor's messages from outside its handler. The actor goes on with the next. */
+export function abandonMessage(step: Transition, task: Task | undefined, error: ErrorInfo): void {
+  if (!task) return;
+  step.event("executor.failed", task, { error });
+  cancelTask(step, task);
+  finishMessage(step, task, { error });
+}
+
+export function dropMessage(step: Transition, task: Task, error: ErrorInfo): void {
+  step.event("message.dropped", task, { data: task.message?.value, reason: error.message });
+  cancelTask(step, task);
+  finishMessage(step, task, { error, dropped: true });
+}
+
+export const abandonCurrentMessage = (step: Transition, error: ErrorInfo): void =>
+  abandonMessage(step, currentMessage(step.state), error);

@@ -4,7 +4,8 @@ import { fromReducer, type Reducer } from "../reducer.ts";
 import { unpack } from "../values/codec.ts";
 import { receiveGrant, receiveReservation } from "./actor-budgets.ts";
 import { openScope } from "./calls.ts";
-import { endRun, failScope } from "./closing.ts";
+import { chargeOvertaken } from "./charges.ts";
+import { abandonCurrentMessage, abandonMessage, dropMessage, endRun, failScope } from "./closing.ts";
 import { appliedCommand, rememberCommand } from "./commands.ts";
 import { countCrash } from "./crashes.ts";
 import { cross } from "./crossing.ts";
@@ -12,24 +13,17 @@ import { takeDueDeadlines } from "./deadlines.ts";
 import { settle } from "./delivery.ts";
 import type { Command, Entry } from "./entries.ts";
 import { fork } from "./fork.ts";
-import {
-  abandonCurrentMessage,
-  abandonMessage,
-  dropMessage,
-  messagesIn,
-  receiveMessage,
-  receiveReply,
-} from "./inbox.ts";
+import { reviewReservations } from "./grants.ts";
+import { messagesIn, receiveMessage } from "./inbox.ts";
 import { initialState, tombstone } from "./initial-state.ts";
 import { markPosted } from "./letters.ts";
 import { ROOT_SCOPE, scopeOf } from "./lookups.ts";
 import { migrate } from "./migration.ts";
+import { receiveReply } from "./replies.ts";
 import { applyCompleted, applyFailed, applyProgress } from "./reports.ts";
-import { reviewReservations } from "./reservations.ts";
 import type { Deadline, RunState } from "./state.ts";
 import { addTask, setAlarm } from "./tasks.ts";
 import { type Effect, type StoredEvent, Transition } from "./transition.ts";
-import { chargeOvertaken } from "./usage.ts";
 import { answer, expireWait, remind, signal } from "./waits.ts";
 
 export interface Coordination {

@@ -3,18 +3,19 @@ import { describeJoin, type GraphShape, type JoinShape, reachableFrom } from "..
 import { ensure } from "../maps.ts";
 import { quote } from "../names.ts";
 import { dequeue, emptyQueue, type Queue, sizeOf } from "../queue.ts";
-import { type Packed, PACKED_UNDEFINED } from "../values/codec.ts";
+import { PACKED_UNDEFINED } from "../values/codec.ts";
 import { returnTo } from "./calls.ts";
+import { charge } from "./charges.ts";
 import { closeScope, endRun, failScope } from "./closing.ts";
+import { currentMessage } from "./current-message.ts";
 import type { Send, Writes } from "./entries.ts";
-import { currentMessage } from "./letters.ts";
 import { callerOf, certain, graphOf, scopeOf, waitOf } from "./lookups.ts";
+import { addOutput } from "./outputs.ts";
 import { sendInOrder } from "./sending-order.ts";
 import { applyWrite } from "./shared.ts";
 import type { Message, RunState, Scope, Task } from "./state.ts";
 import { addTask } from "./tasks.ts";
 import type { Transition } from "./transition.ts";
-import { charge } from "./usage.ts";
 
 /** How committed writes move through a graph, on either schedule, until the graph is finished. */
 
@@ -67,13 +68,6 @@ function release(step: Transition, scope: Scope, node: string, writes: Writes, o
     }
   }
   for (const send of writes.sends ?? []) deliver(step, scope, node, send);
-}
-
-export function addOutput(step: Transition, scope: Scope, sender: string, value: Packed): void {
-  const { state } = step;
-  if (scope.caller) return void scope.outputs.push(value);
-  (state.shape.keyed ? currentMessage(state)?.delivery : state)?.outputs.push(value);
-  step.event("output", undefined, { executor: sender, data: value });
 }
 
 function deliver(step: Transition, scope: Scope, sender: string, send: Send): void {

@@ -1,19 +1,14 @@
-import { type ErrorInfo, fault } from "../errors.ts";
+import { fault } from "../errors.ts";
 import { quote } from "../names.ts";
-import { closeAccount } from "./actor-budgets.ts";
-import { producedBy, returnTo } from "./calls.ts";
-import { cancelTask, failWait } from "./closing.ts";
-import type { ActorMessage, Outcome, Request } from "./entries.ts";
-import { addLetter, currentMessage, learnMarks, messageIdOf, standsIn } from "./letters.ts";
-import { certain, renew, ROOT_SCOPE, scopeOf, waitOf } from "./lookups.ts";
+import type { ActorMessage, Outcome } from "./entries.ts";
+import { addLetter } from "./letters.ts";
+import { certain, ROOT_SCOPE, scopeOf } from "./lookups.ts";
 import { keepMarks, marksOf } from "./secret-marks.ts";
 import type { Inbox, RunState, Task } from "./state.ts";
 import { addTask } from "./tasks.ts";
 import type { Transition } from "./transition.ts";
-import { keepLateReply } from "./unfinished.ts";
-import { charge, chargeLate } from "./usage.ts";
 
-/** How a keyed actor takes messages, each once, and how its replies reach their callers. */
+/** How a keyed actor takes messages, each once, and replies to them. */
 
 /**
  * An id that Troupe made is repeated only by a delivery that comes twice, moments later. It, and its outcome, is
@@ -26,7 +21,7 @@ const REMEMBERED_FAILURES = 100;
 
 const inboxOf = (state: RunState): Inbox => certain(state.inbox, "inbox");
 
-function reply(step: Transition, { id, replyTo }: Pick<ActorMessage, "id" | "replyTo">, outcome: Outcome): void {
+export function reply(step: Transition, { id, replyTo }: Pick<ActorMessage, "id" | "replyTo">, outcome: Outcome): void {
   if (!replyTo) return void step.effects.push({ type: "notice", id, outcome });
   const { caller, ...address } = replyTo;
   addLetter(step, { ...address, request: { type: "reply", id, from: step.state.id, caller, outcome } });
@@ -137,52 +132,4 @@ function forgetOld(inbox: Inbox, now: number): void {
     inbox.handled.delete(id);
     if (at < now) inbox.forgottenUntil = at;
   }
-}
-
-/** Fails one of a keyed actor's messages from outside its handler. The actor goes on with the next. */
-export function abandonMessage(step: Transition, task: Task | undefined, error: ErrorInfo): void {
-  if (!task) return;
-  step.event("executor.failed", task, { error });
-  cancelTask(step, task);
-  finishMessage(step, task, { error });
-}
-
-export function dropMessage(step: Transition, task: Task, error: ErrorInfo): void {
-  step.event("message.dropped", task, { data: task.message?.value, reason: error.message });
-  cancelTask(step, task);
-  finishMessage(step, task, { error, dropped: true });
-}
-
-export const abandonCurrentMessage = (step: Transition, error: ErrorInfo): void =>
-  abandonMessage(step, currentMessage(step.state), error);
-
-export function receiveReply(step: Transition, reply: Extract<Request, { type: "reply" }>): void {
-  const { state } = step;
-  const { id, from = "", caller } = reply;
-  const outcome = { ...reply.outcome, charges: closeAccount(step, caller, id, reply.outcome.charges) };
-  if (state.unanswered?.get(from)?.message === id) state.unanswered.delete(from);
-  if (state.abandoned?.delete(id)) {
-    const { charges } = outcome;
-    outcome.charges = undefined;
-    if (charges) chargeLate(step, caller.task, charges);
-  }
-  keepLateReply(state, caller, id, outcome);
-  if (outcome.secretMarks) learnMarks(state, outcome.secretMarks);
-
-  const [task, call] = [state.tasks.get(caller.task), waitOf(state, caller)];
-  const { error } = outcome;
-  if (!task || id !== messageIdOf(state, task, caller)) return;
-  // Even if the call has failed on another input already, the next attempt must not get this error from memory.
-  if (error && error.code !== "ALREADY_HANDLED") renew(task, `${caller.key}/${caller.index}`);
-  if (call?.kind !== "call" || !call.children.has(caller.index)) return;
-
-  charge(step, task, outcome.charges);
-  if (!state.tasks.has(task.id)) return;
-  if (error && outcome.dropped && !task.caller && standsIn(state, task)) return dropMessage(step, task, error);
-  if (error) {
-    // It has had its reply, and so is not among the calls that the failure gives up.
-    call.children.delete(caller.index);
-    return failWait(step, caller, error);
-  }
-  returnTo(step, caller, producedBy(step, task, call, outcome));
 }

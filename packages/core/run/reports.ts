@@ -1,17 +1,18 @@
 import { NO_LIMITS, pack } from "../values/codec.ts";
 import { prepareRetry } from "./attempts.ts";
 import { returnTo } from "./calls.ts";
+import { charge } from "./charges.ts";
 import { complete, failScope, failWait, withdrawWaits } from "./closing.ts";
+import { learnMarks } from "./current-message.ts";
 import { commitWrites } from "./delivery.ts";
 import type { Action, Completed, Failed, Progress } from "./entries.ts";
 import { finishMessage } from "./inbox.ts";
-import { learnMarks } from "./letters.ts";
 import { actorOf, isResumable, logOf, nameIn, ROOT_SCOPE, scopeOf } from "./lookups.ts";
 import { releaseAllOf, reservationId, reserve, settleReservation } from "./reservations.ts";
 import type { Task } from "./state.ts";
 import { removeTask, setAlarm } from "./tasks.ts";
 import type { Transition } from "./transition.ts";
-import { charge, toAmounts, toUsage } from "./usage.ts";
+import { toAmounts, toUsage } from "./usage.ts";
 import { openWait, registerWait, withdrawLoser } from "./waits.ts";
 
 /** What a worker's reports do to a task. Any of them can fail the task's scope, and so remove the task on the way. */

@@ -1,7 +1,6 @@
 import { TroupeError } from "../errors.ts";
-import type { Reports } from "../graph/shape.ts";
 import { quote } from "../names.ts";
-import { NO_LIMITS, pack, unpack } from "../values/codec.ts";
+import { unpack } from "../values/codec.ts";
 import { type Fields, isPlain, setField } from "../values/plain.ts";
 import type { SharedWrite } from "./entries.ts";
 import { ROOT_SCOPE } from "./lookups.ts";
@@ -37,25 +36,4 @@ export function applyWrite(current: unknown, { op, key, operand }: SharedWrite):
 export function reportedBy({ shape, scopes, reported }: RunState): Map<string, unknown> {
   const shared = scopes.get(ROOT_SCOPE)?.shared ?? reported;
   return new Map(Object.keys(shape.reports ?? {}).flatMap((key) => (shared?.has(key) ? [[key, shared.get(key)]] : [])));
-}
-
-/** A run that is stopped from outside has no turn in which to settle its records. */
-function shownAs(form: Reports[string] | undefined, value: unknown, hasEnded: boolean): unknown {
-  if (form === "value" || !isPlain(value)) return value;
-  if (typeof form !== "object" || !hasEnded) return Object.values(value);
-  const marks = Object.entries(form.unfinished);
-  return Object.values(value).map((record) =>
-    isPlain(record) && marks.every(([field, mark]) => record[field] === mark) ? { ...record, ...form.becomes } : record,
-  );
-}
-
-/** A fresh copy of them. */
-export function reportsOf(state: RunState): Record<string, unknown> {
-  const { reports } = state.shape;
-  if (!reports) return {};
-  const fields = [...reportedBy(state)].map(([key, value]) => [
-    key,
-    shownAs(reports[key], value, Boolean(state.ending)),
-  ]);
-  return unpack(pack(Object.fromEntries(fields), "result", NO_LIMITS)) as Record<string, unknown>;
 }

@@ -1,6 +1,7 @@
 import { AsyncResource } from "node:async_hooks";
 import { randomUUID } from "node:crypto";
 import { TroupeError } from "../errors.ts";
+import { tolerated } from "../eventual.ts";
 import {
   type AskOptions,
   type CallEachOptions,
@@ -30,9 +31,9 @@ import { pack, unpack } from "../values/codec.ts";
 import { ownAttempt } from "./protocol.ts";
 import { sharedStateOf } from "./shared-state.ts";
 import { charge, reserve } from "./spending.ts";
-import { attemptStep, derive, toUuid } from "./step.ts";
 import { asKernel, refuseInsideStep, stepOf, type StepScope } from "./step-scope.ts";
-import { tolerated, type Turn } from "./turn.ts";
+import { attemptStep, derive, toUuid } from "./step.ts";
+import type { Turn } from "./turn.ts";
 import { ask, call, waitFor } from "./waits.ts";
 import { WatchedPromise } from "./watched-promise.ts";
 

@@ -1,11 +1,12 @@
 import { TroupeError } from "../errors.ts";
+import { tolerated } from "../eventual.ts";
 import type { SharedState } from "../graph/context.ts";
 import { checkName, quote } from "../names.ts";
 import type { SharedWrite } from "../run/entries.ts";
 import { applyWrite } from "../run/shared.ts";
 import { pack, unpack } from "../values/codec.ts";
 import { isPlain } from "../values/plain.ts";
-import { tolerated, type Turn } from "./turn.ts";
+import type { Turn } from "./turn.ts";
 
 /** `ctx.shared`. `check` throws where the context may not be used. */
 export function sharedStateOf(turn: Turn, check: (method: string) => void): SharedState {

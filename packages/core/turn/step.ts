@@ -9,8 +9,8 @@ import type { StepCall } from "./protocol.ts";
 import type { Operation } from "./replay.ts";
 import { chargesOf } from "./spending.ts";
 import { scopes, type StepScope } from "./step-scope.ts";
-import type { Turn } from "./turn.ts";
 import { changedInStep, TurnState } from "./turn-state.ts";
+import type { Turn } from "./turn.ts";
 
 /** Bytes that follow from their arguments alone. */
 export const derive = (...parts: (string | number)[]): Buffer => createHash("sha256").update(parts.join("\n")).digest();

@@ -19,14 +19,6 @@ import { TurnWrites } from "./writes.ts";
 /** A handler that seems to have left its recorded path gets this long, in case it is only awaiting something else. */
 const DIVERGENCE_GRACE_MS = 1000;
 
-const ignore = () => undefined;
-
-/** Keeps a rejection that the handler awaits only later, or never, from bringing down the process. */
-export function tolerated<T>(promise: Promise<T>): Promise<T> {
-  promise.catch(ignore);
-  return promise;
-}
-
 /** One run of a handler. It gathers what the handler does into reports, of which one at a time is on its way. */
 export class Turn implements TurnControl {
   readonly spec: ExecutorSpec;

@@ -5,7 +5,6 @@ import {
   type EventType,
   type JsonSchema,
   pathOf,
-  reportsOf,
   type RunState,
   type RunSummary,
   type RunUsage,
@@ -19,6 +18,7 @@ import {
   waitOf,
 } from "#core";
 import type { RunStore } from "../store/run-store.ts";
+import { reportsOf } from "./reports.ts";
 
 export interface Question {
   id: string;
