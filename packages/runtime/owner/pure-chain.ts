@@ -70,6 +70,7 @@ export class PureChain implements TurnHost {
   /** Gives nothing if the task is a worker's. */
   #codeFor(task: Task): { graph: Workflow; executor: Executor } | undefined {
     const { state, key } = this.run;
+    if (!state.tasks.has(task.id)) return undefined;
     const cameByEdge = task.scope === ROOT_SCOPE && !task.caller && !task.delivery;
     if (!cameByEdge || task.message?.expiresAt !== undefined || this.#handedOut.has(task.node)) return undefined;
     if (state.paused || !this.ready.isOpen || !isOnlyPure(shapeOfTask(state, task))) return undefined;
