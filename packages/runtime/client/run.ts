@@ -19,7 +19,7 @@ import type { ReplayReport } from "../experiments/replay.ts";
 import { stateOfActor } from "../store/compaction.ts";
 import { rereading } from "../store/rereading.ts";
 import { type Cursor, requireRun } from "../store/run-store.ts";
-import { absentNodes } from "./absences.ts";
+import { absentNodes } from "./absent-nodes.ts";
 import { checkBreakpoints, checkWorkflow, ensureWoken } from "./creation.ts";
 import { eventsOf, historyOf } from "./events.ts";
 import { type RunEvent, type RunResult, toResult } from "./results.ts";

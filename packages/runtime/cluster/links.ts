@@ -1,6 +1,6 @@
 import { type Cancel, decodeRecord, encodeRecord, microtask } from "#core";
 import type { Environment } from "../environment.ts";
-import { Roster } from "../roster.ts";
+import { Roster } from "../run-map.ts";
 import { listen } from "./listen.ts";
 import { decodeForWorker, encodeForWorker, type Instruction, type Origin, subjects, type ToOwner } from "./messages.ts";
 

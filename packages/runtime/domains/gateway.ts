@@ -1,7 +1,7 @@
 import { type Cancel, encodeRecord, meets, type NodeTraits, storageKey } from "#core";
 import type { Environment } from "../environment.ts";
 import { randomId } from "../ids.ts";
-import type { Repertoire } from "../repertoire.ts";
+import type { Repertoire } from "../registry.ts";
 import { spill } from "../store/large-values.ts";
 import type { Domains } from "./domains.ts";
 import {

@@ -11,7 +11,7 @@ import {
   watchCatalog,
 } from "#core";
 import type { Environment } from "../environment.ts";
-import type { Repertoire } from "../repertoire.ts";
+import type { Repertoire } from "../registry.ts";
 import type { Domains } from "./domains.ts";
 
 /** Offers other domains the placed executors that this node can run, and tells its own which places are here. */

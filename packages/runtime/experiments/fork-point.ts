@@ -13,7 +13,7 @@ import {
 import type { Environment } from "../environment.ts";
 import { requireRun } from "../store/run-store.ts";
 import { baseOf } from "../store/trimming.ts";
-import { momentOf } from "./moment.ts";
+import { momentOf } from "./state-before.ts";
 import { Past, stateAfter } from "./past.ts";
 
 /** Where a fork leaves its parent. */

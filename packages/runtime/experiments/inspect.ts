@@ -14,7 +14,7 @@ import {
 import type { Environment } from "../environment.ts";
 import { stateOfActor } from "../store/compaction.ts";
 import { requireRun } from "../store/run-store.ts";
-import { momentOf } from "./moment.ts";
+import { momentOf } from "./state-before.ts";
 
 /** A run as it was just after one of its events. */
 export interface Inspection {

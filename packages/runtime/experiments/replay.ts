@@ -18,9 +18,9 @@ import {
 import type { Environment } from "../environment.ts";
 import { inflate } from "../store/large-values.ts";
 import { graphAt } from "../worker/members.ts";
-import { asExecutor } from "../worker/stand-in.ts";
+import { asExecutor } from "../worker/proxy.ts";
 import { recordingOf, type Take } from "./recording.ts";
-import { type Rehearsal, rehearse, type Request } from "./rehearsal.ts";
+import { type Rehearsal, rehearse, type Request } from "./dry-run.ts";
 
 export interface Divergence {
   /** The event of the recorded run at which it shows. */

@@ -18,7 +18,7 @@ import { putReceipts, receiptsUpTo } from "../store/receipts.ts";
 import { requireRun } from "../store/run-store.ts";
 import { NAMED_OBJECT, runValuesOf, setRunValues } from "../store/storage.ts";
 import { type Archive, decodeArchive, encodeArchive, refused } from "./archive.ts";
-import { withdrawLeave } from "./imported-leave.ts";
+import { withdrawLeave } from "./imported-permissions.ts";
 import { Past, referencesIn, stateAfter } from "./past.ts";
 
 export async function exportRun({ store, backend, recipes }: Environment, id: string): Promise<Uint8Array> {

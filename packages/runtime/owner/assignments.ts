@@ -10,7 +10,7 @@ import {
   type Task,
   type TaskEffect,
 } from "#core";
-import type { Gate } from "../cluster/gate.ts";
+import type { Gate } from "../cluster/limiter.ts";
 import {
   type Claim,
   epochOf,

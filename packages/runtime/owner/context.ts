@@ -1,5 +1,5 @@
 import type { Change, Entry, RunState } from "#core";
-import type { Gates } from "../cluster/gates.ts";
+import type { Gates } from "../cluster/limiters.ts";
 import type { Peers } from "../cluster/peers.ts";
 import type { WorkerParts } from "../worker/run-work.ts";
 import type { Slots } from "../worker/slots.ts";

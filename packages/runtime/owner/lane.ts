@@ -1,5 +1,5 @@
 import { describePlace, emptyQueue, type NodeShape, type Place, quote, type RunState, sizeOf } from "#core";
-import type { Gate } from "../cluster/gate.ts";
+import type { Gate } from "../cluster/limiter.ts";
 import { BEATS_PER_LEASE } from "../environment.ts";
 import type { NodeParts } from "./context.ts";
 

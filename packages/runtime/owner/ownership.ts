@@ -19,13 +19,13 @@ import {
 import { SerialQueue } from "#io";
 import { addressed, decodeCommand, newCommand } from "../cluster/commands.ts";
 import { randomId } from "../ids.ts";
-import { Roster } from "../roster.ts";
+import { Roster } from "../run-map.ts";
 import { encodeBatch } from "../store/records.ts";
 import { type Cursor, emptyCursor } from "../store/run-store.ts";
 import type { NodeParts } from "./context.ts";
 import { claimOf, Driver, type Ticket } from "./driver.ts";
 import { Forwarder } from "./forwarder.ts";
-import { Narrator } from "./narrator.ts";
+import { Narrator } from "./event-notifier.ts";
 import { firstSignature, migrationOf, nextSignature, reshapingOf } from "./versions.ts";
 
 /** How soon a command comes round again: when another node should have it, when none can, and after a failure. */

@@ -31,7 +31,7 @@ import { disposeOf, type HostedActor } from "./hosted-actor.ts";
 import { asMember, graphAt } from "./members.ts";
 import { routeReport, type Sender } from "./routing.ts";
 import type { RunWork } from "./run-work.ts";
-import { asExecutor } from "./stand-in.ts";
+import { asExecutor } from "./proxy.ts";
 
 interface Guest {
   found: Promise<Definition | undefined>;

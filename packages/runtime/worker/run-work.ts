@@ -1,9 +1,9 @@
 import { type Definition, type Executor, findInCatalog, type WaitRef } from "#core";
 import type { Links } from "../cluster/links.ts";
 import type { Dispatch, FromWorker } from "../cluster/messages.ts";
-import type { Pulse } from "../cluster/pulse.ts";
+import type { Pulse } from "../cluster/stall-detector.ts";
 import type { Environment } from "../environment.ts";
-import type { Repertoire } from "../repertoire.ts";
+import type { Repertoire } from "../registry.ts";
 import type { AnswerSchemas } from "./answer-schemas.ts";
 import { HostedActor } from "./hosted-actor.ts";
 import type { Invocation } from "./invocation.ts";

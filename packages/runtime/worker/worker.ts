@@ -1,7 +1,7 @@
 import { messageOf, withoutContext } from "#core";
 import type { Dispatch, Instruction, Origin } from "../cluster/messages.ts";
 import { BEATS_PER_LEASE, type Environment } from "../environment.ts";
-import { Roster } from "../roster.ts";
+import { Roster } from "../run-map.ts";
 import { AnswerSchemas } from "./answer-schemas.ts";
 import { Invocation } from "./invocation.ts";
 import { RunWork, type WorkerParts } from "./run-work.ts";

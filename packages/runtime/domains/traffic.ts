@@ -1,7 +1,7 @@
 import type { NodeTraits } from "#core";
 import type { Peers } from "../cluster/peers.ts";
 import type { Environment } from "../environment.ts";
-import type { Repertoire } from "../repertoire.ts";
+import type { Repertoire } from "../registry.ts";
 import type { Domains } from "./domains.ts";
 import { Gateway } from "./gateway.ts";
 import { Outposts } from "./outposts.ts";

@@ -13,7 +13,7 @@ import {
 } from "#core";
 import type { HostedWorkflow } from "./cluster/peers.ts";
 import type { Environment } from "./environment.ts";
-import { RecipeScout } from "./recipe-scout.ts";
+import { RecipeScout } from "./recipe-watcher.ts";
 
 export interface RepertoireEvents {
   /** Resolves once the other nodes have been told what this one hosts. */

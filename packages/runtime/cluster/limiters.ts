@@ -1,6 +1,6 @@
 import { digest, ensure, type NodeShape } from "#core";
 import type { Environment } from "../environment.ts";
-import { Gate, type Limit } from "./gate.ts";
+import { Gate, type Limit } from "./limiter.ts";
 import type { Peers } from "./peers.ts";
 
 /** The limits that this node's runs are using. Executors with the same id and limit share it, in any workflow. */
