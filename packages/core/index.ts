@@ -2,7 +2,7 @@ export * from "./async-context.ts";
 export * from "./clock.ts";
 export * from "./errors.ts";
 export * from "./eventual.ts";
-export { GraphError, shapeOfNode } from "./graph/assemble.ts";
+export { GraphError, shapeOfMember } from "./graph/assemble.ts";
 export * from "./graph/catalog.ts";
 export * from "./graph/context.ts";
 export * from "./graph/executor.ts";

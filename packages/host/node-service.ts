@@ -27,5 +27,5 @@ export const provideNode = (data: string | undefined, session: () => Session): P
       const { state } = await session().env.store.load(storageKey(runId));
       return Boolean(state?.ending ?? state?.paused);
     },
-    unhost: async (version) => session().node?.repertoire.drop(({ shape }) => shape.version === version),
+    unhost: async (version) => session().node?.registry.drop(({ shape }) => shape.version === version),
   });

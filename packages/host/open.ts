@@ -115,7 +115,7 @@ async function openNode(host: Host, options: OpenOptions, forRun?: { id?: string
     inherit: async (...lineage) => (await import("./adapters/inherited-edits.ts")).inheritEdits(session, ...lineage),
     withoutLeave,
     onResume: adoptLeave,
-    cook: async (recipe, services) => (await import("./files/compile.ts")).compileRecipe(host, recipe, services),
+    compile: async (recipe, services) => (await import("./files/compile.ts")).compileRecipe(host, recipe, services),
   });
   const keeper = options.nats === undefined ? undefined : new LeaseKeeper(session, serversIn(options.nats), options);
   const troupe = new Troupe(session, server, triggers);

@@ -47,7 +47,7 @@ export interface RuntimeOptions {
   /** What a fork or an import keeps of a run's `options` or `source`: `value` itself, if that is all of it. */
   withoutLeave?: (field: "options" | "source", value: unknown, copy: "fork" | "import") => unknown;
   /** Makes a workflow again from its recipe. */
-  cook?: (recipe: unknown, services: Services) => Promise<Workflow>;
+  compile?: (recipe: unknown, services: Services) => Promise<Workflow>;
 }
 
 /** What the parts of one process share. */

@@ -1,15 +1,15 @@
 import type { Cancel } from "#core";
-import { Gates } from "./cluster/limiters.ts";
+import { Limiters } from "./cluster/limiters.ts";
 import type { Links } from "./cluster/links.ts";
 import { type NodeInfo, Peers } from "./cluster/peers.ts";
-import { Pulse } from "./cluster/stall-detector.ts";
-import { Frontier } from "./domains/traffic.ts";
+import { StallDetector } from "./cluster/stall-detector.ts";
+import { DomainTraffic } from "./domains/traffic.ts";
 import { BEATS_PER_LEASE, type Environment } from "./environment.ts";
 import { Dispatcher } from "./owner/dispatcher.ts";
 import type { Shortage } from "./owner/lane.ts";
 import { Ownership } from "./owner/ownership.ts";
 import { Quarantine } from "./owner/quarantine.ts";
-import { Repertoire } from "./registry.ts";
+import { Registry } from "./registry.ts";
 import { Slots } from "./worker/slots.ts";
 import { catchStrayErrors } from "./worker/stray-errors.ts";
 import { Worker } from "./worker/worker.ts";
@@ -28,14 +28,14 @@ async function atMost(ms: number, work: Promise<unknown>): Promise<void> {
 
 /** The working side of a process: it coordinates runs and runs handlers, for the workflows whose code it has. */
 export class Node {
-  readonly repertoire: Repertoire;
+  readonly registry: Registry;
   readonly ownership: Ownership;
   readonly worker: Worker;
-  readonly frontier: Frontier | undefined;
+  readonly traffic: DomainTraffic | undefined;
 
   readonly #peers: Peers;
   readonly #slots: Slots;
-  readonly #gates: Gates;
+  readonly #limiters: Limiters;
   readonly #stopServing: Cancel;
   readonly #stopCatching = catchStrayErrors();
   readonly #heart: NodeJS.Timeout;
@@ -48,25 +48,25 @@ export class Node {
     links: Links,
   ) {
     const dispatcher = new Dispatcher();
-    const pulse = new Pulse(env.backend.leaseMs);
+    const stalls = new StallDetector(env.backend.leaseMs);
     const capacityChanged = () => dispatcher.capacityChanged();
     const peers = (this.#peers = new Peers(env, () => this.#describe(), capacityChanged));
-    const gates = (this.#gates = new Gates(env, peers, capacityChanged));
+    const limiters = (this.#limiters = new Limiters(env, peers, capacityChanged));
     this.#slots = new Slots(env.slots, (busy, wasFull) => {
       peers.setBusy(env.id, busy);
       if (wasFull) this.#advertiseSoon();
     });
-    const repertoire = (this.repertoire = new Repertoire(env, {
+    const registry = (this.registry = new Registry(env, {
       changed: () => this.#announce(),
       receive: (delivery) => this.ownership.receive(delivery),
     }));
-    this.worker = new Worker({ env, links, pulse, repertoire }, this.#slots);
+    this.worker = new Worker({ env, links, stalls, registry }, this.#slots);
     this.ownership = new Ownership(
-      { env, links, pulse, repertoire, dispatcher, peers, gates, slots: this.#slots, quarantine: new Quarantine() },
+      { env, links, stalls, registry, dispatcher, peers, limiters, slots: this.#slots, quarantine: new Quarantine() },
       (run) => this.worker.disowned(run),
     );
 
-    this.frontier = env.domains && new Frontier(env, env.domains, () => this.#describe(), repertoire, peers);
+    this.traffic = env.domains && new DomainTraffic(env, env.domains, () => this.#describe(), registry, peers);
 
     this.#stopServing = links.serveWorker((origin, instruction, direct) => {
       if (instruction.type === "applied") return this.ownership.forwarder.confirmed(origin.run, instruction.command);
@@ -74,9 +74,9 @@ export class Node {
       this.worker.receive(origin, instruction, direct);
     });
     this.#heart = setInterval(() => {
-      for (const part of [pulse, peers, this.worker, this.ownership, gates, repertoire, this.frontier]) part?.beat();
+      for (const part of [stalls, peers, this.worker, this.ownership, limiters, registry, this.traffic]) part?.beat();
       // A process that has only started runs may exit once they have ended, even if it forgot to close.
-      if (repertoire.engaged || this.ownership.drivers.size > 0) this.#heart.ref();
+      if (registry.engaged || this.ownership.drivers.size > 0) this.#heart.ref();
       else this.#heart.unref();
     }, env.backend.leaseMs / BEATS_PER_LEASE);
   }
@@ -91,7 +91,7 @@ export class Node {
       ...(this.env.onlyFor !== undefined && { onlyFor: this.env.onlyFor }),
       labels,
       devices,
-      workflows: this.repertoire.describe(),
+      workflows: this.registry.describe(),
       slots,
       busy: this.#slots.busy,
       runs: this.ownership.drivers.size,
@@ -103,7 +103,7 @@ export class Node {
 
   workload(): Workload {
     const { slots, busy, runs, draining } = this.#describe();
-    const names = this.repertoire.all().map(({ name }) => name);
+    const names = this.registry.all().map(({ name }) => name);
     const waiting = new Map(names.map((name) => [name, { slots: 0, limit: 0, place: 0 }]));
     for (const driver of this.ownership.drivers.values()) {
       const counts = waiting.get(driver.state.shape.name);
@@ -142,14 +142,14 @@ export class Node {
     const { leaseMs } = this.env.backend;
     this.#draining = true;
     this.#peers.advertise();
-    this.frontier?.stop();
-    const drained = Promise.all([this.ownership.wind(), this.worker.drain()]);
-    await atMost(leaseMs, this.repertoire.close());
+    this.traffic?.stop();
+    const drained = Promise.all([this.ownership.drain(), this.worker.drain()]);
+    await atMost(leaseMs, this.registry.close());
     await atMost(graceMs, drained);
     this.worker.stop();
     await atMost(
       leaseMs,
-      this.ownership.leave().then(() => this.#gates.flush()),
+      this.ownership.leave().then(() => this.#limiters.flush()),
     );
     this.#peers.leave();
     this.stop();
@@ -159,12 +159,12 @@ export class Node {
   stop(): void {
     this.#draining = true;
     clearInterval(this.#heart);
-    void this.repertoire.close();
-    this.frontier?.stop();
+    void this.registry.close();
+    this.traffic?.stop();
     this.#stopServing();
     this.ownership.stop();
     this.worker.stop();
-    this.#gates.close();
+    this.#limiters.close();
     this.#stopCatching();
   }
 }

@@ -7,7 +7,7 @@ import { BEATS_PER_LEASE, type Environment } from "./environment.ts";
 const RETRY_MS = 30_000;
 
 /** Finds the runs that carry their source, and makes their workflows for a node to host. */
-export class RecipeScout {
+export class RecipeWatcher {
   /** By signature, when to try it next. */
   readonly #due = new Map<string, number>();
   readonly #unsubscribe: Cancel;

@@ -13,9 +13,9 @@ import {
 } from "#core";
 import type { HostedWorkflow } from "./cluster/peers.ts";
 import type { Environment } from "./environment.ts";
-import { RecipeScout } from "./recipe-watcher.ts";
+import { RecipeWatcher } from "./recipe-watcher.ts";
 
-export interface RepertoireEvents {
+export interface RegistryEvents {
   /** Resolves once the other nodes have been told what this one hosts. */
   changed(): Promise<void>;
   receive(delivery: Delivery): void;
@@ -29,7 +29,7 @@ function keyedMembers(workflow: Workflow): Executor[] {
 }
 
 /** The code that a node has, and the queues that it therefore takes commands from. */
-export class Repertoire {
+export class Registry {
   readonly #bySignature = new Map<string, Workflow>();
   /** The signatures of which it takes every run, and the single runs that it takes besides, each with its own code. */
   readonly #hosted = new Set<string>();
@@ -41,12 +41,12 @@ export class Repertoire {
   /** The queues whose subscriptions are made. */
   readonly #served = new Set<string>();
   #unwatch: Cancel | undefined;
-  #scout: RecipeScout | undefined;
+  #recipeWatcher: RecipeWatcher | undefined;
   #closed = false;
 
   constructor(
     private readonly env: Environment,
-    private readonly events: RepertoireEvents,
+    private readonly events: RegistryEvents,
   ) {}
 
   /** Whether it takes anything that keeps the process alive. Keyed actors that nobody asked for do not. */
@@ -132,10 +132,10 @@ export class Repertoire {
   async takeRecipes(): Promise<void> {
     this.#asked = true;
     const hosts = (signature: string) => this.#hosted.has(signature);
-    this.#scout ??= new RecipeScout(this.env, hosts, (workflow) => this.take(workflow));
+    this.#recipeWatcher ??= new RecipeWatcher(this.env, hosts, (workflow) => this.take(workflow));
     this.#watchCatalog();
     await this.events.changed();
-    await this.#scout.look();
+    await this.#recipeWatcher.look();
   }
 
   /** `asked` keeps the process alive for it. */
@@ -216,7 +216,7 @@ export class Repertoire {
   }
 
   beat(): void {
-    this.#scout?.beat();
+    this.#recipeWatcher?.beat();
     for (const workflow of this.#bySignature.values()) {
       if (!workflow.migrate || workflow.shape.keyed) continue;
       // If the store is out of reach, others say so.
@@ -231,7 +231,7 @@ export class Repertoire {
   async close(): Promise<void> {
     this.#closed = true;
     this.#unwatch?.();
-    this.#scout?.stop();
+    this.#recipeWatcher?.stop();
     await Promise.allSettled([...this.#queues.values()].map(async (subscription) => (await subscription).stop()));
   }
 }

@@ -2,7 +2,7 @@
  * A map by run, for one that lives long while its entries come and go. V8 links a `Map`'s outgrown tables to each
  * other, with their values still in them, and so keeps every run that passed through until a full collection.
  */
-export class Roster<Value> {
+export class RunMap<Value> {
   readonly #boxes = new Map<string, { value: Value | undefined }>();
 
   get size(): number {

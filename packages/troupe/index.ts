@@ -36,7 +36,7 @@ export type {
   JsonSchema,
   Logger,
   Migration,
-  NodeShape,
+  MemberShape as NodeShape,
   Overflow,
   Params,
   Place,

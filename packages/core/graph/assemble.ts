@@ -14,7 +14,7 @@ import {
   type GraphShape,
   isPlaced,
   type JoinShape,
-  type NodeShape,
+  type MemberShape,
   reachableFrom,
   signatureOf,
 } from "./shape.ts";
@@ -48,7 +48,7 @@ export class GraphError extends TroupeError {
   }
 }
 
-export function shapeOfNode(definition: Definition): NodeShape {
+export function shapeOfMember(definition: Definition): MemberShape {
   if (definition.kind === "workflow") return { id: definition.id, graph: definition.shape };
   const { id, key, state, pure, dispose, place, concurrency, rate, uses, timeoutMs, retry } = definition.spec;
   if (key) return { id, keyed: true };
@@ -111,7 +111,7 @@ export function assemble(name: string, given: WorkflowOptions, parts: Declaratio
     ...(options.budget && { budget: { ...options.budget } }),
     ...(options.reports && { reports: { ...options.reports } }),
     start: start ?? "",
-    nodes: [...graph.members.values()].map(shapeOfNode),
+    nodes: [...graph.members.values()].map(shapeOfMember),
     edges: graph.edges,
     joins: graph.joins.sort((a, b) => (describeJoin(a) < describeJoin(b) ? -1 : 1)),
   };
@@ -251,26 +251,26 @@ class Assembly {
       this.faults.push(`.${method}() needs a list of at least one executor.`);
       return [];
     }
-    return nodes.flatMap((node: unknown) => {
-      if (isDefinition(node)) return this.#admit(node);
+    return nodes.flatMap((member: unknown) => {
+      if (isDefinition(member)) return this.#admit(member);
       const found =
-        isObject(node) && "build" in node ? "a workflow without .build()" : `a value of type ${typeof node}`;
+        isObject(member) && "build" in member ? "a workflow without .build()" : `a value of type ${typeof member}`;
       this.faults.push(`.${method}() was given ${found}, not an executor or a built workflow.`);
       return [];
     });
   }
 
-  #admit(node: Definition): string[] {
-    const known = this.members.get(node.id);
-    if (known && known !== node) this.faults.push(`Two different executors have the id ${quote(node.id)}.`);
-    if (known) return [node.id];
+  #admit(member: Definition): string[] {
+    const known = this.members.get(member.id);
+    if (known && known !== member) this.faults.push(`Two different executors have the id ${quote(member.id)}.`);
+    if (known) return [member.id];
 
-    if (node.kind === "executor") this.faults.push(...executorProblems(node));
-    if (nameProblem(node.id)) return [];
-    this.members.set(node.id, node);
-    const uses: unknown = node.kind === "executor" && !node.spec.key && node.spec.uses;
+    if (member.kind === "executor") this.faults.push(...executorProblems(member));
+    if (nameProblem(member.id)) return [];
+    this.members.set(member.id, member);
+    const uses: unknown = member.kind === "executor" && !member.spec.key && member.spec.uses;
     if (Array.isArray(uses)) for (const used of uses.filter(isDefinition)) this.#admit(used);
-    return [node.id];
+    return [member.id];
   }
 }
 

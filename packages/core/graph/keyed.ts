@@ -20,7 +20,9 @@ export function workflowOfActor(actor: Executor): Workflow {
   const graph = assemble(actor.id, options, [{ kind: "start", node: { ...actor, spec } }], undefined);
 
   // With or without state it takes one message at a time, and what it sends goes back to its caller.
-  const nodes = graph.shape.nodes.map((node) => (node.id === actor.id ? { ...node, stateful: true as const } : node));
+  const nodes = graph.shape.nodes.map((member) =>
+    member.id === actor.id ? { ...member, stateful: true as const } : member,
+  );
   const shape = { ...graph.shape, nodes, keyed: true as const };
   const routes = new Map(graph.routes).set(actor.id, { messages: [], errors: [], joins: [], yields: false });
   const made = { ...graph, shape, routes, signature: signatureOf(shape) };

@@ -29,7 +29,7 @@ export interface GraphShape {
   /** Stands for the data that the graph was made from, if any node can make it again. */
   recipe?: string;
   start: string;
-  nodes: NodeShape[];
+  nodes: MemberShape[];
   edges: EdgeShape[];
   /** In a fixed order, since journal entries name a join by its index. */
   joins: JoinShape[];
@@ -44,7 +44,7 @@ interface RecordsReport {
   becomes: Readonly<Record<string, string>>;
 }
 
-export interface NodeShape {
+export interface MemberShape {
   id: string;
   stateful?: true;
   pure?: true;
@@ -127,7 +127,7 @@ export function describeDifference(stored: GraphShape, current: GraphShape): str
   return changes.slice(0, 12).join("; ") + (changes.length > 12 ? `; and ${changes.length - 12} more changes` : "");
 }
 
-export const isPlaced = ({ place, graph }: NodeShape): boolean =>
+export const isPlaced = ({ place, graph }: MemberShape): boolean =>
   place !== undefined || (graph?.nodes.some(isPlaced) ?? false);
 
 /** Other domains may have devices of the same names. A run with a home means its own. */
@@ -135,7 +135,7 @@ export const isAtHome = ({ home }: GraphShape, { device, node }: Place): boolean
   home !== undefined && (node === undefined ? device !== undefined : node === home.node);
 
 interface ShapeIndex {
-  nodes: Map<string, NodeShape>;
+  nodes: Map<string, MemberShape>;
   successors: Map<string, string[]>;
 }
 
@@ -144,7 +144,7 @@ const indexes = new WeakMap<GraphShape, ShapeIndex>();
 function indexOf(shape: GraphShape): ShapeIndex {
   let index = indexes.get(shape);
   if (index) return index;
-  index = { nodes: new Map(shape.nodes.map((node) => [node.id, node])), successors: new Map() };
+  index = { nodes: new Map(shape.nodes.map((member) => [member.id, member])), successors: new Map() };
   for (const { id, uses = [] } of shape.nodes) index.successors.set(id, [...uses]);
   for (const { from, to } of shape.edges) index.successors.get(from)?.push(...to);
   for (const { from, to } of shape.joins) for (const source of from) index.successors.get(source)?.push(to);
@@ -152,7 +152,7 @@ function indexOf(shape: GraphShape): ShapeIndex {
   return index;
 }
 
-export function nodeOf(shape: GraphShape, id: string): NodeShape | undefined {
+export function memberOf(shape: GraphShape, id: string): MemberShape | undefined {
   return indexOf(shape).nodes.get(id);
 }
 

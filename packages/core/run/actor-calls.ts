@@ -6,7 +6,7 @@ import { actorQueue, queueOf } from "./addresses.ts";
 import { failWait } from "./closing.ts";
 import { identityOf, requesterOf, settingsOf } from "./current-message.ts";
 import type { Terms } from "./entries.ts";
-import { addLetter, messageIdOf, standsIn } from "./letters.ts";
+import { addLetter, messageIdOf, isProxy } from "./letters.ts";
 import { callerOf, certain, waitOf } from "./lookups.ts";
 import { marksOf } from "./secret-marks.ts";
 import type { Caller, CallWait, RunState, Task } from "./state.ts";
@@ -62,8 +62,8 @@ export function writeToActor(step: Transition, task: Task, caller: Caller, call:
   const terms = termsFor(state, task);
   // A timeout cancels an ordinary executor, and so its outpost; a keyed actor keeps what it was sent.
   const until = task.outpost ? wantedUntil(state, caller) : Infinity;
-  const expiresAt = Math.min(until, (standsIn(state, task) && task.message?.expiresAt) || Infinity);
-  const sentAt = standsIn(state, task) ? task.sentAt : step.at;
+  const expiresAt = Math.min(until, (isProxy(state, task) && task.message?.expiresAt) || Infinity);
+  const sentAt = isProxy(state, task) ? task.sentAt : step.at;
   const { place } = call.target;
   const requester = state.format ? requesterOf(state) : undefined;
   addLetter(step, {

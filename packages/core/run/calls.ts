@@ -1,5 +1,5 @@
 import { fault } from "../errors.ts";
-import { nodeOf, type NodeShape, signatureOf } from "../graph/shape.ts";
+import { memberOf, type MemberShape, signatureOf } from "../graph/shape.ts";
 import { quote } from "../names.ts";
 import { type Packed, PACKED_UNDEFINED } from "../values/codec.ts";
 import { writeToActor } from "./actor-calls.ts";
@@ -62,7 +62,8 @@ function startChild(step: Transition, task: Task, caller: Caller, call: CallWait
   const unfinished = takeUnfinished(state, caller);
   if (target.in === "actor") return callActor(step, task, caller, call, value, unfinished);
   const home = scopeOf(state, target.in === "root" ? ROOT_SCOPE : task.scope);
-  const shape = target.in === "guest" ? target.shape : certain(nodeOf(graphOf(state, home), target.id), "such target");
+  const shape =
+    target.in === "guest" ? target.shape : certain(memberOf(graphOf(state, home), target.id), "such target");
 
   const resumed = unfinished && isSameCall(unfinished, shape, home, value) ? unfinished : undefined;
   if (unfinished && !resumed) discard(state, [unfinished]);
@@ -94,7 +95,7 @@ function startChild(step: Transition, task: Task, caller: Caller, call: CallWait
 }
 
 /** The code may have changed between two attempts, and so may the message. */
-function isSameCall(unfinished: Unfinished, { graph }: NodeShape, home: Scope, value: Packed): boolean {
+function isSameCall(unfinished: Unfinished, { graph }: MemberShape, home: Scope, value: Packed): boolean {
   if ("task" in unfinished)
     return !graph && unfinished.task.scope === home.id && isSameMessage(unfinished.task.message?.value, value);
   if (!("scope" in unfinished) || !graph) return false;

@@ -48,7 +48,7 @@ function cancel(step: Transition, children: Child[]): void {
     if ("scope" in child) {
       const scope = state.scopes.get(child.scope);
       if (!scope) continue;
-      for (const node of scope.actors.keys()) setAlarm(state, scope, node, undefined);
+      for (const member of scope.actors.keys()) setAlarm(state, scope, member, undefined);
       for (const task of scope.tasks) {
         // A call that may be made again must find its children still there, to put them aside.
         if (!scope.input || !state.tasks.get(task)?.caller) children.push({ task });

@@ -1,5 +1,5 @@
 import { outpostId } from "../graph/outpost.ts";
-import type { NodeShape } from "../graph/shape.ts";
+import type { MemberShape } from "../graph/shape.ts";
 import { digest } from "../names.ts";
 import { actorRunId } from "./addresses.ts";
 import { actorOf, addressOf, graphOf, scopeOf, shapeOfTask } from "./lookups.ts";
@@ -20,7 +20,7 @@ export function hasCrossed(state: RunState, task: Task): boolean | undefined {
   return task.log || !task.message || (actor?.version ?? 0) > 0 ? false : undefined;
 }
 
-function keyFor(state: RunState, task: Task, { stateful }: NodeShape, domain: string): string {
+function keyFor(state: RunState, task: Task, { stateful }: MemberShape, domain: string): string {
   if (stateful) return `${domain}/${state.id.length > 200 ? digest(state.id) : state.id}/${addressOf(task).scope}`;
   if (!task.caller) return domain;
   return `${domain}/${(digest(state.id).charCodeAt(0) + task.id) % OUTPOSTS_FOR_CALLS}`;
@@ -43,7 +43,7 @@ export function cross(step: Transition, task: Task, domain: string): void {
   const id = outpostId(outpost.graph, task.node);
   const target = { in: "actor" as const, id, runs: [actorRunId(id, outpost.key)], place: shape.place };
   step.setPhase(task, "blocked");
-  // The key is that of the first call that a handler makes, so the stand-in finds its reply stored.
+  // The key is that of the first call that a handler makes, so the proxy finds its reply stored.
   openWait(
     step,
     task,

@@ -51,11 +51,11 @@ export function commitWrites(step: Transition, task: Task, writes: Writes): void
   else release(step, scope, task.node, writes, () => orderOf(state, task));
 }
 
-function release(step: Transition, scope: Scope, node: string, writes: Writes, order: () => number[]): void {
+function release(step: Transition, scope: Scope, member: string, writes: Writes, order: () => number[]): void {
   const { state } = step;
   const keeper = scopeOf(state, scope.sharesWith);
   if (writes.shared && keeper !== scope && inLockstep(state, keeper)) {
-    keeper.held.push({ order: order(), node, writes: { shared: writes.shared } });
+    keeper.held.push({ order: order(), node: member, writes: { shared: writes.shared } });
   } else {
     for (const write of writes.shared ?? []) {
       try {
@@ -63,11 +63,11 @@ function release(step: Transition, scope: Scope, node: string, writes: Writes, o
         if (value === undefined) keeper.shared.delete(write.key);
         else keeper.shared.set(write.key, value);
       } catch (error) {
-        return failScope(step, scope, { ...describeError(error), executor: node });
+        return failScope(step, scope, { ...describeError(error), executor: member });
       }
     }
   }
-  for (const send of writes.sends ?? []) deliver(step, scope, node, send);
+  for (const send of writes.sends ?? []) deliver(step, scope, member, send);
 }
 
 function deliver(step: Transition, scope: Scope, sender: string, send: Send): void {
@@ -81,7 +81,7 @@ function deliver(step: Transition, scope: Scope, sender: string, send: Send): vo
     if (!scope.caller) step.state.lastDropped = { executor: sender, seq: step.state.seq };
   }
 
-  for (const node of to) addTask(step, scope, { node, message, from: [sender] });
+  for (const member of to) addTask(step, scope, { node: member, message, from: [sender] });
   for (const index of joins) {
     const { from } = joinOf(graphOf(step.state, scope), index);
     const queues = ensure(scope.joins, index, () => from.map(() => emptyQueue<Message>()));
@@ -129,8 +129,10 @@ export function settle(step: Transition, scope: Scope): void {
   if (!state.scopes.has(scope.id)) return;
   if (graph.schedule === "supersteps") {
     if (scope.tasks.size > 0) return;
-    for (const { order, node, writes } of scope.held.splice(0).sort((a, b) => compareOrders(a.order, b.order))) {
-      release(step, scope, node, writes, () => order);
+    for (const { order, node: member, writes } of scope.held
+      .splice(0)
+      .sort((a, b) => compareOrders(a.order, b.order))) {
+      release(step, scope, member, writes, () => order);
       if (!state.scopes.has(scope.id)) return;
     }
   }

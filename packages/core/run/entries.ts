@@ -2,7 +2,7 @@ import type { ErrorInfo } from "../errors.ts";
 import type { Budget } from "../graph/context.ts";
 import type { Place } from "../graph/limits.ts";
 import type { Requester } from "../graph/requester.ts";
-import type { GraphShape, NodeShape } from "../graph/shape.ts";
+import type { GraphShape, MemberShape } from "../graph/shape.ts";
 import type { Packed } from "../values/codec.ts";
 import type { Caller } from "./state.ts";
 import type { RunSummary } from "./summary.ts";
@@ -37,7 +37,7 @@ export type CallTarget =
   /** A member of the caller's own graph, or of the run's. */
   | { in: "own" | "root"; id: string }
   /** Only the caller has a guest's code, unless it is placed: then every node has it under the name `listedAs`. */
-  | { in: "guest"; shape: NodeShape; listedAs?: string }
+  | { in: "guest"; shape: MemberShape; listedAs?: string }
   /** `runs` has the keyed actor for each input. */
   | { in: "actor"; id: string; runs: string[]; place?: Place };
 

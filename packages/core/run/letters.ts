@@ -27,7 +27,7 @@ export function messageIdOf(state: RunState, task: Task, { key, index }: Caller)
 }
 
 /** Whether all that the task does is to hand its message to a keyed actor. */
-export const standsIn = (state: RunState, task: Task): boolean =>
+export const isProxy = (state: RunState, task: Task): boolean =>
   task.outpost !== undefined || shapeOfTask(state, task).keyed === true;
 
 /** The keyed actors whose replies the run is waiting for. */

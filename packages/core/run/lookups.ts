@@ -1,5 +1,5 @@
 import type { Clock } from "../clock.ts";
-import { type GraphShape, nodeOf, type NodeShape } from "../graph/shape.ts";
+import { type GraphShape, memberOf, type MemberShape } from "../graph/shape.ts";
 import { emptyQueue } from "../queue.ts";
 import type { ActorState, Caller, RunState, Scope, Task, TaskLog, Wait, WaitRef } from "./state.ts";
 
@@ -18,21 +18,22 @@ export const scopeOf = (state: RunState, id: number): Scope => certain(state.sco
 export const waitOf = (state: RunState, { task, key }: WaitRef): Wait | undefined =>
   state.tasks.get(task)?.log?.waits.get(key);
 
-export function guestOf(state: RunState, call: WaitRef): { shape: NodeShape; listedAs?: string } | undefined {
+export function guestOf(state: RunState, call: WaitRef): { shape: MemberShape; listedAs?: string } | undefined {
   const wait = waitOf(state, call);
   return wait?.kind === "call" && wait.target.in === "guest" ? wait.target : undefined;
 }
 
 export function graphOf(state: RunState, { code }: Scope): GraphShape {
   let graph = code.host ? guestOf(state, code.host)?.shape.graph : state.shape;
-  for (const id of code.path) graph = graph && nodeOf(graph, id)?.graph;
+  for (const id of code.path) graph = graph && memberOf(graph, id)?.graph;
   return certain(graph, "graph for a scope");
 }
 
-export function shapeOfTask(state: RunState, task: Task): NodeShape {
-  const { guest, caller, scope, node } = task;
-  if (task.outpost) return { id: node };
-  const shape = guest && caller ? guestOf(state, caller)?.shape : nodeOf(graphOf(state, scopeOf(state, scope)), node);
+export function shapeOfTask(state: RunState, task: Task): MemberShape {
+  const { guest, caller, scope, node: member } = task;
+  if (task.outpost) return { id: member };
+  const shape =
+    guest && caller ? guestOf(state, caller)?.shape : memberOf(graphOf(state, scopeOf(state, scope)), member);
   return certain(shape, "node for a task");
 }
 

@@ -1,4 +1,4 @@
-import { describeJoin, type GraphShape, nodeOf, signatureOf } from "../graph/shape.ts";
+import { describeJoin, type GraphShape, memberOf, signatureOf } from "../graph/shape.ts";
 import { quote } from "../names.ts";
 import { type Packed, unpack } from "../values/codec.ts";
 import type { Migrated } from "./entries.ts";
@@ -11,7 +11,7 @@ import type { Transition } from "./transition.ts";
 const ownScopes = (state: RunState): Scope[] => [...state.scopes.values()].filter(({ code }) => !code.host);
 
 const graphAt = (shape: GraphShape, path: string[]) =>
-  path.reduce<GraphShape | undefined>((graph, id) => graph && nodeOf(graph, id)?.graph, shape);
+  path.reduce<GraphShape | undefined>((graph, id) => graph && memberOf(graph, id)?.graph, shape);
 
 /** Where a join of the old graph stands in the new, or -1. */
 function joinIndex(before: GraphShape, after: GraphShape, index: number): number {
@@ -34,15 +34,16 @@ export function migrationProblem(state: RunState, shape: GraphShape): string | u
         wait.kind === "call" && "id" in wait.target && wait.target.in !== "actor" ? [wait.target] : [],
       );
     const needed = [
-      ...[...tasks.filter(({ guest }) => !guest).map(({ node }) => node), ...sends.flatMap(({ to = [] }) => to)].map(
-        (id) => [before, after, id] as const,
-      ),
+      ...[
+        ...tasks.filter(({ guest }) => !guest).map(({ node: member }) => member),
+        ...sends.flatMap(({ to = [] }) => to),
+      ].map((id) => [before, after, id] as const),
       ...called.map(({ in: where, id }) =>
         where === "root" ? ([state.shape, shape, id] as const) : ([before, after, id] as const),
       ),
     ];
     for (const [old, current, id] of needed) {
-      const [was, is] = [nodeOf(old, id), nodeOf(current, id)];
+      const [was, is] = [memberOf(old, id), memberOf(current, id)];
       if (!is) return `it has work for ${quote(id)}, which is gone`;
       if (was?.stateful !== is.stateful || was?.keyed !== is.keyed || !was?.graph !== !is.graph) {
         return `it has work for ${quote(id)}, which has become another kind of executor`;
@@ -70,7 +71,7 @@ export function migrate(step: Transition, { shape, states, shared }: Migrated): 
     for (const { writes } of scope.held)
       writes.sends &&= writes.sends.map((send) => ({ ...send, joins: send.joins?.map(moved) }));
     for (const name of scope.actors.keys()) {
-      if (name.startsWith("\0") || nodeOf(after, name)?.stateful) continue;
+      if (name.startsWith("\0") || memberOf(after, name)?.stateful) continue;
       setAlarm(state, scope, name, undefined);
       scope.actors.delete(name);
     }

@@ -5,7 +5,7 @@ import { dropMessage, failWait } from "./closing.ts";
 import { learnMarks } from "./current-message.ts";
 import type { Request } from "./entries.ts";
 import { reply } from "./inbox.ts";
-import { messageIdOf, standsIn } from "./letters.ts";
+import { messageIdOf, isProxy } from "./letters.ts";
 import { renew, waitOf } from "./lookups.ts";
 import type { Transition } from "./transition.ts";
 import { keepLateReply } from "./unfinished.ts";
@@ -34,7 +34,7 @@ export function receiveReply(step: Transition, reply: Extract<Request, { type: "
 
   charge(step, task, outcome.charges);
   if (!state.tasks.has(task.id)) return;
-  if (error && outcome.dropped && !task.caller && standsIn(state, task)) return dropMessage(step, task, error);
+  if (error && outcome.dropped && !task.caller && isProxy(state, task)) return dropMessage(step, task, error);
   if (error) {
     // It has had its reply, and so is not among the calls that the failure gives up.
     call.children.delete(caller.index);

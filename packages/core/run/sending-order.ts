@@ -8,7 +8,7 @@ import type { Transition } from "./transition.ts";
  * side by side, so each call is held back until those of the messages before it have been made.
  */
 export function sendInOrder(step: Transition, scope: Scope): void {
-  for (const [node, queue] of scope.unsent ?? []) {
+  for (const [member, queue] of scope.unsent ?? []) {
     while (sizeOf(queue) > 0) {
       const task = step.state.tasks.get(queue.items[queue.head] as number);
       const [key, call] = [...(task?.log?.waits ?? [])][0] ?? [];
@@ -18,6 +18,6 @@ export function sendInOrder(step: Transition, scope: Scope): void {
       task.unsent = undefined;
       advanceCall(step, task, key, call);
     }
-    if (sizeOf(queue) === 0) scope.unsent?.delete(node);
+    if (sizeOf(queue) === 0) scope.unsent?.delete(member);
   }
 }

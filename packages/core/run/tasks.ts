@@ -9,10 +9,10 @@ import { discard, takeAllOf } from "./unfinished.ts";
 
 export type NewTask = Pick<Task, "node" | "message" | "from" | "caller" | "guest" | "delivery" | "sentAt">;
 
-function countBusy(scope: Scope, node: string, change: 1 | -1): void {
-  const count = (scope.busy.get(node) ?? 0) + change;
-  if (count > 0) scope.busy.set(node, count);
-  else scope.busy.delete(node);
+function countBusy(scope: Scope, member: string, change: 1 | -1): void {
+  const count = (scope.busy.get(member) ?? 0) + change;
+  if (count > 0) scope.busy.set(member, count);
+  else scope.busy.delete(member);
 }
 
 /** Delivers a message. It is ready at once, unless its actor is busy with another. */
@@ -87,19 +87,19 @@ export function releaseActor(step: Transition, task: Task): void {
   if (next) step.setPhase(next, "ready");
 }
 
-export function setAlarm(state: RunState, scope: Scope, node: string, at: number | undefined): void {
-  const actor = scope.actors.get(node);
+export function setAlarm(state: RunState, scope: Scope, member: string, at: number | undefined): void {
+  const actor = scope.actors.get(member);
   if (!actor) return;
   if (actor.alarm !== undefined) {
     removeDeadline(
       state,
       actor.alarm,
-      (each) => each.kind === "alarm" && each.scope === scope.id && each.node === node,
+      (each) => each.kind === "alarm" && each.scope === scope.id && each.node === member,
     );
-    countBusy(scope, node, -1);
+    countBusy(scope, member, -1);
   }
   actor.alarm = at;
   if (at === undefined) return;
-  addDeadline(state, { at, kind: "alarm", scope: scope.id, node });
-  countBusy(scope, node, 1);
+  addDeadline(state, { at, kind: "alarm", scope: scope.id, node: member });
+  countBusy(scope, member, 1);
 }

@@ -149,7 +149,7 @@ export class Callers {
     const { backend, domains } = session.env;
     const { place } = actor.spec;
     const run = storageKey(message.actor);
-    if (!backend.distributed) await session.ensureNode().repertoire.takeActor(actor);
+    if (!backend.distributed) await session.ensureNode().registry.takeActor(actor);
 
     const envelope = { run: message.actor, queue: actorQueue(actor.id), place };
     const parcel = await domains?.parcelFor(envelope, newCommand(message));

@@ -54,7 +54,7 @@ export class Session {
 
   constructor(private readonly options: RuntimeOptions) {
     const id = randomId();
-    const { backend, logger, name, provisions = [], cook } = options;
+    const { backend, logger, name, provisions = [], compile } = options;
     const services = new Services(
       [provide(storage, storageOn(backend, name)), provide(runWatcher, runWatcherOf(this)), ...provisions],
       logger,
@@ -66,7 +66,7 @@ export class Session {
       store: new RunStore(backend),
       feed: new Feed(id, backend, logger),
       services,
-      recipes: new Recipes(backend, cook && ((recipe) => cook(recipe, services))),
+      recipes: new Recipes(backend, compile && ((recipe) => compile(recipe, services))),
       domains: backend.border && new Domains(backend, backend.border, services.get(storage), logger, options.outbox),
     };
     this.links = new Links(this.env);
@@ -94,7 +94,7 @@ export class Session {
   }
 
   async take(workflow: Workflow, only?: string): Promise<void> {
-    await this.ensureNode().repertoire.take(workflow, only);
+    await this.ensureNode().registry.take(workflow, only);
   }
 
   /** A client of the domain where the place is, which is this session unless that is known to be another. */
@@ -134,9 +134,8 @@ export class Session {
 
   /** Embedded, nobody else need be there, so a process takes a run that it waits for or steers if it has the code. */
   async adopt(state: RunState, like = storageKey(state.id)): Promise<void> {
-    const repertoire = this.#node?.repertoire;
-    const workflow =
-      repertoire?.codeFor(like, state.signature) ?? repertoire?.all().find((each) => this.fits(each, state));
+    const registry = this.#node?.registry;
+    const workflow = registry?.codeFor(like, state.signature) ?? registry?.all().find((each) => this.fits(each, state));
     if (workflow && !state.ending && !state.shape.keyed && !this.env.backend.distributed)
       await this.take(workflow, storageKey(state.id));
   }
@@ -145,14 +144,14 @@ export class Session {
   async adoptFromSource(state: RunState): Promise<void> {
     const { backend, recipes } = this.env;
     const run = storageKey(state.id);
-    const hasCode = this.#node?.repertoire.codeFor(run, state.signature);
+    const hasCode = this.#node?.registry.codeFor(run, state.signature);
     if (hasCode || !state.shape.recipe || state.ending || backend.distributed) return this.adopt(state);
     await this.take(await recipes.make(state.signature), run);
   }
 
   /** Refuses a run for which this process has only a changed graph, unless another node has the right one. */
   async checkGraph(state: RunState): Promise<void> {
-    const known = this.#node?.repertoire.all() ?? [];
+    const known = this.#node?.registry.all() ?? [];
     if (state.ending || known.some((each) => this.fits(each, state))) return;
     const changed = known.find(({ name, shape }) => name === state.shape.name && shape.keyed === state.shape.keyed);
     if (!changed) return;

@@ -83,16 +83,16 @@ export class Troupe<Options extends object = object> {
   /** Makes this process a node for these workflows and keyed executors: it takes their runs, old and new. */
   async host(...hosted: (Workflow | Executor)[]): Promise<void> {
     for (const each of hosted) if (!(isDefinition(each) && isKeyed(each))) checkWorkflow(each);
-    const { repertoire, frontier } = this.#session.ensureNode();
+    const { registry, traffic } = this.#session.ensureNode();
     await Promise.all(
-      hosted.map((each) => (each.kind === "workflow" ? repertoire.take(each) : repertoire.takeActor(each, true))),
+      hosted.map((each) => (each.kind === "workflow" ? registry.take(each) : registry.takeActor(each, true))),
     );
-    await frontier?.outposts.offer();
+    await traffic?.outposts.offer();
   }
 
   /** Makes this process a node for every run that was started from data files, whose source the store has. */
   async hostFiles(): Promise<void> {
-    await this.#session.ensureNode().repertoire.takeRecipes();
+    await this.#session.ensureNode().registry.takeRecipes();
   }
 
   /** This node's own instance. */

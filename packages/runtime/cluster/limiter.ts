@@ -46,7 +46,7 @@ function deal(shares: Share[], free: number, node: string): number {
 }
 
 /** This node's part in one limit across the cluster. All nodes keep their permits in one register, by compare-and-set. */
-export class Gate {
+export class Limiter {
   /** Granted to this node, and not yet used. */
   spare = 0;
   #inUse = 0;
@@ -84,8 +84,10 @@ export class Gate {
     this.#demand += count - (this.#demands.get(who) ?? 0);
     if (count > 0) this.#demands.set(who, count);
     else if (!this.#demands.delete(who)) return false;
-    const demand = this.#demand;
-    if (demand < this.spare || demand > this.spare !== this.#written.wanted > 0) void this.sync();
+    const hasTooMany = this.#demand < this.spare;
+    const wantsMore = this.#demand > this.spare;
+    const saidItWantsMore = this.#written.wanted > 0;
+    if (hasTooMany || wantsMore !== saidItWantsMore) void this.sync();
     return count > 0 && this.spare > 0;
   }
 

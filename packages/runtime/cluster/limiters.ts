@@ -1,11 +1,11 @@
-import { digest, ensure, type NodeShape } from "#core";
+import { digest, ensure, type MemberShape } from "#core";
 import type { Environment } from "../environment.ts";
-import { Gate, type Limit } from "./limiter.ts";
+import { Limiter, type Limit } from "./limiter.ts";
 import type { Peers } from "./peers.ts";
 
 /** The limits that this node's runs are using. Executors with the same id and limit share it, in any workflow. */
-export class Gates {
-  readonly #gates = new Map<string, Gate>();
+export class Limiters {
+  readonly #limiters = new Map<string, Limiter>();
 
   constructor(
     private readonly env: Environment,
@@ -13,32 +13,36 @@ export class Gates {
     private readonly onGrant: () => void,
   ) {}
 
-  #gate(id: string, limit: Limit): Gate {
+  #limiter(id: string, limit: Limit): Limiter {
     const key = `${limit.capacity}/${limit.perMs}/${id}`;
-    return ensure(this.#gates, key, () => new Gate(this.env, this.peers, `limit-${digest(key)}`, limit, this.onGrant));
+    return ensure(
+      this.#limiters,
+      key,
+      () => new Limiter(this.env, this.peers, `limit-${digest(key)}`, limit, this.onGrant),
+    );
   }
 
-  concurrencyOf({ id, concurrency }: NodeShape): Gate | undefined {
-    return concurrency === undefined ? undefined : this.#gate(id, { capacity: concurrency });
+  concurrencyOf({ id, concurrency }: MemberShape): Limiter | undefined {
+    return concurrency === undefined ? undefined : this.#limiter(id, { capacity: concurrency });
   }
 
-  rateOf({ id, rate }: NodeShape): Gate | undefined {
-    return rate && this.#gate(id, { capacity: rate.count, perMs: rate.perMs });
+  rateOf({ id, rate }: MemberShape): Limiter | undefined {
+    return rate && this.#limiter(id, { capacity: rate.count, perMs: rate.perMs });
   }
 
   beat(): void {
-    for (const [key, gate] of this.#gates) {
-      if (!gate.unused) void gate.sync();
-      else if (this.#gates.delete(key)) gate.close();
+    for (const [key, limiter] of this.#limiters) {
+      if (!limiter.unused) void limiter.sync();
+      else if (this.#limiters.delete(key)) limiter.close();
     }
   }
 
   /** Gives back what is no longer in use. */
   async flush(): Promise<void> {
-    await Promise.all([...this.#gates.values()].map((gate) => gate.sync()));
+    await Promise.all([...this.#limiters.values()].map((limiter) => limiter.sync()));
   }
 
   close(): void {
-    for (const gate of this.#gates.values()) gate.close();
+    for (const limiter of this.#limiters.values()) limiter.close();
   }
 }

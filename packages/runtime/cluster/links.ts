@@ -1,6 +1,6 @@
 import { type Cancel, decodeRecord, encodeRecord, microtask } from "#core";
 import type { Environment } from "../environment.ts";
-import { Roster } from "../run-map.ts";
+import { RunMap } from "../run-map.ts";
 import { listen } from "./listen.ts";
 import { decodeForWorker, encodeForWorker, type Instruction, type Origin, subjects, type ToOwner } from "./messages.ts";
 
@@ -9,7 +9,7 @@ type Worker = (origin: Origin, instruction: Instruction, direct: boolean) => voi
 
 /** Carries messages between owners and workers: by a call when both are in this process, and otherwise on the bus. */
 export class Links {
-  readonly #owners = new Roster<(message: ToOwner) => void>();
+  readonly #owners = new RunMap<(message: ToOwner) => void>();
   #worker: Worker | undefined;
 
   constructor(private readonly env: Environment) {}

@@ -1,12 +1,12 @@
 /** Notices that this process has been frozen, or its event loop blocked, for longer than its lease. */
-export class Pulse {
+export class StallDetector {
   #lastBeat = performance.now();
-  #justThawed = false;
+  #justResumed = false;
 
   constructor(private readonly leaseMs: number) {}
 
   beat(): void {
-    this.#justThawed = this.#overdue;
+    this.#justResumed = this.#overdue;
     this.#lastBeat = performance.now();
   }
 
@@ -15,7 +15,7 @@ export class Pulse {
   }
 
   /** While this holds, what queued up for the node may long since have been given to another. */
-  get lapsed(): boolean {
-    return this.#justThawed || this.#overdue;
+  get isStalled(): boolean {
+    return this.#justResumed || this.#overdue;
   }
 }

@@ -1,7 +1,7 @@
 import { type Cancel, encodeRecord, meets, type NodeTraits, storageKey } from "#core";
 import type { Environment } from "../environment.ts";
 import { randomId } from "../ids.ts";
-import type { Repertoire } from "../registry.ts";
+import type { Registry } from "../registry.ts";
 import { spill } from "../store/large-values.ts";
 import type { Domains } from "./domains.ts";
 import {
@@ -25,10 +25,10 @@ export class Gateway {
     private readonly env: Environment,
     { own, exchange }: Domains,
     traits: () => NodeTraits,
-    repertoire: Repertoire,
+    registry: Registry,
   ) {
     const answer = async ({ place, executor }: Seek): Promise<Found | undefined> =>
-      meets(traits(), place) && (executor === undefined || repertoire.hostsActor(executor))
+      meets(traits(), place) && (executor === undefined || registry.hostsActor(executor))
         ? { domain: own, node: env.id }
         : undefined;
     this.#unsubscribes = [

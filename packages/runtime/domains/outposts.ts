@@ -11,7 +11,7 @@ import {
   watchCatalog,
 } from "#core";
 import type { Environment } from "../environment.ts";
-import type { Repertoire } from "../registry.ts";
+import type { Registry } from "../registry.ts";
 import type { Domains } from "./domains.ts";
 
 /** Offers other domains the placed executors that this node can run, and tells its own which places are here. */
@@ -25,7 +25,7 @@ export class Outposts {
     private readonly env: Environment,
     private readonly domains: Domains,
     private readonly traits: () => NodeTraits,
-    private readonly repertoire: Repertoire,
+    private readonly registry: Registry,
   ) {
     this.#needed = domains.sends;
     this.#unwatch = watchCatalog((definition) => {
@@ -62,7 +62,7 @@ export class Outposts {
 
   async #host(graph: string, executor: Executor): Promise<void> {
     const isHere = await this.#claim(executor.spec.place);
-    if (isHere && !isKeyed(executor)) await this.repertoire.takeActor(outpostOf(graph, executor));
+    if (isHere && !isKeyed(executor)) await this.registry.takeActor(outpostOf(graph, executor));
   }
 
   stop(): void {

@@ -1,21 +1,21 @@
 import type { NodeTraits } from "#core";
 import type { Peers } from "../cluster/peers.ts";
 import type { Environment } from "../environment.ts";
-import type { Repertoire } from "../registry.ts";
+import type { Registry } from "../registry.ts";
 import type { Domains } from "./domains.ts";
 import { Gateway } from "./gateway.ts";
 import { Outposts } from "./outposts.ts";
 import { Relay } from "./relay.ts";
 
 /** A node's part in the traffic between domains. */
-export class Frontier {
+export class DomainTraffic {
   readonly outposts: Outposts;
   readonly #gateway: Gateway;
   readonly #relay: Relay;
 
-  constructor(env: Environment, domains: Domains, traits: () => NodeTraits, repertoire: Repertoire, peers: Peers) {
-    this.outposts = new Outposts(env, domains, traits, repertoire);
-    this.#gateway = new Gateway(env, domains, traits, repertoire);
+  constructor(env: Environment, domains: Domains, traits: () => NodeTraits, registry: Registry, peers: Peers) {
+    this.outposts = new Outposts(env, domains, traits, registry);
+    this.#gateway = new Gateway(env, domains, traits, registry);
     this.#relay = new Relay(env, domains, peers);
   }
 

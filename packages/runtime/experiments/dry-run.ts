@@ -7,7 +7,7 @@ import {
   type Interceptor,
   type Past,
   runInline,
-  shapeOfNode,
+  shapeOfMember,
   type TurnHost,
   type Workflow,
   type Writes,
@@ -15,12 +15,12 @@ import {
 import type { Environment } from "../environment.ts";
 import { asMember } from "../worker/members.ts";
 import { routeReport, type Sender } from "../worker/routing.ts";
-import type { Take } from "./recording.ts";
+import type { RecordedTurn } from "./recording.ts";
 
 export type Request = Parameters<NonNullable<TurnHost["observe"]>>[1];
 
 /** What a handler did when it was given a recorded past. */
-export interface Rehearsal {
+export interface DryRun {
   /** Every step and wait that it asked for, by key. */
   requests: Map<string, Request>;
   /** The targets of its calls that are in no graph, by key. */
@@ -45,27 +45,27 @@ const NO_PAST: Past = {
 };
 
 /** Runs a handler with no step's function, and with nothing stored or sent. */
-export function rehearse(env: Environment, root: Workflow, sender: Sender, take: Take, memory: ActorMemory) {
-  const { past = NO_PAST } = take.dispatch;
-  const lastReadings = take.end?.actions?.flatMap((action) => (action.type === "clock" ? action.time : [])) ?? [];
-  const input = { ...take.dispatch, past: { ...past, written: 0, clock: [...past.clock, ...lastReadings] } };
-  const rehearsal: Rehearsal = { requests: new Map(), guests: new Map(), writes: [] };
+export function runDry(env: Environment, root: Workflow, sender: Sender, recorded: RecordedTurn, memory: ActorMemory) {
+  const { past = NO_PAST } = recorded.dispatch;
+  const lastReadings = recorded.end?.actions?.flatMap((action) => (action.type === "clock" ? action.time : [])) ?? [];
+  const input = { ...recorded.dispatch, past: { ...past, written: 0, clock: [...past.clock, ...lastReadings] } };
+  const dryRun: DryRun = { requests: new Map(), guests: new Map(), writes: [] };
 
-  return new Promise<Rehearsal>((resolve) => {
+  return new Promise<DryRun>((resolve) => {
     let timer: NodeJS.Timeout | undefined;
     const finish = () => {
       clearTimeout(timer);
       turn.abort(new Error("The replay is over."));
-      resolve(rehearsal);
+      resolve(dryRun);
     };
-    const finishSoon = () => (timer ??= setTimeout(finish, take.end ? GRACE_MS : 0));
+    const finishSoon = () => (timer ??= setTimeout(finish, recorded.end ? GRACE_MS : 0));
     const withhold: Interceptor = { step: () => new Promise(() => finishSoon()) };
 
     const locate = (target: Definition, key: string): CallTarget => {
       const member = asMember(target, sender.graph, root);
       if (member) return member;
-      rehearsal.guests.set(key, target);
-      return { in: "guest", shape: shapeOfNode(target) };
+      dryRun.guests.set(key, target);
+      return { in: "guest", shape: shapeOfMember(target) };
     };
     let routed = Promise.resolve();
     const turn = runInline(sender.executor, input, memory, {
@@ -74,14 +74,14 @@ export function rehearse(env: Environment, root: Workflow, sender: Sender, take:
       interceptors: [withhold],
       logger: () => env.logger().child({}, { level: "silent" }),
       locate,
-      observe: (key, request) => rehearsal.requests.set(key, request),
+      observe: (key, request) => dryRun.requests.set(key, request),
       output(output) {
         if (output.type !== "progress" && output.type !== "completed" && output.type !== "failed") return;
         routed = routed.then(async () => {
           const report = await routeReport(sender, output);
-          for (const action of report.actions ?? []) if (action.type === "writes") rehearsal.writes.push(action.writes);
-          if (report.type === "completed" && report.writes) rehearsal.writes.push(report.writes);
-          if (report.type !== "progress") return void ((rehearsal.end = report), finish());
+          for (const action of report.actions ?? []) if (action.type === "writes") dryRun.writes.push(action.writes);
+          if (report.type === "completed" && report.writes) dryRun.writes.push(report.writes);
+          if (report.type !== "progress") return void ((dryRun.end = report), finish());
           if (report.blockedAt !== undefined || report.actions.some(({ type }) => type === "read")) finishSoon();
           turn.signal({ type: "stored" });
         });

@@ -13,8 +13,8 @@ import {
 import type { Environment } from "../environment.ts";
 import { requireRun } from "../store/run-store.ts";
 import { baseOf } from "../store/trimming.ts";
-import { momentOf } from "./state-before.ts";
 import { Past, stateAfter } from "./past.ts";
+import { stateBefore } from "./state-before.ts";
 
 /** Where a fork leaves its parent. */
 export interface ForkPoint {
@@ -41,7 +41,7 @@ export const pruned = (id: string): TroupeError =>
   new TroupeError("RUN_PRUNED", `That part of the history of run ${quote(id)} has been pruned.`);
 
 async function sharedPoint({ store }: Environment, id: string, at: number): Promise<ForkPoint> {
-  const { before, entry } = await momentOf(store, id, at);
+  const { before, entry } = await stateBefore(store, id, at);
   // Nothing has run by the end of the first entry.
   const state = before ?? advance(undefined, entry).state;
   return { state, carried: carriedFrom(entry, state, at) };

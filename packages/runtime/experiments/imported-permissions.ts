@@ -4,7 +4,7 @@ import type { Archive } from "./archive.ts";
 import { OPEN_VALUES } from "./past.ts";
 
 /** Rewrites, in place, every `options` and `source` in an archive's history, so that no fork can find the old ones. */
-export function withdrawLeave({ withoutLeave, store }: Environment, archive: Archive): void {
+export function withdrawPermissions({ withoutLeave, store }: Environment, archive: Archive): void {
   if (!withoutLeave) return;
   const bytesOf = (packed: Uint8Array | BlobRef) =>
     packed instanceof Uint8Array ? packed : archive.objects.find(([, name]) => name === packed.hash)?.[2];

@@ -14,7 +14,7 @@ import {
 import type { Environment } from "../environment.ts";
 import { stateOfActor } from "../store/compaction.ts";
 import { requireRun } from "../store/run-store.ts";
-import { momentOf } from "./state-before.ts";
+import { stateBefore } from "./state-before.ts";
 
 /** A run as it was just after one of its events. */
 export interface Inspection {
@@ -62,7 +62,7 @@ export async function inspect(
   let input: Packed | undefined;
   const seq = at ?? state.seq;
   if (at !== undefined || state.ending) {
-    const { before, entry } = await momentOf(store, id, seq);
+    const { before, entry } = await stateBefore(store, id, seq);
     // The entry may close scopes, whose last state is still wanted.
     if (before) noteScopes(before);
     if ("task" in entry) input = before?.tasks.get(entry.task)?.message?.value;

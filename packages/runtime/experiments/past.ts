@@ -5,11 +5,11 @@ import type { RunStore } from "../store/run-store.ts";
 /** Under these keys lie users' own values, which may look like references. */
 export const OPEN_VALUES = new Set(["shared", "reported", "details", "budget"]);
 
-export function* referencesIn(node: unknown): Generator<BlobRef> {
-  if (!isObject(node) || node instanceof Uint8Array) return;
-  if ("hash" in node && "run" in node) yield node as BlobRef;
-  else if (node instanceof Map) for (const part of node.values()) yield* referencesIn(part);
-  else for (const [key, part] of Object.entries(node)) if (!OPEN_VALUES.has(key)) yield* referencesIn(part);
+export function* referencesIn(structure: unknown): Generator<BlobRef> {
+  if (!isObject(structure) || structure instanceof Uint8Array) return;
+  if ("hash" in structure && "run" in structure) yield structure as BlobRef;
+  else if (structure instanceof Map) for (const part of structure.values()) yield* referencesIn(part);
+  else for (const [key, part] of Object.entries(structure)) if (!OPEN_VALUES.has(key)) yield* referencesIn(part);
 }
 
 /** The coordinator may keep and change parts of an entry, so it is given copies. */

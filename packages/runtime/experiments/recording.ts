@@ -20,7 +20,7 @@ import { describeTask, pastOf } from "../owner/dispatch-message.ts";
 import { requireRun, type RunStore } from "../store/run-store.ts";
 
 /** The last attempt at one message, as the journal has it. */
-export interface Take {
+export interface RecordedTurn {
   dispatch: Dispatch;
   path: string;
   graph: GraphShape;
@@ -34,7 +34,7 @@ export interface Take {
   seq: number;
 }
 
-function takeOf(state: RunState, task: Task, actions: Take["actions"]): Take {
+function turnOf(state: RunState, task: Task, actions: RecordedTurn["actions"]): RecordedTurn {
   const { version = 0, patches = [] } = actorOf(state, task) ?? {};
   return {
     dispatch: describeTask(state, task, 0, version),
@@ -47,15 +47,15 @@ function takeOf(state: RunState, task: Task, actions: Take["actions"]): Take {
 }
 
 /** Every message that a run has worked on, in the order of delivery. */
-export async function recordingOf(store: RunStore, id: string): Promise<{ takes: Take[]; shape: GraphShape }> {
-  const takes: Take[] = [];
-  const open = new Map<number, { task: Task; take: Take }>();
+export async function recordingOf(store: RunStore, id: string): Promise<{ turns: RecordedTurn[]; shape: GraphShape }> {
+  const turns: RecordedTurn[] = [];
+  const open = new Map<number, { task: Task; turn: RecordedTurn }>();
   const beforeEntry = (state: RunState | undefined, entry: Entry) => {
     const report = entry.type === "forked" ? entry.carried : "task" in entry && "actions" in entry ? entry : undefined;
     const ends = entry.type === "completed" || entry.type === "failed" ? entry : undefined;
     const task = state?.tasks.get((report ?? ends)?.task ?? 0);
     if (!state || !task) return;
-    const known = open.get(task.id)?.take;
+    const known = open.get(task.id)?.turn;
     // One that its caller's retry has taken up again makes its own writes, like any new attempt.
     const isResumed = known?.dispatch.priorAttempts !== task.priorAttempts;
     const earlier = isResumed ? undefined : known;
@@ -64,18 +64,18 @@ export async function recordingOf(store: RunStore, id: string): Promise<{ takes:
     if (!ends)
       return void open.set(task.id, {
         task,
-        take: Object.assign(earlier ?? takeOf(state, task, actions), { seq: state.seq + 1 }),
+        turn: Object.assign(earlier ?? turnOf(state, task, actions), { seq: state.seq + 1 }),
       });
 
     if (ends.type === "failed" && ends.retryInMs !== undefined) {
       // The next attempt makes its own writes, and keeps these steps.
-      const take = { ...takeOf(state, task, []), actions: actions.filter(({ action }) => action.type !== "writes") };
-      return void open.set(task.id, { task, take });
+      const turn = { ...turnOf(state, task, []), actions: actions.filter(({ action }) => action.type !== "writes") };
+      return void open.set(task.id, { task, turn });
     }
     open.delete(task.id);
-    const take = takeOf(state, task, actions);
+    const turn = turnOf(state, task, actions);
     const stopped = ends.type === "failed" && ["TIMEOUT", "FORK_FORBIDDEN"].includes(ends.error.code);
-    takes.push(stopped ? take : { ...take, end: ends });
+    turns.push(stopped ? turn : { ...turn, end: ends });
   };
   const pruned = () => {
     throw new TroupeError("RUN_PRUNED", `Run ${quote(id)} cannot be replayed: some of its history has been pruned.`);
@@ -83,8 +83,8 @@ export async function recordingOf(store: RunStore, id: string): Promise<{ takes:
   const state = requireRun((await store.load(storageKey(id), { beforeEntry, onGap: pruned })).state, id);
   if (state.pruned) pruned();
 
-  for (const { task, take } of open.values()) {
-    takes.push({ ...take, dispatch: { ...take.dispatch, attempt: task.attempt, past: pastOf(task) } });
+  for (const { task, turn } of open.values()) {
+    turns.push({ ...turn, dispatch: { ...turn.dispatch, attempt: task.attempt, past: pastOf(task) } });
   }
-  return { takes: takes.sort((a, b) => a.dispatch.task - b.dispatch.task), shape: state.shape };
+  return { turns: turns.sort((a, b) => a.dispatch.task - b.dispatch.task), shape: state.shape };
 }

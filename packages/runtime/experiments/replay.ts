@@ -19,8 +19,8 @@ import type { Environment } from "../environment.ts";
 import { inflate } from "../store/large-values.ts";
 import { graphAt } from "../worker/members.ts";
 import { asExecutor } from "../worker/proxy.ts";
-import { recordingOf, type Take } from "./recording.ts";
-import { type Rehearsal, rehearse, type Request } from "./dry-run.ts";
+import { type DryRun, type Request, runDry } from "./dry-run.ts";
+import { type RecordedTurn, recordingOf } from "./recording.ts";
 
 export interface Divergence {
   /** The event of the recorded run at which it shows. */
@@ -72,7 +72,7 @@ function contentOf(request: Request): unknown {
   return request.kind === "question" ? valueOf(request.question) : undefined;
 }
 
-function compareRequests({ actions }: Take, { requests }: Rehearsal): Finding | undefined {
+function compareRequests({ actions }: RecordedTurn, { requests }: DryRun): Finding | undefined {
   const latest = new Map(
     actions.flatMap(({ action }) =>
       "key" in action && action.type !== "withdraw" ? [[action.key, action] as const] : [],
@@ -102,38 +102,38 @@ function effectsOf(list: Writes[], graph: GraphShape) {
   };
 }
 
-function compareEnds(take: Take, { end, writes, requests }: Rehearsal, graph: GraphShape, saved: unknown) {
-  const recorded = new Set(take.actions.flatMap(({ action }) => ("key" in action ? action.key : [])));
+function compareEnds(turn: RecordedTurn, { end, writes, requests }: DryRun, graph: GraphShape, saved: unknown) {
+  const recorded = new Set(turn.actions.flatMap(({ action }) => ("key" in action ? action.key : [])));
   const fresh = [...requests.keys()].find((key) => !recorded.has(key));
   const now = fresh === undefined ? "" : `; it now asks for ${describeKey(fresh)}`;
   if (end?.type === "failed" && end.error.code === "REPLAY_DIVERGED") {
-    const key = take.dispatch.past?.completions.find(({ key }) => !NESTED.test(key) && !requests.has(key))?.key;
+    const key = turn.dispatch.past?.completions.find(({ key }) => !NESTED.test(key) && !requests.has(key))?.key;
     return {
       key,
       instead: fresh,
       problem: key ? `no longer asks for ${describeKey(key)} where the recording does${now}` : end.error.message,
     };
   }
-  if (!take.end) return undefined;
+  if (!turn.end) return undefined;
   if (!end) return { key: fresh, problem: `goes on where the recording ends${now}` };
-  if (end.type === "failed" || take.end.type === "failed") {
+  if (end.type === "failed" || turn.end.type === "failed") {
     const outcome = (each: typeof end) => (each.type === "failed" ? `the error: ${each.error.message}` : "success");
-    return differs("ends with", outcome(end), outcome(take.end));
+    return differs("ends with", outcome(end), outcome(turn.end));
   }
 
-  const earlier = take.actions.flatMap(({ action }) => (action.type === "writes" ? action.writes : []));
-  const [is, was] = [effectsOf(writes, graph), effectsOf([...earlier, take.end.writes ?? {}], take.graph)];
+  const earlier = turn.actions.flatMap(({ action }) => (action.type === "writes" ? action.writes : []));
+  const [is, was] = [effectsOf(writes, graph), effectsOf([...earlier, turn.end.writes ?? {}], turn.graph)];
   const stateAfter = (patches: Packed | undefined) => replayPatches(patches ? [patches] : [], copyOf(saved, "state"));
-  const samePatches = isDeepStrictEqual(valueOf(end.patches), valueOf(take.end.patches));
+  const samePatches = isDeepStrictEqual(valueOf(end.patches), valueOf(turn.end.patches));
   return (
-    differs("returns", valueOf(end.result), valueOf(take.end.result)) ??
+    differs("returns", valueOf(end.result), valueOf(turn.end.result)) ??
     differs(
       "sends",
       ...([is, was].map(({ sends }) => (sends.length === 1 ? sends[0] : sends)) as [unknown, unknown]),
     ) ??
     differs("sends to", is.receivers, was.receivers) ??
     differs("writes to shared state", is.shared, was.shared) ??
-    (samePatches ? undefined : differs("leaves the state", stateAfter(end.patches), stateAfter(take.end.patches)))
+    (samePatches ? undefined : differs("leaves the state", stateAfter(end.patches), stateAfter(turn.end.patches)))
   );
 }
 
@@ -148,7 +148,7 @@ class Replayer {
     private readonly workflow: Workflow,
   ) {}
 
-  async #memoryFor({ state: { patches, length }, dispatch }: Take): Promise<ActorMemory> {
+  async #memoryFor({ state: { patches, length }, dispatch }: RecordedTurn): Promise<ActorMemory> {
     const known = this.#states.get(patches);
     const from = known && known.length <= length ? known : { length: 0, saved: undefined };
     const saved = replayPatches(await inflate(this.env.backend.blobs, patches.slice(from.length, length)), from.saved);
@@ -156,7 +156,7 @@ class Replayer {
     return { version: dispatch.actor.version, saved };
   }
 
-  async #check(stored: Take): Promise<Finding | undefined> {
+  async #check(stored: RecordedTurn): Promise<Finding | undefined> {
     const { code, guestOf, executor: id, task, called } = stored.dispatch;
     const attempt = ownAttempt(stored.dispatch);
     const guest = ({ task, key }: WaitRef) => this.#guests.get(`${task} ${key}`);
@@ -167,24 +167,24 @@ class Replayer {
     const executor = asExecutor(definition, stored.dispatch.outpost);
     if (executor.spec.dispose) return void (this.report.skipped = [...new Set([...this.report.skipped, id])]);
     const { dispatch, actions, end } = stored;
-    const take = { ...stored, ...(await inflate(this.env.backend.blobs, { dispatch, actions, end })) };
-    const sender = { executor, graph, guest: guestOf !== undefined, called, attempt, message: take.dispatch.message };
-    const memory = await this.#memoryFor(take);
-    const rehearsal = await rehearse(this.env, this.workflow, sender, take, memory);
-    for (const [key, target] of rehearsal.guests) this.#guests.set(`${task} ${key}`, target);
+    const turn = { ...stored, ...(await inflate(this.env.backend.blobs, { dispatch, actions, end })) };
+    const sender = { executor, graph, guest: guestOf !== undefined, called, attempt, message: turn.dispatch.message };
+    const memory = await this.#memoryFor(turn);
+    const dryRun = await runDry(this.env, this.workflow, sender, turn, memory);
+    for (const [key, target] of dryRun.guests) this.#guests.set(`${task} ${key}`, target);
     this.report.replayed++;
-    return compareRequests(take, rehearsal) ?? compareEnds(take, rehearsal, graph.shape, memory.saved);
+    return compareRequests(turn, dryRun) ?? compareEnds(turn, dryRun, graph.shape, memory.saved);
   }
 
-  async play(take: Take): Promise<void> {
+  async play(turn: RecordedTurn): Promise<void> {
     const { report } = this;
-    if ((take.actions[0]?.seq ?? take.seq) >= (report.divergence?.seq ?? Infinity)) return;
-    const finding = await this.#check(take);
+    if ((turn.actions[0]?.seq ?? turn.seq) >= (report.divergence?.seq ?? Infinity)) return;
+    const finding = await this.#check(turn);
     if (!finding) return;
     const { key, instead, problem } = finding;
-    const { seq } = take.actions.findLast(({ action }) => "key" in action && action.key === key) ?? take;
+    const { seq } = turn.actions.findLast(({ action }) => "key" in action && action.key === key) ?? turn;
     const [step] = [key, instead].flatMap((each = "") => /^step:(.*)#\d+$/s.exec(each)?.[1] ?? []);
-    const { path, dispatch } = take;
+    const { path, dispatch } = turn;
     this.diverge({
       seq,
       executor: dispatch.executor,
@@ -201,13 +201,13 @@ class Replayer {
 }
 
 export async function replay(env: Environment, id: string, workflow: Workflow): Promise<ReplayReport> {
-  const { takes, shape } = await recordingOf(env.store, id);
+  const { turns, shape } = await recordingOf(env.store, id);
   const replayer = new Replayer(env, workflow);
   const { start } = workflow.shape;
   if (start !== shape.start) {
     const message = `The graph starts at ${quote(start)}; the recording starts at ${quote(shape.start)}.`;
     replayer.diverge({ seq: 1, executor: start, path: start, message });
   }
-  for (const take of takes) await replayer.play(take);
+  for (const turn of turns) await replayer.play(turn);
   return replayer.report;
 }

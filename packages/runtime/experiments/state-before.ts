@@ -2,12 +2,12 @@ import { type Entry, quote, type RunState, storageKey, TroupeError } from "#core
 import { requireRun, type RunStore } from "../store/run-store.ts";
 
 /** A run just before the entry that made one of its events. The first entry has no state before it. */
-export interface Moment {
+export interface StateBefore {
   before: RunState | undefined;
   entry: Entry;
 }
 
-export async function momentOf(store: RunStore, id: string, seq: number): Promise<Moment> {
+export async function stateBefore(store: RunStore, id: string, seq: number): Promise<StateBefore> {
   const run = storageKey(id);
   const wanted = Number.isInteger(seq) && seq >= 1 ? seq : Infinity;
   let found: { entries: number | undefined; entry: Entry } | undefined;

@@ -18,7 +18,7 @@ import { putReceipts, receiptsUpTo } from "../store/receipts.ts";
 import { requireRun } from "../store/run-store.ts";
 import { NAMED_OBJECT, runValuesOf, setRunValues } from "../store/storage.ts";
 import { type Archive, decodeArchive, encodeArchive, refused } from "./archive.ts";
-import { withdrawLeave } from "./imported-permissions.ts";
+import { withdrawPermissions } from "./imported-permissions.ts";
 import { Past, referencesIn, stateAfter } from "./past.ts";
 
 export async function exportRun({ store, backend, recipes }: Environment, id: string): Promise<Uint8Array> {
@@ -79,7 +79,7 @@ export async function importRun(session: Session, bytes: Uint8Array): Promise<st
   let values: object | undefined;
   try {
     verify(archive);
-    withdrawLeave(session.env, archive);
+    withdrawPermissions(session.env, archive);
     state = stateAfter(archive.entries) as RunState;
     values = archive.values && (unpack(archive.values) as object);
   } catch (error) {

@@ -10,7 +10,7 @@ import {
   type Task,
   type TaskEffect,
 } from "#core";
-import type { Gate } from "../cluster/limiter.ts";
+import type { Limiter } from "../cluster/limiter.ts";
 import {
   type Claim,
   epochOf,
@@ -30,7 +30,7 @@ interface Assignment extends Invoked {
   /** Whether it went over the bus and has not been heard of since, so that later messages must not overtake it. */
   inTransit: boolean;
   /** The permit that a limited handler holds while it is at work. */
-  permit?: Gate;
+  permit?: Limiter;
   /** Set while a limited handler is in a wait, to the completions that it has seen. It gets more only with a permit. */
   restingAt?: number;
   /** By step, what it has spent and not yet reported. */
@@ -92,7 +92,7 @@ export class Assignments {
   }
 
   #takePermit(task: Task, assignment: Assignment): void {
-    assignment.permit = this.node.gates.concurrencyOf(shapeOfTask(this.run.state, task));
+    assignment.permit = this.node.limiters.concurrencyOf(shapeOfTask(this.run.state, task));
     assignment.permit?.enter();
     assignment.restingAt = undefined;
   }

@@ -1,5 +1,5 @@
 import type { Change, Entry, RunState } from "#core";
-import type { Gates } from "../cluster/limiters.ts";
+import type { Limiters } from "../cluster/limiters.ts";
 import type { Peers } from "../cluster/peers.ts";
 import type { WorkerParts } from "../worker/run-work.ts";
 import type { Slots } from "../worker/slots.ts";
@@ -10,7 +10,7 @@ import type { Quarantine } from "./quarantine.ts";
 /** What a node lends to each run that it drives. */
 export interface NodeParts extends WorkerParts {
   peers: Peers;
-  gates: Gates;
+  limiters: Limiters;
   dispatcher: Dispatcher;
   slots: Slots;
   quarantine: Quarantine;

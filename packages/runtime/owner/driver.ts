@@ -22,17 +22,17 @@ import { Admission } from "./admission.ts";
 import { Assignments } from "./assignments.ts";
 import type { NodeParts, OwnedRun } from "./context.ts";
 import { findDeadlock } from "./deadlocks.ts";
+import { EventNotifier, notifyEnd } from "./event-notifier.ts";
 import { JournalWriter } from "./journal-writer.ts";
 import type { Shortage } from "./lane.ts";
+import { LetterSender } from "./letter-sender.ts";
 import { refusalForLostCaller } from "./lost-callers.ts";
-import { Narrator, tellEnd } from "./event-notifier.ts";
-import { Postman } from "./letter-sender.ts";
 import { ProgressNotices } from "./progress.ts";
-import { Suspicion } from "./quarantine.ts";
+import { PureChain } from "./pure-chain.ts";
+import { RunQuarantine } from "./quarantine.ts";
 import { ReadyTasks } from "./ready-tasks.ts";
 import { ReceiptWriter } from "./receipt-writer.ts";
 import { RollCall } from "./roll-call.ts";
-import { PureChain } from "./pure-chain.ts";
 import { Timers } from "./timers.ts";
 
 /** `rested`: parked or ended, and stored. `fenced`: someone else appended. `left`: this node let go. */
@@ -56,18 +56,18 @@ export class Driver implements OwnedRun {
   readonly #ready: ReadyTasks;
   readonly #admission: Admission;
   readonly #receipts: ReceiptWriter;
-  readonly #suspicion: Suspicion;
-  readonly #postman: Postman;
+  readonly #quarantine: RunQuarantine;
+  readonly #letters: LetterSender;
   readonly #progress: ProgressNotices;
   readonly #timers: Timers;
-  readonly #narrator: Narrator | undefined;
+  readonly #notifier: EventNotifier | undefined;
   readonly #unsubscribe: Cancel;
   /** Commands that are applied but not yet stored. */
   readonly #unacknowledged = new Set<Delivery>();
   #end!: (end: DriverEnd) => void;
   #phase: "driving" | "parking" | "closing" | "over" = "driving";
   #chain: PureChain | undefined;
-  #winding = false;
+  #draining = false;
   #handingOver = false;
   #beats = 0;
   #rollCall: RollCall | undefined;
@@ -91,18 +91,18 @@ export class Driver implements OwnedRun {
     this.#ready = new ReadyTasks(node, this, this.#assignments);
     this.#admission = new Admission(node.env, this, (command) => this.#apply(command));
     this.#receipts = new ReceiptWriter(node.env, this, (moved) => this.#admission.noteMoved(moved));
-    this.#suspicion = new Suspicion(node.quarantine, this, {
+    this.#quarantine = new RunQuarantine(node.quarantine, this, {
       hold: () => this.#ready.close(),
       release: () => this.#open(),
     });
-    this.#postman = new Postman(node, this);
+    this.#letters = new LetterSender(node, this);
     this.#progress = new ProgressNotices(node.env, key);
     this.#timers = new Timers(node.env, this, () => void this.#park());
     this.#unsubscribe = node.links.serveOwner(key, (message) => this.#receive(message));
 
-    this.#narrator = Narrator.isWanted(node.env) ? new Narrator(node.env, state.id) : undefined;
-    this.#narrator?.tellStart(state);
-    this.#coordinator = createActor(coordinatorLogic, { input: { state, effects: [], events: this.#narrator && [] } });
+    this.#notifier = EventNotifier.isWanted(node.env) ? new EventNotifier(node.env, state.id) : undefined;
+    this.#notifier?.notifyStart(state);
+    this.#coordinator = createActor(coordinatorLogic, { input: { state, effects: [], events: this.#notifier && [] } });
     this.#coordinator.subscribe({
       error: (error) => {
         node.env
@@ -116,7 +116,7 @@ export class Driver implements OwnedRun {
 
   /** For a run whose claim was stored with its start, which made `events`. */
   begin(events: StoredEvent[] = []): void {
-    this.#narrator?.tell(events);
+    this.#notifier?.notify(events);
     this.#openLast();
   }
 
@@ -136,7 +136,7 @@ export class Driver implements OwnedRun {
     this.writer.afterStored(() => {
       if (takeover) this.#callRoll();
       else this.#openLast();
-      void this.#postman.post();
+      void this.#letters.post();
     });
   }
 
@@ -149,8 +149,8 @@ export class Driver implements OwnedRun {
   }
 
   #open(): void {
-    this.#suspicion.review();
-    if (this.accepting && !this.#winding && !this.#suspicion.holdsRun) this.#ready.open();
+    this.#quarantine.review();
+    if (this.accepting && !this.#draining && !this.#quarantine.holdsRun) this.#ready.open();
     this.review();
   }
 
@@ -197,7 +197,7 @@ export class Driver implements OwnedRun {
     const ahead = this.#ready.aheadOf(effects);
     const onlyRunsAhead = ahead !== undefined && effects.length === 1;
     this.writer.add(entry, isPure && onlyRunsAhead);
-    if (events?.length) this.writer.afterStored(() => this.#narrator?.tell(events));
+    if (events?.length) this.writer.afterStored(() => this.#notifier?.notify(events));
     if (isPure && onlyRunsAhead) (this.#chain ??= new PureChain(this.node, this, this.#ready)).take(ahead);
     else if (ahead) this.#ready.add(ahead.id);
     if (effects.length === 0 || onlyRunsAhead) return;
@@ -220,7 +220,7 @@ export class Driver implements OwnedRun {
     for (const effect of effects) {
       if (effect.type === "ready") this.#ready.add(effect.task);
       else if (effect.type === "halt") this.#halt();
-      else if (effect.type === "post") void this.#postman.post();
+      else if (effect.type === "post") void this.#letters.post();
       else if (effect.type === "notice") this.node.env.feed.tellAll(this.key, { ...effect, type: "message" });
       else this.#assignments.forward(effect);
     }
@@ -285,7 +285,7 @@ export class Driver implements OwnedRun {
   review(): void {
     if (!this.accepting) return;
     if (this.#handingOver && this.#assignments.size === 0 && this.writer.idle) return this.#letGo();
-    if (this.#ready.isOpen || this.#suspicion.isRaised) this.#suspicion.review();
+    if (this.#ready.isOpen || this.#quarantine.isRaised) this.#quarantine.review();
     this.#receipts.review();
     this.#timers.set(this.#nextDeadline, this.#atRest);
   }
@@ -320,8 +320,8 @@ export class Driver implements OwnedRun {
   }
 
   /** Hands out nothing more, because the node is leaving. */
-  wind(): void {
-    this.#winding = true;
+  drain(): void {
+    this.#draining = true;
     this.#chain?.halt();
     this.#ready.close();
   }
@@ -334,7 +334,7 @@ export class Driver implements OwnedRun {
   /** Lets go of the run as soon as its handlers have come to rest, so that another node can claim it. */
   handOver(): void {
     this.#handingOver = true;
-    this.wind();
+    this.drain();
     this.#assignments.haltAll();
     this.review();
   }
@@ -359,7 +359,7 @@ export class Driver implements OwnedRun {
     this.#phase = "over";
     this.writer.stop();
     this.#ready.close();
-    this.#suspicion.stop();
+    this.#quarantine.stop();
     this.#chain?.stop();
     this.#unsubscribe();
     this.#timers.stop();
@@ -369,7 +369,7 @@ export class Driver implements OwnedRun {
     if (end === "rested") {
       this.#assignments.releaseAll();
       this.ticket.delivery.ack();
-      if (this.state.ending) tellEnd(this.node.env, this.state);
+      if (this.state.ending) notifyEnd(this.node.env, this.state);
       this.node.env.feed.tellAll(this.key, { type: "status", state: this.state });
     } else {
       this.#assignments.abandonAll();

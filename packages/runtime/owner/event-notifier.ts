@@ -3,7 +3,7 @@ import type { Environment } from "../environment.ts";
 import { hasBlobRefs } from "../store/large-values.ts";
 
 /** Tells the interceptors of one run's events, in order. */
-export class Narrator {
+export class EventNotifier {
   /** Set while a large value is being fetched. */
   #backlog: Promise<void> | undefined;
 
@@ -18,11 +18,11 @@ export class Narrator {
   }
 
   /** A run's start is stored by its client, so its first owner tells of it. */
-  tellStart({ seq, createdAt: at, shape, input }: RunState): void {
-    if (seq === 1) this.tell([{ seq: 1, type: "run.started", at, name: shape.name, data: input }]);
+  notifyStart({ seq, createdAt: at, shape, input }: RunState): void {
+    if (seq === 1) this.notify([{ seq: 1, type: "run.started", at, name: shape.name, data: input }]);
   }
 
-  tell(events: readonly StoredEvent[]): void {
+  notify(events: readonly StoredEvent[]): void {
     for (const event of events) {
       const { data } = event;
       if (!this.#backlog && !(data && hasBlobRefs(data))) {
@@ -49,7 +49,7 @@ export class Narrator {
     this.env.logger().warn({ run: this.runId, err: error }, "An events sink failed.");
 }
 
-export function tellEnd({ interceptors, logger }: Environment, state: RunState): void {
+export function notifyEnd({ interceptors, logger }: Environment, state: RunState): void {
   for (const interceptor of interceptors) {
     try {
       const summary = { ...summarize(state), run: state.seeds.at(-1)?.seed ?? "", error: state.ending?.error };

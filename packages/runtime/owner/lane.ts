@@ -1,5 +1,5 @@
-import { describePlace, emptyQueue, type NodeShape, type Place, quote, type RunState, sizeOf } from "#core";
-import type { Gate } from "../cluster/limiter.ts";
+import { describePlace, emptyQueue, type MemberShape, type Place, quote, type RunState, sizeOf } from "#core";
+import type { Limiter } from "../cluster/limiter.ts";
 import { BEATS_PER_LEASE } from "../environment.ts";
 import type { NodeParts } from "./context.ts";
 
@@ -11,7 +11,7 @@ interface Needs {
   /** The one node that can take them. */
   pin?: string;
   /** Their executor, if it has a place or a limit. */
-  shape?: NodeShape;
+  shape?: MemberShape;
   /** Whether they go on after a wait, which a rate does not count. */
   resuming?: boolean;
 }
@@ -57,9 +57,9 @@ export class Lane {
   }
 
   /** The rate that each of its tasks spends. */
-  get rate(): Gate | undefined {
+  get rate(): Limiter | undefined {
     const { shape, resuming } = this.needs;
-    return shape && !resuming ? this.node.gates.rateOf(shape) : undefined;
+    return shape && !resuming ? this.node.limiters.rateOf(shape) : undefined;
   }
 
   /** Gives whether it has all that it needs for one task. A rate is asked only for what can start, since it is spent. */
@@ -67,8 +67,8 @@ export class Lane {
     const { shape } = this.needs;
     if (!shape) return count > 0;
     let usable = count;
-    for (const gate of [this.node.gates.concurrencyOf(shape), this.rate]) {
-      if (gate) usable = gate.want(this, usable) ? Math.min(usable, gate.spare) : 0;
+    for (const limiter of [this.node.limiters.concurrencyOf(shape), this.rate]) {
+      if (limiter) usable = limiter.want(this, usable) ? Math.min(usable, limiter.spare) : 0;
     }
     return usable > 0;
   }

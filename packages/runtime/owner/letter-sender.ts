@@ -15,7 +15,7 @@ import { persist } from "../store/persist.ts";
 import type { NodeParts, OwnedRun } from "./context.ts";
 
 /** Posts a run's stored letters to other runs, and journals that it has. */
-export class Postman {
+export class LetterSender {
   /** Letters up to this entry were written under an earlier owner, which may have posted them. */
   readonly #inherited: number;
   #posting = false;
@@ -62,7 +62,7 @@ export class Postman {
 
   /** Notes in `commands` the last that went to each actor. Gives false if the run is no longer this node's. */
   async #postInOrder(letters: Letter[], commands: Map<string, string>): Promise<boolean> {
-    const { env, pulse } = this.node;
+    const { env, stalls } = this.node;
     for (let first = 0; first < letters.length;) {
       const letter = letters[first] as Letter;
       const mayCross = env.domains?.mayCross(letter);
@@ -72,7 +72,7 @@ export class Postman {
       let attempts = 0;
       const post = async () => {
         if (mayCross && (await this.#sendAbroad(letter))) return;
-        await this.#postHere(batch, attempts++ > 0 || pulse.lapsed, commands);
+        await this.#postHere(batch, attempts++ > 0 || stalls.isStalled, commands);
       };
       if (!(await persist(env, this.run.key, () => this.run.accepting, post))) return false;
     }

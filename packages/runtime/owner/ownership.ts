@@ -19,13 +19,13 @@ import {
 import { SerialQueue } from "#io";
 import { addressed, decodeCommand, newCommand } from "../cluster/commands.ts";
 import { randomId } from "../ids.ts";
-import { Roster } from "../run-map.ts";
+import { RunMap } from "../run-map.ts";
 import { encodeBatch } from "../store/records.ts";
 import { type Cursor, emptyCursor } from "../store/run-store.ts";
 import type { NodeParts } from "./context.ts";
 import { claimOf, Driver, type Ticket } from "./driver.ts";
+import { EventNotifier } from "./event-notifier.ts";
 import { Forwarder } from "./forwarder.ts";
-import { Narrator } from "./event-notifier.ts";
 import { firstSignature, migrationOf, nextSignature, reshapingOf } from "./versions.ts";
 
 /** How soon a command comes round again: when another node should have it, when none can, and after a failure. */
@@ -40,7 +40,7 @@ const HELD_UP_RETRY_MS = 1000;
  * a command left unacknowledged. When the owner dies the queue delivers the ticket again, and that is the election.
  */
 export class Ownership {
-  readonly drivers = new Roster<Driver>();
+  readonly drivers = new RunMap<Driver>();
   readonly forwarder: Forwarder;
   /** A run's commands are decided one at a time. */
   readonly #deciding = new SerialQueue();
@@ -63,16 +63,16 @@ export class Ownership {
 
   /** Whether `begin` can start the workflow's runs. */
   canBegin(workflow: Workflow): boolean {
-    const { env, repertoire } = this.node;
-    return env.backend.begin !== undefined && !this.#leaving && repertoire.serves(workflow);
+    const { env, registry } = this.node;
+    return env.backend.begin !== undefined && !this.#leaving && registry.serves(workflow);
   }
 
   /** Creates a run, claims it and holds its ticket, all in one commit. Gives false if it exists. */
   async begin(workflow: Workflow, started: Entry): Promise<boolean> {
-    const { env, repertoire } = this.node;
+    const { env, registry } = this.node;
     const command = newCommand({ type: "wake" });
     const claimed: Entry = { at: started.at, ...claimOf(env, command) };
-    const events: StoredEvent[] | undefined = Narrator.isWanted(env) ? [] : undefined;
+    const events: StoredEvent[] | undefined = EventNotifier.isWanted(env) ? [] : undefined;
     const { state } = advance(advance(undefined, started, events).state, claimed, events);
     const record = encodeBatch([started, claimed], state);
     const begun = await env.backend.begin?.(record, addressed(state, command));
@@ -81,7 +81,7 @@ export class Ownership {
     const { position, delivery } = begun;
     if (this.#leaving) delivery.retry(0);
     else {
-      repertoire.adopt(delivery.run, workflow);
+      registry.adopt(delivery.run, workflow);
       const cursor = Object.assign(emptyCursor(), { state, position, bytesSinceCheckpoint: record.length });
       this.#driverFor(state, cursor, { command, delivery }, state.epoch).begin(events);
     }
@@ -120,7 +120,7 @@ export class Ownership {
 
   /** After a freeze, a delivery may have been dealt with elsewhere so long ago that the run has forgotten it. */
   get #stale(): boolean {
-    return this.node.env.backend.distributed && this.node.pulse.lapsed;
+    return this.node.env.backend.distributed && this.node.stalls.isStalled;
   }
 
   async #decide(ticket: Ticket, fencedFrom: number | undefined): Promise<void> {
@@ -177,13 +177,13 @@ export class Ownership {
       }
     }
     delivery.ack();
-    this.node.repertoire.forget(run);
+    this.node.registry.forget(run);
   }
 
   async #createActor(cursor: Cursor, { actor: id }: ActorMessage, ticket: Ticket): Promise<void> {
-    const { env, peers, repertoire } = this.node;
+    const { env, peers, registry } = this.node;
     const { run } = ticket.delivery;
-    const workflow = repertoire.codeFor(run, firstSignature(peers, executorOfActor(id)) ?? "");
+    const workflow = registry.codeFor(run, firstSignature(peers, executorOfActor(id)) ?? "");
     if (!workflow) return ticket.delivery.retry(ELSEWHERE_RETRY_MS);
 
     const values = { input: PACKED_UNDEFINED, params: pack({}, "params") };
@@ -202,10 +202,10 @@ export class Ownership {
 
   /** Takes the run, moving it to newer code if that is due, unless that code is on another node. */
   async #claim(state: RunState, cursor: Cursor, ticket: Ticket): Promise<void> {
-    const { env, peers, repertoire } = this.node;
+    const { env, peers, registry } = this.node;
     const { run } = ticket.delivery;
     const signature = nextSignature(peers, state);
-    const workflow = repertoire.codeFor(run, signature);
+    const workflow = registry.codeFor(run, signature);
     if (!workflow)
       return ticket.delivery.retry(peers.hosting(signature).length > 0 ? ELSEWHERE_RETRY_MS : NOWHERE_RETRY_MS);
     if (signature === state.signature) return this.#drive(state, cursor, ticket, reshapingOf(state, workflow));
@@ -235,7 +235,7 @@ export class Ownership {
       void saved.then(() => this.#checkpointing.delete(saved));
 
       if (end !== "rested") this.onDisowned(run);
-      else if (state.ending) this.node.repertoire.forget(run);
+      else if (state.ending) this.node.registry.forget(run);
       if (end === "fenced") this.receive(ticket.delivery, epoch);
       if (end === "left") ticket.delivery.retry(0);
     });
@@ -243,10 +243,10 @@ export class Ownership {
   }
 
   /** Takes no further run, and hands out no further task. Resolves when the functions that owners run have ended. */
-  async wind(): Promise<void> {
+  async drain(): Promise<void> {
     this.#leaving = true;
     const drivers = [...this.drivers.values()];
-    for (const driver of drivers) driver.wind();
+    for (const driver of drivers) driver.drain();
     await Promise.all(drivers.map((driver) => driver.chainEnded()));
   }
 

@@ -4,7 +4,7 @@ import {
   type Completed,
   type Executor,
   type Failed,
-  type NodeShape,
+  type MemberShape,
   quote,
   ROOT_SCOPE,
   runInline,
@@ -29,7 +29,7 @@ import type { ReadyTasks } from "./ready-tasks.ts";
 type Ending = Completed | Failed;
 
 /** Whether the graph says nothing of an executor but its id and that it is `pure`: it has no state, place or limit. */
-const isOnlyPure = (shape: NodeShape): boolean => shape.pure === true && Object.keys(shape).length === 2;
+const isOnlyPure = (shape: MemberShape): boolean => shape.pure === true && Object.keys(shape).length === 2;
 
 /**
  * Runs the turns of a chain of `pure` executors on the run's owner, one after another in one slot. They are the same
@@ -74,7 +74,7 @@ export class PureChain implements TurnHost {
     const cameByEdge = task.scope === ROOT_SCOPE && !task.caller && !task.delivery;
     if (!cameByEdge || task.message?.expiresAt !== undefined || this.#handedOut.has(task.node)) return undefined;
     if (state.paused || !this.ready.isOpen || !isOnlyPure(shapeOfTask(state, task))) return undefined;
-    const graph = this.node.repertoire.codeFor(key, state.signature);
+    const graph = this.node.registry.codeFor(key, state.signature);
     const executor = graph?.members.get(task.node);
     // A thread starts a step without telling its host first.
     return graph && executor?.kind === "executor" && !executor.spec.cpu ? { graph, executor } : undefined;

@@ -39,7 +39,7 @@ export class Quarantine {
 }
 
 /** One run's way through the quarantine. */
-export class Suspicion {
+export class RunQuarantine {
   #phase: "none" | "quarantined" | "alone" = "none";
 
   constructor(

@@ -134,7 +134,7 @@ export class ReadyTasks implements WorkSource {
     const { state } = this.run;
     if (!this.#open) return false;
     // After a freeze, word of a new owner may be waiting to be read.
-    if (this.node.env.backend.distributed && this.node.pulse.lapsed) {
+    if (this.node.env.backend.distributed && this.node.stalls.isStalled) {
       dispatcher.starve(this);
       return false;
     }
@@ -223,7 +223,7 @@ export class ReadyTasks implements WorkSource {
     const { state } = this.run;
     const { place, resident } = shapeOfTask(state, task);
     const last = peers.get(this.assignments.lastWorkerOf(task));
-    // A process that is there for another run keeps its gates closed to this one, and may leave at any moment.
+    // A process that is there for another run gives this one none of its permissions, and may leave at any moment.
     const welcomes = ({ onlyFor }: Peer) => onlyFor === undefined || onlyFor === (requesterOf(state)?.run ?? state.id);
     if (last && last.slots > 0 && (resident || (last.busy < last.slots && welcomes(last)))) return last;
     const self = peers.get(env.id);

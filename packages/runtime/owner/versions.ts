@@ -8,7 +8,7 @@ import {
   messageOf,
   migrationProblem,
   NO_LIMITS,
-  nodeOf,
+  memberOf,
   pack,
   type Patch,
   ROOT_SCOPE,
@@ -66,7 +66,7 @@ export async function migrationOf({ backend }: Environment, state: RunState, wor
   if (problem) return refuse(`${problem}.`);
 
   const root = scopeOf(state, ROOT_SCOPE);
-  const stored = [...root.actors].filter(([name, { version }]) => version > 0 && nodeOf(state.shape, name));
+  const stored = [...root.actors].filter(([name, { version }]) => version > 0 && memberOf(state.shape, name));
   const values = stored.map(async ([name, actor]) => [name, await stateOfActor(backend.blobs, actor)] as const);
   const run = {
     from: state.shape.version,
@@ -82,7 +82,7 @@ export async function migrationOf({ backend }: Environment, state: RunState, wor
       type: "migrated",
       shape,
       states: Object.entries(run.states)
-        .filter(([name]) => nodeOf(shape, name)?.stateful)
+        .filter(([name]) => memberOf(shape, name)?.stateful)
         .map(([name, value]) => [name, pack(whole(copyOf(value, `state of ${name}`)), "state", NO_LIMITS)]),
       shared: Object.entries(run.shared).map(([key, value]) => ({ key, operand: pack(value, `shared value ${key}`) })),
     };

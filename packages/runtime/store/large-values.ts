@@ -3,17 +3,17 @@ import { type BlobRef, type Blobs, digest, isObject, TroupeError } from "#core";
 /** A value from this size on goes to the object store, and the journal holds its hash. */
 export const LARGE_VALUE_BYTES = 128 * 1024;
 
-const isLarge = (node: object): node is Uint8Array => node instanceof Uint8Array && node.length >= LARGE_VALUE_BYTES;
-const isBlobRef = (node: object): node is BlobRef => "hash" in node && "run" in node;
+const isLarge = (part: object): part is Uint8Array => part instanceof Uint8Array && part.length >= LARGE_VALUE_BYTES;
+const isBlobRef = (part: object): part is BlobRef => "hash" in part && "run" in part;
 
 /** Users' values are opaque bytes by now, so walking the kernel's own structures finds them all and nothing else. */
-function collect<T extends object>(node: object, matches: (node: object) => node is T, found: T[] = []): T[] {
-  if (matches(node)) found.push(node);
-  else if (Array.isArray(node)) {
-    for (const item of node) if (isObject(item)) collect(item, matches, found);
-  } else if (!(node instanceof Uint8Array)) {
-    for (const key in node) {
-      const field = (node as Record<string, unknown>)[key];
+function collect<T extends object>(part: object, matches: (part: object) => part is T, found: T[] = []): T[] {
+  if (matches(part)) found.push(part);
+  else if (Array.isArray(part)) {
+    for (const item of part) if (isObject(item)) collect(item, matches, found);
+  } else if (!(part instanceof Uint8Array)) {
+    for (const key in part) {
+      const field = (part as Record<string, unknown>)[key];
       // The coordinator applies shared writes itself, and an error's details and a budget have the user's own keys.
       if (isObject(field) && key !== "operand" && key !== "details" && key !== "budget") collect(field, matches, found);
     }
@@ -21,11 +21,11 @@ function collect<T extends object>(node: object, matches: (node: object) => node
   return found;
 }
 
-function replace(node: unknown, replacements: Map<unknown, unknown>): unknown {
-  if (replacements.has(node)) return replacements.get(node);
-  if (!isObject(node) || node instanceof Uint8Array) return node;
-  if (Array.isArray(node)) return node.map((item) => replace(item, replacements));
-  return Object.fromEntries(Object.entries(node).map(([key, field]) => [key, replace(field, replacements)]));
+function replace(part: unknown, replacements: Map<unknown, unknown>): unknown {
+  if (replacements.has(part)) return replacements.get(part);
+  if (!isObject(part) || part instanceof Uint8Array) return part;
+  if (Array.isArray(part)) return part.map((item) => replace(item, replacements));
+  return Object.fromEntries(Object.entries(part).map(([key, field]) => [key, replace(field, replacements)]));
 }
 
 async function swap<T, Part>(structure: T, parts: Part[], convert: (part: Part) => Promise<unknown>): Promise<T> {

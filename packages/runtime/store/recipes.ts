@@ -10,7 +10,7 @@ export class Recipes {
 
   constructor(
     private readonly backend: Backend,
-    private readonly cook: ((recipe: unknown) => Promise<Workflow>) | undefined,
+    private readonly compile: ((recipe: unknown) => Promise<Workflow>) | undefined,
   ) {}
 
   /** Must come before the first entry of any run that needs it. */
@@ -36,9 +36,10 @@ export class Recipes {
 
   async make(signature: string): Promise<Workflow> {
     const bytes = await this.get(signature);
-    if (!bytes || !this.cook) throw new TroupeError("STORE_CORRUPT", `The files of workflow ${signature} are missing.`);
+    if (!bytes || !this.compile)
+      throw new TroupeError("STORE_CORRUPT", `The files of workflow ${signature} are missing.`);
     const { recipe } = decodeRecord<{ recipe: Uint8Array }>(bytes, "A workflow's source", "recipe");
-    const workflow = await this.cook(unpack(recipe));
+    const workflow = await this.compile(unpack(recipe));
     if (workflow.signature === signature) return workflow;
     throw new TroupeError(
       "GRAPH_CHANGED",

@@ -14,7 +14,7 @@ import {
   type Report,
   runInline,
   type Schema,
-  shapeOfNode,
+  shapeOfMember,
   TroupeError,
   type TurnControl,
   type TurnHost,
@@ -29,9 +29,9 @@ import { persist } from "../store/persist.ts";
 import { type ActiveTime, timeTurn } from "./active-time.ts";
 import { disposeOf, type HostedActor } from "./hosted-actor.ts";
 import { asMember, graphAt } from "./members.ts";
+import { asExecutor } from "./proxy.ts";
 import { routeReport, type Sender } from "./routing.ts";
 import type { RunWork } from "./run-work.ts";
-import { asExecutor } from "./proxy.ts";
 
 interface Guest {
   found: Promise<Definition | undefined>;
@@ -272,7 +272,7 @@ export class Invocation implements TurnHost {
     const member = asMember(target, this.#sender?.graph, this.root);
     if (member) return member;
     this.#guestOf(key).find(target);
-    const shape = shapeOfNode(target);
+    const shape = shapeOfMember(target);
     return { in: "guest", shape, ...(isPlaced(shape) && { listedAs: catalogName(target) }) };
   }
 

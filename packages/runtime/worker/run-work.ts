@@ -1,9 +1,9 @@
 import { type Definition, type Executor, findInCatalog, type WaitRef } from "#core";
 import type { Links } from "../cluster/links.ts";
 import type { Dispatch, FromWorker } from "../cluster/messages.ts";
-import type { Pulse } from "../cluster/stall-detector.ts";
+import type { StallDetector } from "../cluster/stall-detector.ts";
 import type { Environment } from "../environment.ts";
-import type { Repertoire } from "../registry.ts";
+import type { Registry } from "../registry.ts";
 import type { AnswerSchemas } from "./answer-schemas.ts";
 import { HostedActor } from "./hosted-actor.ts";
 import type { Invocation } from "./invocation.ts";
@@ -15,8 +15,8 @@ const IDLE_BEATS = 60;
 export interface WorkerParts {
   env: Environment;
   links: Links;
-  pulse: Pulse;
-  repertoire: Repertoire;
+  stalls: StallDetector;
+  registry: Registry;
 }
 
 /** What a worker holds for one run: its invocations, and the actors that it has restored. */

@@ -1,7 +1,7 @@
 import { messageOf, withoutContext } from "#core";
 import type { Dispatch, Instruction, Origin } from "../cluster/messages.ts";
 import { BEATS_PER_LEASE, type Environment } from "../environment.ts";
-import { Roster } from "../run-map.ts";
+import { RunMap } from "../run-map.ts";
 import { AnswerSchemas } from "./answer-schemas.ts";
 import { Invocation } from "./invocation.ts";
 import { RunWork, type WorkerParts } from "./run-work.ts";
@@ -10,7 +10,7 @@ import type { Slots } from "./slots.ts";
 /** Runs the handlers that coordinators send to this node. */
 export class Worker {
   readonly answerSchemas = new AnswerSchemas();
-  readonly #runs = new Roster<RunWork>();
+  readonly #runs = new RunMap<RunWork>();
   #draining = false;
   #onDrained: (() => void) | undefined;
   private readonly env: Environment;
@@ -29,7 +29,7 @@ export class Worker {
 
   #follow({ run, epoch }: Origin, message: Instruction, direct: boolean): void {
     const { type } = message;
-    if (!direct && (type === "dispatch" || type === "complete") && this.parts.pulse.lapsed) return;
+    if (!direct && (type === "dispatch" || type === "complete") && this.parts.stalls.isStalled) return;
     const opens = type === "dispatch" || type === "roll-call" || type === "complete";
     const work = this.#runs.get(run) ?? (opens ? this.#runs.set(run, this.#open(run)) : undefined);
     if (!work || epoch < work.epoch) return;
@@ -57,7 +57,7 @@ export class Worker {
 
   #accept(work: RunWork, dispatch: Dispatch): void {
     const { task, lease } = dispatch;
-    const root = this.parts.repertoire.codeFor(work.run, dispatch.signature);
+    const root = this.parts.registry.codeFor(work.run, dispatch.signature);
     work.invocations.get(task)?.end();
     if (!root || this.#draining || !this.slots.tryTake()) {
       return work.tellOwner({ type: "refuse", task, lease, reason: "full" });
