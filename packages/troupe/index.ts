@@ -1,6 +1,5 @@
 export { cron, forEach, interval, machine, trigger, webhook } from "#actors";
 export type { CronOptions, ForEachOptions, IntervalOptions, MachineOptions, Tick, WebhookOptions } from "#actors";
-export type { ComputeOptions } from "#compute";
 export {
   executor,
   GraphError,
@@ -15,11 +14,8 @@ export {
 export type {
   Actor,
   AskOptions,
-  Attributes,
-  Budget,
   CallEachOptions,
   Context,
-  EdgeShape,
   ErrorCode,
   ErrorInfo,
   EventType,
@@ -29,22 +25,12 @@ export type {
   FireOptions,
   GraphShape,
   HandlerCall,
-  Home,
   HttpRoute,
   Interceptor,
-  JoinShape,
   JsonSchema,
-  Logger,
-  Migration,
-  MemberShape as NodeShape,
-  Overflow,
   Params,
-  Place,
   Provision,
-  Rate,
-  Reports,
   Requester,
-  RetryPolicy,
   RunWatcher,
   RunStatus,
   RunSummary,
@@ -58,12 +44,9 @@ export type {
   StepInfo,
   StepOptions,
   Storage,
-  SwitchCase,
-  TaskIdentity,
   Trigger,
   TriggerContext,
   TriggerDefinition,
-  TriggerOptions,
   Usage,
   Version,
   Waiting,
@@ -76,14 +59,11 @@ export type {
   CallActorOptions,
   CloseOptions,
   DeliverOptions,
-  Divergence,
   EventOptions,
   ForkOptions,
-  HostedWorkflow,
   Inspection,
   NodeInfo,
   OpenQuestion,
-  OutboxOptions,
   OutboxStatus,
   Permit,
   PermitOptions,
@@ -93,38 +73,24 @@ export type {
   ReplayReport,
   Run,
   RunEvent,
-  RunFilter,
   RunResult,
   SendToActorOptions,
   StartOptions,
 } from "#runtime";
-export type { Action, Adapter, AdapterContext, AdapterDefinition, Adapters, Field } from "#actors/adapters";
+export type { Action, Adapter, AdapterContext, AdapterDefinition, Adapters } from "#actors/adapters";
 export type { StagedEdit, Verdicts } from "#actors/adapters";
 export { adapter, adapterTools } from "#actors/adapters";
 export { agent } from "#actors/agents";
-export type {
-  Agent,
-  AgentInput,
-  AgentOptions,
-  AgentReview,
-  Checks,
-  FromParams,
-  Judge,
-  Validation,
-} from "#actors/agents";
+export type { Agent, AgentOptions, FromParams } from "#actors/agents";
 export { httpTool, mcp, tool, webFetch, webSearch } from "#actors/tools";
 export type {
-  HostResolver,
   HttpToolOptions,
   McpOptions,
-  SearchResult,
-  SecretValue,
   Tool,
   ToolContext,
   ToolModule,
   ToolOptions,
   Toolset,
-  ToolSource,
   WebFetchOptions,
   WebSearchOptions,
 } from "#actors/tools";
@@ -146,7 +112,6 @@ export type {
   DeviceTriggerOptions,
   GpioEdgesOptions,
   LineChange,
-  LineStatus,
   LineValue,
   OutputCommand,
   OutputOptions,
@@ -155,7 +120,7 @@ export type {
   SerialWriteOptions,
 } from "#actors/hardware";
 export { mqttMessages, mqttPublish } from "#actors/mqtt";
-export type { MqttBroker, MqttMessage, MqttMessagesOptions, MqttPublishOptions, MqttReceipt } from "#actors/mqtt";
+export type { MqttMessage, MqttMessagesOptions, MqttPublishOptions, MqttReceipt } from "#actors/mqtt";
 export { concurrent, groupChat, handoff, magentic, sequential } from "#actors/patterns";
 export type {
   ConcurrentOptions,
@@ -175,46 +140,16 @@ export type {
   EmbeddingRequest,
   ModelReply,
   ModelRequest,
-  ModelUsage,
-  Price,
-  Prices,
   Prompt,
   Provider,
   ProviderCall,
-  ProviderSettings,
-  SanitizerKind,
-  SanitizerOptions,
-  SanitizerRule,
   TokenEvent,
   ToolCall,
 } from "#models";
-export {
-  type Difference,
-  listSweeps,
-  readSweep,
-  type RunDiff,
-  type Scorer,
-  type Spread,
-  type SweepOptions,
-  type SweepPlan,
-  type SweepReport,
-  type SweepRun,
-  type Variant,
-} from "#experiments";
+export { listSweeps, readSweep, type RunDiff, type SweepOptions, type SweepPlan, type SweepReport } from "#experiments";
 export { FileError, type Problem } from "#formats/common";
 export { hasStore, loadAdapters, loadTools, settleEdits, stagedEdits } from "#host";
-export type {
-  Diagnosis,
-  FileCheck,
-  Finding,
-  HttpAddress,
-  LogLevel,
-  NodeDevices,
-  TracingOptions,
-  TriggerInfo,
-  WatchDevicesOptions,
-} from "#host";
-export type { TlsOptions } from "#nats";
+export type { Diagnosis, FileCheck, HttpAddress, NodeDevices, TriggerInfo, WatchDevicesOptions } from "#host";
 export * from "./formats.ts";
 export * from "./functions.ts";
-export type * from "./options.ts";
+export type { DoctorOptions, LoadOptions, OpenOptions, RunOptions, Troupe } from "./options.ts";

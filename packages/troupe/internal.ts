@@ -13,6 +13,10 @@ export {
   toJsonSchema,
   urlMayHoldSecret,
 } from "#core";
+export type { LineStatus } from "#actors/hardware";
+export type { Budget, EdgeShape } from "#core";
+export type { Spread, Variant } from "#experiments";
+export type { Price } from "#models";
 export { parseDocument } from "#formats/common";
 export { DEFAULT_PRUNE_DAYS } from "#runtime";
 export { countStagedEdits, hosts, leaveOption, openForRun, statusIfAny, workOnlyFor } from "#host";

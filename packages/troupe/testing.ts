@@ -5,7 +5,7 @@ import { host } from "./extensions.ts";
 import type { OpenOptions, RunOptions, Settings } from "./options.ts";
 
 export { scriptedModel } from "#host/testing";
-export type { CrashPoint, Replacements, Script, ScriptedCall, ScriptedModel, ScriptedReply } from "#host/testing";
+export type { Script, ScriptedModel } from "#host/testing";
 export type Simulation<Out = unknown> = testing.Simulation<Out>;
 export type SimulationOptions = testing.SimulationOptions & Settings & { options?: RunOptions };
 

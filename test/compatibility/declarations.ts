@@ -4,7 +4,7 @@ import { join } from "node:path";
 import ts from "typescript";
 import { ROOT } from "../support/processes.ts";
 
-const isOurs = (node) => node.getSourceFile().fileName.startsWith(join(ROOT, "dist"));
+export const isOurs = (node) => node.getSourceFile().fileName.startsWith(join(ROOT, "dist"));
 const isHidden = (member) =>
   (member.name && ts.isPrivateIdentifier(member.name)) ||
   (ts.getCombinedModifierFlags(member) & ts.ModifierFlags.NonPublicAccessibilityModifier) !== 0;
@@ -16,20 +16,38 @@ function entryPoints() {
     .map(([path, target]) => [join(name, path), join(ROOT, target.default.replace(/\.js$/, ".d.ts"))]);
 }
 
-export function describeDeclarations() {
-  const entries = entryPoints();
+/** What each entry of the built package exports, by name. `symbol` is the declaration's own. */
+export function readExports() {
+  const files = entryPoints();
   const program = ts.createProgram(
-    entries.map(([, file]) => file),
+    files.map(([, file]) => file),
     { module: ts.ModuleKind.NodeNext, types: [], noLib: true },
   );
   const checker = program.getTypeChecker();
-  const printer = ts.createPrinter({ removeComments: true });
   const resolve = (symbol) => (symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol);
+  const entries = files.map(([entry, file]) => {
+    const module = checker.getSymbolAtLocation(program.getSourceFile(file));
+    const values = new Set(checker.getPropertiesOfType(checker.getTypeOfSymbol(module)).map(({ name }) => name));
+    const exports = checker
+      .getExportsOfModule(module)
+      .map((each) => ({ name: each.name, symbol: resolve(each), isValue: values.has(each.name) }));
+    return [entry, exports];
+  });
+  /** What a node names, if it is a name. */
+  function symbolAt(node) {
+    const symbol = ts.isIdentifier(node) && checker.getSymbolAtLocation(node);
+    return symbol && resolve(symbol);
+  }
+  return { entries, symbolAt };
+}
+
+export function describeDeclarations() {
+  const { entries, symbolAt } = readExports();
+  const printer = ts.createPrinter({ removeComments: true });
   const reached = new Set();
 
   function reach(node) {
-    const symbol = ts.isIdentifier(node) && checker.getSymbolAtLocation(node);
-    const target = symbol && resolve(symbol);
+    const target = symbolAt(node);
     const declared = target?.declarations?.[0];
     const isTopLevel = declared && (ts.isVariableDeclaration(declared) || ts.isSourceFile(declared.parent ?? declared));
     if (isTopLevel && !ts.isSourceFile(declared) && isOurs(declared)) reached.add(target);
@@ -53,14 +71,11 @@ export function describeDeclarations() {
   }
 
   const exported = new Set();
-  const sections = entries.map(([entry, file]) => {
-    const module = checker.getSymbolAtLocation(program.getSourceFile(file));
-    const values = new Set(checker.getPropertiesOfType(checker.getTypeOfSymbol(module)).map(({ name }) => name));
-    const items = checker.getExportsOfModule(module).map((symbol) => {
-      const target = resolve(symbol);
-      exported.add(target);
-      const alias = symbol.name === target.name ? "" : `// as ${symbol.name}\n`;
-      return [symbol.name, alias + textOf(target, values.has(symbol.name))];
+  const sections = entries.map(([entry, exports]) => {
+    const items = exports.map(({ name, symbol, isValue }) => {
+      exported.add(symbol);
+      const alias = name === symbol.name ? "" : `// as ${name}\n`;
+      return [name, alias + textOf(symbol, isValue)];
     });
     return [entry, items];
   });

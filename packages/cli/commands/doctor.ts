@@ -1,4 +1,5 @@
-import { doctor as diagnose, type Finding } from "#troupe";
+import { doctor as diagnose } from "#troupe";
+import type { Finding } from "#host";
 import type { Cli } from "../cli.ts";
 import { EXIT } from "../exit-codes.ts";
 import { loadOptionsOf, openOptionsOf, withFeatureFlags } from "../features/index.ts";

@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option } from "commander";
-import type { OpenOptions, Price } from "#troupe";
-import { SCRUBBED, urlMayHoldSecret } from "#troupe/internal";
+import type { OpenOptions } from "#troupe";
+import { SCRUBBED, urlMayHoldSecret, type Price } from "#troupe/internal";
 import { repeated } from "../flags/values.ts";
 import { TokenPrinter } from "../print/tokens.ts";
 import type { Feature } from "./feature.ts";

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
-import type { Budget } from "#troupe";
+import type { Budget } from "#troupe/internal";
 import { count } from "./values.ts";
 
 export interface BudgetFlags {

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
-import { type OpenOptions, type OutboxOptions, TroupeError } from "#troupe";
+import { type OpenOptions, TroupeError } from "#troupe";
+import type { OutboxOptions } from "#runtime";
 
 /** Each flag's value and help, under the name that commander gives it. */
 const FLAGS = {

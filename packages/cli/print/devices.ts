@@ -1,4 +1,5 @@
-import type { LineChange, LineStatus, NodeDevices } from "#troupe";
+import type { LineChange, NodeDevices } from "#troupe";
+import type { LineStatus } from "#troupe/internal";
 import { listed, printable, table } from "./text.ts";
 
 const HEADINGS = ["NODE", "NAME", "KIND", "VALUE", "OWNERS", "STATE", "COUNTS"];

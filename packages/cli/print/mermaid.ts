@@ -1,4 +1,5 @@
-import type { EdgeShape, GraphShape } from "#troupe";
+import type { GraphShape } from "#troupe";
+import type { EdgeShape } from "#troupe/internal";
 
 /** Mermaid reads HTML, Markdown and its own syntax even inside quotes, so all but plain text becomes entity codes. */
 const label = (text: string) =>

@@ -1,4 +1,5 @@
-import type { Spread, SweepReport, Variant } from "#troupe";
+import type { SweepReport } from "#troupe";
+import type { Spread, Variant } from "#troupe/internal";
 import { readable } from "./json.ts";
 import { clip, figure, table } from "./text.ts";
 

@@ -6,28 +6,17 @@ export { MissingFieldError } from "./api/missing-field.ts";
 export { type EdgeReference, EdgeScope } from "./api/scope.ts";
 export type { Value as EdgeValue } from "./api/values.ts";
 export type { EdgeEngineOptions } from "./engine/create.ts";
-export type { Deployment, EdgeBuilder } from "./engine/deployment.ts";
-export type { EdgeEngine, EdgeStatus } from "./engine/engine.ts";
-export type { SupervisorTimings } from "./engine/supervision.ts";
+export type { Deployment } from "./engine/deployment.ts";
+export type { EdgeEngine } from "./engine/engine.ts";
 export type {
   EdgeAction,
-  EdgeEvent,
   EdgeNode,
-  EdgeNodeContext,
   EdgeNodeType,
-  EdgeServices,
   EdgeSettings,
   EdgeSubscription,
   EdgeToolProvider,
   EdgeTrigger,
-  LlmClient,
-  LlmReply,
-  LlmRequest,
-  MemoryMirror,
-  Registration,
   Retriever,
-  Supervisor,
-  TransportSet,
 } from "./run/index.ts";
 
 export const createEdgeEngine: typeof Create.createEdgeEngine = async (...args) =>

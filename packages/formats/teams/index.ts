@@ -1,11 +1,10 @@
 import type * as Teams from "./api/run-team.ts";
 import type * as Artifacts from "./run/artifact-stores.ts";
 
-export type { TeamRun, TeamRunStatus, TeamStepEvent } from "./api/record.ts";
+export type { TeamRun, TeamStepEvent } from "./api/record.ts";
 export type { RunTeamOptions } from "./api/run-team.ts";
 export type { ArtifactStore, SemanticValidator } from "./api/settings.ts";
 export type { TeamSource } from "./api/sources.ts";
-export type { StepChange as TeamStepChange, TeamCondition, TeamStep, TeamStepPhase, TokenUsage } from "./run/index.ts";
 
 export const runTeam: typeof Teams.runTeam = async (...args) => (await import("./api/run-team.ts")).runTeam(...args);
 
