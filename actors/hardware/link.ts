@@ -1,105 +1,150 @@
+import { assign, createActor, fromPromise, setup, waitFor } from "xstate";
 import { hasCode, messageOf, quote, TroupeError } from "#core";
+import { backoffMs, SerialQueue } from "#io";
 import type { Activity } from "./activity.ts";
 import type { Connection } from "./driver.ts";
 
-const FIRST_RETRY_MS = 100;
-const LONGEST_RETRY_MS = 5000;
+const RETRY = { firstMs: 100, longestMs: 5000 };
+/** The wait for a lost device must not keep the process alive. */
+const clock = {
+  setTimeout: (fire: () => void, ms: number) => setTimeout(fire, ms).unref(),
+  clearTimeout: (timer: NodeJS.Timeout) => clearTimeout(timer),
+};
+
+type LinkEvent =
+  { type: "needed" | "worked" | "close" } | { type: "opened"; output: Connection } | { type: "lost"; error: unknown };
+
+function linkMachine(activity: Activity, connect: () => Promise<Connection>, retry: () => void) {
+  const name = quote(activity.name);
+  return setup({
+    types: {} as { context: { connection?: Connection; cause?: unknown; failures: number }; events: LinkEvent },
+    actors: {
+      connect: fromPromise(connect),
+      disconnect: fromPromise<void, Connection | undefined>(async ({ input }) => input?.close()),
+    },
+    actions: {
+      keepConnection: assign({ connection: ({ event }) => ("output" in event ? event.output : undefined) }),
+      keepCause: assign({ cause: ({ event }) => "error" in event && event.error }),
+      countLoss: ({ context: { cause } }) =>
+        activity.problems.count("lost", `${name} is lost, and will be reopened: ${messageOf(cause)}`),
+      reportDown: ({ context }) => activity.health(messageOf(context.cause)),
+      reportUp: () => (activity.health(undefined), activity.log.info(`${name} is open again.`)),
+    },
+    delays: { backoff: ({ context }) => backoffMs(RETRY, context.failures) },
+  }).createMachine({
+    context: { failures: 0 },
+    initial: "unopened",
+    on: { close: ".closed" },
+    states: {
+      unopened: { on: { opened: { target: "up", actions: "keepConnection" } } },
+      up: { id: "up", entry: assign({ failures: 0 }), on: { lost: { target: "down", actions: "keepCause" } } },
+      down: {
+        entry: "countLoss",
+        initial: "disconnecting",
+        states: {
+          disconnecting: {
+            tags: "busy",
+            entry: "reportDown",
+            invoke: { src: "disconnect", input: (at) => at.context.connection, onDone: "waiting", onError: "waiting" },
+            exit: assign({ connection: undefined }),
+          },
+          waiting: {
+            after: { backoff: { actions: retry } },
+            on: { needed: { target: "reopening", actions: assign({ failures: (at) => at.context.failures + 1 }) } },
+          },
+          reopening: {
+            tags: "busy",
+            invoke: {
+              src: "connect",
+              onDone: { target: "reopened", actions: "keepConnection" },
+              onError: { target: "waiting", actions: ["keepCause", "reportDown"] },
+            },
+          },
+          // A broken device may open and then fail again, so it counts as down until it has done some work.
+          reopened: {
+            after: { backoff: { actions: retry } },
+            on: {
+              worked: { target: "#up", actions: "reportUp" },
+              lost: { target: "disconnecting", actions: "keepCause" },
+            },
+          },
+        },
+      },
+      closed: { entry: assign({ connection: undefined }) },
+    },
+  });
+}
 
 /** Keeps one line's connection open: it does one thing at a time, and opens another when the device is lost. */
 export class Link<Open extends Connection> {
-  #connection: Open | undefined;
-  #turn: Promise<unknown> = Promise.resolve();
-  #retry: NodeJS.Timeout | undefined;
-  #retryMs = FIRST_RETRY_MS;
-  #down = false;
-  #closed = false;
+  readonly #queue = new SerialQueue();
+  readonly #actor;
 
   constructor(
     private readonly activity: Activity,
     private readonly connect: (lost: (cause: unknown) => void) => Promise<Open>,
-  ) {}
+  ) {
+    const retry = (): void => void this.use(() => undefined).catch(() => undefined);
+    this.#actor = createActor(linkMachine(activity, this.#connect, retry), { clock }).start();
+  }
 
   get connection(): Open | undefined {
-    return this.#connection;
+    const state = this.#actor.getSnapshot();
+    return state.hasTag("busy") ? undefined : (state.context.connection as Open | undefined);
   }
 
   /** The first failure is the caller's to report: it is more likely a mistake than a loose cable. */
   async open(): Promise<void> {
-    await this.#inTurn(() => this.#connect()).catch((cause: unknown) => {
+    const open = async () => this.#actor.send({ type: "opened", output: await this.#connect() });
+    await this.#queue.run(open).catch((cause: unknown) => {
       throw new TroupeError("DEVICE_UNAVAILABLE", `Cannot open ${quote(this.activity.name)}: ${messageOf(cause)}`);
     });
   }
 
   /** Throws `DEVICE_UNAVAILABLE` if the device is lost, and cannot be reopened now. */
   use<T>(work: (connection: Open) => T | Promise<T>): Promise<T> {
-    return this.#inTurn(async () => {
-      const { name } = this.activity;
-      if (this.#closed) throw new TroupeError("CLOSED", `${quote(name)} has been released.`);
+    return this.#queue.run(async () => {
+      const name = quote(this.activity.name);
+      const { value, context } = await this.#send({ type: "needed" });
+      if (value === "closed" || value === "unopened") throw new TroupeError("CLOSED", `${name} has been released.`);
       try {
-        const result = await work(this.#connection ?? (await this.#connect()));
-        this.#recover();
+        if (!this.connection) throw context.cause;
+        const result = await work(this.connection);
+        this.#actor.send({ type: "worked" });
         return result;
-      } catch (cause) {
-        if (hasCode(cause, "INVALID_ARGUMENT") || hasCode(cause, "CANCELLED")) throw cause;
-        await this.#lose(cause);
-        throw new TroupeError("DEVICE_UNAVAILABLE", `${quote(name)} is out of reach: ${messageOf(cause)}`);
+      } catch (error) {
+        if (hasCode(error, "INVALID_ARGUMENT") || hasCode(error, "CANCELLED")) throw error;
+        await this.#send({ type: "lost", error });
+        throw new TroupeError("DEVICE_UNAVAILABLE", `${name} is out of reach: ${messageOf(error)}`);
       }
     });
   }
 
   /** Runs in turn with the other work, whether or not the device is there. */
   between(work: () => void): Promise<void> {
-    return this.#inTurn(async () => work());
+    return this.#queue.run(work);
   }
 
   close(): Promise<void> {
-    return this.#inTurn(async () => {
-      this.#closed = true;
-      clearTimeout(this.#retry);
-      await this.#disconnect();
+    return this.#queue.run(async () => {
+      const { connection, activity } = this;
+      this.#actor.send({ type: "close" });
+      await connection?.close().catch((error: unknown) => {
+        activity.log.warn(`${quote(activity.name)} did not close: ${messageOf(error)}`);
+      });
     });
   }
 
-  #inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const done = this.#turn.then(work);
-    this.#turn = done.catch(() => undefined);
-    return done;
+  /** Resolves once the event's opening or closing has ended, so that the next piece of work finds the link at rest. */
+  #send(event: LinkEvent) {
+    this.#actor.send(event);
+    return waitFor(this.#actor, (state) => !state.hasTag("busy"));
   }
 
-  async #connect(): Promise<Open> {
+  readonly #connect = async (): Promise<Open> => {
     let connection: Open | undefined = undefined;
-    // In turn, so that a loss during the opening is seen once that has ended.
-    const lost = (cause: unknown) =>
-      void this.#inTurn(async () => connection && connection === this.#connection && this.#lose(cause));
-    connection = await this.connect(lost);
-    return (this.#connection = connection);
-  }
-
-  async #disconnect(): Promise<void> {
-    const connection = this.#connection;
-    this.#connection = undefined;
-    await connection?.close().catch((error: unknown) => {
-      if (!this.#down) this.activity.log.warn(`${quote(this.activity.name)} did not close: ${messageOf(error)}`);
-    });
-  }
-
-  async #lose(cause: unknown): Promise<void> {
-    const { name, problems } = this.activity;
-    if (!this.#down) problems.count("lost", `${quote(name)} is lost, and will be reopened: ${messageOf(cause)}`);
-    this.#down = true;
-    this.activity.health(messageOf(cause));
-    await this.#disconnect();
-    clearTimeout(this.#retry);
-    this.#retry = setTimeout(() => void this.use(() => undefined).catch(() => undefined), this.#retryMs).unref();
-    this.#retryMs = Math.min(this.#retryMs * 2, LONGEST_RETRY_MS);
-  }
-
-  #recover(): void {
-    if (!this.#down) return;
-    this.#down = false;
-    this.#retryMs = FIRST_RETRY_MS;
-    clearTimeout(this.#retry);
-    this.activity.health(undefined);
-    this.activity.log.info(`${quote(this.activity.name)} is open again.`);
-  }
+    // A loss waits for its turn, so that one during the opening is seen once that has ended.
+    const lose = async (error: unknown) => connection === this.connection && this.#send({ type: "lost", error });
+    return (connection = await this.connect((error) => void this.#queue.run(() => connection && lose(error))));
+  };
 }
