@@ -1,12 +1,12 @@
 import { randomBytes } from "node:crypto";
-import { EventEmitter, once } from "node:events";
 import { readFile } from "node:fs/promises";
-import { setTimeout as delay } from "node:timers/promises";
 import type { IClientOptions, IPublishPacket, MqttClient } from "mqtt";
+import { createActor, waitFor } from "xstate";
 import { ProblemCounter } from "#actors/common";
 import { type Logger, messageOf, quote, TroupeError } from "#core";
-import { decodeText } from "#io";
+import { backoffMs, decodeText, pause } from "#io";
 import { addressOf, matches, type MqttBroker, type Qos } from "./broker.ts";
+import { connectionMachine } from "./connection-machine.ts";
 import { MAX_PAYLOAD_BYTES } from "./payloads.ts";
 
 export interface MqttDelivery {
@@ -50,7 +50,7 @@ export type MqttProblem = "lost" | "undecodable" | "oversized" | "unmatched" | "
 
 const WAIT_MS = 10_000;
 const RECONNECT_MS = 500;
-const GOODBYE_MS = 250;
+const STORE_RETRY = { firstMs: 50, longestMs: 2000 };
 const KEEPALIVE_S = 15;
 
 const pem = async (value?: string) =>
@@ -70,16 +70,11 @@ function until(work: Promise<unknown>, signal: AbortSignal, failure: () => Error
 export class MqttConnection {
   readonly address: string;
   readonly problems: ProblemCounter<MqttProblem>;
-  readonly #client: Promise<MqttClient | undefined>;
-  readonly #changes = new EventEmitter().setMaxListeners(0);
+  readonly #actor;
+  #client: MqttClient | undefined;
   /** Aborts when the present network connection ends. */
-  #line = new AbortController();
-  #connected = false;
-  #subscribed = false;
-  #failure: string | undefined;
+  #online = new AbortController();
   #flight: { id: string; done: Promise<void> } | undefined;
-  #slow = false;
-  #closed = false;
 
   constructor(
     readonly broker: MqttBroker,
@@ -88,38 +83,44 @@ export class MqttConnection {
   ) {
     this.address = addressOf(broker);
     this.problems = new ProblemCounter(log);
-    this.#line.abort();
-    this.#client = this.#start().catch((error: unknown) => void this.#fail(messageOf(error)));
+    const machine = connectionMachine({
+      createClient: () => this.#createClient(),
+      subscribe: () => this.#subscribe(),
+      disconnect: async () => this.#client?.endAsync(),
+      destroy: () => this.#client?.end(true).stream.destroy(),
+      goOnline: () => (this.#online = new AbortController()),
+      goOffline: () => this.#online.abort(),
+      reportLoss: (reason) => this.problems.count("lost", `Cannot use the broker ${this.address}: ${reason}`),
+      reportRecovery: () => log.info(`The broker ${this.address} is in reach again.`),
+    });
+    this.#actor = createActor(machine).start();
   }
 
   get connected(): boolean {
-    return this.#connected;
+    return this.#actor.getSnapshot().hasTag("connected");
   }
 
   get closed(): boolean {
-    return this.#closed;
+    return this.#actor.getSnapshot().matches({ health: "closed" });
   }
 
   /** Whether it is known to be down or slow, so that waiting for it would be of no use. */
-  get ailing(): boolean {
-    return this.#failure !== undefined || this.#slow;
+  get degraded(): boolean {
+    return !this.#actor.getSnapshot().matches({ health: "prompt" });
   }
 
   /** Resolves once it is connected and subscribed. It throws at the first failure, though the client goes on trying. */
   async ready(): Promise<void> {
-    if (this.#subscribed) return;
-    const signal = AbortSignal.timeout(WAIT_MS);
-    while (!this.#subscribed) {
-      this.#slow ||= signal.aborted;
-      const reason = this.#failure ?? (signal.aborted ? "it does not answer" : undefined);
-      if (reason) throw new TroupeError("BROKER_UNAVAILABLE", `Cannot use the broker ${this.address}: ${reason}`);
-      await once(this.#changes, "change", { signal }).catch(() => undefined);
-    }
+    const known = waitFor(this.#actor, (now) => now.hasTag("ready") || now.hasTag("unusable"), { timeout: WAIT_MS });
+    const state = await known.catch(() => this.#actor.send({ type: "slow" }));
+    if (state?.hasTag("ready")) return;
+    const reason = state?.context.reason ?? "it does not answer";
+    throw new TroupeError("BROKER_UNAVAILABLE", `Cannot use the broker ${this.address}: ${reason}`);
   }
 
   /** Waits through any failures, until it is connected or closed. */
   async untilConnected(signal: AbortSignal): Promise<void> {
-    while (!this.connected && !this.#closed) await once(this.#changes, "change", { signal });
+    await waitFor(this.#actor, () => this.connected || this.closed, { signal });
   }
 
   /**
@@ -130,43 +131,35 @@ export class MqttConnection {
     if (this.#flight?.id !== id) this.#flight = { id, done: this.#send(message) };
     const flight = this.#flight;
     const landed = flight.done.then(
-      () => void (this.#slow = false),
+      () => this.#actor.send({ type: "answered" }),
       (error: unknown) => {
         if (this.#flight === flight) this.#flight = undefined;
         throw error;
       },
     );
     await until(landed, signal, () => {
-      this.#slow = true;
+      this.#actor.send({ type: "slow" });
       return new TroupeError("TIMEOUT", `The broker ${this.address} is slow to answer.`);
     });
   }
 
   async #send({ topic, payload, qos, retain }: Outgoing): Promise<void> {
-    const client = await this.#client;
     const lost = () => new TroupeError("BROKER_UNAVAILABLE", `The broker ${this.address} is out of reach.`);
-    if (!client || !this.connected) throw lost();
-    await until(client.publishAsync(topic, Buffer.from(payload), { qos, retain }), this.#line.signal, lost);
+    if (!this.#client || !this.connected) throw lost();
+    await until(this.#client.publishAsync(topic, Buffer.from(payload), { qos, retain }), this.#online.signal, lost);
   }
 
-  /** Says goodbye, so that the will is not sent. The broker keeps the session. */
+  /** Disconnects in order, so that the will is not sent. The broker keeps the session. */
   async close(): Promise<void> {
-    if (this.#closed) return;
-    this.#closed = true;
-    const client = await this.#client;
-    const polite = this.connected;
-    this.#drop();
-    this.#fail("the connection is closed");
-    if (!client) return;
-    await Promise.race([client.endAsync(!polite).catch(() => undefined), delay(GOODBYE_MS, undefined, { ref: false })]);
-    client.stream.destroy();
+    this.#actor.send({ type: "close", error: "the connection is closed" });
+    await waitFor(this.#actor, (state) => state.matches({ network: "closed" }));
   }
 
-  async #start(): Promise<MqttClient | undefined> {
+  async #createClient(): Promise<void> {
     const { url, username, password, will, tls = {} } = this.broker;
     const login = new URL(url);
     const [{ connect }, ca, cert, key] = await Promise.all([import("mqtt"), pem(tls.ca), pem(tls.cert), pem(tls.key)]);
-    if (this.#closed) return undefined;
+    if (this.closed) return;
     const settings: IClientOptions = {
       clientId: this.broker.clientId || (this.options.clientId ?? `troupe${randomBytes(8).toString("hex")}`),
       username: username || decodeURIComponent(login.username) || undefined,
@@ -183,38 +176,27 @@ export class MqttConnection {
       reconnectOnConnackError: true,
       ...{ ca, cert, key },
     };
-    const client = connect(this.address, settings);
+    const client = (this.#client = connect(this.address, settings));
+    const { send } = this.#actor;
     client.handleMessage = (packet, done) => void this.#take(packet).then(done);
-    // What the broker has kept for the session can come before the client says that it is connected.
     client.on("packetreceive", (packet) => {
-      if (packet.cmd === "connack" && !packet.returnCode && !this.#closed) this.#line = new AbortController();
+      if (packet.cmd === "connack" && !packet.returnCode) send({ type: "accepted" });
     });
-    client.on("connect", () => void this.#subscribe(client));
-    client.on("error", (error) => this.#fail(error.message || String("code" in error ? error.code : error)));
+    client.on("connect", () => send({ type: "connected" }));
+    client.on("error", (error) =>
+      send({ type: "failed", error: error.message || ("code" in error ? error.code : error) }),
+    );
     client.on("close", () => {
-      this.#drop(client);
-      this.#fail(this.#failure ?? "the connection was closed");
+      send({ type: "dropped", error: "the connection was closed" });
+      // The client would send unfinished messages again by itself, beside the outbox and out of its order.
+      for (const id of Object.keys(client.outgoing)) client.removeOutgoingMessage(Number(id));
     });
-    return client;
   }
 
-  async #subscribe(client: MqttClient): Promise<void> {
-    const { signal } = this.#line;
-    if (signal.aborted) return;
-    this.#connected = true;
-    this.#changes.emit("change");
-    (client.stream as { setNoDelay?: (on: boolean) => void }).setNoDelay?.(true);
-    if (this.#failure) this.log.info(`The broker ${this.address} is in reach again.`);
-    this.#failure = undefined;
-    this.#slow = false;
-    try {
-      for (const { topic, qos = 1 } of this.options.subscriptions ?? []) {
-        await client.subscribeAsync(this.#filterOf(topic), { qos: qos === 0 ? 0 : 1 });
-      }
-      this.#subscribed = !signal.aborted;
-      this.#changes.emit("change");
-    } catch (error) {
-      if (!signal.aborted) this.#fail(`it refused a subscription: ${messageOf(error)}`);
+  async #subscribe(): Promise<void> {
+    (this.#client?.stream as { setNoDelay?: (on: boolean) => void }).setNoDelay?.(true);
+    for (const { topic, qos = 1 } of this.options.subscriptions ?? []) {
+      await this.#client?.subscribeAsync(this.#filterOf(topic), { qos: qos === 0 ? 0 : 1 });
     }
   }
 
@@ -222,23 +204,9 @@ export class MqttConnection {
     return (this.broker.subscribePrefix ?? "") + topic;
   }
 
-  /** The client would send unfinished messages again by itself, beside the outbox and out of its order. */
-  #drop(client?: MqttClient): void {
-    this.#line.abort();
-    this.#connected = this.#subscribed = false;
-    for (const id of Object.keys(client?.outgoing ?? {})) client?.removeOutgoingMessage(Number(id));
-  }
-
-  #fail(reason: string): void {
-    if (!this.#failure && !this.#closed)
-      this.problems.count("lost", `Cannot use the broker ${this.address}: ${reason}`);
-    this.#failure = reason;
-    this.#changes.emit("change");
-  }
-
   /** Gives an error if the message must not be acknowledged. The client reads no other until this has resolved. */
   async #take({ topic, payload, qos, retain, dup, messageId }: IPublishPacket): Promise<Error | undefined> {
-    const { signal } = this.#line;
+    const { signal } = this.#online;
     const subscriptions = (this.options.subscriptions ?? []).filter((each) =>
       matches(this.#filterOf(each.topic), topic),
     );
@@ -256,13 +224,13 @@ export class MqttConnection {
       packetId: messageId,
     };
     for (const subscription of subscriptions) {
-      for (let waitMs = 50; !signal.aborted; waitMs = Math.min(waitMs * 2, 2000)) {
+      for (let failures = 0; !signal.aborted; failures++) {
         try {
           await (refusal ? subscription.refuse?.(refusal) : subscription.receive(message));
           break;
         } catch (error) {
           this.problems.count("unstored", `A message on ${quote(topic)} waits to be stored: ${messageOf(error)}`);
-          await delay(waitMs, undefined, { signal }).catch(() => undefined);
+          await pause(backoffMs(STORE_RETRY, failures), { signal });
         }
       }
     }

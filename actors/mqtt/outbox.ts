@@ -61,7 +61,7 @@ async function sendSome(broker: MqttBroker, ctx: OutboxContext, watching: boolea
   const count = Math.min(state.next - state.first, BATCH);
   const sent = await ctx.step("publish", async ({ signal }) => {
     const connection = await ctx.service(mqttConnections).publisher(broker);
-    if (!watching && connection.ailing) return 0;
+    if (!watching && connection.degraded) return 0;
     const stop = new AbortController();
     const giveUp = () => stop.abort();
     let timer: NodeJS.Timeout | undefined;
