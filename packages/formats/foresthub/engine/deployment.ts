@@ -49,9 +49,9 @@ export async function isEdgeFile({ extensions }: Host, file: string): Promise<bo
   return isMapping(value) && extensions.find((extension) => extension.claims(value)) === forestHub;
 }
 
-export function toDeployment(given: Deployment | string | object): Deployment {
+export function toDeployment(given: Deployment | string | object, parts = PARTS): Deployment {
   if (!isMapping(given) || !("workflow" in given)) return { workflow: given };
-  checkOptions("A deployment", given, PARTS);
+  checkOptions("A deployment", given, parts);
   return given as unknown as Deployment;
 }
 
@@ -108,7 +108,9 @@ export async function workflowFor(
 ) {
   const assemble = async (read: Reading) => assembleProgram(await programFor(troupe, environment, read), id);
   if (!builder) return assemble(reading);
+  // A builder may hand back the documents as it got them, with their folder.
+  const parts: OptionRules<Deployment & Pick<Documents, "folder">> = { ...PARTS, folder: "string" };
   return builder(structuredClone(reading.documents), async (changed) =>
-    assemble({ ...(await readDeployment(toDeployment(changed))), accepted: reading.accepted }),
+    assemble({ ...(await readDeployment(toDeployment(changed, parts))), accepted: reading.accepted }),
   );
 }
