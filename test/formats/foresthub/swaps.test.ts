@@ -1,6 +1,8 @@
+import { mkdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { newDomains } from "../../domains/support.ts";
-import { never } from "../../support/graphs.ts";
+import { latch, never } from "../../support/graphs.ts";
 import { BACKENDS, newStore, temporaryFolder } from "../../support/stores.ts";
 import { board, drive, holding, LEVEL, mapping, TICK } from "./board.ts";
 import {
@@ -93,6 +95,43 @@ describe("after a deploy that has opened one line and failed on the next", () =>
     };
     expect(await refusedAfter(cancel)).toBe("0");
   });
+});
+
+test("a deploy that cannot be saved is rolled back, and the next one goes through", async () => {
+  const [{ devices, level }, folder] = [board(), temporaryFolder()];
+  const engine = await engineWith({ devices, folder });
+  const old = await engine.deploy(holding(100), mapping);
+  await expect.poll(level).toBe("100");
+  const path = join(folder, "deployment.json");
+  rmSync(path);
+  mkdirSync(path);
+  await expect(engine.deploy(holding(200), mapping)).rejects.toThrow("EISDIR");
+  expect([engine.run.id, await engine.status()]).toEqual([old.id, { status: "running" }]);
+  rmSync(path, { recursive: true });
+  await engine.deploy(holding(300), mapping);
+  await expect.poll(level).toBe("300");
+});
+
+test("the end of a replaced run is not the new one's, and the new one's end is seen", async () => {
+  const engine = await engineWith();
+  const [old, run] = await Promise.all([engine.deploy(file([TICK], [])), engine.deploy(file([TICK], []))]);
+  expect((await old.result()).status).toBe("cancelled");
+  expect([await engine.status(), engine.isRunning(), engine.run.id]).toEqual([{ status: "running" }, true, run.id]);
+  await run.cancel();
+  await expect.poll(() => engine.isRunning()).toBe(false);
+  expect(engine.run.id).toBe(run.id);
+});
+
+test("closing waits for the deploy under way, and refuses those behind it", async () => {
+  const [building, held] = [latch(), latch()];
+  const builder = async (deployment, build) => (building.open(), await held.opened, build(deployment));
+  const engine = await engineWith({ builder });
+  const deploys = Promise.allSettled([engine.deploy(file([TICK], [])), engine.deploy(file([TICK], []))]);
+  await building.opened;
+  const closed = engine.close();
+  held.open();
+  await closed;
+  expect(await deploys).toMatchObject([{ status: "fulfilled" }, { reason: { code: "CLOSED" } }]);
 });
 
 test("a restart does not restore what an earlier deployment has set", async () => {

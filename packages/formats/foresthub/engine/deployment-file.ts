@@ -46,26 +46,26 @@ export class DeploymentFile {
       throw new TroupeError("STORE_CORRUPT", `${this.#path} holds no deployment. Remove it, and deploy again.`);
     }
     if (stored.v !== FORMAT_VERSION) throw new TroupeError("STORE_TOO_NEW", `A newer Troupe wrote ${this.#path}.`);
-    const entry = stored as unknown as DeploymentRecord;
-    const { inline = {}, byRef } = ((await readJsonFile(this.#secretsOf(entry.id))) ?? {}) as {
+    const record = stored as unknown as DeploymentRecord;
+    const { inline = {}, byRef } = ((await readJsonFile(this.#secretsOf(record.id))) ?? {}) as {
       inline?: Secrets;
       byRef?: object;
     };
-    const resources = joinSecrets(entry.documents.resources, inline) as object | undefined;
-    return { ...entry, documents: { ...entry.documents, resources, secrets: byRef } };
+    const resources = joinSecrets(record.documents.resources, inline) as object | undefined;
+    return { ...record, documents: { ...record.documents, resources, secrets: byRef } };
   }
 
-  /** The secrets go first, so that no entry is ever without them. */
-  async write({ documents: { secrets: byRef, ...documents }, ...entry }: DeploymentRecord): Promise<void> {
+  /** The secrets go first, so that no record is ever without them. */
+  async write({ documents: { secrets: byRef, ...documents }, ...record }: DeploymentRecord): Promise<void> {
     if (this.folder === undefined) return;
     (await import("#embedded")).makePrivateFolder(this.folder, PRIVATE_FILES);
     const { plain: resources, secrets: inline } = splitSecrets(documents.resources);
     if (byRef ?? Object.keys(inline).length > 0) {
-      await replaceFile(this.#secretsOf(entry.id), JSON.stringify({ inline, byRef }), OWNER_ONLY);
+      await replaceFile(this.#secretsOf(record.id), JSON.stringify({ inline, byRef }), OWNER_ONLY);
     }
-    const stored = { v: FORMAT_VERSION, ...entry, documents: { ...documents, resources } };
+    const stored = { v: FORMAT_VERSION, ...record, documents: { ...documents, resources } };
     await replaceFile(this.#path, JSON.stringify(stored), OWNER_ONLY);
-    if (entry.replaces) await rm(this.#secretsOf(entry.replaces), { force: true });
+    if (record.replaces) await rm(this.#secretsOf(record.replaces), { force: true });
   }
 
   async remove(id: string): Promise<void> {

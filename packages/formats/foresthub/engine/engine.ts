@@ -1,6 +1,8 @@
 import { randomBytes } from "node:crypto";
+import { assign, createActor, fromPromise, setup } from "xstate";
 import { digest, messageOf, quote, TroupeError, type Workflow } from "#core";
 import { statusIfAny, thisNode, type Troupe } from "#host";
+import { SerialQueue } from "#io";
 import type { Run } from "#runtime";
 import { splitSecrets } from "../read/secrets.ts";
 import {
@@ -26,6 +28,7 @@ import {
 } from "./deployment.ts";
 import { otherOwnerOf } from "./other-owner.ts";
 import { routesOf } from "./routes.ts";
+import { type Built, type Deployed, swap } from "./swap.ts";
 
 export interface EdgeStatus {
   status: "running" | "idle" | "paused";
@@ -44,43 +47,65 @@ export interface EngineParts {
   onClose(): Promise<void>;
 }
 
-interface Deployed {
-  entry: DeploymentRecord;
-  workflow: Workflow;
-  ended: boolean;
-}
+type BootError = EdgeStatus["lastError"];
+
+/** What the engine has deployed. `untilEnd` resolves when that deployment's run has ended. */
+const engineMachine = (untilEnd: (deployed: Deployed) => Promise<void>) =>
+  setup({
+    types: {} as {
+      context: { deployed?: Deployed; bootError?: BootError };
+      events: { type: "started" | "stopped" | "bootFailed"; deployed?: Deployed; bootError?: BootError };
+    },
+    actors: { untilEnd: fromPromise<void, Deployed>(({ input }) => untilEnd(input)) },
+    actions: { keep: assign(({ event: { deployed, bootError } }) => ({ deployed, bootError })) },
+  }).createMachine({
+    context: {},
+    initial: "idle",
+    on: { started: { target: ".running", actions: "keep" }, stopped: { target: ".idle", actions: "keep" } },
+    states: {
+      idle: { on: { bootFailed: { actions: "keep" } } },
+      // The wait fails only when the node closes, and the next engine then carries on with the run.
+      running: {
+        invoke: { src: "untilEnd", input: ({ context }) => context.deployed as Deployed, onDone: "ended", onError: {} },
+      },
+      ended: {},
+    },
+  });
 
 /** Runs one deployment at a time on a node, and carries on with it after a restart. */
 export class EdgeEngine {
   readonly troupe: Troupe;
   readonly #parts: EngineParts;
   readonly #sessions: Sessions;
-  readonly #brought: DeploymentDevices;
+  readonly #devices: DeploymentDevices;
   readonly #closed = new AbortController();
-  #deployed: Deployed | undefined;
+  readonly #queue = new SerialQueue();
+  readonly #actor = createActor(engineMachine((deployed) => this.#untilEnd(deployed))).start();
   /** What the file holds, which is more than `#deployed` if that could not be started. */
   #remembered: DeploymentRecord | undefined;
   /** The last deployment to go. Its code is kept until the next goes, for the commands that are still on their way to it. */
   #retired: string | undefined;
   #bootFingerprint: string | undefined;
-  #bootError: EdgeStatus["lastError"];
   #booted: Promise<void> | undefined;
-  #turn: Promise<unknown> = Promise.resolve();
 
   private constructor(parts: EngineParts) {
     this.#parts = parts;
     this.troupe = parts.troupe;
     this.#sessions = parts.troupe.service(sessions);
-    this.#brought = new DeploymentDevices(parts.troupe);
+    this.#devices = new DeploymentDevices(parts.troupe);
+  }
+
+  get #deployed(): Deployed | undefined {
+    return this.#actor.getSnapshot().context.deployed;
   }
 
   /** The deployed workflow's run, also once it has ended by itself. */
   get run(): Run | undefined {
-    return this.#deployed && this.troupe.run(this.#deployed.entry.id);
+    return this.#deployed && this.troupe.run(this.#deployed.record.id);
   }
 
   isRunning(): boolean {
-    return this.#deployed?.ended === false;
+    return this.#actor.getSnapshot().matches("running");
   }
 
   /**
@@ -100,19 +125,21 @@ export class EdgeEngine {
   stop(): Promise<void> {
     return this.#inTurn(async () => {
       const id = this.#remembered?.id;
-      if (id === undefined || (await this.#rival()) !== undefined) return;
+      if (id === undefined || (await this.#otherOwner()) !== undefined) return;
       // The outputs do not wait for a store that may be out of reach.
       await Promise.all([this.#cancel(id), this.#sessions.stop(id)]);
       await this.#parts.file.remove(id);
-      this.#deployed = this.#remembered = this.#bootError = undefined;
-      this.#tell("info", "The workflow has been stopped.", { run: id });
+      this.#remembered = undefined;
+      this.#actor.send({ type: "stopped" });
+      this.#report("info", "The workflow has been stopped.", { run: id });
     });
   }
 
   async status(): Promise<EdgeStatus> {
     await this.#booted;
     const { run } = this;
-    if (!run) return { status: "idle", ...(this.#bootError && { lastError: this.#bootError }) };
+    const { bootError } = this.#actor.getSnapshot().context;
+    if (!run) return { status: "idle", ...(bootError && { lastError: bootError }) };
     const isOurs = this.#deployed && programOf(this.#deployed.workflow);
     const [{ status, error }, state] = await Promise.all([run.status(), isOurs && run.state<RunnerState>()]);
     const lastError = error ? { code: error.code, message: error.message, node: error.executor } : state?.lastError;
@@ -125,21 +152,21 @@ export class EdgeEngine {
 
   /** Calls a function of the deployed workflow, by its id or name, beside its passes. Values go by uid. */
   async call(name: string, values: Record<string, unknown> = {}): Promise<Record<string, Value>> {
-    const { workflow, entry } = this.#deployed ?? {};
+    const { workflow, record } = this.#deployed ?? {};
     const program = workflow && programOf(workflow);
     if (!program) throw new TroupeError("INVALID_ARGUMENT", "No ForestHub workflow is deployed.");
-    return callOn(this.troupe, program, name, values, entry?.id);
+    return callOn(this.troupe, program, name, values, record?.id);
   }
 
-  /** Takes no more orders, and closes the node if it opened it. The next engine on this folder carries on. */
+  /** Takes no more requests, and closes the node if it opened it. The next engine on this folder carries on. */
   async close(): Promise<void> {
     if (this.#closed.signal.aborted) return;
     this.#closed.abort(new TroupeError("CLOSED", "This engine has been closed."));
-    await this.#turn;
+    await this.#queue.settled();
     await this.#parts.onClose();
   }
 
-  /** Requests that come meanwhile wait for it. */
+  /** Boots an engine. Requests that come meanwhile wait until it has booted. */
   static async start(parts: EngineParts, given: Deployment | undefined): Promise<EdgeEngine> {
     const engine = new EdgeEngine(parts);
     if (parts.troupe.http) engine.#serve();
@@ -147,7 +174,7 @@ export class EdgeEngine {
     return engine;
   }
 
-  /** A path that a webhook has taken stays that one's. */
+  /** Serves the routes, except for any whose path a webhook has taken already. */
   #serve(): void {
     const { secret } = this.#parts.environment;
     for (const route of routesOf(this, secret)) {
@@ -161,37 +188,36 @@ export class EdgeEngine {
 
   /** Carries on with what is remembered, unless the boot files are new or have changed. */
   async #boot(given: Deployment | undefined): Promise<void> {
-    const entry = (this.#remembered = await this.#parts.file.read());
+    const record = (this.#remembered = await this.#parts.file.read());
     const reading = given && (await readDeployment(given));
     if (reading) {
       const { secrets, resources, ...rest } = reading.documents;
       this.#bootFingerprint = digest(JSON.stringify([rest, splitSecrets(resources).plain]));
     }
-    if ((await this.#rival()) !== undefined && !reading) return;
+    if ((await this.#otherOwner()) !== undefined && !reading) return;
 
-    const status = entry && (await statusIfAny(this.troupe.run(entry.id)))?.status;
-    const isLive = entry && status !== "cancelled" && status !== "failed";
-    if (reading && !(isLive && entry.boot?.fingerprint === this.#bootFingerprint))
+    const status = record && (await statusIfAny(this.troupe.run(record.id)))?.status;
+    const isLive = record && status !== "cancelled" && status !== "failed";
+    if (reading && !(isLive && record.boot?.fingerprint === this.#bootFingerprint))
       return void (await this.#swap(reading, true));
     if (!isLive) return;
-    if (reading && entry.boot?.isSource) return this.#carryOn(entry, reading, status === undefined);
+    if (reading && record.boot?.isSource) return this.#resume(record, reading, status === undefined);
     try {
-      await this.#carryOn(entry, await readDeployment(entry.documents), status === undefined);
+      await this.#resume(record, await readDeployment(record.documents), status === undefined);
     } catch (error) {
       // The node stays up, or nothing could ever be deployed in its place.
       const message = `The remembered workflow cannot start: ${messageOf(error)}`;
-      this.#bootError = { code: error instanceof TroupeError ? error.code : "UNEXPECTED", message };
-      this.#tell("error", message, { run: entry.id });
+      const code = error instanceof TroupeError ? error.code : "UNEXPECTED";
+      this.#actor.send({ type: "bootFailed", bootError: { code, message } });
+      this.#report("error", message, { run: record.id });
     }
   }
 
   #inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const done = this.#turn.then(() => (this.#closed.signal.throwIfAborted(), work()));
-    this.#turn = done.catch(() => undefined);
-    return done;
+    return this.#queue.run(() => (this.#closed.signal.throwIfAborted(), work()));
   }
 
-  #tell(level: "info" | "error", message: string, fields: Record<string, unknown>): void {
+  #report(level: "info" | "error", message: string, fields: Record<string, unknown>): void {
     report(this.#parts, this.#sessions.log, level, message, fields);
   }
 
@@ -202,13 +228,13 @@ export class EdgeEngine {
     this.#retired = id;
   }
 
-  async #rival(): Promise<number | undefined> {
+  async #otherOwner(): Promise<number | undefined> {
     if (!this.#deployed) this.#remembered = await this.#parts.file.read();
     return otherOwnerOf(this.troupe, this.#remembered);
   }
 
-  async #refuseRival(): Promise<void> {
-    const pid = await this.#rival();
+  async #refuseOtherOwner(): Promise<void> {
+    const pid = await this.#otherOwner();
     if (pid === undefined) return;
     throw new TroupeError(
       "ID_CONFLICT",
@@ -216,83 +242,49 @@ export class EdgeEngine {
     );
   }
 
-  #build(reading: Reading, id: string): Promise<Workflow> {
+  async #build(reading: Reading, id: string): Promise<Built> {
     const { troupe, environment, builder } = this.#parts;
-    return workflowFor(troupe, environment, reading, id, builder);
-  }
-
-  /** Nothing for a workflow that some other builder has made. */
-  async #sessionFor(id: string, workflow: Workflow): Promise<Session | undefined> {
+    const workflow = await workflowFor(troupe, environment, reading, id, builder);
     const program = programOf(workflow);
-    if (program) await this.#brought.add(program.resources.manifest);
-    return program && new Session(id, program, this.#sessions.services);
+    if (program) await this.#devices.add(program.resources.manifest);
+    return { workflow, session: program && new Session(id, program, this.#sessions.services) };
   }
 
-  async #carryOn(entry: DeploymentRecord, reading: Reading, fresh: boolean): Promise<void> {
-    await this.#refuseRival();
-    const workflow = await this.#build({ ...reading, accepted: true }, entry.id);
-    const session = await this.#sessionFor(entry.id, workflow);
+  async #resume(record: DeploymentRecord, reading: Reading, fresh: boolean): Promise<void> {
+    await this.#refuseOtherOwner();
+    const { workflow, session } = await this.#build({ ...reading, accepted: true }, record.id);
     if (session) await this.#sessions.pin(session, fresh);
-    const mine = { ...entry, documents: reading.documents, pid: process.pid };
+    const mine = { ...record, documents: reading.documents, pid: process.pid };
     await this.#parts.file.write(mine);
     await this.#start(mine, workflow);
-    await this.troupe.run(entry.id).resume();
+    await this.troupe.run(record.id).resume();
   }
 
   async #swap(reading: Reading, isSource: boolean): Promise<Run> {
-    await this.#refuseRival();
+    await this.#refuseOtherOwner();
     const id = `deployment-${randomBytes(6).toString("hex")}`;
-    const [old, replaces, fingerprint] = [this.#deployed, this.#remembered?.id, this.#bootFingerprint];
+    const [replaces, fingerprint] = [this.#remembered?.id, this.#bootFingerprint];
     const boot = fingerprint === undefined ? undefined : { fingerprint, isSource };
-    const entry: DeploymentRecord = { id, documents: reading.documents, replaces, boot, pid: process.pid };
-    const restoreDevices = this.#brought.withdraw();
-    let workflow: Workflow, session: Session | undefined;
-    // One that has failed or was cancelled holds nothing, and its outputs must stay safe.
-    const wasOpen = old !== undefined && this.#sessions.holds(old.entry.id);
-    let isDisturbed = false;
-    try {
-      workflow = await this.#build(reading, id);
-      session = await this.#sessionFor(id, workflow);
-      await session?.check({}, replaces);
-      isDisturbed = true;
-      if (old) await this.troupe.run(old.entry.id).pause();
-      if (old) await this.#sessions.stop(old.entry.id);
-      if (session) await this.#sessions.pin(session, true);
-      await this.#parts.file.write(entry);
-    } catch (error) {
-      if (isDisturbed) await this.#sessions.stop(id);
-      await session?.close(false);
-      restoreDevices();
-      if (old && isDisturbed) await this.#bringBack(old, wasOpen);
-      throw error;
-    }
-    const run = await this.#start(entry, workflow);
-    this.#tell("info", `The workflow has been deployed as run ${quote(id)}.`, { run: id });
+    const record: DeploymentRecord = { id, documents: reading.documents, replaces, boot, pid: process.pid };
+    const change = { old: this.#deployed, record, build: () => this.#build(reading, id) };
+    const workflow = await swap({ ...this.#parts, devices: this.#devices }, change);
+    const run = await this.#start(record, workflow);
+    this.#report("info", `The workflow has been deployed as run ${quote(id)}.`, { run: id });
     return run;
   }
 
-  /** Only a device that fails as it is opened gets this far. */
-  async #bringBack({ entry: { id }, workflow }: Deployed, wasOpen: boolean): Promise<void> {
-    const program = wasOpen && !this.#sessions.holds(id) && programOf(workflow);
-    if (program) await this.#sessions.pin(new Session(id, program, this.#sessions.services), false);
-    await this.troupe.run(id).resume();
-  }
-
-  async #start(entry: DeploymentRecord, workflow: Workflow): Promise<Run> {
-    this.#remembered = entry;
-    await this.#cancel(entry.replaces);
+  async #start(record: DeploymentRecord, workflow: Workflow): Promise<Run> {
+    this.#remembered = record;
+    await this.#cancel(record.replaces);
     await this.troupe.host(workflow);
-    const run = await this.troupe.start(workflow as Workflow<undefined>, undefined, { id: entry.id });
-    const deployed = (this.#deployed = { entry, workflow, ended: false as boolean });
-    this.#bootError = undefined;
-    const noteEnd = async () => {
-      const { status } = await run.result();
-      // A workflow that has done its work keeps its outputs as it set them.
-      if (status !== "done") await this.#sessions.stop(entry.id);
-      deployed.ended = true;
-    };
-    // It fails only when the node closes.
-    noteEnd().catch(() => undefined);
+    const run = await this.troupe.start(workflow as Workflow<undefined>, undefined, { id: record.id });
+    this.#actor.send({ type: "started", deployed: { record, workflow, run } });
     return run;
+  }
+
+  async #untilEnd({ run }: Deployed): Promise<void> {
+    const { status } = await run.result();
+    // A workflow that has done its work keeps its outputs as it set them.
+    if (status !== "done") await this.#sessions.stop(run.id);
   }
 }

@@ -10,8 +10,8 @@ function isAlive(pid: number): boolean {
 }
 
 /** The process of another live node that keeps its deployment in the same file. */
-export async function otherOwnerOf(troupe: Troupe, entry: DeploymentRecord | undefined): Promise<number | undefined> {
-  const { pid = process.pid } = entry ?? {};
+export async function otherOwnerOf(troupe: Troupe, record: DeploymentRecord | undefined): Promise<number | undefined> {
+  const { pid = process.pid } = record ?? {};
   const lives = pid !== process.pid && isAlive(pid) && (await troupe.nodes()).some((node) => node.pid === pid);
   return lives ? pid : undefined;
 }
