@@ -38,6 +38,10 @@ const statusOf = (actor: AnyActorRef) => (actor.getSnapshot() as Snapshot<unknow
 /**
  * A live XState actor, with the two things that its persisted snapshot cannot make durable taken out of its hands:
  * its timers are kept as data, and a child with outside effects starts only once the state that invoked it is stored.
+ *
+ * XState has no public API for this, so this class and `persistence.ts` use its internals: `_bookId`, `_parent`,
+ * `_processingStatus` and `_syncSnapshot`. A minor release may change them, which is why package.json pins XState's
+ * minor version. Run the tests of `machine()` before you raise it.
  */
 export class RunningMachine {
   /** What it has emitted, and not yet sent on. */
