@@ -45,7 +45,7 @@ const hashOf = (token: string) => createHash("sha256").update(token).digest();
 export function refuseUnauthorized(request: Request, token: string): Response | undefined {
   const [, given = ""] = /^Bearer +(.*)$/i.exec(request.headers.get("authorization") ?? "") ?? [];
   if (timingSafeEqual(hashOf(given), hashOf(token))) return undefined;
-  const message = 'Send the right token as "Authorization: Bearer TOKEN".';
+  const message = given ? "The token is wrong." : 'Send the token as "Authorization: Bearer TOKEN".';
   return refusal(401, "UNAUTHORIZED", message, { "www-authenticate": "Bearer" });
 }
 

@@ -1,11 +1,11 @@
 import { once } from "node:events";
-import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
+import { createServer, type Server, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
-import { Readable } from "node:stream";
-import { pipeline } from "node:stream/promises";
+import { finished } from "node:stream";
+import { getRequestListener, type HttpBindings } from "@hono/node-server";
 import { refusal } from "#actors";
 import { type HttpRoute, type Logger, messageOf, quote, TroupeError } from "#core";
-import { answerPreflight, checkOrigins, handleIfAllowed } from "./origins.ts";
+import { checkOrigins, handleIfAllowed, isListed } from "./origins.ts";
 
 export interface HttpAddress {
   host: string;
@@ -24,26 +24,43 @@ function parseAddress(address: string | number): { host: string; port: number } 
   throw new TroupeError("INVALID_ARGUMENT", `http must be PORT or HOST:PORT, not ${quote(String(address))}.`);
 }
 
-/** Reads nothing until the route does. */
-function toRequest({ method, headersDistinct }: IncomingMessage, url: URL, chunks: AsyncIterator<Buffer>): Request {
-  const headers = Object.entries(headersDistinct).flatMap(([name, all = []]) => all.map((value) => [name, value]));
-  if (method === "GET" || method === "HEAD") return new Request(url, { method, headers });
-  const pull = async (body: ReadableStreamDefaultController<Buffer>) => {
-    const next = await chunks.next();
-    if (next.done) body.close();
-    else body.enqueue(next.value);
-  };
-  return new Request(url, {
-    method,
-    headers,
-    body: new ReadableStream({ pull }, { highWaterMark: 0 }),
-    duplex: "half",
+/**
+ * The body is read only when the route asks, and the rest is dropped after the answer. The adapter's own body reads
+ * ahead and then stalls, which would cost a refused sender its connection.
+ */
+function bodyOf({ incoming, outgoing }: HttpBindings): RequestInit {
+  if (incoming.method === "GET" || incoming.method === "HEAD") return {};
+  const chunks = incoming.iterator({ destroyOnReturn: false });
+  outgoing.on("finish", () => {
+    const timer = setTimeout(() => incoming.destroy(), DISCARD_MS).unref();
+    finished(incoming, () => clearTimeout(timer));
+    void chunks.return?.().then(() => incoming.resume());
   });
+  return { body: chunks, duplex: "half" };
+}
+
+/**
+ * The adapter takes a body that fails early for a whole one, and never cancels a body whose reader left before the
+ * answer. Here the first cuts the connection, and the second ends the stream.
+ */
+function tiedTo(outgoing: ServerResponse, response: Response): Response {
+  const reader = (response.body as ReadableStream<Uint8Array> | null)?.getReader();
+  if (!reader) return response;
+  finished(outgoing, () => void reader.cancel().catch(() => undefined));
+  const pull = (body: ReadableStreamDefaultController<Uint8Array>) =>
+    reader.read().then(
+      ({ done, value }) => (done ? body.close() : body.enqueue(value)),
+      () => void outgoing.destroy(),
+    );
+  return new Response(new ReadableStream({ pull }), response);
 }
 
 const isEventStream = ({ headers }: Response) => headers.get("content-type")?.startsWith("text/event-stream") ?? false;
 
-/** A node's HTTP server: a table of routes, by path and method. `/a/*` is any path below `/a`, and `*` any method. */
+/**
+ * A node's HTTP server: a table of routes, by path and method. `/a/*` is any path below `/a`, and `*` any method. It is
+ * no Hono app, since routes come and go, and a `:` in a path stands for itself.
+ */
 export class HttpServer {
   /** While routes may still come or have gone, an unknown path gets 503, so that its sender tries again. */
   ready = false;
@@ -68,8 +85,14 @@ export class HttpServer {
     const { address: host, port, family } = server.address() as AddressInfo;
     this.address = { host, port, url: `http://${family === "IPv6" ? `[${host}]` : host}:${port}` };
     server.on("error", (error) => logger().error(`The HTTP server failed: ${error.message}`));
-    // What is left to fail here is the connection, and then there is nobody to tell.
-    server.on("request", (incoming, outgoing) => void this.#serve(incoming, outgoing).catch(() => outgoing.destroy()));
+    const listener = getRequestListener((request, node) => this.#serve(request, node as HttpBindings), {
+      overrideGlobalObjects: false,
+      autoCleanupIncoming: false,
+      // HTTP/1.0 needs no Host header.
+      hostname: "localhost",
+      errorHandler: (error) => refusal(400, "INVALID_ARGUMENT", `The request cannot be read: ${messageOf(error)}.`),
+    });
+    server.on("request", (incoming, outgoing) => void listener(incoming, outgoing));
   }
 
   /** Serves the route until `signal` aborts. */
@@ -85,37 +108,34 @@ export class HttpServer {
     signal.addEventListener("abort", () => methods.delete(method));
   }
 
-  async #serve(incoming: IncomingMessage, outgoing: ServerResponse): Promise<void> {
-    const chunks = incoming[Symbol.asyncIterator]() as AsyncIterator<Buffer>;
-    const response = await this.#answer(incoming, chunks).catch((error: unknown) => {
-      if (incoming.errored) throw error;
-      this.logger().error(`An HTTP route failed: ${messageOf(error)}`);
+  async #serve(given: Request, node: HttpBindings): Promise<Response> {
+    const { incoming, outgoing } = node;
+    try {
+      const response = await this.#answer(given, bodyOf(node));
+      if (isEventStream(response)) {
+        this.#eventStreams.add(outgoing);
+        finished(outgoing, () => this.#eventStreams.delete(outgoing));
+      }
+      return tiedTo(outgoing, response);
+    } catch (error) {
+      if (!incoming.errored) this.logger().error(`An HTTP route failed: ${messageOf(error)}`);
       return refusal(500, "UNEXPECTED", "The request failed. The node's log says why.");
-    });
-    if (!this.server.listening) outgoing.setHeader("connection", "close");
-    outgoing.writeHead(response.status, [...response.headers].flat());
-    if (isEventStream(response)) {
-      this.#eventStreams.add(outgoing);
-      outgoing.on("close", () => this.#eventStreams.delete(outgoing));
+    } finally {
+      if (!this.server.listening) outgoing.setHeader("connection", "close");
     }
-    await pipeline(response.body ? Readable.fromWeb(response.body) : [], outgoing);
-
-    const timer = setTimeout(() => incoming.destroy(), DISCARD_MS).unref();
-    while (!(await chunks.next()).done);
-    clearTimeout(timer);
   }
 
-  async #answer(incoming: IncomingMessage, chunks: AsyncIterator<Buffer>): Promise<Response> {
-    const { method = "", url: target = "" } = incoming;
-    if (!target.startsWith("/")) return refusal(400, "INVALID_ARGUMENT", "The request must name a path.");
-    const url = new URL(this.address.url + target);
-    const methods = this.#routes.get(url.pathname) ?? this.#routes.get(`/${url.pathname.split("/")[1]}/*`);
-    const route = methods?.get(method) ?? methods?.get("*");
-    const wanted = method === "OPTIONS" && incoming.headers["access-control-request-method"];
-    const asked = wanted && (methods?.get(wanted) ?? methods?.get("*"));
-    const preflight = asked && answerPreflight(asked, toRequest(incoming, url, chunks));
-    if (preflight) return preflight;
-    if (route) return handleIfAllowed(route, toRequest(incoming, url, chunks));
+  async #answer({ url, method, headers }: Request, body: RequestInit): Promise<Response> {
+    const { pathname: path, search } = new URL(url);
+    const methods = this.#routes.get(path) ?? this.#routes.get(`/${path.split("/")[1]}/*`);
+    const routeFor = (name: string) => methods?.get(name) ?? methods?.get("*");
+    // A browser's preflight is about the route of the method that it names.
+    const wanted = method === "OPTIONS" && headers.get("access-control-request-method");
+    const asked = wanted && routeFor(wanted);
+    const route = asked && isListed(asked, headers) ? asked : routeFor(method);
+    // The adapter's request only looks like one, and neither `fetch` nor `new Request` takes it.
+    if (route)
+      return handleIfAllowed(route, new Request(this.address.url + path + search, { method, headers, ...body }));
 
     const allow = [...(methods?.keys() ?? [])].join(", ");
     if (allow) return refusal(405, "METHOD_NOT_ALLOWED", `This path takes ${allow}.`, { allow });

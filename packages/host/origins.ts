@@ -1,3 +1,5 @@
+import { cors } from "hono/cors";
+import { Hono } from "hono/tiny";
 import { refusal } from "#actors";
 import { type HttpRoute, quote, TroupeError } from "#core";
 
@@ -11,7 +13,7 @@ function comesFromElsewhere({ headers }: Request): boolean {
 
 const listedBy = ({ allowOrigins }: HttpRoute) => (typeof allowOrigins === "object" ? allowOrigins : []);
 
-const isListed = (route: HttpRoute, { headers }: Request) => listedBy(route).includes(headers.get("origin") ?? "");
+export const isListed = (route: HttpRoute, headers: Headers) => listedBy(route).includes(headers.get("origin") ?? "");
 
 export function checkOrigins(route: HttpRoute): void {
   const stray = listedBy(route).find((origin) => !/^[a-z][a-z\d+.-]*:\/\/[a-z\d.:[\]_-]+$/.test(origin));
@@ -20,27 +22,22 @@ export function checkOrigins(route: HttpRoute): void {
   throw new TroupeError("INVALID_ARGUMENT", problem);
 }
 
-function withCors(response: Response, request: Request): Response {
-  // The headers of a redirect or of a fetched response cannot be changed.
-  const copy = new Response(response.body, response);
-  copy.headers.set("access-control-allow-origin", request.headers.get("origin") ?? "");
-  copy.headers.append("vary", "origin");
-  return copy;
-}
-
-/** The answer to a browser that asks whether its page may use the route, if the route lists that page's origin. */
-export function answerPreflight(route: HttpRoute, request: Request): Response | undefined {
-  if (!isListed(route, request)) return undefined;
-  const headers = {
-    "access-control-allow-methods": request.headers.get("access-control-request-method") ?? "",
-    "access-control-allow-headers": request.headers.get("access-control-request-headers") ?? "",
-  };
-  return withCors(new Response(null, { status: 204, headers }), request);
-}
+/** Also answers a preflight, without the route. */
+const withCors = (route: HttpRoute, request: Request) =>
+  new Hono()
+    .use(
+      cors({
+        origin: [...listedBy(route)],
+        allowMethods: [request.headers.get("access-control-request-method") ?? ""],
+      }),
+    )
+    .all("*", () => route.handle(request))
+    .onError((error) => Promise.reject(error))
+    .fetch(request);
 
 /** Any web page that is open on this machine can send requests to loopback, so a route must ask for those. */
 export async function handleIfAllowed(route: HttpRoute, request: Request): Promise<Response> {
-  if (isListed(route, request)) return withCors(await route.handle(request), request);
+  if (isListed(route, request.headers)) return withCors(route, request);
   if (route.allowOrigins === true || !comesFromElsewhere(request)) return route.handle(request);
   return refusal(403, "FOREIGN_ORIGIN", "A page from another origin cannot use this route.");
 }

@@ -1,4 +1,3 @@
-import { createHash, timingSafeEqual } from "node:crypto";
 import { TroupeError } from "#troupe";
 import { refusal } from "#troupe/internal";
 
@@ -10,8 +9,6 @@ export function checkToken(token: string): void {
   if (/^[!-~]+$/.test(token)) return;
   throw new TroupeError("INVALID_ARGUMENT", "The API's token must be ASCII letters, digits or marks, with no spaces.");
 }
-
-const hashOf = (text: string) => createHash("sha256").update(text).digest();
 
 /**
  * Without a token, being on this machine is the only proof. A site can point its own name at loopback, and a proxy can
@@ -25,13 +22,4 @@ export function refuseForeignHost({ headers }: Request, token: string | undefine
   }
   if (!PROXY_HEADERS.some((name) => headers.has(name))) return undefined;
   return refusal(403, "FOREIGN_HOST", "Without a token, this server takes no requests through a proxy.");
-}
-
-/** The answer to a request that may not use the API, or nothing. */
-export function refuseUnauthorized(request: Request, token: string | undefined): Response | undefined {
-  if (token === undefined) return refuseForeignHost(request, token);
-  const [, given = ""] = /^Bearer +(.+)$/i.exec(request.headers.get("authorization") ?? "") ?? [];
-  if (timingSafeEqual(hashOf(given), hashOf(token))) return undefined;
-  const problem = given ? "The token is wrong." : "Send the token, as Authorization: Bearer TOKEN.";
-  return refusal(401, "UNAUTHORIZED", problem, { "www-authenticate": "Bearer" });
 }

@@ -1,3 +1,4 @@
+import { type Context, Hono } from "hono";
 import type { z } from "zod";
 import { type Troupe, TroupeError } from "#troupe";
 import { conform, quote, readBody, refusal } from "#troupe/internal";
@@ -27,23 +28,22 @@ const json = (value: unknown, status = 200) =>
     headers: { ...HEADERS, "content-type": "application/json" },
   });
 
-const patternOf = ({ path }: Route) => new RegExp(`^/api${path.replace("{id}", "([^/]+)")}/?$`);
-
-function idIn(segment = ""): string {
+function idIn({ req }: Context): string {
   try {
-    // URLs cannot hold the ids `.` and `..` as they are, so a tab may go before any. No id holds one.
-    return decodeURIComponent(segment).replace(/^\t/, "");
+    // Hono would pass a broken escape on as it is.
+    decodeURIComponent(req.path);
   } catch {
-    throw new TroupeError("INVALID_ARGUMENT", `${quote(segment)} is not a well-encoded part of a path.`);
+    throw new TroupeError("INVALID_ARGUMENT", `${quote(req.path)} is not a well-encoded path.`);
   }
+  // URLs cannot hold the ids `.` and `..` as they are, so a tab may go before any. No id holds one.
+  return req.param("id")?.replace(/^\t/, "") ?? "";
 }
 
 const checked = async (schema: z.ZodType | undefined, value: unknown, what: string): Promise<unknown> =>
   schema && conform(schema, value, "INVALID_ARGUMENT", what);
 
-async function perform(api: Api, route: Route, request: Request): Promise<Response> {
-  const { pathname, searchParams } = new URL(request.url);
-  const id = idIn(patternOf(route).exec(pathname)?.[1]);
+async function perform(api: Api, route: Route, id: string, request: Request): Promise<Response> {
+  const { searchParams } = new URL(request.url);
   const given = [...searchParams.keys()].map((name) => [name, searchParams.getAll(name).join(",")] as const);
   const query = await checked(route.query, Object.fromEntries(given.filter(([, text]) => text !== "")), "The query");
   const body = route.body && (await checked(route.body, (await readBody(request, MAX_BODY_BYTES)) ?? {}, "The body"));
@@ -56,24 +56,25 @@ async function perform(api: Api, route: Route, request: Request): Promise<Respon
 }
 
 /** Answers the requests below `/api`, once they have been let in. */
-export function apiOf(troupe: Troupe, options: ApiOptions): (request: Request) => Promise<Response> {
+export function apiOf(troupe: Troupe, options: ApiOptions): Hono {
   const { workflows = [], start = {}, onWork = () => undefined } = options;
   const api: Api = { troupe, cache: new RunCache(troupe), workflows, start, onWork };
-  const patterns = ROUTES.map((route) => ({ route, pattern: patternOf(route) }));
-
-  return async (request) => {
-    const { pathname } = new URL(request.url);
-    if (pathname === "/api/openapi.json" && request.method === "GET") return json(openApiDocument());
-    const routes = patterns.filter(({ pattern }) => pattern.test(pathname)).map(({ route }) => route);
-    if (routes.length === 0) return refusal(404, "NOT_FOUND", "There is no such route. See /api/openapi.json.");
-    const route = routes.find(({ method }) => method === request.method);
+  const app = new Hono({ getPath: ({ url }) => new URL(url).pathname.replace(/\/$/, "") });
+  app.get("/api/openapi.json", () => json(openApiDocument()));
+  for (const path of new Set(ROUTES.map((route) => route.path))) {
+    const routes = ROUTES.filter((route) => route.path === path);
     const allow = routes.map(({ method }) => method).join(", ");
-    if (!route) return refusal(405, "METHOD_NOT_ALLOWED", `This path takes ${allow}.`, { allow });
-
-    return perform(api, route, request).catch((error: unknown) => {
-      if (!(error instanceof TroupeError)) throw error;
-      const [status = 400] = STATUSES.find(([, codes]) => codes.test(error.code)) ?? [];
-      return refusal(status, error.code, error.message, HEADERS);
+    // By path alone, since Hono has no 405, and would answer HEAD by opening a stream that nobody ends.
+    app.all(`/api${path.replace("{id}", ":id")}`, (c) => {
+      const route = routes.find(({ method }) => method === c.req.method);
+      if (route) return perform(api, route, idIn(c), c.req.raw);
+      return refusal(405, "METHOD_NOT_ALLOWED", `This path takes ${allow}.`, { allow });
     });
-  };
+  }
+  app.notFound(() => refusal(404, "NOT_FOUND", "There is no such route. See /api/openapi.json."));
+  return app.onError((error) => {
+    if (!(error instanceof TroupeError)) throw error;
+    const [status = 400] = STATUSES.find(([, codes]) => codes.test(error.code)) ?? [];
+    return refusal(status, error.code, error.message, HEADERS);
+  });
 }

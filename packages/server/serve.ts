@@ -1,6 +1,7 @@
+import type { Hono } from "hono";
 import { type Run, type RunOptions, type StartOptions, type Troupe, TroupeError, type Workflow } from "#troupe";
-import { checkOptions, host, type OptionRules } from "#troupe/internal";
-import { checkToken, isLoopback, refuseUnauthorized } from "./access.ts";
+import { checkOptions, host, type OptionRules, refuseUnauthorized } from "#troupe/internal";
+import { checkToken, isLoopback, refuseForeignHost } from "./access.ts";
 import { PAGE_PATHS, servePage } from "./page.ts";
 
 export interface ApiOptions {
@@ -34,14 +35,13 @@ export function serveApi(troupe: Troupe, options: ApiOptions = {}): void {
   }
 
   // A node that nobody asks does not pay for the schemas.
-  let api: Promise<(request: Request) => Promise<Response>> | undefined;
+  let api: Promise<Hono> | undefined;
   const answer = async (request: Request) =>
-    (await (api ??= import("./api.ts").then(({ apiOf }) => apiOf(troupe, options))))(request);
+    (await (api ??= import("./api.ts").then(({ apiOf }) => apiOf(troupe, options)))).fetch(request);
 
-  troupe.serve(
-    { method: "*", path: "/api/*", handle: (request) => refuseUnauthorized(request, token) ?? answer(request) },
-    signal,
-  );
+  const refuse = (request: Request) =>
+    token === undefined ? refuseForeignHost(request, token) : refuseUnauthorized(request, token);
+  troupe.serve({ method: "*", path: "/api/*", handle: (request) => refuse(request) ?? answer(request) }, signal);
   for (const path of PAGE_PATHS) {
     for (const method of ["GET", "HEAD"]) {
       // A link from anywhere may lead to the page, which holds no data.

@@ -1,5 +1,5 @@
 // What the server and the command line need beyond the public API. Users cannot import it, so it may change.
-export { readBody, refusal } from "#actors";
+export { readBody, refusal, refuseUnauthorized } from "#actors";
 export {
   checkOptions,
   compareVersions,
