@@ -1,4 +1,4 @@
-import { checkCount, invalid } from "#actors/common";
+import { invalid } from "#actors/common";
 import { checkDistinct, isTool, prepareTool, schemaProblem, type ToolSource } from "#actors/tools";
 import {
   checkOptions,
@@ -9,11 +9,13 @@ import {
   isPlain,
   isSchema,
   type JsonSchema,
+  numberThat,
   omitRules,
   type OptionRules,
   type Params,
   quote,
   type Schema,
+  wholeNumber,
 } from "#core";
 import { type ChatMessage, type ContentPart, type Provider, REQUEST_OPTIONS } from "#models";
 import { checkReview, REVIEW_OPTIONS, type ReviewOptions } from "./review.ts";
@@ -93,9 +95,9 @@ const SETTLED_OPTIONS: OptionRules<Pick<AgentOptions, LoopOption>> = {
   output: ["schema", "object"],
   validate: ["object", "list", "function"],
   review: ["boolean", { ...REVIEW_OPTIONS, fallback: "any" } satisfies OptionRules<AgentReview>],
-  maxTurns: "number",
+  maxTurns: numberThat((turns) => turns >= 1 && Math.floor(turns) === turns, "a whole number, at least 1"),
   answerOnLastTurn: "boolean",
-  window: "number",
+  window: wholeNumber(2),
 };
 
 const LOOP_OPTIONS = Object.keys(SETTLED_OPTIONS) as LoopOption[];
@@ -142,8 +144,6 @@ function resolveOptions(options: Fields, resolve: Resolve): ResolvedOptions {
     ...rest
   } = fields as Omit<ResolvedOptions, "review"> & { review?: boolean | AgentReview };
   if (schemaProblem(rest.output)) throw invalid(`output ${schemaProblem(rest.output)}.`);
-  if (rest.maxTurns !== Infinity) checkCount("maxTurns", rest.maxTurns);
-  checkCount("window", rest.window, 2);
   if (typeof review === "object") checkReview(review);
 
   const prepared = tools.map(prepareTool);

@@ -1,4 +1,4 @@
-import { checkCount, invalid } from "#actors/common";
+import { invalid } from "#actors/common";
 import { type AnySchema, schemaProblem, shownSchema } from "#actors/tools";
 import {
   checkOptions,
@@ -9,6 +9,7 @@ import {
   messageOf,
   type OptionRules,
   type Schema,
+  wholeNumber,
 } from "#core";
 import { addUsage, type ModelTarget, type ModelUsage, NO_USAGE, TARGET_OPTIONS } from "#models";
 import { judge } from "./judge.ts";
@@ -73,8 +74,8 @@ const CHECKS: OptionRules<Checks> = {
   schema: "any",
   check: "any",
   judge: "any",
-  attempts: "any",
-  retries: "any",
+  attempts: wholeNumber(),
+  retries: wholeNumber(0),
 };
 const JUDGE_OPTIONS: OptionRules<Judge> = { criteria: "any", ...TARGET_OPTIONS };
 
@@ -85,7 +86,6 @@ function toChecks(given: unknown): Checks {
   if (isPlain(given) && ["type", "properties", "$schema"].some((name) => name in given)) return { schema: given };
   checkOptions("validate", given, CHECKS);
   const { retries, ...checks } = given as Checks;
-  checkCount("validate.retries", retries, 0);
   return retries === undefined ? checks : { ...checks, attempts: checks.attempts ?? retries + 1 };
 }
 
@@ -134,7 +134,6 @@ function toJudge(given: string | Judge): Judge {
 /** Throws `INVALID_ARGUMENT` for anything that cannot be a check. */
 export function toValidator(validation: Validation<never> | undefined): Validator {
   const list = [validation ?? []].flat().map(toChecks);
-  for (const { attempts } of list) checkCount("validate.attempts", attempts);
   const rules = list.flatMap(({ rejectPatterns = [], contains = [], schema, check }) => [
     ...[rejectPatterns].flat().map((pattern) => patternRule(pattern, false)),
     ...[contains].flat().map((pattern) => patternRule(pattern, true)),

@@ -1,4 +1,4 @@
-import { type Actor, checkOptions, type Executor, executor, type OptionRules, quote, TroupeError } from "#core";
+import { type Actor, atLeast, checkOptions, type Executor, executor, type OptionRules } from "#core";
 
 export interface ForEachOptions<Item, Result> {
   id: string;
@@ -8,15 +8,12 @@ export interface ForEachOptions<Item, Result> {
   concurrency?: number;
 }
 
-const OPTIONS: OptionRules<ForEachOptions<never, never>> = { id: "string", worker: "any", concurrency: "number" };
+const OPTIONS: OptionRules<ForEachOptions<never, never>> = { id: "string", worker: "any", concurrency: atLeast(1) };
 
 /** Takes an array, gives each item to `worker`, and sends the results in the order of the items. */
 export function forEach<Item, Result>(options: ForEachOptions<Item, Result>): Executor<readonly Item[], Result[]> {
   checkOptions("forEach()", options, OPTIONS);
   const { id, worker, concurrency } = options;
-  if (concurrency !== undefined && !(concurrency >= 1)) {
-    throw new TroupeError("INVALID_ARGUMENT", `The concurrency of ${quote(id)} must be at least 1.`);
-  }
   return executor({
     id,
     uses: [worker],

@@ -1,5 +1,4 @@
-import { checkCount } from "#actors/common";
-import { type Context, executor, type Workflow } from "#core";
+import { type Context, executor, wholeNumber, type Workflow } from "#core";
 import type { ChatMessage } from "#models";
 import { checkManager, askManager, hostingOf, type ModelManager, describeAgents } from "./manager.ts";
 import { type Participant, type PatternOptions, readOptions } from "./options.ts";
@@ -70,16 +69,14 @@ function progressSchema(ids: string[]) {
 export function magentic(given: MagenticOptions | readonly Participant[]): Workflow<PatternInput, Conversation> {
   const read = readOptions<Participant, MagenticOptions>("magentic", given, {
     manager: ["string", "object"],
-    maxTurns: "number",
-    maxStalls: "number",
-    maxResets: "number",
+    maxTurns: wholeNumber(),
+    maxStalls: wholeNumber(0),
+    maxResets: wholeNumber(0),
     reviewPlan: "boolean",
   });
   const { id, agents, ids, approved } = read;
   const { manager, maxTurns = 30, maxStalls = 3, maxResets = 2, reviewPlan } = read.options;
   checkManager(manager, "a model's name or an agent");
-  checkCount("maxStalls", maxStalls, 0);
-  checkCount("maxResets", maxResets, 0);
   const name = typeof manager === "object" ? manager.id : `${id}.manager`;
   const team = `You manage this team:\n${describeAgents(agents)}\n\n`;
 

@@ -1,4 +1,4 @@
-import { checkCount, invalid } from "#actors/common";
+import { invalid } from "#actors/common";
 import {
   type Actor,
   checkOptions,
@@ -6,6 +6,7 @@ import {
   isDefinition,
   type OptionRules,
   quote,
+  wholeNumber,
   workflow,
   type WorkflowOptions,
 } from "#core";
@@ -45,7 +46,7 @@ const COMMON: OptionRules<PatternOptions> = {
   budget: "object",
 };
 
-export const TURN_LIMITS: OptionRules<TurnLimits> = { maxTurns: "number", until: "function" };
+export const TURN_LIMITS: OptionRules<TurnLimits> = { maxTurns: wholeNumber(), until: "function" };
 
 /** Checks what all patterns take. A bare list stands for `{ agents }`. */
 export function readOptions<Member extends Participant, Options extends PatternOptions<Member>>(
@@ -59,7 +60,6 @@ export function readOptions<Member extends Participant, Options extends PatternO
   if (participants && agents !== participants) throw invalid(`${pattern}() takes agents or participants, not both.`);
   if (!Array.isArray(agents) || agents.length === 0 || agents.some((each) => !isDefinition(each)))
     throw invalid(`${pattern}() needs agents: a list of agents, executors or built workflows.`);
-  checkCount("maxTurns", (options as TurnLimits).maxTurns);
 
   const members = agents as readonly Member[];
   const ids = members.map(idOf);

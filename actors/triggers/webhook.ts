@@ -9,6 +9,7 @@ import {
   type Trigger,
   type TriggerContext,
   TroupeError,
+  wholeNumber,
 } from "#core";
 import { refusal } from "./refusal.ts";
 import { readBody } from "./request-body.ts";
@@ -25,7 +26,7 @@ export interface WebhookOptions {
   id?: string;
 }
 
-const OPTIONS: OptionRules<WebhookOptions> = { path: "string", token: "string", maxBytes: "number", id: "string" };
+const OPTIONS: OptionRules<WebhookOptions> = { path: "string", token: "string", maxBytes: wholeNumber(), id: "string" };
 
 const DEFAULT_MAX_BYTES = 2 ** 20;
 
@@ -84,9 +85,6 @@ export function webhook<Event = never>(options: WebhookOptions): Trigger<Event> 
   const secret = typeof token === "string" ? token.trim() : "";
   if (secret === "") throw invalid(`The webhook ${quote(path)} needs a token, and it is empty or missing.`);
   if (!/^[ -~]+$/.test(secret)) throw invalid(`The token of the webhook ${quote(path)} must be printable ASCII.`);
-  if (!Number.isSafeInteger(maxBytes) || maxBytes < 1) {
-    throw invalid(`The maxBytes of the webhook ${quote(path)} must be a whole number, at least 1.`);
-  }
 
   return trigger<Event>({
     id,

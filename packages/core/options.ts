@@ -39,6 +39,17 @@ export const oneOf = (choices: readonly string[]): Refined =>
       problems.push(`${what}: ${path} cannot be ${quote(value)}. ${suggest(value, choices)}`);
   });
 
+/** A number that passes a test, which `wanted` puts in words. */
+export const numberThat = (passes: (value: number) => boolean, wanted: string): Refined =>
+  new Refined("number", (value: number, path, { what, problems }) => {
+    if (!passes(value)) problems.push(`${what}: ${path} must be ${wanted}.`);
+  });
+
+export const atLeast = (least: number): Refined => numberThat((value) => value >= least, `at least ${least}`);
+
+export const wholeNumber = (least = 1): Refined =>
+  numberThat((value) => Number.isInteger(value) && value >= least, `a whole number, at least ${least}`);
+
 export const listOf = (rule: OptionRule): Refined =>
   new Refined("list", (items: unknown[], path, findings) =>
     items.forEach((item, index) => checkValue(item, rule, `${path}[${index}]`, findings)),

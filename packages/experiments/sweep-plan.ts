@@ -24,7 +24,6 @@ const LISTED = 1000;
 const INDEX = "sweeps";
 
 export function checkPlan({ vary, repeat }: Pick<SweepPlan, "vary" | "repeat">): void {
-  if (!Number.isInteger(repeat) || repeat < 1) throw invalid("repeat must be a whole number, at least 1.");
   if (!isPlain(vary)) throw invalid("vary must give a list of values for each param.");
   let forks = repeat;
   for (const [name, values] of Object.entries(vary)) {

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import {
+  atLeast,
   checkName,
   checkOptions,
   hasCode,
@@ -10,6 +11,7 @@ import {
   type Params,
   quote,
   TroupeError,
+  wholeNumber,
 } from "#core";
 import { FORK_OPTIONS, type ForkOptions, type Run, type RunResult, type Troupe } from "#runtime";
 import { exportsOf, type Host } from "#host";
@@ -40,10 +42,10 @@ export interface SweepOptions extends Omit<ForkOptions, "id" | "breakAt"> {
 const OPTIONS: OptionRules<Omit<SweepOptions, "options">> = {
   ...omitRules(FORK_OPTIONS, "breakAt"),
   vary: "any",
-  repeat: "any",
+  repeat: wholeNumber(),
   score: ["function", "string"],
   salt: "string",
-  concurrency: "number",
+  concurrency: atLeast(1),
   onProgress: "function",
 };
 
@@ -95,7 +97,6 @@ export async function sweep(host: Host, troupe: Troupe, runId: string, options: 
   for (const [name, values] of Object.entries(vary))
     for (const value of values) checkOptions("sweep()", settingsOf({}, { [name]: value }), rules);
   if (given !== undefined) checkName("A sweep's id", given);
-  if (!(concurrency >= 1)) throw new TroupeError("INVALID_ARGUMENT", "concurrency must be at least 1.");
   const scorer = await scorerOf(score);
   const original = troupe.run(runId);
   const { createdAt } = await original.status();

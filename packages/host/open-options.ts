@@ -1,5 +1,15 @@
 import type { ComputeOptions } from "#compute";
-import { type Interceptor, listOf, type Logger, type OptionRules, type Provision, recordOf, TroupeError } from "#core";
+import {
+  type Interceptor,
+  listOf,
+  type Logger,
+  oneOf,
+  type OptionRules,
+  type Provision,
+  recordOf,
+  TroupeError,
+  wholeNumber,
+} from "#core";
 import type { ConnectionOptions, TlsOptions } from "#nats";
 import type { OutboxOptions } from "#runtime";
 import type { DevicesOption } from "./hardware/settings.ts";
@@ -44,14 +54,18 @@ export const OPEN_OPTIONS: OptionRules<OpenOptions> = {
   data: "string",
   nats: ["string", listOf("string")],
   name: "string",
-  slots: "number",
+  slots: wholeNumber(),
   labels: recordOf("string"),
   devices: ["string", "object", "list"],
   http: ["string", "number"],
   triggers: "boolean",
-  outbox: { maxMessages: "number", maxBytes: "number", whenFull: "string" } satisfies OptionRules<OutboxOptions>,
+  outbox: {
+    maxMessages: wholeNumber(),
+    maxBytes: wholeNumber(),
+    whenFull: oneOf(["refuse", "drop-oldest"]),
+  } satisfies OptionRules<OutboxOptions>,
   tracing: TRACING_OPTIONS,
-  compute: { threads: "number", memoryMb: "number" } satisfies OptionRules<ComputeOptions>,
+  compute: { threads: wholeNumber(), memoryMb: wholeNumber() } satisfies OptionRules<ComputeOptions>,
   interceptors: listOf("object"),
   services: listOf({ name: "string", value: "any" } satisfies OptionRules<Provision>),
   logLevel: "string",
@@ -68,21 +82,7 @@ export const OPEN_OPTIONS: OptionRules<OpenOptions> = {
 };
 
 /** What the table cannot say. */
-export function checkOpenValues({ data, nats, slots, compute, outbox }: OpenOptions): void {
-  const counts = {
-    slots,
-    "compute.threads": compute?.threads,
-    "compute.memoryMb": compute?.memoryMb,
-    "outbox.maxMessages": outbox?.maxMessages,
-    "outbox.maxBytes": outbox?.maxBytes,
-  };
-  for (const [name, count = 1] of Object.entries(counts)) {
-    if (!Number.isInteger(count) || count < 1) {
-      throw new TroupeError("INVALID_ARGUMENT", `${name} must be a whole number, at least 1.`);
-    }
-  }
-  if (![undefined, "refuse", "drop-oldest"].includes(outbox?.whenFull))
-    throw new TroupeError("INVALID_ARGUMENT", 'outbox.whenFull must be "refuse" or "drop-oldest".');
+export function checkOpenValues({ data, nats }: OpenOptions): void {
   if (data !== undefined && nats !== undefined)
     throw new TroupeError("INVALID_ARGUMENT", "Give data or nats, not both.");
   if (data === "" || nats?.length === 0) throw new TroupeError("INVALID_ARGUMENT", "data and nats cannot be empty.");

@@ -1,5 +1,4 @@
-import { checkCount } from "#actors/common";
-import { checkOptions, type OptionRules } from "#core";
+import { checkOptions, type OptionRules, wholeNumber } from "#core";
 import { type Tool, tool, type ToolOptions } from "../tool.ts";
 import { vettedAddresses, type WebAccess, webAccess } from "./addresses.ts";
 import { decodeEntities, isHtml, textOfHtml } from "./html.ts";
@@ -46,13 +45,17 @@ function forModel({ status, contentType, text }: WebResponse): string {
   return status < 400 ? page : `HTTP ${status}\n${page}`;
 }
 
-const OPTIONS: OptionRules<WebFetchOptions> = { name: "any", description: "any", approve: "any", maxChars: "number" };
+const OPTIONS: OptionRules<WebFetchOptions> = {
+  name: "any",
+  description: "any",
+  approve: "any",
+  maxChars: wholeNumber(),
+};
 
 /** The tool `web_fetch`, which reads a page at a public address. */
 export function webFetch(options: WebFetchOptions = {}): Tool {
   checkOptions("webFetch()", options, OPTIONS);
   const { name = "web_fetch", description = "Fetches a web page, and returns its text.", approve, maxChars } = options;
-  checkCount("maxChars", maxChars);
   return tool<{ url: string }>({
     name,
     description,

@@ -1,5 +1,4 @@
-import { checkCount } from "#actors/common";
-import { checkOptions, isPlain, type OptionRules, TroupeError } from "#core";
+import { checkOptions, isPlain, type OptionRules, TroupeError, wholeNumber } from "#core";
 import { credentials } from "#models";
 import { redactor, requireCredential } from "../secrets.ts";
 import { type Tool, tool, type ToolContext, type ToolOptions } from "../tool.ts";
@@ -76,7 +75,7 @@ const OPTIONS: OptionRules<WebSearchOptions> = {
   name: "any",
   description: "any",
   approve: "any",
-  maxResults: "number",
+  maxResults: wholeNumber(),
   credential: "string",
   baseUrl: "string",
   search: "function",
@@ -88,7 +87,6 @@ export function webSearch(options: WebSearchOptions = {}): Tool {
   const { name = "web_search", approve, maxResults = 5, baseUrl = BRAVE, search } = options;
   const isBrave = URL.canParse(baseUrl) && new URL(baseUrl).origin === BRAVE;
   const { credential = isBrave ? "BRAVE_API_KEY" : undefined } = options;
-  checkCount("maxResults", maxResults);
   const most = Math.min(maxResults, MOST_RESULTS);
   return tool<SearchArguments>({
     name,

@@ -2,6 +2,8 @@ import { invalid } from "#actors/common";
 import {
   type Interceptor,
   isPlain,
+  listOf,
+  numberThat,
   type OptionRules,
   provide,
   type Provision,
@@ -69,37 +71,31 @@ export interface ModelSettings extends ModelRunOptions {
 
 export const MODEL_RUN_OPTIONS: OptionRules<ModelRunOptions> = { provider: "string", model: "string" };
 
+/** No more than a timer can wait. */
+const AMOUNT = numberThat(
+  (value) => Number.isInteger(value) && value >= 1 && value < 2 ** 31,
+  "a whole number, at least 1",
+);
+
 /** `check` sees to the values that are `any` here. */
 export const MODEL_SETTINGS: OptionRules<ModelSettings> = {
   ...MODEL_RUN_OPTIONS,
   allowCloud: "boolean",
   allowLocal: "boolean",
   localUrl: "string",
-  localConcurrency: "any",
-  localQueueMs: "any",
+  localConcurrency: AMOUNT,
+  localQueueMs: AMOUNT,
   providers: "object",
   credentials: "any",
   sanitizer: ["boolean", SANITIZER_OPTIONS],
   prices: [recordOf(PRICE_OPTIONS), "function"],
-  events: "any",
-  tokens: "any",
+  events: ["function", listOf("function")],
+  tokens: ["function", listOf("function")],
   stream: "boolean",
-  stallMs: "any",
+  stallMs: AMOUNT,
 };
 
-function check({
-  localConcurrency,
-  localQueueMs,
-  stallMs,
-  prices = {},
-  tokens,
-  events,
-  credentials: secrets = {},
-}: ModelSettings): void {
-  for (const [name, amount = 1] of Object.entries({ localConcurrency, localQueueMs, stallMs })) {
-    if (!Number.isInteger(amount) || amount < 1 || amount >= 2 ** 31)
-      throw invalid(`${name} must be a whole number, at least 1.`);
-  }
+function check({ prices = {}, credentials: secrets = {} }: ModelSettings): void {
   const isKey = (value: unknown) => value === undefined || typeof value === "string";
   const areKeys = secrets === process.env || (isPlain(secrets) && Object.values(secrets).every(isKey));
   if (typeof secrets !== "function" && !areKeys)
@@ -107,10 +103,6 @@ function check({
   for (const [name, price] of Object.entries(prices)) {
     if (!isPrice(price))
       throw invalid(`The price of ${quote(name)} must be { input, output }, in dollars for a million tokens.`);
-  }
-  for (const [name, sinks = []] of Object.entries({ tokens, events })) {
-    if ([sinks].flat().some((sink) => typeof sink !== "function"))
-      throw invalid(`${name} must be a function, or a list of them.`);
   }
 }
 

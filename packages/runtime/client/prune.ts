@@ -1,4 +1,5 @@
 import {
+  atLeast,
   checkOptions,
   hasCode,
   hasEnded,
@@ -35,7 +36,7 @@ export const FILTER_OPTIONS: OptionRules<RunFilter> = {
   status: [STATUS, listOf(STATUS)],
   workflow: ["string", "object"],
 };
-const PRUNE_OPTIONS: OptionRules<PruneOptions> = { ...FILTER_OPTIONS, olderThanMs: "number", dryRun: "boolean" };
+const PRUNE_OPTIONS: OptionRules<PruneOptions> = { ...FILTER_OPTIONS, olderThanMs: atLeast(0), dryRun: "boolean" };
 
 /** Lists of run ids. */
 export interface PruneReport {
@@ -110,7 +111,6 @@ export async function prune(env: Environment, options: PruneOptions): Promise<Pr
   checkOptions("prune()", options, PRUNE_OPTIONS);
   const { status, workflow, dryRun } = options;
   const { olderThanMs = (status ?? workflow) === undefined ? DEFAULT_PRUNE_DAYS * 86_400_000 : 0 } = options;
-  if (!(olderThanMs >= 0)) throw new TroupeError("INVALID_ARGUMENT", "olderThanMs must be a number, at least 0.");
   const [matches, now] = [matching(options), backend.clock.now()];
   // One that an interrupted prune left half done is finished, whatever is asked for now.
   const chosen = (run: RunSummary) =>
