@@ -1,6 +1,7 @@
 import { readdirSync } from "node:fs";
 import js from "@eslint/js";
 import { defineConfig, globalIgnores } from "eslint/config";
+import { createNodeResolver, importX } from "eslint-plugin-import-x";
 import globals from "globals";
 import tseslint from "typescript-eslint";
 
@@ -90,6 +91,17 @@ export default defineConfig(
       // Ports are asynchronous even where one back end has nothing to wait for.
       "@typescript-eslint/require-await": "off",
     },
+  },
+  {
+    // Imports of types alone, and those made on first use, may go in a circle.
+    files: ["packages/**/*.{ts,tsx}", "actors/**/*.ts"],
+    plugins: { "import-x": importX },
+    settings: {
+      "import-x/extensions": [".ts", ".tsx"],
+      "import-x/parsers": { "@typescript-eslint/parser": [".ts", ".tsx"] },
+      "import-x/resolver-next": [createNodeResolver({ conditionNames: ["troupe-source", "import"] })],
+    },
+    rules: { "import-x/no-cycle": ["error", { ignoreExternal: true, allowUnsafeDynamicCyclicDependency: true }] },
   },
   Object.entries(layers).flatMap(([folder, allowed]) =>
     [0, 1, 2, 3, 4, 5].map((depth) => importRule(folder, allowed, depth)),
