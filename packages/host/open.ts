@@ -19,7 +19,7 @@ import { prepareToRun, readDevicesOption } from "./hardware/node.ts";
 import { hardwareServices } from "./hardware/settings.ts";
 import type { Host } from "./host.ts";
 import { LeaseKeeper } from "./lease/keeper.ts";
-import { leaveFilter, leaveOption, withoutLeave } from "./leave.ts";
+import { leaveFilter, leaveOption, withoutLeave } from "./permissions.ts";
 import { lazyLogger } from "./logging.ts";
 import { eventSinks } from "./models/settings.ts";
 import { provideNode } from "./node-service.ts";

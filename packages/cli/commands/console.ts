@@ -3,7 +3,7 @@ import { serveApi } from "#server";
 import { TroupeError } from "#troupe";
 import type { Cli } from "../cli.ts";
 import { type ApiFlags, apiOptionsOf, TOKEN_HINT, withTokenFlag } from "../console/api-flags.ts";
-import { Understudies, understudyCommand } from "../console/understudies.ts";
+import { Understudies, understudyCommand } from "../console/run-processes.ts";
 import { hasCode } from "../errors.ts";
 import { existingFolder } from "../features/adapters.ts";
 import { withFeatureFlags } from "../features/index.ts";

@@ -9,7 +9,7 @@ import { DRAIN_MS, type NodeFlags } from "../flags/node.ts";
 import { readable } from "../print/json.ts";
 import { describeDropped, describeFailure, describeWaits, indented, resultObject } from "../print/runs.ts";
 import { mentionAbsentNodes } from "./absent-nodes.ts";
-import { attend } from "./attend.ts";
+import { attend } from "./interactive.ts";
 import { Progress } from "./progress.ts";
 import { unattended } from "./unattended.ts";
 
