@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Command } from "commander";
 import type { Cli } from "./cli.ts";
-import { leaveOf, runOptionsOf, withFeatureFlags } from "./features/index.ts";
+import { permissionsOf, runOptionsOf, withFeatureFlags } from "./features/index.ts";
 import { type BudgetFlags, budgetOf, withBudgetFlags } from "./flags/budget.ts";
 import { readPairs, readParams } from "./flags/json.ts";
 import { type NodeFlags, withNodeFlags } from "./flags/node.ts";
@@ -53,7 +53,7 @@ export async function prepareForks<Flags extends ForkingFlags>(
   const workflow = detach && files.length === 0 ? undefined : await code(files);
   const options = {
     ...{ at, id: given.id, params, set, workflow, actors, devices, detach },
-    options: { ...changedOptions(given), ...leaveOf(flags) },
+    options: { ...changedOptions(given), ...permissionsOf(flags) },
     budget: budgetOf(given),
     source: sourceOf(files.length > 0 ? files : source.files, flags),
   };

@@ -76,7 +76,7 @@ export class Store {
     return commandLine("resume", [id, ...files], [...this.#flags, ...placementWords(node)]);
   }
 
-  /** Creates the store if need be. Only a command that serves runs triggers, and gives its leave to every run. */
+  /** Creates the store if need be. Only a command that serves runs triggers, and gives its permissions to every run. */
   async open(flags: NodeFlags = {}, { serving, run }: Purpose = {}): Promise<Troupe> {
     if (this.#opened) return this.#opened;
     const { name, slots, label, device } = flags;

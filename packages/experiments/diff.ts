@@ -36,20 +36,20 @@ function essenceOf({ type, step, name, data, error }: RunEvent, ignored: object)
 }
 
 /** Branches and steps that run at once finish in any order, so each is compared with its own counterpart. */
-function strandsOf(history: RunEvent[]): Map<string, RunEvent[]> {
-  const strands = new Map<string, RunEvent[]>();
+function branchesOf(history: RunEvent[]): Map<string, RunEvent[]> {
+  const branches = new Map<string, RunEvent[]>();
   for (const event of history) {
     if (!INCIDENTAL.test(event.type))
-      ensure(strands, JSON.stringify([event.path ?? event.executor, event.step]), () => []).push(event);
+      ensure(branches, JSON.stringify([event.path ?? event.executor, event.step]), () => []).push(event);
   }
-  return strands;
+  return branches;
 }
 
-function partingOf(histories: [RunEvent[], RunEvent[]], volatile: Volatile[]): RunDiff["partsAt"] {
+function divergenceOf(histories: [RunEvent[], RunEvent[]], volatile: Volatile[]): RunDiff["partsAt"] {
   const ignored = Object.fromEntries(volatile.flatMap(({ fields }) => fields).map((field) => [field, 0]));
-  const [ours, theirs] = [strandsOf(histories[0]), strandsOf(histories[1])];
-  const partings = [...new Set([...ours.keys(), ...theirs.keys()])].flatMap((strand) => {
-    const [as = [], bs = []] = [ours.get(strand), theirs.get(strand)];
+  const [ours, theirs] = [branchesOf(histories[0]), branchesOf(histories[1])];
+  const divergences = [...new Set([...ours.keys(), ...theirs.keys()])].flatMap((branch) => {
+    const [as = [], bs = []] = [ours.get(branch), theirs.get(branch)];
     for (let index = 0; index < Math.max(as.length, bs.length); index++) {
       const [a, b] = [as[index], bs[index]];
       if (!a || !b || !isDeepStrictEqual(essenceOf(a, ignored), essenceOf(b, ignored))) return { a, b };
@@ -64,7 +64,7 @@ function partingOf(histories: [RunEvent[], RunEvent[]], volatile: Volatile[]): R
   );
   const rankOf = ({ a, b }: { a?: RunEvent; b?: RunEvent }) =>
     Math.min(...[a, b].map((event) => (event && ranks.get(event)) ?? Infinity));
-  const [first, second] = partings.sort((x, y) => rankOf(x) - rankOf(y));
+  const [first, second] = divergences.sort((x, y) => rankOf(x) - rankOf(y));
   if (!first || !second || rankOf(first) !== rankOf(second)) return first;
   // Where each took a way of its own, both ways are wanted.
   return { a: first.a ?? second.a, b: first.b ?? second.b };
@@ -114,7 +114,7 @@ export async function diffRuns({ extensions }: Host, first: Run, second: Run): P
   const differences: Difference[] = [];
   collect("", a.compared, b.compared, differences);
   const total = (name: keyof RunDiff["totals"]) => ({ a: a.totals[name], b: b.totals[name] });
-  const partsAt = partingOf([a.history, b.history], volatile);
+  const partsAt = divergenceOf([a.history, b.history], volatile);
   return {
     a: first.id,
     b: second.id,

@@ -11,7 +11,7 @@ export { loadDevices } from "./hardware/manifest-file.ts";
 export type { NodeDevices, WatchDevicesOptions } from "./hardware/remote.ts";
 export { Host } from "./host.ts";
 export type { HttpAddress } from "./http.ts";
-export { leaveOption } from "./permissions.ts";
+export { permissionsOption } from "./permissions.ts";
 export type { LoadOptions } from "./load-options.ts";
 export { checkFiles, compileDocuments, type FileCheck, load, loadAll } from "./load.ts";
 export type { LogLevel } from "./logging.ts";

@@ -19,7 +19,7 @@ import { prepareToRun, readDevicesOption } from "./hardware/node.ts";
 import { hardwareServices } from "./hardware/settings.ts";
 import type { Host } from "./host.ts";
 import { LeaseKeeper } from "./lease/keeper.ts";
-import { leaveFilter, leaveOption, withoutLeave } from "./permissions.ts";
+import { permissionsFilter, permissionsOption, withoutPermissions } from "./permissions.ts";
 import { lazyLogger } from "./logging.ts";
 import { eventSinks } from "./models/settings.ts";
 import { provideNode } from "./node-service.ts";
@@ -51,7 +51,7 @@ export async function hasStore(data: string): Promise<boolean> {
 
 export const open = (host: Host, options: OpenOptions = {}): Promise<Troupe> => openNode(host, options);
 
-/** For a process that is there for one run or its forks: only they get its leave. `id` names a run that may exist. */
+/** For a process that is there for one run or its forks: only they get its permissions. `id` names a run that may exist. */
 export const openForRun = (host: Host, options: OpenOptions, id?: string): Promise<Troupe> =>
   openNode(host, options, { id });
 
@@ -75,8 +75,8 @@ async function openNode(host: Host, options: OpenOptions, forRun?: { id?: string
   const pool = new ComputePool(logger, options.compute);
   const { names: announced, manifests } = await readDevicesOption(host, options.devices, logger);
   const own = new Set<string>();
-  const adoptLeave = (state?: RunState) => void (filter && state && own.add(state.seeds.at(-1)?.seed ?? ""));
-  const filter = forRun && leaveOption(options).leave && leaveFilter(options, own);
+  const adoptPermissions = (state?: RunState) => void (filter && state && own.add(state.seeds.at(-1)?.seed ?? ""));
+  const filter = forRun && permissionsOption(options).leave && permissionsFilter(options, own);
   const provisions: Provision[] = [
     provide(serviceFilter, filter),
     provide(computePool, pool),
@@ -113,8 +113,8 @@ async function openNode(host: Host, options: OpenOptions, forRun?: { id?: string
     storableOptions: (given) => host.storable(given),
     prepare: (workflow) => prepareToRun(session, workflow),
     inherit: async (...lineage) => (await import("./adapters/inherited-edits.ts")).inheritEdits(session, ...lineage),
-    withoutLeave,
-    onResume: adoptLeave,
+    withoutPermissions,
+    onResume: adoptPermissions,
     compile: async (recipe, services) => (await import("./files/compile.ts")).compileRecipe(host, recipe, services),
   });
   const keeper = options.nats === undefined ? undefined : new LeaseKeeper(session, serversIn(options.nats), options);
@@ -123,7 +123,8 @@ async function openNode(host: Host, options: OpenOptions, forRun?: { id?: string
   if (server && metrics)
     for (const route of probesOf(session, metrics, () => server.ready)) troupe.serve({ ...route, allowOrigins: true });
   try {
-    if (filter && forRun.id !== undefined) adoptLeave((await session.env.store.load(storageKey(forRun.id))).state);
+    if (filter && forRun.id !== undefined)
+      adoptPermissions((await session.env.store.load(storageKey(forRun.id))).state);
     for (const manifest of manifests) await troupe.service(devices).add(manifest);
   } catch (error) {
     await troupe.close({ graceMs: 0 });

@@ -1,4 +1,5 @@
-// Leave is what a person allows a run: the cloud, unhidden values, private hosts and unasked destructive actions.
+// A run's permissions are what a person allows it: the cloud, unhidden values, private hosts and unasked destructive
+// actions. The first three are stored in its option `leave`.
 import { type WebAccess, webAccess } from "#actors/tools";
 import { isPlain, type ServiceFilter } from "#core";
 import { type ModelConfig, modelConfig, Sanitizer } from "#models";
@@ -6,9 +7,9 @@ import type { RuntimeOptions } from "#runtime";
 import type { Settings } from "./settings.ts";
 
 const CLOUD = "cloud";
-const hostLeave = (host: string) => `host:${host}`;
+const hostPermission = (host: string) => `host:${host}`;
 
-function revealLeave({ sanitizer }: Settings): string[] {
+function revealPermissions({ sanitizer }: Settings): string[] {
   if (sanitizer === false) return ["reveal:all"];
   return Object.entries(isPlain(sanitizer) ? sanitizer : {}).flatMap(([kind, on]) =>
     on === false ? `reveal:${kind}` : [],
@@ -16,18 +17,18 @@ function revealLeave({ sanitizer }: Settings): string[] {
 }
 
 /** The run option that records which of a node's settings were given for this run. It opens nothing by itself. */
-export function leaveOption(settings: Settings): { leave?: string[] } {
-  const hosts = [settings.allowHosts ?? []].flat().map(hostLeave);
-  const leave = [...(settings.allowCloud ? [CLOUD] : []), ...revealLeave(settings), ...hosts];
-  return leave.length > 0 ? { leave } : {};
+export function permissionsOption(settings: Settings): { leave?: string[] } {
+  const hosts = [settings.allowHosts ?? []].flat().map(hostPermission);
+  const permissions = [...(settings.allowCloud ? [CLOUD] : []), ...revealPermissions(settings), ...hosts];
+  return permissions.length > 0 ? { leave: permissions } : {};
 }
 
 /**
- * A process that is opened for one run works on others too: on NATS, and through keyed actors. This keeps its leave for
- * the runs that were given the same, and for those that it was told to resume, which `own` holds by their seeds.
+ * A process that is opened for one run works on others too: on NATS, and through keyed actors. This filter gives its
+ * permissions only to runs that were given the same, and to those that it was told to resume (`own`, by their seeds).
  */
-export function leaveFilter(settings: Settings, own: ReadonlySet<string>): ServiceFilter {
-  const revealed = revealLeave(settings);
+export function permissionsFilter(settings: Settings, own: ReadonlySet<string>): ServiceFilter {
+  const revealed = revealPermissions(settings);
   let hiding: Sanitizer | undefined;
   const hidingAll = () => {
     const options = isPlain(settings.sanitizer) ? Object.entries(settings.sanitizer) : [];
@@ -36,10 +37,10 @@ export function leaveFilter(settings: Settings, own: ReadonlySet<string>): Servi
 
   return (name, value, run) => {
     if ((name !== modelConfig.name && name !== webAccess.name) || own.has(run.seed)) return value;
-    const has = (leave: string) => Array.isArray(run.options.leave) && run.options.leave.includes(leave);
+    const has = (wanted: string) => Array.isArray(run.options.leave) && run.options.leave.includes(wanted);
     if (name === webAccess.name) {
       const access = value as WebAccess;
-      return { ...access, allowHosts: [access.allowHosts ?? []].flat().filter((host) => has(hostLeave(host))) };
+      return { ...access, allowHosts: [access.allowHosts ?? []].flat().filter((host) => has(hostPermission(host))) };
     }
     const config = value as ModelConfig;
     const sanitizer = revealed.every(has) ? config.sanitizer : hidingAll();
@@ -50,7 +51,7 @@ export function leaveFilter(settings: Settings, own: ReadonlySet<string>): Servi
 const WITHDRAWN_FLAGS = { fork: /^--yes$/, import: /^(?:-y$|--(?:yes|allow-cloud|allow-host|reveal)\b)/ };
 
 /** An import comes from a store where someone else decided. A fork may make other destructive calls than its original. */
-export const withoutLeave: NonNullable<RuntimeOptions["withoutLeave"]> = (field, value, copy) => {
+export const withoutPermissions: NonNullable<RuntimeOptions["withoutPermissions"]> = (field, value, copy) => {
   if (!isPlain(value)) return value;
   if (field === "source") {
     const flags: unknown[] = Array.isArray(value.flags) ? value.flags : [];

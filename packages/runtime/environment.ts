@@ -45,7 +45,7 @@ export interface RuntimeOptions {
   /** Gives a fork, before it is stored, what its original kept beside the journal until the event `at`. */
   inherit?: (original: string, at: number, fork: string) => Promise<void>;
   /** What a fork or an import keeps of a run's `options` or `source`: `value` itself, if that is all of it. */
-  withoutLeave?: (field: "options" | "source", value: unknown, copy: "fork" | "import") => unknown;
+  withoutPermissions?: (field: "options" | "source", value: unknown, copy: "fork" | "import") => unknown;
   /** Makes a workflow again from its recipe. */
   compile?: (recipe: unknown, services: Services) => Promise<Workflow>;
 }

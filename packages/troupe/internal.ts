@@ -19,5 +19,5 @@ export type { Spread, Variant } from "#experiments";
 export type { Price } from "#models";
 export { parseDocument } from "#formats/common";
 export { DEFAULT_PRUNE_DAYS } from "#runtime";
-export { countStagedEdits, hosts, leaveOption, openForRun, statusIfAny, workOnlyFor } from "#host";
+export { countStagedEdits, hosts, permissionsOption, openForRun, statusIfAny, workOnlyFor } from "#host";
 export { host } from "./extensions.ts";

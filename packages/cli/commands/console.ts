@@ -3,7 +3,7 @@ import { serveApi } from "#server";
 import { TroupeError } from "#troupe";
 import type { Cli } from "../cli.ts";
 import { type ApiFlags, apiOptionsOf, TOKEN_HINT, withTokenFlag } from "../console/api-flags.ts";
-import { Understudies, understudyCommand } from "../console/run-processes.ts";
+import { RunProcesses, runProcessCommand } from "../console/run-processes.ts";
 import { hasCode } from "../errors.ts";
 import { existingFolder } from "../features/adapters.ts";
 import { withFeatureFlags } from "../features/index.ts";
@@ -36,9 +36,9 @@ async function serve(cli: Cli, files: string[], flags: ConsoleFlags, command: Co
   const interrupted = interruption();
 
   const { data } = command.optsWithGlobals<StoreFlags>();
-  const understudies = store.onNats ? undefined : new Understudies(output, data === undefined ? [] : ["--data", data]);
+  const runProcesses = store.onNats ? undefined : new RunProcesses(output, data === undefined ? [] : ["--data", data]);
   try {
-    serveApi(troupe, { ...apiOptionsOf(hosted, files, flags), onWork: understudies?.take });
+    serveApi(troupe, { ...apiOptionsOf(hosted, files, flags), onWork: runProcesses?.take });
   } catch (error) {
     throw hasCode(error, "TOKEN_REQUIRED") ? new TroupeError(error.code, `${error.message} ${TOKEN_HINT}`) : error;
   }
@@ -49,7 +49,7 @@ async function serve(cli: Cli, files: string[], flags: ConsoleFlags, command: Co
   output.result({ url, http: troupe.http }, () => url);
 
   await interrupted;
-  await Promise.all([understudies?.stop(), store.close({ graceMs: DRAIN_MS })]);
+  await Promise.all([runProcesses?.stop(), store.close({ graceMs: DRAIN_MS })]);
 }
 
 export function consoleCommand(cli: Cli): void {
@@ -58,5 +58,5 @@ export function consoleCommand(cli: Cli): void {
     .argument("[file...]", "workflows that it can start, and works on as a node")
     .option("--http <address>", "serve on PORT or HOST:PORT", DEFAULT_ADDRESS)
     .action((files: string[], flags: ConsoleFlags, command: Command) => serve(cli, files, flags, command));
-  understudyCommand(cli);
+  runProcessCommand(cli);
 }

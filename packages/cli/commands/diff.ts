@@ -17,7 +17,7 @@ function excerpts(...values: [unknown, unknown]): string[] {
   return [a, b].map((text) => clip((from > 0 ? "…" : "") + text.slice(from, from + WIDTH).toWellFormed(), WIDTH));
 }
 
-function partingLines({ a, b, partsAt }: RunDiff): string[] {
+function divergenceLines({ a, b, partsAt }: RunDiff): string[] {
   if (!partsAt) return [`${quote(a)} and ${quote(b)} did the same.`];
   const data = excerpts(partsAt.a?.data, partsAt.b?.data);
   const row = (id: string, event: RunEvent | undefined, shown = "") =>
@@ -37,7 +37,7 @@ function describe(diff: RunDiff): string {
     return [label, figure(a), figure(b) + change];
   });
   const rows = diff.differences.map(({ path, a, b }) => [clip(path, WIDTH), ...excerpts(a, b)]);
-  return [...partingLines(diff), "", table([["", diff.a, diff.b], ...rows, ...totals])].join("\n");
+  return [...divergenceLines(diff), "", table([["", diff.a, diff.b], ...rows, ...totals])].join("\n");
 }
 
 export function diff(cli: Cli): void {

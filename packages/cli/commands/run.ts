@@ -1,7 +1,13 @@
 import { checkInput, type Run, type Troupe, type Workflow } from "#troupe";
 import { hasEnded, quote, statusIfAny, workOnlyFor } from "#troupe/internal";
 import type { Cli } from "../cli.ts";
-import { checkSecretFlagsGiven, leaveOf, runOptionsOf, withFeatureFlags, withRemembered } from "../features/index.ts";
+import {
+  checkSecretFlagsGiven,
+  permissionsOf,
+  runOptionsOf,
+  withFeatureFlags,
+  withRemembered,
+} from "../features/index.ts";
 import { withoutRunsModel } from "../features/models.ts";
 import { breakFlag, type BreakFlags, breakpointsOf } from "../flags/breakpoints.ts";
 import { type BudgetFlags, budgetOf, withBudgetFlags } from "../flags/budget.ts";
@@ -55,7 +61,7 @@ async function start(cli: Cli, named: string[], given: RunFlags): Promise<void> 
     id,
     params,
     detach,
-    options: { ...runOptionsOf(flags), ...leaveOf(flags) },
+    options: { ...runOptionsOf(flags), ...permissionsOf(flags) },
     budget: budgetOf(flags),
     breakAt: breakpointsOf(flags),
     source: sourceOf(files, flags),

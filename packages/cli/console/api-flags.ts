@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { type ApiOptions, serveApi } from "#server";
 import { type Executor, type Troupe, TroupeError, type Workflow } from "#troupe";
-import { type FeatureFlags, leaveOf, runOptionsOf } from "../features/index.ts";
+import { type FeatureFlags, permissionsOf, runOptionsOf } from "../features/index.ts";
 import { sourceOf } from "../source.ts";
 
 export interface ApiFlags extends FeatureFlags {
@@ -24,7 +24,7 @@ export function apiOptionsOf(hosted: (Workflow | Executor)[], files: string[], f
     workflows,
     // `resume` can tell which workflow the files stand for only if there is one.
     start: {
-      options: { ...runOptionsOf(flags), ...leaveOf(flags) },
+      options: { ...runOptionsOf(flags), ...permissionsOf(flags) },
       source: sourceOf(workflows.length === 1 ? files : [], flags),
     },
   };

@@ -9,7 +9,7 @@ import { interruption } from "../interruption.ts";
 import type { Output } from "../print/output.ts";
 import { reopen } from "../reopen.ts";
 
-const COMMAND = "understudy";
+const COMMAND = "work-on-run";
 /** A live node that has the run's code has taken the run by then. */
 const HEAD_START_MS = 500;
 
@@ -17,7 +17,7 @@ const HEAD_START_MS = 500;
  * An embedded store often has no node, and a run that is answered or forked in the console would just lie there. Each
  * gets a process of its own, which has the run's own flags and the code as it is now, until the run settles again.
  */
-export class Understudies {
+export class RunProcesses {
   /** By run: whether it has been given more work since its process started. */
   readonly #again = new Map<string, boolean>();
   readonly #processes = new Set<ChildProcess>();
@@ -32,16 +32,16 @@ export class Understudies {
     const busy = this.#again.has(run.id);
     this.#again.set(run.id, true);
     if (busy) return;
-    this.#cover(run).catch((error: unknown) => {
+    this.#keepRunning(run).catch((error: unknown) => {
       this.#again.delete(run.id);
       if (!this.#stopped) this.output.note(`Cannot carry on with run ${quote(run.id)}: ${messageOf(error)}`);
     });
   };
 
-  async #cover(run: Run): Promise<void> {
+  async #keepRunning(run: Run): Promise<void> {
     while (this.#again.get(run.id)) {
       this.#again.set(run.id, false);
-      if (!(await isLeftAlone(run)) || this.#stopped) continue;
+      if (!(await needsProcess(run)) || this.#stopped) continue;
       const child = fork(process.argv[1] ?? "", [COMMAND, ...this.storeWords, "--", run.id], {
         stdio: ["ignore", 2, 2, "ipc"],
       });
@@ -59,7 +59,7 @@ export class Understudies {
   }
 }
 
-async function isLeftAlone(run: Run): Promise<boolean> {
+async function needsProcess(run: Run): Promise<boolean> {
   const { status, seq, waiting, actor } = await run.status();
   if (actor || status === "paused" || hasEnded(status)) return false;
   if (status === "waiting") return waiting.some(({ until }) => until !== undefined);
@@ -69,20 +69,20 @@ async function isLeftAlone(run: Run): Promise<boolean> {
 }
 
 /** Unlike `resume`, it prints no result, ends no pause, and stops when the console does. */
-async function standIn(cli: Cli, id: string): Promise<void> {
+async function workOn(cli: Cli, id: string): Promise<void> {
   const { store } = cli;
-  const dismissed = Promise.race([process.connected && once(process, "disconnect"), interruption()]);
+  const stopped = Promise.race([process.connected && once(process, "disconnect"), interruption()]);
   const { run, code } = await reopen(cli, "resume", id, {});
   const workflow = await code([]);
   if (!workflow || (await run.status()).status === "paused") return;
   await run.resume(workflow);
-  await Promise.race([run.settled(), dismissed]);
+  await Promise.race([run.settled(), stopped]);
   await store.close({ graceMs: DRAIN_MS });
 }
 
-export function understudyCommand(cli: Cli): void {
+export function runProcessCommand(cli: Cli): void {
   cli
     .command(COMMAND, { hidden: true })
     .argument("<id>")
-    .action((id: string) => standIn(cli, id));
+    .action((id: string) => workOn(cli, id));
 }

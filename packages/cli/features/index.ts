@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { Command, type Option } from "commander";
 import { type LoadOptions, type OpenOptions, type Run, type RunOptions, TroupeError } from "#troupe";
 import { EXTENSION_FEATURES } from "#troupe/commands";
-import { host, leaveOption, SCRUBBED } from "#troupe/internal";
+import { host, permissionsOption, SCRUBBED } from "#troupe/internal";
 import type { Output } from "../print/output.ts";
 import { type AdapterFlags, adapters } from "./adapters.ts";
 import { type AgentFlags, agents } from "./agents.ts";
@@ -47,9 +47,9 @@ export const loadOptionsOf = async (flags: FeatureFlags): Promise<LoadOptions> =
 export const runOptionsOf = (flags: FeatureFlags): RunOptions =>
   merged(FEATURES.map((feature) => feature.runOptions?.(flags)));
 
-/** The run option that says which leave a run is started with. */
-export const leaveOf = (flags: FeatureFlags): { leave?: string[] } =>
-  leaveOption({ ...modelOptions(flags), allowHosts: flags.allowHost });
+/** The run option that says which permissions a run is started with. */
+export const permissionsOf = (flags: FeatureFlags): { leave?: string[] } =>
+  permissionsOption({ ...modelOptions(flags), allowHosts: flags.allowHost });
 
 export const planNode = (files: string[], flags: FeatureFlags): Promise<NodePlan[]> =>
   Promise.all(FEATURES.flatMap((feature) => feature.planNode?.(host, files, flags) ?? []));

@@ -9,9 +9,9 @@ import { DRAIN_MS, type NodeFlags } from "../flags/node.ts";
 import { readable } from "../print/json.ts";
 import { describeDropped, describeFailure, describeWaits, indented, resultObject } from "../print/runs.ts";
 import { mentionAbsentNodes } from "./absent-nodes.ts";
-import { attend } from "./interactive.ts";
+import { followInteractively } from "./interactive.ts";
 import { Progress } from "./progress.ts";
-import { unattended } from "./unattended.ts";
+import { followUnattended } from "./unattended.ts";
 
 export interface FollowOptions {
   /** The run as the command found it, if it existed. */
@@ -29,10 +29,10 @@ const LAST_LOOK_MS = 1000;
 
 async function untilStopped({ output, store }: Cli, run: Run, signal: AbortSignal): Promise<RunResult> {
   void mentionAbsentNodes(output, run, signal);
-  if (!process.stderr.isTTY) return unattended(run);
+  if (!process.stderr.isTTY) return followUnattended(run);
   const progress = new Progress(output, run, signal);
-  const attended = process.stdin.isTTY ? attend({ run, progress, output, store, signal }) : undefined;
-  return Promise.race([progress.failure, (async () => (await attended) ?? unattended(run))()]);
+  const interactive = process.stdin.isTTY ? followInteractively({ run, progress, output, store, signal }) : undefined;
+  return Promise.race([progress.failure, (async () => (await interactive) ?? followUnattended(run))()]);
 }
 
 function report({ output, store }: Cli, result: RunResult, resume: string): void {

@@ -6,7 +6,7 @@ import type { Store } from "../store.ts";
 import { ask } from "./ask.ts";
 import type { Progress } from "./progress.ts";
 
-interface Attendance {
+interface Interaction {
   run: Run;
   progress: Progress;
   output: Output;
@@ -23,7 +23,13 @@ const isQuestion = (wait: RunResult["waiting"][number]): wait is OpenQuestion =>
  * Asks the run's questions one at a time, also while other branches work, until the run ends or is paused.
  * Gives nothing if the person closes the input.
  */
-export async function attend({ run, progress, output, store, signal }: Attendance): Promise<RunResult | undefined> {
+export async function followInteractively({
+  run,
+  progress,
+  output,
+  store,
+  signal,
+}: Interaction): Promise<RunResult | undefined> {
   let wake = (): void => undefined;
   const announced = new Set<string>();
   let asking:

@@ -12,7 +12,7 @@ const awaitedPeople = ({ waiting }: RunResult) =>
   );
 
 /** Waits until the run ends, is paused, or waits for someone and has no timer about to fire. */
-export async function unattended(run: Run): Promise<RunResult> {
+export async function followUnattended(run: Run): Promise<RunResult> {
   let [awaited, horizon] = ["", 0];
   for (;;) {
     const result = await run.settled();

@@ -1,7 +1,7 @@
 import type { OptionRules } from "#core";
 import { isMapping } from "#formats/common";
 import type { Extension } from "#host";
-import type { EdgeSettings } from "./run/environment.ts";
+import type { ForestHubSettings } from "./run/environment.ts";
 
 /** Each document is a file's path, or the data itself. */
 export interface ForestHubLoadOptions {
@@ -11,16 +11,16 @@ export interface ForestHubLoadOptions {
   resources?: string | object;
   /** Passwords and keys, by the refs of the resources. */
   secrets?: string | object;
-  edge?: EdgeSettings;
+  edge?: ForestHubSettings;
 }
 
-export const EDGE_SETTINGS: OptionRules<EdgeSettings> = {
+export const FORESTHUB_SETTINGS: OptionRules<ForestHubSettings> = {
   nodes: "object",
   backendUrl: "string",
   secret: "string",
   memoryDir: "string",
   documentsDir: "string",
-  webSearch: { apiKey: "string", baseUrl: "string" } satisfies OptionRules<NonNullable<EdgeSettings["webSearch"]>>,
+  webSearch: { apiKey: "string", baseUrl: "string" } satisfies OptionRules<NonNullable<ForestHubSettings["webSearch"]>>,
   strictExpressions: "boolean",
   llm: "object",
   retriever: "object",
@@ -38,6 +38,6 @@ export const forestHub: Extension<object, { deployment?: string }, ForestHubLoad
     [document.nodes].flat().some((node) => isMapping(node) && "type" in node),
   load: async () => (await import("./read/format.ts")).format,
   runOptions: { deployment: "string" },
-  loadOptions: { mapping: "any", resources: "any", secrets: "any", edge: EDGE_SETTINGS },
+  loadOptions: { mapping: "any", resources: "any", secrets: "any", edge: FORESTHUB_SETTINGS },
   manifestIn: (document) => ("workflow" in document ? ["resources"] : undefined),
 };

@@ -75,14 +75,14 @@ async function claimLines(session: Session, all: Need[]): Promise<void> {
     throw error;
   }
   if (fresh.length > 0 && session.env.backend.distributed)
-    await warnOfRivals(
+    await warnOfOtherOwners(
       session,
       fresh.map(({ place }) => place),
     );
 }
 
 /** Nodes on two machines may each have a device of one name, and a command would then go to either. */
-async function warnOfRivals(session: Session, places: { device: string }[]): Promise<void> {
+async function warnOfOtherOwners(session: Session, places: { device: string }[]): Promise<void> {
   const { name, logger } = session.env;
   for (const node of await session.nodes()) {
     const place = node.name === name ? undefined : places.find((each) => meets(node, each));

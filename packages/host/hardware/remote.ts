@@ -48,8 +48,8 @@ export async function setDevice(troupe: Troupe, name: string, value: unknown, no
   const device = name.replace(/:\d+$/, "");
   const all = (await reports(troupe)).filter((each) => node === undefined || each.node === node);
   const owners = all.filter(({ status }) => status.devices.some((each) => [device, name].includes(each.name)));
-  const [owner, rival] = owners.filter(({ status }) => status.simulated);
-  if (owner && rival) {
+  const [owner, second] = owners.filter(({ status }) => status.simulated);
+  if (owner && second) {
     const nodes = owners.map((each) => quote(each.node)).join(", ");
     throw new TroupeError("INVALID_ARGUMENT", `Several nodes have ${quote(device)}: ${nodes}. Name one.`);
   }

@@ -8,11 +8,11 @@ const NOTICE_MS = 250;
 const { nats, notice, times } = workerData as KeeperData;
 const { bus } = await openNats({ ...nats, warn: () => undefined });
 
-function vouch(): void {
+function announceDelay(): void {
   const time = now();
   const isHeldUp = time < Atomics.load(times, UNTIL) && time - Atomics.load(times, SINCE) >= NOTICE_MS;
   if (isHeldUp) bus.publish(notice.subject, notice.bytes);
 }
 
-vouch();
-setInterval(vouch, NOTICE_MS);
+announceDelay();
+setInterval(announceDelay, NOTICE_MS);

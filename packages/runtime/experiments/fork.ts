@@ -81,7 +81,7 @@ async function beginningOf(session: Session, parentId: string, options: ForkOpti
   /** What the fork keeps of the original's, if that is not all of it. */
   const reduced = async (field: "options" | "source") => {
     const value = state[field] && (await store.valueOf(state[field]));
-    const kept = session.env.withoutLeave?.(field, value, "fork") ?? value;
+    const kept = session.env.withoutPermissions?.(field, value, "fork") ?? value;
     return kept === value ? undefined : pack(kept, field);
   };
   const inherited = await reduced("options");

@@ -4,8 +4,8 @@ import type { Archive } from "./archive.ts";
 import { OPEN_VALUES } from "./past.ts";
 
 /** Rewrites, in place, every `options` and `source` in an archive's history, so that no fork can find the old ones. */
-export function withdrawPermissions({ withoutLeave, store }: Environment, archive: Archive): void {
-  if (!withoutLeave) return;
+export function withdrawPermissions({ withoutPermissions, store }: Environment, archive: Archive): void {
+  if (!withoutPermissions) return;
   const bytesOf = (packed: Uint8Array | BlobRef) =>
     packed instanceof Uint8Array ? packed : archive.objects.find(([, name]) => name === packed.hash)?.[2];
 
@@ -20,7 +20,7 @@ export function withdrawPermissions({ withoutLeave, store }: Environment, archiv
         continue;
       }
       const value = unpack(bytes);
-      const kept = withoutLeave(key, value, "import");
+      const kept = withoutPermissions(key, value, "import");
       if (kept !== value) Object.assign(node, { [key]: pack(kept, key) });
     }
   };

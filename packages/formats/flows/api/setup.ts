@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { checkName, isDefinition, pickOptions, type Workflow } from "#core";
 import { documentOf, parseDocuments, Problems } from "#formats/common";
-import { compileDocuments, type Host, leaveOption, load, openForRun, type RunOptions, type Troupe } from "#host";
+import { compileDocuments, type Host, permissionsOption, load, openForRun, type RunOptions, type Troupe } from "#host";
 import type { FlowRunOptions } from "../extension.ts";
 import type { FlowSource, RunFlowOptions } from "./options.ts";
 
@@ -32,7 +32,7 @@ export function runOptionsOf(options: RunFlowOptions): RunOptions & FlowRunOptio
     yes,
     stage,
     review: Boolean(review),
-    ...leaveOption({ ...options, review: undefined }),
+    ...permissionsOption({ ...options, review: undefined }),
   };
 }
 

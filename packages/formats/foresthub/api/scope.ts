@@ -1,12 +1,12 @@
 import type { Change } from "../run/graph/variables.ts";
 import { keyOf, type Reference, unknownVariable } from "./references.ts";
-import { type EdgeSubscription, Subscriptions } from "./subscriptions.ts";
+import { type VariableSubscription, Subscriptions } from "./subscriptions.ts";
 import { cast, type DataType, toPlain, type Value } from "./values.ts";
 
 /** `"declared/count"` is short for `{ srcId: "declared", varId: "count" }`, and so is `"count"`. */
-export type EdgeReference = Reference | string;
+export type VariableReference = Reference | string;
 
-function toReference(reference: EdgeReference): Reference {
+function toReference(reference: VariableReference): Reference {
   if (typeof reference !== "string") return { srcId: reference.srcId, varId: reference.varId };
   const slash = reference.indexOf("/");
   return { srcId: slash < 0 ? "declared" : reference.slice(0, slash), varId: reference.slice(slash + 1) };
@@ -21,10 +21,10 @@ export function toValue(value: unknown, dataType?: DataType, held?: Value): Valu
   return type ? cast(value as Value, type) : (value as Value);
 }
 
-const changesOf = new WeakMap<EdgeScope, Change[]>();
+const changesOf = new WeakMap<Scope, Change[]>();
 
 /** The variables and the conversation, as a custom node sees them. An int is a number, unless that would lose digits. */
-export class EdgeScope {
+export class Scope {
   readonly #changes: Change[] = [];
   readonly #values: Map<string, Value>;
   readonly #shared: Subscriptions | undefined;
@@ -38,14 +38,14 @@ export class EdgeScope {
   }
 
   /** Throws if there is no such variable. */
-  resolve(reference: EdgeReference): Value {
+  resolve(reference: VariableReference): Value {
     const value = this.#values.get(keyOf(toReference(reference)));
     if (value === undefined) throw unknownVariable(toReference(reference));
     return toPlain(value);
   }
 
   /** Creates the variable if need be. */
-  set(reference: EdgeReference, value: Value, dataType?: DataType): void {
+  set(reference: VariableReference, value: Value, dataType?: DataType): void {
     const set = toReference(reference);
     const typed = toValue(value, dataType, this.#values.get(keyOf(set)));
     this.#values.set(keyOf(set), typed);
@@ -54,7 +54,7 @@ export class EdgeScope {
   }
 
   /** Every later write, also of an equal value, until the subscription is closed or the workflow stops. */
-  subscribe(reference: EdgeReference, listener?: (value: Value) => void): EdgeSubscription {
+  subscribe(reference: VariableReference, listener?: (value: Value) => void): VariableSubscription {
     const rethrow = (error: unknown) => {
       throw error;
     };
@@ -74,4 +74,4 @@ export class EdgeScope {
 }
 
 /** What has been done to a scope, in order. */
-export const changesIn = (scope: EdgeScope): Change[] => changesOf.get(scope) ?? [];
+export const changesIn = (scope: Scope): Change[] => changesOf.get(scope) ?? [];

@@ -3,7 +3,7 @@ import { keyOf, QUEUE_LENGTH, type Reference } from "./references.ts";
 import { toPlain, type Value } from "./values.ts";
 
 /** The writes of one variable, in order. It holds 64, and drops any more until some are taken. */
-export interface EdgeSubscription extends AsyncIterable<Value> {
+export interface VariableSubscription extends AsyncIterable<Value> {
   /** Gives nothing once it is closed. */
   take(): Promise<Value | undefined>;
   close(): void;
@@ -13,7 +13,7 @@ type Listener = (value: Value) => void;
 
 /** Who watches which of the main graph's variables on this node. */
 export class Subscriptions {
-  readonly #byKey = new Map<string, Map<EdgeSubscription, Listener>>();
+  readonly #byKey = new Map<string, Map<VariableSubscription, Listener>>();
 
   constructor(private readonly onFault: (error: unknown) => void) {}
 
@@ -28,11 +28,11 @@ export class Subscriptions {
   }
 
   /** With a listener, values go to that and are not kept. */
-  add(reference: Reference, listener?: Listener): EdgeSubscription {
-    const watchers = ensure(this.#byKey, keyOf(reference), () => new Map<EdgeSubscription, Listener>());
+  add(reference: Reference, listener?: Listener): VariableSubscription {
+    const watchers = ensure(this.#byKey, keyOf(reference), () => new Map<VariableSubscription, Listener>());
     const kept: Value[] = [];
     const takers: ((value: Value | undefined) => void)[] = [];
-    const subscription: EdgeSubscription = {
+    const subscription: VariableSubscription = {
       take: async () =>
         kept.length > 0 || !watchers.has(subscription) ? kept.shift() : new Promise((resolve) => takers.push(resolve)),
       close() {

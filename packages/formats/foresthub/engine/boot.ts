@@ -4,8 +4,8 @@ import { hasCode, quote, TroupeError } from "#core";
 import type { Host } from "#host";
 import { variable } from "../api/variable.ts";
 import type { ForestHubFlags } from "../cli.ts";
-import { createEdgeEngine, type EdgeEngineOptions, reportBootError } from "./create.ts";
-import { isEdgeFile } from "./deployment.ts";
+import { createEngine, type EngineOptions, reportBootError } from "./create.ts";
+import { isForestHubFile } from "./deployment.ts";
 
 /** Where the current generation of ForestHub's engine keeps things. */
 const BOOT_FILE = "/etc/foresthub/config.json";
@@ -21,7 +21,7 @@ const present = (path: string) => (existsSync(path) ? path : undefined);
 /** Has `troupe node` run an engine, which boots with the ForestHub workflow among its files if there is one. */
 export async function planBoot(host: Host, files: string[], flags: ForestHubFlags): Promise<NodePlan> {
   const named: string[] = [];
-  for (const file of files) if (await isEdgeFile(host, file)) named.push(file);
+  for (const file of files) if (await isForestHubFile(host, file)) named.push(file);
   if (named.length > 1) {
     throw new TroupeError(
       "INVALID_ARGUMENT",
@@ -30,7 +30,7 @@ export async function planBoot(host: Host, files: string[], flags: ForestHubFlag
   }
   const workflow = named[0] ?? variable("ENGINE_CONFIG_FILE") ?? (files.length === 0 ? present(BOOT_FILE) : undefined);
   const installed = workflow === BOOT_FILE;
-  const options: EdgeEngineOptions = {
+  const options: EngineOptions = {
     name: flags.name,
     strictExpressions: flags.strictExpressions,
     memoryDir: variable("ENGINE_MEMORY_DIR") ?? (installed ? WORKSPACE : undefined),
@@ -48,7 +48,7 @@ export async function planBoot(host: Host, files: string[], flags: ForestHubFlag
     http: variable("ENGINE_ADDR"),
     async start(troupe, output) {
       hasEngine = true;
-      const engine = await createEdgeEngine(host, { ...options, troupe });
+      const engine = await createEngine(host, { ...options, troupe });
       if (engine.run) output.note(`The deployed workflow is run ${quote(engine.run.id)}.`);
       return () => engine.close();
     },

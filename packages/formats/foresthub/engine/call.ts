@@ -1,7 +1,7 @@
 import { checkOptions, messageOf, pickOptions, quote, TroupeError } from "#core";
 import { type Host, open, type OpenOptions, type RunOptions, type Troupe } from "#host";
-import { EDGE_SETTINGS } from "../extension.ts";
-import { assembleCall, coerce, type EdgeSettings, environmentOf, type Program, type Value } from "../run/index.ts";
+import { FORESTHUB_SETTINGS } from "../extension.ts";
+import { assembleCall, coerce, type ForestHubSettings, environmentOf, type Program, type Value } from "../run/index.ts";
 import { type Deployment, programFor, readDeployment, toDeployment } from "./deployment.ts";
 
 /** Runs one function as a run of its own. With `deployment`, it uses what that one holds open. */
@@ -32,14 +32,14 @@ export async function callOn(
   return (await troupe.start(workflow, Object.fromEntries(values), { options: { deployment } as RunOptions })).output();
 }
 
-export async function callEdgeFunction(
+export async function callFunctionOf(
   host: Host,
   workflow: Deployment | string | object,
   name: string,
   values: Record<string, unknown> = {},
-  options: EdgeSettings & OpenOptions = {},
+  options: ForestHubSettings & OpenOptions = {},
 ): Promise<Record<string, Value>> {
-  checkOptions("callEdgeFunction()", options, { ...EDGE_SETTINGS, ...host.openOptions });
+  checkOptions("callEdgeFunction()", options, { ...FORESTHUB_SETTINGS, ...host.openOptions });
   const troupe = await open(host, {
     ...(options.nats === undefined && { data: ":memory:" }),
     ...pickOptions(options, host.openOptions),

@@ -2,19 +2,19 @@ import { devices } from "#actors/hardware";
 import { checkOptions, messageOf, type OptionRules, pickOptions } from "#core";
 import { type Host, open, type OpenOptions, thisNode, type Troupe } from "#host";
 import { variable } from "../api/variable.ts";
-import { EDGE_SETTINGS } from "../extension.ts";
+import { FORESTHUB_SETTINGS } from "../extension.ts";
 import { splitSecrets } from "../read/secrets.ts";
-import { type EdgeSettings, environmentOf, sessions, type Supervisor } from "../run/index.ts";
+import { type ForestHubSettings, environmentOf, sessions, type Supervisor } from "../run/index.ts";
 import { DeploymentFile } from "./deployment-file.ts";
-import { type Deployment, type EdgeBuilder, toDeployment } from "./deployment.ts";
-import { EdgeEngine } from "./engine.ts";
+import { type Deployment, type DeploymentBuilder, toDeployment } from "./deployment.ts";
+import { Engine } from "./engine.ts";
 import { Supervision, type SupervisorTimings } from "./supervision.ts";
 
 /** Those of `open` count only without `troupe`. */
-export interface EdgeEngineOptions extends EdgeSettings, SupervisorTimings, OpenOptions {
+export interface EngineOptions extends ForestHubSettings, SupervisorTimings, OpenOptions {
   /** The node to work on, or what opens it. It is then the caller's to close. Default: one that the engine opens. */
   troupe?: Troupe | (() => Promise<Troupe>);
-  builder?: EdgeBuilder;
+  builder?: DeploymentBuilder;
   /** Default: the backend, if there is one. */
   supervisor?: Supervisor;
   /** Where the supervisor can reach this node. Default: `ENGINE_PUBLIC_ADDRESS`. */
@@ -25,7 +25,7 @@ export interface EdgeEngineOptions extends EdgeSettings, SupervisorTimings, Open
   folder?: string | false;
 }
 
-const OPTIONS: OptionRules<Omit<EdgeEngineOptions, keyof OpenOptions>> = {
+const OPTIONS: OptionRules<Omit<EngineOptions, keyof OpenOptions>> = {
   troupe: ["object", "function"],
   builder: "function",
   supervisor: "object",
@@ -36,21 +36,21 @@ const OPTIONS: OptionRules<Omit<EdgeEngineOptions, keyof OpenOptions>> = {
   registerRetryMs: "number",
   heartbeatMs: "number",
   heartbeatTimeoutMs: "number",
-  ...EDGE_SETTINGS,
+  ...FORESTHUB_SETTINGS,
 };
 
-function supervisionFor(options: EdgeEngineOptions, environment = environmentOf(options)) {
+function supervisionFor(options: EngineOptions, environment = environmentOf(options)) {
   const { supervisor = environment.backend, publicAddress: address = variable("ENGINE_PUBLIC_ADDRESS") } = options;
   return { supervision: supervisor && new Supervision(supervisor, options), self: address ? { address } : {} };
 }
 
 /** Tells the supervisor, if there is one, why an engine with these options could not boot. */
-export async function reportBootError(options: EdgeEngineOptions, error: unknown): Promise<void> {
+export async function reportBootError(options: EngineOptions, error: unknown): Promise<void> {
   const { supervision, self } = supervisionFor(options);
   await supervision?.reportFailure({ ...self, status: "booterror", error: messageOf(error) });
 }
 
-export async function createEdgeEngine(host: Host, options: EdgeEngineOptions = {}): Promise<EdgeEngine> {
+export async function createEngine(host: Host, options: EngineOptions = {}): Promise<Engine> {
   checkOptions("createEdgeEngine()", options, { ...OPTIONS, ...host.openOptions });
   const { troupe: given, builder, boot } = options;
   const environment = environmentOf(options);
@@ -73,7 +73,7 @@ export async function createEdgeEngine(host: Host, options: EdgeEngineOptions = 
     const { folder = options.data === ":memory:" ? false : node.service(thisNode).folder } = options;
     const file = new DeploymentFile(folder || undefined, options.name);
     const parts = { troupe: node, environment, file, builder, onClose };
-    const engine = await EdgeEngine.start(parts, boot === undefined ? undefined : toDeployment(boot));
+    const engine = await Engine.start(parts, boot === undefined ? undefined : toDeployment(boot));
     // With nothing more to host, the server may say that a path is unknown.
     if (!given && node.http) await node.host();
     if (supervision) {

@@ -29,7 +29,7 @@ const PARTS: OptionRules<Deployment> = {
  * Makes the workflow that an engine runs for a deployment, with no side effect; if it throws, the deploy is refused.
  * `build` is the engine's own builder, for one that only changes the documents first.
  */
-export type EdgeBuilder = (
+export type DeploymentBuilder = (
   deployment: Deployment,
   build: (deployment: Deployment) => Promise<Workflow>,
 ) => Workflow | Promise<Workflow>;
@@ -44,7 +44,7 @@ export interface Documents {
   folder?: string;
 }
 
-export async function isEdgeFile({ extensions }: Host, file: string): Promise<boolean> {
+export async function isForestHubFile({ extensions }: Host, file: string): Promise<boolean> {
   const { value } = (isModule(file) ? undefined : await readDocument(file).catch(() => undefined)) ?? {};
   return isMapping(value) && extensions.find((extension) => extension.claims(value)) === forestHub;
 }
@@ -104,7 +104,7 @@ export async function workflowFor(
   environment: Environment,
   reading: Reading,
   id: string,
-  builder?: EdgeBuilder,
+  builder?: DeploymentBuilder,
 ) {
   const assemble = async (read: Reading) => assembleProgram(await programFor(troupe, environment, read), id);
   if (!builder) return assemble(reading);

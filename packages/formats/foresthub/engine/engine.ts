@@ -20,7 +20,7 @@ import { DeploymentDevices } from "./deployment-devices.ts";
 import type { DeploymentFile, DeploymentRecord } from "./deployment-file.ts";
 import {
   type Deployment,
-  type EdgeBuilder,
+  type DeploymentBuilder,
   readDeployment,
   type Reading,
   toDeployment,
@@ -30,7 +30,7 @@ import { otherOwnerOf } from "./other-owner.ts";
 import { routesOf } from "./routes.ts";
 import { type Built, type Deployed, swap } from "./swap.ts";
 
-export interface EdgeStatus {
+export interface EngineStatus {
   status: "running" | "idle" | "paused";
   /** The last error of a node, or why the workflow has ended or could not start. */
   lastError?: { message: string; code: string; node?: string; at?: number };
@@ -42,12 +42,12 @@ export interface EngineParts {
   troupe: Troupe;
   environment: Environment;
   file: DeploymentFile;
-  builder: EdgeBuilder | undefined;
+  builder: DeploymentBuilder | undefined;
   /** Ends what was started beside the engine. */
   onClose(): Promise<void>;
 }
 
-type BootError = EdgeStatus["lastError"];
+type BootError = EngineStatus["lastError"];
 
 /** What the engine has deployed. `untilEnd` resolves when that deployment's run has ended. */
 const engineMachine = (untilEnd: (deployed: Deployed) => Promise<void>) =>
@@ -73,7 +73,7 @@ const engineMachine = (untilEnd: (deployed: Deployed) => Promise<void>) =>
   });
 
 /** Runs one deployment at a time on a node, and carries on with it after a restart. */
-export class EdgeEngine {
+export class Engine {
   readonly troupe: Troupe;
   readonly #parts: EngineParts;
   readonly #sessions: Sessions;
@@ -135,7 +135,7 @@ export class EdgeEngine {
     });
   }
 
-  async status(): Promise<EdgeStatus> {
+  async status(): Promise<EngineStatus> {
     await this.#booted;
     const { run } = this;
     const { bootError } = this.#actor.getSnapshot().context;
@@ -167,8 +167,8 @@ export class EdgeEngine {
   }
 
   /** Boots an engine. Requests that come meanwhile wait until it has booted. */
-  static async start(parts: EngineParts, given: Deployment | undefined): Promise<EdgeEngine> {
-    const engine = new EdgeEngine(parts);
+  static async start(parts: EngineParts, given: Deployment | undefined): Promise<Engine> {
+    const engine = new Engine(parts);
     if (parts.troupe.http) engine.#serve();
     await (engine.#booted = engine.#inTurn(() => engine.#boot(given)));
     return engine;

@@ -1,7 +1,7 @@
 import { readBody, refuseUnauthorized } from "#actors";
 import { hasCode, type HttpRoute, messageOf } from "#core";
 import { isMapping } from "#formats/common";
-import type { EdgeEngine } from "./engine.ts";
+import type { Engine } from "./engine.ts";
 
 const MAX_BODY_BYTES = 4 * 2 ** 20;
 const DOCUMENTS = ["workflow", "mapping", "resources", "externalResources", "secrets"];
@@ -9,7 +9,7 @@ const DOCUMENTS = ["workflow", "mapping", "resources", "externalResources", "sec
 const refused = (status: number, error: string) => Response.json({ error }, { status });
 const done = () => new Response(null, { status: 204 });
 
-async function deploy(engine: EdgeEngine, request: Request): Promise<Response> {
+async function deploy(engine: Engine, request: Request): Promise<Response> {
   let body: unknown;
   try {
     // It is JSON, whatever its sender calls it.
@@ -34,7 +34,7 @@ async function deploy(engine: EdgeEngine, request: Request): Promise<Response> {
 }
 
 /** The routes of a ForestHub engine. With no secret, nobody is let in. */
-export function routesOf(engine: EdgeEngine, secret: string): HttpRoute[] {
+export function routesOf(engine: Engine, secret: string): HttpRoute[] {
   const guarded = (method: string, path: string, handle: HttpRoute["handle"]): HttpRoute => ({
     method,
     path,

@@ -4,7 +4,7 @@ import type { DeviceManifest } from "#actors/hardware";
 import { quote, suggest } from "#core";
 import { FileError, isMapping } from "#formats/common";
 import { MissingFieldError } from "../api/missing-field.ts";
-import { type EdgeFunction, type Environment, keyOf, pitfallsOf, type Program } from "../run/index.ts";
+import { type ForestHubFunction, type Environment, keyOf, pitfallsOf, type Program } from "../run/index.ts";
 import { Bindings } from "./bindings.ts";
 import { buildGraph } from "./graph.ts";
 import { byId, type Location } from "./location.ts";
@@ -92,7 +92,7 @@ function buildFunctions(list: Location, build: Build): Notes[] {
     const named = <T extends { uid: string; name: string }>(each: T) => ({ ...each, name: each.name || each.uid });
     const assigned = new Map(Object.entries(outputAssignments));
     const returns = info.returns.map((each) => ({ ...named(each), value: assigned.get(each.uid) }));
-    const made: EdgeFunction = {
+    const made: ForestHubFunction = {
       id: info.id,
       name: info.name || info.id,
       arguments: info.arguments.map(named),

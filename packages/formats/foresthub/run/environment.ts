@@ -1,6 +1,6 @@
 import { quote, TroupeError } from "#core";
 import { variable } from "../api/variable.ts";
-import type { EdgeNodeType } from "./nodes/custom.ts";
+import type { CustomNodeType } from "./nodes/custom.ts";
 import { Backend } from "./services/backend.ts";
 import type { LlmClient } from "./services/llm-client.ts";
 import type { MemoryMirror } from "./services/memory.ts";
@@ -8,16 +8,16 @@ import type { Retriever } from "./services/retrieval.ts";
 import type { TransportSet } from "./session/brokers.ts";
 
 /** What ForestHub workflows call on. Each takes the place of the backend's, or of the built-in one. */
-export interface EdgeServices {
+export interface ForestHubServices {
   llm?: LlmClient;
   retriever?: Retriever;
   memoryMirror?: MemoryMirror;
   transports?: TransportSet;
 }
 
-export interface EdgeSettings extends EdgeServices {
+export interface ForestHubSettings extends ForestHubServices {
   /** Further node types, by the name that a file gives as `type`. */
-  nodes?: Readonly<Record<string, EdgeNodeType>>;
+  nodes?: Readonly<Record<string, CustomNodeType>>;
   /** Default: `FH_BACKEND_URL`. Without one, the workflow stands alone. */
   backendUrl?: string;
   /** Sent to the backend, and asked of those who deploy. Default: `ENGINE_SECRET`. */
@@ -32,13 +32,13 @@ export interface EdgeSettings extends EdgeServices {
   strictExpressions?: boolean;
 }
 
-export interface Environment extends EdgeSettings {
+export interface Environment extends ForestHubSettings {
   secret: string;
   backend: Backend | undefined;
 }
 
 /** The settings, with the process's variables for those that are not given. */
-export function environmentOf(settings: EdgeSettings = {}): Environment {
+export function environmentOf(settings: ForestHubSettings = {}): Environment {
   const { backendUrl = variable("FH_BACKEND_URL"), secret = variable("ENGINE_SECRET") ?? "" } = settings;
   const searchProvider = variable("ENGINE_WEB_SEARCH_PROVIDER") ?? "brave";
   if (searchProvider.toLowerCase() !== "brave") {

@@ -12,7 +12,7 @@ import type { Session } from "./session/session.ts";
 export interface Program {
   name: string;
   main: Graph;
-  functions: Map<string, EdgeFunction>;
+  functions: Map<string, ForestHubFunction>;
   /** Whether it ends after its first pass, since nothing could start another. */
   finite: boolean;
   timers: Timer[];
@@ -39,7 +39,7 @@ export interface Graph {
   slots: (Reference & { dataType: DataType })[];
 }
 
-export interface EdgeFunction {
+export interface ForestHubFunction {
   id: string;
   name: string;
   arguments: Variable[];

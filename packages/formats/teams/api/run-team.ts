@@ -1,5 +1,5 @@
 import { checkOptions, type OptionRules, TroupeError, type Workflow } from "#core";
-import { type Host, leaveOption, type LoadOptions, openForRun, type OpenOptions, workOnlyFor } from "#host";
+import { type Host, permissionsOption, type LoadOptions, openForRun, type OpenOptions, workOnlyFor } from "#host";
 import type { Provider } from "#models";
 import { checkInput, type Run } from "#runtime";
 import type { TeamLoadOptions, TeamSettings } from "../extension.ts";
@@ -91,7 +91,7 @@ export async function runTeam(host: Host, source: TeamSource, options: RunTeamOp
     const run = await troupe.start(workflow, input, {
       id,
       detach: signal?.aborted,
-      options: { ...named, ...(noMcp && { mcp: false }), ...leaveOption(settings) },
+      options: { ...named, ...(noMcp && { mcp: false }), ...permissionsOption(settings) },
     });
     workOnlyFor(troupe, run.id);
     if (settings.nats !== undefined && !signal?.aborted) await troupe.host(workflow);

@@ -3,7 +3,7 @@ import { quote, suggest } from "#core";
 import { missingField } from "../../api/missing-field.ts";
 import type {
   DataType,
-  EdgeFunction,
+  ForestHubFunction,
   Expression,
   ForestHubNode,
   OutgoingEdge,
@@ -153,7 +153,7 @@ export class NodeBuilder {
   }
 
   /** The function that a call names, by `functionId` or else by the node's own id. */
-  called(): EdgeFunction | undefined {
+  called(): ForestHubFunction | undefined {
     const { functions } = this.build.program;
     const named = this.location.at("functionId");
     const id = typeof named.value === "string" && named.value !== "" ? named.value : this.id;

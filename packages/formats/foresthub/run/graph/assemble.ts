@@ -1,7 +1,7 @@
 import { type Actor, type Context, executor, type Version, workflow, type Workflow } from "#core";
 import { toPlain } from "../../api/values.ts";
 import { outboxOf } from "../nodes/devices.ts";
-import type { EdgeFunction, FunctionCall, Program } from "../program.ts";
+import type { ForestHubFunction, FunctionCall, Program } from "../program.ts";
 import { bodyOf, mainGraphOf, unlisted } from "./graph.ts";
 import { runnerOf } from "./runner.ts";
 
@@ -33,7 +33,7 @@ export function assembleProgram(program: Program, version?: Version): Workflow<u
 }
 
 /** A workflow that makes one call of a function, and gives its returns by uid. */
-export function assembleCall(program: Program, called: EdgeFunction, version?: Version) {
+export function assembleCall(program: Program, called: ForestHubFunction, version?: Version) {
   const caller = executor({
     id: "caller",
     uses: calleesOf(program),

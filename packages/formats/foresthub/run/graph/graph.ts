@@ -12,7 +12,7 @@ import {
   type Workflow,
 } from "#core";
 import { toPlain, type Value } from "../../api/values.ts";
-import type { EdgeFunction, Exit, ForestHubNode, FunctionCall, Graph, Program } from "../program.ts";
+import type { ForestHubFunction, Exit, ForestHubNode, FunctionCall, Graph, Program } from "../program.ts";
 import { report } from "../services/report.ts";
 import { sessions } from "../session/sessions.ts";
 import { Frame } from "./frame.ts";
@@ -153,7 +153,7 @@ export function mainGraphOf(program: Program): Workflow<NodeMessage, PassEnd> {
 const MAX_CALL_DEPTH = 1024;
 
 /** A function's body, whose output is its returns by uid. */
-export function bodyOf(program: Program, { id, name, body, returns }: EdgeFunction) {
+export function bodyOf(program: Program, { id, name, body, returns }: ForestHubFunction) {
   const start = executor({
     id: unusedId(body, "call"),
     pure: true,

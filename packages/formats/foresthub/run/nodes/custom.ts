@@ -1,7 +1,7 @@
 import { isTool, tool, type Tool, type ToolOptions } from "#actors/tools";
 import { describeError, type Logger, messageOf, quote, reviveError } from "#core";
 import { backoffMs, pause } from "#io";
-import { changesIn, EdgeScope, toValue } from "../../api/scope.ts";
+import { changesIn, Scope, toValue } from "../../api/scope.ts";
 import type { DataType, Value } from "../../api/values.ts";
 import type { Frame } from "../graph/frame.ts";
 import type { QueuedEvent } from "../graph/variables.ts";
@@ -10,7 +10,7 @@ import type { Session } from "../session/session.ts";
 import type { ToolOffer } from "./tools.ts";
 
 /** A node of the file, as its type is shown it while the workflow is built. */
-export interface EdgeNode {
+export interface CustomNode {
   readonly id: string;
   readonly arguments: Readonly<Record<string, unknown>>;
   /** Its control edges, in the file's order. */
@@ -21,7 +21,7 @@ export interface EdgeNode {
   next(port?: string): string;
 }
 
-export interface EdgeNodeContext {
+export interface CustomNodeContext {
   /** Aborts when the workflow stops. */
   readonly signal: AbortSignal;
   readonly log: Logger;
@@ -29,7 +29,7 @@ export interface EdgeNodeContext {
 
 interface Lifecycle {
   /** Before the workflow starts, and again when its node restarts. If it throws, the deploy is refused. */
-  setup?(ctx: EdgeNodeContext & Pick<EdgeScope, "subscribe">): unknown;
+  setup?(ctx: CustomNodeContext & Pick<Scope, "subscribe">): unknown;
   close?(): unknown;
   /** The outputs that it writes under its own id, which hold their zero values until then. */
   slots?: Readonly<Record<string, DataType>>;
@@ -37,36 +37,36 @@ interface Lifecycle {
   tools?: readonly (Tool | ToolOptions<never>)[];
 }
 
-export interface EdgeAction extends Lifecycle {
+export interface CustomAction extends Lifecycle {
   /** `linear` (the default) takes one edge on each port, and `branching` many. */
   wiring?: "linear" | "branching";
   /**
    * Runs as one stored step, and gives the id of the next node, to which it must have an edge. `""` ends the pass, and
    * nothing follows `ctrl`. `key` is the same if a crash makes it run again.
    */
-  execute(scope: EdgeScope, ctx: EdgeNodeContext & { key: string }): string | void | Promise<string | void>;
+  execute(scope: Scope, ctx: CustomNodeContext & { key: string }): string | void | Promise<string | void>;
 }
 
-export interface EdgeEvent {
+export interface CustomTriggerEvent {
   /** Default: where the trigger's edge leads. `""` starts no pass. */
   target?: string;
   /** Stored in its slot `output`. */
   output?: Value;
   /** Makes the changes that the pass begins with. It runs when the event comes, so it cannot read variables. */
-  update?(scope: Pick<EdgeScope, "set" | "setConversation">): void;
+  update?(scope: Pick<Scope, "set" | "setConversation">): void;
 }
 
-export interface EdgeTrigger extends Lifecycle {
+export interface CustomTrigger extends Lifecycle {
   /** Gives the next event, and is called again once that is stored. `null` says that there will be no more. */
-  wait(ctx: EdgeNodeContext): Promise<EdgeEvent | null | void>;
+  wait(ctx: CustomNodeContext): Promise<CustomTriggerEvent | null | void>;
 }
 
-export interface EdgeToolProvider extends Lifecycle {
+export interface CustomToolProvider extends Lifecycle {
   tools: NonNullable<Lifecycle["tools"]>;
 }
 
 /** Makes what one node does. It runs while a workflow is checked, so it must have no effect: those go in `setup`. */
-export type EdgeNodeType = (node: EdgeNode) => EdgeAction | EdgeTrigger | EdgeToolProvider;
+export type CustomNodeType = (node: CustomNode) => CustomAction | CustomTrigger | CustomToolProvider;
 
 const RETRY = { firstMs: 250, longestMs: 30_000 };
 
@@ -77,10 +77,14 @@ export function exitTo(edges: readonly OutgoingEdge[], target: string | undefine
 }
 
 /** What it wrote before it failed stands. */
-export async function runCustomAction(frame: Frame, action: EdgeAction, edges: readonly OutgoingEdge[]): Promise<Exit> {
+export async function runCustomAction(
+  frame: Frame,
+  action: CustomAction,
+  edges: readonly OutgoingEdge[],
+): Promise<Exit> {
   const values = await frame.resolveAll();
   const { changes, next, error } = await frame.step("execute", async ({ subscriptions }, { key, signal }) => {
-    const scope = new EdgeScope(values, frame.scope.conversation, subscriptions);
+    const scope = new Scope(values, frame.scope.conversation, subscriptions);
     try {
       const chosen = await action.execute(scope, { key, signal, log: frame.ctx.log });
       return { changes: changesIn(scope), next: typeof chosen === "string" ? chosen : undefined };
@@ -93,8 +97,8 @@ export async function runCustomAction(frame: Frame, action: EdgeAction, edges: r
   return exitTo(edges, next);
 }
 
-function toQueued(id: string, { slots }: EdgeTrigger, event: EdgeEvent): QueuedEvent {
-  const scope = new EdgeScope();
+function toQueued(id: string, { slots }: CustomTrigger, event: CustomTriggerEvent): QueuedEvent {
+  const scope = new Scope();
   const { target, output } = event;
   if (output !== undefined) scope.set({ srcId: id, varId: "output" }, toValue(output, slots?.output));
   event.update?.(scope);
@@ -102,7 +106,7 @@ function toQueued(id: string, { slots }: EdgeTrigger, event: EdgeEvent): QueuedE
 }
 
 /** A trigger that fails is asked again, after a while. */
-async function pump(id: string, trigger: EdgeTrigger, { signal, log, inbox }: Session): Promise<void> {
+async function pump(id: string, trigger: CustomTrigger, { signal, log, inbox }: Session): Promise<void> {
   for (let failures = 0; !signal.aborted;) {
     try {
       const event = await trigger.wait({ signal, log });
@@ -117,11 +121,11 @@ async function pump(id: string, trigger: EdgeTrigger, { signal, log, inbox }: Se
   }
 }
 
-export function partOf(id: string, made: ReturnType<EdgeNodeType>): Part | undefined {
+export function partOf(id: string, made: ReturnType<CustomNodeType>): Part | undefined {
   if (!made.setup && !made.close && !("wait" in made)) return undefined;
   return {
     async setup({ signal, log, subscriptions }) {
-      const scope = new EdgeScope(undefined, undefined, subscriptions);
+      const scope = new Scope(undefined, undefined, subscriptions);
       try {
         await made.setup?.({ signal, log, subscribe: (reference, listener) => scope.subscribe(reference, listener) });
       } catch (cause) {

@@ -1,16 +1,16 @@
 import type { Actor } from "#core";
 import { toPlain, type Value } from "../../api/values.ts";
 import type { Frame } from "../graph/frame.ts";
-import type { EdgeFunction, FunctionCall } from "../program.ts";
+import type { ForestHubFunction, FunctionCall } from "../program.ts";
 import type { ToolOffer } from "./tools.ts";
 
 /** Takes its arguments by uid, and gives its returns by uid. */
-export function callFunction({ ctx, scope }: Frame, called: EdgeFunction, values: Record<string, Value>) {
+export function callFunction({ ctx, scope }: Frame, called: ForestHubFunction, values: Record<string, Value>) {
   return ctx.call(called.workflow as Actor<FunctionCall, Record<string, Value>>, { values, depth: scope.depth + 1 });
 }
 
 /** A model knows arguments and returns by their names. */
-export const functionTool = (called: EdgeFunction, description: string): ToolOffer => ({
+export const functionTool = (called: ForestHubFunction, description: string): ToolOffer => ({
   name: called.name,
   description,
   parameters: Object.fromEntries(called.arguments.map(({ name, dataType }) => [name, dataType])),

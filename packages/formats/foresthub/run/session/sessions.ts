@@ -148,7 +148,7 @@ export class Sessions {
 }
 
 export const sessions = service<Sessions>({
-  name: "troupe.edge.sessions",
+  name: "troupe.foresthub.sessions",
   create: (services) => new Sessions(services),
   close: (all) => all.closeAll(),
 });
