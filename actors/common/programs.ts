@@ -10,7 +10,7 @@ export interface ProgramOptions {
 
 /** The pipe closes with no line on it only if this process has died. `$1` is a process, or minus a group. */
 const WATCHER = 'read -r _ || kill -s KILL -- "$1"';
-/** Becomes the program once a line says that it is watched, so that it never runs unwatched. */
+/** A shell that waits for a line from the watcher and then execs the program, so that it never runs unwatched. */
 const AWAIT_WATCHER = 'read -r _ <&3 && exec "$@" 3<&-';
 
 /** Kills the child, or the process group that it leads, if this process dies first: by SIGKILL or a crash too. */

@@ -59,7 +59,7 @@ const DEVICE_OPTIONS: OptionRules<DeviceActorOptions> = {
   timeoutMs: "number",
 };
 
-/** Checks the names of a maker's options, of which `own` are those beside the device's and the line's. */
+/** Checks the option names of a factory such as `gpioOut()`. `own` are those beside the device's and the line's. */
 function checkNames<Kind extends LineKind, Options extends DeviceActorOptions>(
   maker: string,
   kind: Kind,
@@ -69,7 +69,7 @@ function checkNames<Kind extends LineKind, Options extends DeviceActorOptions>(
   checkOptions(`${maker}()`, options, { ...DEVICE_OPTIONS, ...LINE_OPTIONS[kind], ...own });
 }
 
-/** The line that a maker's options name. */
+/** The line that a factory's options name. */
 export function specOf<Kind extends LineKind>(kind: Kind, device: string, options: object) {
   const settings = Object.keys(LINE_OPTIONS[kind]).map((name) => [name, (options as Record<string, unknown>)[name]]);
   return { ...Object.fromEntries(settings), kind, device } as { kind: Kind } & LineSpec<Kind>;

@@ -19,7 +19,7 @@ export function addressOf(manifest: DeviceManifest, spec: LineSpec): string {
   return [group, place, indexOf(spec) ?? ""].join(" ");
 }
 
-/** Those that the line itself has. An expiry goes with each command. */
+/** The settings that belong to the line itself. An expiry is not one, since it goes with each command. */
 const settingsOf = ({ device, ...settings }: LineSpec) =>
   JSON.stringify(
     Object.entries(settings)

@@ -210,7 +210,7 @@ export class Devices {
     const { spec } = claim;
     const { status, activity } = this.monitor.follow(spec);
     const entry = entryOf(this.#manifest, GROUP_OF[spec.kind], spec.device) as Request<LineKind>["entry"];
-    // What a simulation was told must never reach a real pin.
+    // A command that was stored in a simulation must never be restored to a real pin.
     const key = JSON.stringify(["output", this.settings.identity, this.simulated, spec.kind, address]);
     const memory = {
       load: async () => (fresh ? undefined : this.services.get(storage).read(key)),

@@ -6,7 +6,7 @@ import { type Logger, messageOf } from "#core";
 /** A node that has not run for this long is frozen. */
 const FROZEN_MS = 5000;
 const BEAT_MS = 1000;
-/** A node that is well ends its own holds, and gets this long to do so. */
+/** A healthy node ends its own holds. The guard waits this much longer before it steps in. */
 const HOLD_GRACE_MS = 500;
 
 /**

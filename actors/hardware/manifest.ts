@@ -159,7 +159,7 @@ export function manifestProblems(manifest: unknown): ManifestProblem[] {
     return Object.entries(entries).flatMap(([name, entry]) => entryProblems(group, name, entry));
   });
   const unknown = unknownKeys(manifest, [...DEVICE_GROUPS, ...OTHER_KEYS], []);
-  // With nothing that is known, it is some other file.
+  // A file with none of the known keys is not a manifest.
   const isOtherFile = unknown.length === Object.keys(manifest).length;
   return [...problems, ...(isOtherFile ? unknown.map(({ path, message }) => ({ path, message })) : unknown)];
 }

@@ -7,7 +7,7 @@ export interface Need extends Claim {
   place: Place & { device: string };
 }
 
-/** On the function, which every copy of its executor shares; by name, since a process may hold two copies of us. */
+/** Kept on the function, which copies of an executor share. `Symbol.for` finds it from a second copy of Troupe too. */
 const NEED = Symbol.for("troupe.deviceNeed");
 
 export const needing = <F extends object>(need: Need, fn: F): F => Object.assign(fn, { [NEED]: need });
@@ -24,7 +24,7 @@ export function executorsOf(definition: Definition, seen = new Set<Definition>()
 /** What an executor's `execute` or a trigger's `listen` needs, if anything. */
 export const needOf = (fn: object): Need[] => [(fn as { [NEED]?: Need })[NEED] ?? []].flat();
 
-/** Checks what a maker such as `gpioOut()` was given. */
+/** Checks what a factory such as `gpioOut()` was given. */
 export function toNeed(maker: string, need: Need, ...more: (string | false)[]): Need {
   const problems = [typeof need.owner !== "string" && "id must be text", ...specProblems(need.spec), ...more].filter(
     (problem) => problem !== false,

@@ -40,7 +40,7 @@ function goSafeAtExit(): void {
     try {
       handler();
     } catch {
-      // The others must still have their turn, and the guard tries this one again.
+      // The other outputs must still go safe, and the guard tries this one again.
     }
   }
 }
@@ -127,7 +127,7 @@ export class Output<Value extends boolean | number> {
       (await this.#link
         .use((pin) => isLive() && drive(pin))
         .catch((error: unknown) => {
-          // An order to go safe stands, though it failed: the device must not come back at its old value.
+          // A command to go safe is remembered even if it failed: the device must not come back at its old value.
           if (value === this.#safe) this.#remember({ value: (this.#value = value) });
           throw error;
         }));

@@ -104,7 +104,7 @@ export class SerialLine {
     return undefined;
   }
 
-  /** Noise can begin as a mark of UTF-16 does, and almost any bytes are text in that. */
+  /** Line noise can look like a UTF-16 byte-order mark, and almost any bytes decode as UTF-16. */
   #textIn(bytes: Uint8Array): string | undefined {
     return byteOrderMark(bytes)?.startsWith("utf-16") ? undefined : textIn(bytes, this.encoding);
   }

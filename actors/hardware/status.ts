@@ -56,7 +56,7 @@ export class Monitor {
     const change = { seq: ++this.#seq, at: Date.now(), name, value, cause };
     if (this.changes.push(change) > KEPT_CHANGES) this.changes.shift();
     this.touch();
-    // Apart from the caller, so that a listener's fault cannot pass for the device's.
+    // Listeners run outside this call, so that an error in one is not taken for a failure of the device.
     if (this.onChange) queueMicrotask(() => this.onChange?.({ ...change }));
     return value;
   }
@@ -67,7 +67,7 @@ export class Monitor {
     const problems = new ProblemCounter<LineProblem>(log, () => this.touch());
     const status: LineStatus = { name, kind: spec.kind, owners: [], counts: problems.counts };
     const changed = (value: LineValue, cause: string) => {
-      // A renewal is no news.
+      // A command that repeats the present value is not a change.
       if (cause !== "command" || value !== status.value) status.value = this.record(name, value, cause);
     };
     const health = (error: string | undefined) => {

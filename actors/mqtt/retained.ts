@@ -6,7 +6,7 @@ import type { MqttDelivery } from "./connection.ts";
  * topic has carried: MQTT 3.1.1 does not tell whether a message that arrives live will also be retained.
  */
 
-/** A message as far as it is remembered. Its topic and payload are digests. */
+/** What is remembered of a message. Its topic and payload are digests. */
 export type MessageDigest = Pick<MqttDelivery, "qos" | "retain"> & { topic: string; payload: string };
 
 /** By topic, the least recently changed first: its latest payloads, newest first, and the last that came as retained. */

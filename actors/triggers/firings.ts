@@ -189,7 +189,7 @@ class Firings {
     return reason;
   }
 
-  /** The longer a run has been busy, the more seldom it is looked at; and not at all while nothing waits for it. */
+  /** A busy run is polled less often the longer it takes, and not at all while no firing waits for it. */
   #watch(): void {
     const { queue, counts } = this.#state;
     if (Object.keys(queue).length === 0) return this.ctx.setAlarm(undefined);

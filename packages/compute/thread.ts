@@ -137,7 +137,7 @@ async function runTurn(job: TurnJob, commands: MessagePort, scope: TaskScope): P
   await services.close();
 }
 
-/** Piscina's task. Its outcome goes the way of its other messages, so that it cannot overtake them. */
+/** Piscina's task. Its outcome is posted like its other messages, so that it cannot overtake them. */
 export default function runTask({ task, commands }: { task: Task; commands: MessagePort }): Promise<void> {
   if ("turn" in task || !task.call.module.startsWith("#")) followCallbacks();
   return new Promise((resolve) => {

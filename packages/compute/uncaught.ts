@@ -1,4 +1,4 @@
-// In a thread: tells whose code is running, so that what one task leaves behind is never held against the next.
+// In a thread: tells whose code is running, so that an error from one task's leftover code never fails the next.
 import { AsyncResource, createHook, executionAsyncResource } from "node:async_hooks";
 import { TroupeError } from "#core";
 import type { Author } from "./job.ts";

@@ -43,7 +43,7 @@ export async function openEmbedded({ data, warn, thorough = false }: EmbeddedOpt
       if (pids.length > 0)
         warn(`${what}: process ${pids.join(", ")} does not answer, and may hold its lock. Is it suspended?`);
     };
-    // Opening takes the write lock and would block without a word.
+    // Opening takes the write lock, and would block with no message if another process held it.
     await reportSilent(`Opening the store in ${folder} may have to wait`);
     const db = (opened = new Database(folder, {
       present: () => processes.anyOther(),

@@ -61,7 +61,7 @@ export class CommandQueue implements Commands {
   #insert(command: QueuedCommand): Row {
     const me = this.processes.id;
     const wanted = this.#wants(command);
-    // The oldest speaks for the run. Reading them all would make a busy actor's queue quadratic.
+    // Only the run's oldest command is checked. Reading them all would make a busy actor's queue quadratic.
     const free = wanted && this.#rows(command.queue, command.run, 1).every(({ holder = me }) => holder === me);
     const row: Row = { order: this.#bumpCount(), holder: free ? me : undefined, ...command };
     this.db.put(keyOf(row), encodeRecord(row));
@@ -145,7 +145,7 @@ export class CommandQueue implements Commands {
     this.#polling = false;
   }
 
-  /** The sound ones. */
+  /** The rows that are not damaged. */
   #dueTimers(limit: number): { key: Key; command: QueuedCommand }[] {
     const rows = this.db.rows(["timer"], { limit: limit + this.#damagedTimers.size });
     return rows.flatMap(({ key, value }) => {

@@ -61,7 +61,7 @@ function serve(): void {
 
   port.on("message", (order: "close" | { offerMs: number }) => {
     if (order === "close") return void Promise.resolve(db?.close()).finally(() => port.close());
-    // An exit either sees this phase and waits, or is seen here.
+    // Either the exiting thread sees this phase and waits, or this thread sees the exit here.
     enter(PHASE.waiting);
     try {
       if (isAway()) return report("offered");
@@ -131,7 +131,7 @@ export class CommitThread {
 
   constructor(private readonly options: Setup["options"]) {
     const workerData: Setup = { library: lmdbPath(), options, shared: this.#shared, SLOT, PHASE, OFFER, REMOVED };
-    // The program's own preloaded modules have no business here.
+    // The program's own preloaded modules must not load in this thread.
     const env = { ...process.env, NODE_OPTIONS: "" };
     this.#worker = new Worker(`(${serve.toString()})()`, { eval: true, workerData, execArgv: [], env });
     this.#worker.on("message", (report: Report) => this.#onReport(report));

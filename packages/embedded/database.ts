@@ -90,7 +90,7 @@ export class Database {
     return this.#handle;
   }
 
-  /** How far its pages reach, by its own account. */
+  /** The size of the pages in use, as LMDB reports it. */
   get allottedBytes(): number {
     const { lastPageNumber, pageSize } = this.#db.getStats() as Stats;
     return (lastPageNumber + 1) * pageSize;

@@ -33,7 +33,7 @@ function cannotGrow(folder: string): boolean {
   }
 }
 
-/** In bytes. Where the system does not tell, there is no end to either. */
+/** In bytes. Both are `Infinity` where the system does not report them. */
 export function spaceOn(folder: string): { free: number; total: number } {
   try {
     const { bavail, bfree, blocks, bsize } = statfsSync(folder);

@@ -10,7 +10,7 @@ const KIND = { branch: 1, leaf: 2, overflow: 4, header: 8 };
 const HEADER = { mark: 24, version: 28, mapBytes: 40, free: 48, main: 96, lastPage: 144, commit: 152, end: 160 };
 const TREE = { pageBytes: 0, flags: 4, depth: 6, branches: 8, leaves: 16, rows: 32, root: 40 };
 const ENTRY = { size: 0, flags: 4, keyBytes: 6, key: 8 };
-/** What a node holds in place of a value that lies in pages of its own. */
+/** What an entry holds in place of a value that lies in pages of its own. */
 const OVERFLOW = { page: 0, commit: 8, span: 16, end: 24 };
 const MARK = 0xbeefc0de;
 const DEEPEST = 32;
@@ -133,7 +133,7 @@ class Inspection {
     const buffer = (this.#buffers[height] ??= Buffer.alloc(pageBytes));
     const page = this.#claim(number, 1, isLeaf ? KIND.leaf : KIND.branch, buffer);
     const problem = `page ${number} is wrong`;
-    // A page has the offsets of its nodes up to `lower`, and the nodes themselves from `upper` on.
+    // A page has the offsets of its entries (LMDB's "nodes") up to `lower`, and the entries from `upper` on.
     const [lower, upper] = [PAGE.body + page.readUInt16LE(PAGE.lower), PAGE.body + page.readUInt16LE(PAGE.upper)];
     need(lower > PAGE.body && lower % 2 === 0 && lower <= upper && upper <= pageBytes, problem);
     this.#seen.pages++;
@@ -196,7 +196,7 @@ class Inspection {
     }
     const sum = keySumBefore(page, value + size);
     if (sum !== undefined) return sum === keySum(value);
-    // Nodes are padded to even sizes, so a key's length can be wrong by one while its page still adds up.
+    // Entries are padded to even sizes, so a key's length can be wrong by one while its page still adds up.
     return [value - 1, value + 1].every((end) => {
       const shifted = end > key && end + size <= page.length ? keySumBefore(page, end + size) : undefined;
       return shifted === undefined || shifted !== keySum(end);

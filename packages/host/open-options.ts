@@ -81,7 +81,7 @@ export const OPEN_OPTIONS: OptionRules<OpenOptions> = {
   ...SETTINGS,
 };
 
-/** What the table cannot say. */
+/** Checks what the table of options cannot express. */
 export function checkOpenValues({ data, nats }: OpenOptions): void {
   if (data !== undefined && nats !== undefined)
     throw new TroupeError("INVALID_ARGUMENT", "Give data or nats, not both.");

@@ -30,7 +30,7 @@ export const SETTINGS: OptionRules<Settings> = {
   ...HARDWARE_SETTINGS,
 };
 
-/** Only `leaveOption` gives `leave`. */
+/** Only `permissionsOption` gives `leave`. */
 export const RUN_OPTIONS: OptionRules<RunOptions & { leave: string[] }> = {
   ...MODEL_RUN_OPTIONS,
   ...AGENT_RUN_OPTIONS,

@@ -12,7 +12,7 @@ import { StreamReader } from "./stream-reader.ts";
 const PROGRESS_ACKS_PER_LEASE = 5;
 const UNWANTED_MS = 100;
 
-/** Commands on a JetStream work queue. Those in hand get progress acks, so they move on only if this process stops. */
+/** Commands on a JetStream work queue. Those held here get progress acks, so only a stop of this process frees them. */
 export class CommandQueue implements Commands {
   readonly #inHand = new Set<JsMsg>();
   readonly #unsubscribers = new Set<() => Promise<void>>();

@@ -34,7 +34,7 @@ export interface Connection {
   report: (error: unknown) => void;
   /** What the subjects of JetStream's API begin with. */
   api: string;
-  /** The first server's greeting. The client's own copy is gone while it reconnects. */
+  /** The first server's INFO message. The client's own copy is gone while it reconnects. */
   server: Partial<ServerInfo>;
   /** The servers' addresses, fit to be shown. */
   where: string;
@@ -135,7 +135,7 @@ export async function onReconnect({ nats }: Connection, react: () => void): Prom
   for await (const { type } of nats.status()) if (type === Events.Reconnect) react();
 }
 
-/** Says each thing once in an outage, however often the client tries again. */
+/** Logs each error once in an outage, however often the client tries again. */
 async function reportOutages(nats: NatsConnection, warn: (message: string) => void): Promise<void> {
   const said = new Set<string>();
   const say = (message: string) => said.size < said.add(message).size && warn(message);

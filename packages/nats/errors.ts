@@ -17,9 +17,9 @@ const FULL = new Set([10002, 10023, 10026, 10027, 10028, 10047]);
 const TOO_LARGE = new Set([10054, 10097]);
 const STORE_FAILED = 10077;
 const PURGE_FAILED = 10110;
-/** Refusals with the status 400 that pass: a server is down, or another client is writing or creating the same thing. */
-const PASSING = new Set([NO_PEERS, CONCURRENT_WRITE, 10013, 10058, 10148]);
-/** Refusals with the status 500 that do not: a stream's settings are invalid, or ask a lone server for replicas. */
+/** Transient errors with the status 400: a server is down, or another client is writing or creating the same thing. */
+const TRANSIENT = new Set([NO_PEERS, CONCURRENT_WRITE, 10013, 10058, 10148]);
+/** Permanent errors with the status 500: a stream's settings are invalid, or ask a lone server for replicas. */
 const INVALID_SETTINGS = new Set([10052, NOT_CLUSTERED]);
 
 export const apiCodeOf = (error: unknown): number | undefined =>
@@ -63,7 +63,7 @@ function refusalOf(cause: NatsError): TroupeError | undefined {
     const problem = `JetStream has no room (${reason}). Prune, or raise its limits; nothing stored is lost.`;
     return new TroupeError("STORE_FULL", problem, { cause });
   }
-  const badRequest = cause.api_error?.code === 400 && !PASSING.has(code);
+  const badRequest = cause.api_error?.code === 400 && !TRANSIENT.has(code);
   if (badRequest || INVALID_SETTINGS.has(code) || says(PURGE_FAILED, /not permitted/)) {
     const problem = `JetStream refuses a request (${reason}). Check the settings of the account and of Troupe's streams.`;
     return new TroupeError("STORE_FAILED", problem, { cause });
@@ -71,7 +71,7 @@ function refusalOf(cause: NatsError): TroupeError | undefined {
   return undefined;
 }
 
-/** Only `STORE_UNAVAILABLE` is worth waiting out. */
+/** Only `STORE_UNAVAILABLE` is worth a retry. */
 export function storeError(cause: unknown): TroupeError {
   if (cause instanceof TroupeError) return cause;
   return (

@@ -7,7 +7,7 @@ import { ensureStream, type Layout } from "./streams.ts";
 
 const ANNOUNCEMENTS_PER_LEASE = 3;
 
-/** Each node's last word, on a stream in memory. An empty one means that it has left. */
+/** Each node's latest presence message, on a stream in memory. An empty one means that it has left. */
 export class NatsPresence implements Presence {
   #announcing: { subject: string; timer: NodeJS.Timeout } | undefined;
   #joined = false;
@@ -39,7 +39,7 @@ export class NatsPresence implements Presence {
     this.#announcing = { subject, timer: setInterval(again, this.leaseMs / ANNOUNCEMENTS_PER_LEASE) };
   }
 
-  /** The first look is part of joining, and so waits out an election. */
+  /** The first read is part of joining, and so waits out an election. */
   async list(): Promise<Uint8Array[]> {
     const read = () => this.#withStream(() => this.#read());
     const nodes = await (this.#joined ? read() : retryDuringElection(this.connection, read));
@@ -57,7 +57,7 @@ export class NatsPresence implements Presence {
     // One by one, since creating a consumer in a cluster needs a vote, and a leader besides this stream's.
     const words = new Map<string, Timed>();
     const everyone = `${this.layout.presence.prefix}.*`;
-    // A word that is replaced meanwhile moves to the end, so the end is asked for again until nobody new turns up.
+    // A message that is replaced meanwhile moves to the end, so the end is read again until no new node turns up.
     for (let after = 0, known = -1; known < words.size;) {
       known = words.size;
       for await (const word of reader.follow(everyone, after)) {

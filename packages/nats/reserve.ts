@@ -128,7 +128,7 @@ export class Reserve implements Writer {
     const total = least(wanted, config.max_bytes * MOST_OF_A_LIMIT);
     const pieceBytes = Math.ceil(least(PIECE_BYTES, total, connection.largestPayload, config.max_msg_size / 2));
     const pieces = Math.max(1, Math.floor(total / pieceBytes));
-    // Pieces are written in order, so the last one stands for all.
+    // Pieces are written in order, so all are there if the last one is.
     if (await new StreamReader(connection, stream, false).last(pieceSubject(stream, pieces))) return;
     const data = new Uint8Array(pieceBytes);
     for (let piece = 1; piece <= pieces && !released(); piece++) {

@@ -33,7 +33,7 @@ export const pullSubject = ({ api }: Connection, { stream_name, name }: Consumer
 export const batchFor = ({ config }: ConsumerInfo, wanted: number): number =>
   Math.min(wanted, config.max_batch || wanted);
 
-/** In a cluster, the word that a consumer is made can outrun its subscription. A pull that nobody heard took nothing. */
+/** In a cluster, a new consumer may be confirmed before it listens. A pull with no responders took no message. */
 async function* pull(connection: Connection, info: ConsumerInfo, count: number): AsyncGenerator<JsMsg, void> {
   const consumer = connection.jetstream.consumers.getPullConsumerFor(info);
   for (const deadline = performance.now() + REQUEST_MS; ; await delay(PULL_AGAIN_MS)) {

@@ -7,7 +7,7 @@ export interface SweptQueue {
   stream: Stream;
   consumer: string;
   ackWaitMs: number;
-  /** Whether the message on this subject is meant to lie still for now. */
+  /** Whether the message on this subject is delayed on purpose, and so not lost. */
   asleep: (subject: string) => boolean;
 }
 

@@ -4,7 +4,7 @@ import { shellWord } from "../guard.ts";
 import type { Bias } from "../specs.ts";
 import { hold, type Holder, run } from "./programs.ts";
 
-/** How one major version of the tools is spoken to. */
+/** The command lines of one major version of the libgpiod tools. */
 interface Dialect {
   chip(name: string): string[];
   biases: Record<Bias, string>;
@@ -108,7 +108,7 @@ export async function openOutput(
   }
 
   holderChanged();
-  // This run ends by itself, and so tells for sure whether the line can be had.
+  // This call ends by itself, so its exit code says for sure whether the line is free.
   await setOnce(first);
   await write(first);
   return { write, close };

@@ -53,7 +53,7 @@ const WATCHED = `(read -r _ <&3 || kill -s KILL 0) >/dev/null 2>&1 & exec "$@" 3
 
 /** The tools say nothing when they have their line, but end at once when they cannot have it. */
 const SETTLE_MS = 50;
-/** Reading rests for a millisecond after each so many. */
+/** Reading pauses for a millisecond after a chunk of at least this size. */
 const FLOOD_BYTES = 256;
 
 /** Starts a program that holds a line for as long as it runs. */
@@ -64,7 +64,7 @@ export async function hold(program: string, args: string[], options: HoldOptions
     detached: true,
     stdio: ["ignore", "pipe", "pipe", "pipe"],
   });
-  // The lifeline is not standard input, since Node closes that when the child exits.
+  // The parent's pipe is not standard input, since Node closes that when the child exits.
   const [, stdout, stderr, parentPipe] = child.stdio as unknown as [null, Socket, Socket, Socket];
   let errorText = "";
   let failure: Error | undefined;
@@ -72,7 +72,7 @@ export async function hold(program: string, args: string[], options: HoldOptions
   parentPipe.on("error", () => undefined);
   stderr.on("data", (text: Buffer) => (errorText = (errorText + text.toString()).slice(-1000)));
   createInterface({ input: stdout }).on("line", (text) => line?.(text));
-  // A flood would otherwise keep timers, and so holds, from their turn.
+  // A flood of lines would otherwise delay timers, including those that end an output's hold.
   stdout.on("data", ({ length }: Buffer) => {
     if (length < FLOOD_BYTES) return;
     stdout.pause();

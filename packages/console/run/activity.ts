@@ -24,7 +24,7 @@ interface Within {
 type Member = Graph["nodes"][number] & { home: Within; keys: string[] };
 
 const membersOf = (home: Within): Member[] =>
-  home.graph.nodes.map((node) => ({ ...node, home, keys: [...home.keys, keyOf(home.keys.at(-1) ?? "", node.id)] }));
+  home.graph.nodes.map((each) => ({ ...each, home, keys: [...home.keys, keyOf(home.keys.at(-1) ?? "", each.id)] }));
 
 /** What a member can call: those of its own graph and the run's, and of the workflows that it is or uses. */
 function calleesOf(caller: Member, root: Within): Member[] {

@@ -25,10 +25,10 @@ interface GraphProps {
   onChoose: (key: string | undefined) => void;
 }
 
-function captionOf({ node }: Box, activity: Activity | undefined): string {
+function captionOf({ member }: Box, activity: Activity | undefined): string {
   if (activity?.state === "skipped") return "Skipped";
-  const where = activity?.nodes.size ? [...activity.nodes] : placeWords(node.place);
-  return where.join(", ") || (activity ? STATUS_NAMES[activity.state] : node.keyed ? "Keyed actor" : "Not reached");
+  const where = activity?.nodes.size ? [...activity.nodes] : placeWords(member.place);
+  return where.join(", ") || (activity ? STATUS_NAMES[activity.state] : member.keyed ? "Keyed actor" : "Not reached");
 }
 
 const shortly = (caption: string, nodes = new Set<string>()) =>
@@ -73,14 +73,14 @@ export function GraphView({ graph, activity, current, chosen, onChoose }: GraphP
       >
         <button
           tabIndex={index === stop ? 0 : -1}
-          aria-label={`${box.node.id}: ${done ? state : "not reached"}${done?.nodes.size && state !== "skipped" ? ` on ${caption}` : ""}`}
+          aria-label={`${box.member.id}: ${done ? state : "not reached"}${done?.nodes.size && state !== "skipped" ? ` on ${caption}` : ""}`}
           aria-pressed={box.key === chosen}
-          title={`${box.node.id}\n${caption}`}
+          title={`${box.member.id}\n${caption}`}
           onFocus={() => setStop(index)}
           onClick={() => onChoose(box.key === chosen ? undefined : box.key)}
         >
           <Icon name={state} />
-          <strong>{box.node.id}</strong>
+          <strong>{box.member.id}</strong>
           {!box.open && <small>{shortly(caption, done?.nodes)}</small>}
         </button>
         {done && done.handled > 1 && <span class="times">×{whole(done.handled)}</span>}

@@ -9,7 +9,7 @@ interface Point {
 export interface Box extends Point {
   /** Its id, after those of the child workflows around it. */
   key: string;
-  node: Graph["nodes"][number];
+  member: Graph["nodes"][number];
   width: number;
   height: number;
   /** Set on a child workflow that is drawn with its members inside. */
@@ -104,10 +104,10 @@ function place(graph: Graph, across: boolean, opens: boolean, within: string): D
     edgesep: 14,
   });
   // Dagre keeps nodes in a plain object, so it is given keys and never a user's id.
-  const members = graph.nodes.map((node) => {
-    const key = keyOf(within, node.id);
-    const inside = opens && node.graph ? place(node.graph, across, opens, key) : undefined;
-    const named = Math.min(BOX.most, Math.max(BOX.least, node.id.length * BOX.perLetter + BOX.around));
+  const members = graph.nodes.map((member) => {
+    const key = keyOf(within, member.id);
+    const inside = opens && member.graph ? place(member.graph, across, opens, key) : undefined;
+    const named = Math.min(BOX.most, Math.max(BOX.least, member.id.length * BOX.perLetter + BOX.around));
     const position = inside
       ? {
           width: Math.max(named, inside.width + 2 * GROUP.padding),
@@ -115,7 +115,7 @@ function place(graph: Graph, across: boolean, opens: boolean, within: string): D
         }
       : { width: named, height: BOX.height };
     plan.setNode(key, position);
-    return { key, node, inside, position: position as typeof position & Point };
+    return { key, member, inside, position: position as typeof position & Point };
   });
   const lines = linksOf(graph).map(({ from, to, kind }): Line => {
     const line = { from: keyOf(within, from), to: keyOf(within, to), kind, points: [] };
@@ -126,11 +126,11 @@ function place(graph: Graph, across: boolean, opens: boolean, within: string): D
 
   const boxes: Box[] = [];
   const inner: Drawing[] = [];
-  for (const { key, node, inside, position } of members) {
+  for (const { key, member, inside, position } of members) {
     const { width, height } = position;
     const box = {
       key,
-      node,
+      member,
       open: Boolean(inside),
       x: position.x - width / 2,
       y: position.y - height / 2,

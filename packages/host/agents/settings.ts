@@ -4,7 +4,7 @@ import { allowedHost, mcpAllowed, nodeTools, type ToolModule, type WebAccess, we
 import { isObject, type OptionRules, provide, type Provision } from "#core";
 
 export interface AgentRunOptions {
-  /** False takes the review gate's fallback where it would ask a person. */
+  /** False takes a review's fallback where it would ask a person. */
   review?: boolean;
   /** False connects to no MCP server. */
   mcp?: boolean;

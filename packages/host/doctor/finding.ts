@@ -11,7 +11,7 @@ export interface Finding {
   code?: string;
 }
 
-/** The makers of one check's findings. */
+/** Functions that make one check's findings. */
 export const findingsOf = (check: Finding["check"]) => ({
   ok: (message: string): Finding => ({ check, status: "ok", message }),
   warn: (message: string, mend: string): Finding => ({ check, status: "warn", message, mend }),

@@ -86,7 +86,7 @@ export async function* watchDevices(troupe: Troupe, { signal, onGap }: WatchDevi
   }
   for (let polls = 1; !signal?.aborted; polls++) {
     await delay(POLL_MS);
-    // A node that has left is still read: its last word tells of its outputs going safe.
+    // A node that has left is still read: its last status report shows its outputs going safe.
     for (const node of seen.keys()) {
       const report = await readStatusReport(store, node);
       if (report) yield* news(node, report);

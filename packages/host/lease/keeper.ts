@@ -16,7 +16,7 @@ const LONGEST_MS = 600_000n;
 
 /**
  * Keeps a node's runs and tasks its own while the kernel's work on a large value blocks the event loop. A process
- * that is stopped or killed takes the thread with it, and one that a handler blocks is not vouched for.
+ * that is stopped or killed takes the thread with it, and one that a handler blocks sends no notice.
  */
 export class LeaseKeeper implements LongWorkListener {
   readonly #times = new BigInt64Array(new SharedArrayBuffer(2 * BigInt64Array.BYTES_PER_ELEMENT));

@@ -1,6 +1,6 @@
 import type { NatsOptions } from "#nats";
 
-/** What a node shares with the thread that vouches for it. */
+/** What a node shares with the thread that keeps its lease. */
 export interface KeeperData {
   nats: Omit<NatsOptions, "warn">;
   notice: { subject: string; bytes: Uint8Array };

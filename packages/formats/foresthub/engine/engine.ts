@@ -32,7 +32,7 @@ import { type Built, type Deployed, swap } from "./swap.ts";
 
 export interface EngineStatus {
   status: "running" | "idle" | "paused";
-  /** The last error of a node, or why the workflow has ended or could not start. */
+  /** The last error of a ForestHub node, or why the workflow has ended or could not start. */
   lastError?: { message: string; code: string; node?: string; at?: number };
   /** How many events each trigger has lost. */
   dropped?: Record<string, number>;

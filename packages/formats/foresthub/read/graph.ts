@@ -3,14 +3,14 @@ import { messageOf, nameProblem, quote, suggest } from "#core";
 import { coerce, declared, type Graph, type OutgoingEdge, zeroOf } from "../run/index.ts";
 import { byId, type Location } from "./location.ts";
 import { buildNode } from "./nodes/index.ts";
-import { type Behaviour, type Build, NodeBuilder, type Notes, type Wiring } from "./nodes/node-type.ts";
+import { type Behaviour, type Build, ForestHubNodeBuilder, type Notes, type Wiring } from "./nodes/node-type.ts";
 import * as shapes from "./shapes/workflow.ts";
 
 type Edge = z.infer<typeof shapes.edge> & { location: Location };
 
 interface Built {
   type: string;
-  node: NodeBuilder;
+  node: ForestHubNodeBuilder;
   made: (Wiring & Behaviour) | undefined;
 }
 
@@ -116,7 +116,7 @@ export function buildGraph(root: Location, build: Build, isFunction: boolean): {
       .map(({ type, from, to, prompt, description, location }) => {
         return [{ type, port: from.port || "ctrl", to: to.nodeId, prompt, description }, location] as const;
       });
-    const node = new NodeBuilder(id, location, build, notes, new Map(outgoing), {
+    const node = new ForestHubNodeBuilder(id, location, build, notes, new Map(outgoing), {
       asTool: arriving.some(({ type }) => type === "tool"),
       reached: arriving.length > 0,
       tools: [...new Set(out.filter(({ type }) => type === "tool").map(({ to }) => to.nodeId))],

@@ -2,13 +2,13 @@ import { isObject, messageOf, quote } from "#core";
 import { isMapping } from "#formats/common";
 import { MissingFieldError } from "../../api/missing-field.ts";
 import { type CustomNode, type CustomNodeType, exitTo, offersOf, partOf, runCustomAction } from "../../run/index.ts";
-import type { Behaviour, NodeBuilder, Wiring } from "./node-type.ts";
+import type { Behaviour, ForestHubNodeBuilder, Wiring } from "./node-type.ts";
 
 /** An editor's draft holds "" where nothing has been chosen yet. */
 export const isBlank = (value: unknown): boolean =>
   value === undefined || value === null || value === "" || (isMapping(value) && value.srcId === "");
 
-function viewOf(node: NodeBuilder, given: Record<string, unknown>): CustomNode {
+function viewOf(node: ForestHubNodeBuilder, given: Record<string, unknown>): CustomNode {
   return {
     id: node.id,
     arguments: given,
@@ -21,7 +21,7 @@ function viewOf(node: NodeBuilder, given: Record<string, unknown>): CustomNode {
   };
 }
 
-function behaviourOf(made: ReturnType<CustomNodeType>, node: NodeBuilder): (Wiring & Behaviour) | undefined {
+function behaviourOf(made: ReturnType<CustomNodeType>, node: ForestHubNodeBuilder): (Wiring & Behaviour) | undefined {
   if (!isObject(made) || !("execute" in made || "wait" in made || "tools" in made)) {
     throw new TypeError("Its type must give an object with execute, wait or tools.");
   }
@@ -47,7 +47,7 @@ function behaviourOf(made: ReturnType<CustomNodeType>, node: NodeBuilder): (Wiri
 }
 
 /** What a custom node is follows from what its type gives. */
-export function buildCustom(type: CustomNodeType, given: Record<string, unknown>, node: NodeBuilder) {
+export function buildCustom(type: CustomNodeType, given: Record<string, unknown>, node: ForestHubNodeBuilder) {
   try {
     return behaviourOf(type(viewOf(node, given)), node);
   } catch (error) {

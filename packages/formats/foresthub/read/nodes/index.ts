@@ -4,14 +4,14 @@ import type { nodeFrame } from "../shapes/workflow.ts";
 import { buildCustom, isBlank } from "./custom.ts";
 import * as devices from "./devices.ts";
 import * as logic from "./logic.ts";
-import type { Behaviour, NodeBuilder, NodeType, Wiring } from "./node-type.ts";
+import type { Behaviour, ForestHubNodeBuilder, ForestHubNodeType, Wiring } from "./node-type.ts";
 import * as services from "./services.ts";
 import * as triggers from "./triggers.ts";
 
-export const NODE_TYPES: Record<string, NodeType> = { ...triggers, ...logic, ...devices, ...services };
+export const NODE_TYPES: Record<string, ForestHubNodeType> = { ...triggers, ...logic, ...devices, ...services };
 
 /** Gives nothing if not even its wiring is known. A custom type takes the place of a built-in one of its name. */
-export function buildNode({ type, arguments: given }: z.infer<typeof nodeFrame>, node: NodeBuilder) {
+export function buildNode({ type, arguments: given }: z.infer<typeof nodeFrame>, node: ForestHubNodeBuilder) {
   const { nodes: custom = {} } = node.build.program.environment;
   if (Object.hasOwn(custom, type) && custom[type]) return buildCustom(custom[type], given, node);
   const known = Object.hasOwn(NODE_TYPES, type) ? NODE_TYPES[type] : undefined;

@@ -34,14 +34,14 @@ export interface Behaviour {
   tools?(): ToolOffer[];
 }
 
-export interface NodeType<Args extends z.ZodObject = z.ZodObject> extends Wiring {
+export interface ForestHubNodeType<Args extends z.ZodObject = z.ZodObject> extends Wiring {
   /** What has no default is required. */
   args: Args;
   /** Gives nothing if it has reported a problem, or lacks a binding that a check does without. */
-  build(args: z.infer<Args>, node: NodeBuilder): Behaviour | undefined;
+  build(args: z.infer<Args>, node: ForestHubNodeBuilder): Behaviour | undefined;
 }
 
-export const nodeType = <Args extends z.ZodObject>(type: NodeType<Args>): NodeType => type;
+export const nodeType = <Args extends z.ZodObject>(type: ForestHubNodeType<Args>): ForestHubNodeType => type;
 
 /** What all the graphs of a workflow are built with. */
 export interface Build {
@@ -73,7 +73,7 @@ export interface Notes {
 const NO_EXPRESSION: Expression = { expression: "", references: [], dataType: "int" };
 
 /** One node, as its type sees it. */
-export class NodeBuilder {
+export class ForestHubNodeBuilder {
   constructor(
     readonly id: string,
     readonly location: Location,

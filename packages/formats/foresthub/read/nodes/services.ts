@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { quote, suggest } from "#core";
 import { type AgentNode, agentTool, fetchText, infer, retrieve, runAgentNode, searchTool } from "../../run/index.ts";
-import { type NodeBuilder, nodeType } from "./node-type.ts";
+import { type ForestHubNodeBuilder, nodeType } from "./node-type.ts";
 import * as shapes from "../shapes/workflow.ts";
 
 const { count, listOf, name, text } = shapes;
@@ -100,7 +100,7 @@ const agentArguments = z.object({
 
 type AgentArguments = z.infer<typeof agentArguments>;
 
-function declarationsOf({ outputDeclarations }: AgentArguments, node: NodeBuilder): AgentNode["declarations"] {
+function declarationsOf({ outputDeclarations }: AgentArguments, node: ForestHubNodeBuilder): AgentNode["declarations"] {
   const taken = new Set(node.edgesOn("ctrl").length > 1 ? ["answer", "choice"] : ["answer"]);
   return outputDeclarations.map(({ uid = "", ...declaration }, index) => {
     if (taken.has(declaration.name)) {
@@ -115,7 +115,7 @@ function declarationsOf({ outputDeclarations }: AgentArguments, node: NodeBuilde
   });
 }
 
-function memoryOf({ memoryRefs }: AgentArguments, node: NodeBuilder): AgentNode["memory"] {
+function memoryOf({ memoryRefs }: AgentArguments, node: ForestHubNodeBuilder): AgentNode["memory"] {
   const { files } = node.build.bindings;
   return memoryRefs.map(({ id, mode }, index) => {
     const location = node.argument("memoryRefs", index, "id");

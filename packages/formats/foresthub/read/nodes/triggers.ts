@@ -3,14 +3,14 @@ import { topicProblem } from "#actors/mqtt";
 import { quote } from "#core";
 import { type DataType, decodePayload, type OutputBinding, pinChanges, serialLines } from "../../run/index.ts";
 import { dataType, listOf, name, outputBinding, reference, text } from "../shapes/workflow.ts";
-import { type Behaviour, type NodeBuilder, nodeType } from "./node-type.ts";
+import { type Behaviour, type ForestHubNodeBuilder, nodeType } from "./node-type.ts";
 
 const output = outputBinding.optional();
 const UNITS = new Map(Object.entries({ milliseconds: 1, seconds: 1000, minutes: 60_000, hours: 3_600_000 }));
 const DAYS = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
 
 /** Stores the event's value, if it has one, and leaves by the trigger's edge. */
-function firing(node: NodeBuilder, given?: OutputBinding, type: DataType = "string"): Behaviour {
+function firing(node: ForestHubNodeBuilder, given?: OutputBinding, type: DataType = "string"): Behaviour {
   const binding = node.output(given, type);
   return {
     pure: true,
@@ -21,7 +21,7 @@ function firing(node: NodeBuilder, given?: OutputBinding, type: DataType = "stri
   };
 }
 
-function directionOf(node: NodeBuilder, field: string, given: string): "rising" | "falling" | "both" {
+function directionOf(node: ForestHubNodeBuilder, field: string, given: string): "rising" | "falling" | "both" {
   if (given === "rising" || given === "falling") return given;
   if (given !== "" && given !== "both")
     node.argument(field).warn(`${quote(given)} counts as both.`, "Use rising, falling or both.");

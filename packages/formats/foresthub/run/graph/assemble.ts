@@ -19,7 +19,7 @@ function calleesOf(program: Program): Actor[] {
   return [...functions, ...new Map(outboxes.map((actor) => [actor.id, actor])).values()];
 }
 
-/** The runner and the main graph take turns, and the functions are theirs to call. */
+/** The runner and the main graph hand control to each other, and both may call the workflow's functions. */
 export function assembleProgram(program: Program, version?: Version): Workflow<unknown> {
   const mainGraph = mainGraphOf(program);
   const runner = unlisted(runnerOf(program, mainGraph, calleesOf(program)));

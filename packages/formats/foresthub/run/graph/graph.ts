@@ -18,14 +18,14 @@ import { sessions } from "../session/sessions.ts";
 import { Frame } from "./frame.ts";
 import { declared, emptyScope, type QueuedEvent, type ScopeData } from "./variables.ts";
 
-/** What one node hands the next. */
-export interface NodeMessage {
+/** What one ForestHub node sends to the next during a pass. */
+export interface PassMessage {
   scope: ScopeData;
   /** Only on the way to the trigger that fired it. */
   event?: QueuedEvent;
 }
 
-export interface NodeError {
+export interface ForestHubNodeError {
   node: string;
   code: string;
   message: string;
@@ -36,7 +36,7 @@ export interface PassEnd {
   scope: ScopeData;
   /** The delay that it reached. */
   arm?: string;
-  error?: NodeError;
+  error?: ForestHubNodeError;
   /** Of a workflow that ends here: its declared variables, by name. */
   variables?: Record<string, Value>;
 }
@@ -44,12 +44,12 @@ export interface PassEnd {
 /** How a graph's passes end. What either gives is the graph's output. */
 interface Endings {
   done(frame: Frame, arm: string | undefined): Promise<unknown>;
-  failed(frame: Frame, error: Error & NodeError): Promise<unknown>;
+  failed(frame: Frame, error: Error & ForestHubNodeError): Promise<unknown>;
 }
 
 /** Names the node, unless the error comes from a function and names one already. */
-function errorAt(thrown: unknown, node: string): Error & NodeError {
-  if (thrown instanceof TroupeError && "node" in thrown) return thrown as TroupeError & NodeError;
+function errorAt(thrown: unknown, node: string): Error & ForestHubNodeError {
+  if (thrown instanceof TroupeError && "node" in thrown) return thrown as TroupeError & ForestHubNodeError;
   const { code, message } = describeError(thrown);
   const known = code === "EXECUTOR_FAILED" ? "NODE_FAILED" : code;
   return Object.assign(new TroupeError(known, `Node ${quote(node)}: ${message}`, { cause: thrown }), { node });
@@ -67,7 +67,7 @@ export function unlisted<T extends Definition>(definition: T): T {
   return definition;
 }
 
-function executorOf(node: ForestHubNode, program: Program, endings: Endings): Executor<NodeMessage, never> {
+function executorOf(node: ForestHubNode, program: Program, endings: Endings): Executor<PassMessage, never> {
   const step = async (frame: Frame, event: QueuedEvent | undefined): Promise<Exit> => {
     const exit = await node.run(frame, event);
     if (exit && "to" in exit) await frame.follow(exit);
@@ -77,7 +77,7 @@ function executorOf(node: ForestHubNode, program: Program, endings: Endings): Ex
   return executor({
     id: node.id,
     ...(node.pure ? { pure: true } : { place: placeOf(program) }),
-    async execute({ scope, event }: NodeMessage, ctx: Context) {
+    async execute({ scope, event }: PassMessage, ctx: Context) {
       const frame = new Frame(ctx, program, node.id, scope);
       try {
         frame.takeParams();
@@ -128,11 +128,11 @@ export async function variablesOf(frame: Frame): Promise<Record<string, Value>> 
 }
 
 /** The main graph. Each instance is one _pass_: it goes from a trigger to a port that is not wired. */
-export function mainGraphOf(program: Program): Workflow<NodeMessage, PassEnd> {
+export function mainGraphOf(program: Program): Workflow<PassMessage, PassEnd> {
   const start = executor({
     id: unusedId(program.main, "event"),
     pure: true,
-    execute: (message: NodeMessage, ctx) => ctx.send(message, { to: message.event?.trigger }),
+    execute: (message: PassMessage, ctx) => ctx.send(message, { to: message.event?.trigger }),
   });
   return assemble("flow", program.main, start, program, {
     async done(frame, arm): Promise<PassEnd> {
@@ -147,7 +147,7 @@ export function mainGraphOf(program: Program): Workflow<NodeMessage, PassEnd> {
       await ctx.service(sessions).finish(ctx);
       throw error;
     },
-  }) as Workflow<NodeMessage, PassEnd>;
+  }) as Workflow<PassMessage, PassEnd>;
 }
 
 const MAX_CALL_DEPTH = 1024;

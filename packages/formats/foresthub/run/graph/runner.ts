@@ -6,7 +6,7 @@ import { report } from "../services/report.ts";
 import type { Loss } from "../session/inbox.ts";
 import { sessions } from "../session/sessions.ts";
 import { Frame } from "./frame.ts";
-import { type NodeMessage, type PassEnd, type NodeError, placeOf, variablesOf } from "./graph.ts";
+import { type PassMessage, type PassEnd, type ForestHubNodeError, placeOf, variablesOf } from "./graph.ts";
 import { advance, arm, type Countdown, nextDue, startTimers } from "./timers.ts";
 import { emptyScope, type QueuedEvent, type ScopeData } from "./variables.ts";
 
@@ -26,7 +26,7 @@ export interface RunnerState {
   topics?: Map<string, TopicHistory>;
   /** By trigger. */
   dropped: Map<string, number>;
-  lastError?: NodeError & { at: number };
+  lastError?: ForestHubNodeError & { at: number };
 }
 
 type RunnerContext = Context<unknown, RunnerState>;
@@ -178,7 +178,7 @@ class Runner {
     const event = state.busy ? undefined : state.queue.shift();
     if (event) {
       state.busy = true;
-      ctx.send({ scope: state.scope, event } satisfies NodeMessage, { to: this.mainGraph });
+      ctx.send({ scope: state.scope, event } satisfies PassMessage, { to: this.mainGraph });
     }
 
     if (this.#isFork) {
@@ -194,7 +194,7 @@ class Runner {
 }
 
 /** A fault that no node could catch, such as a value too large to store, undoes its pass. */
-function undone({ error, message }: Failure<NodeMessage>): PassEnd {
+function undone({ error, message }: Failure<PassMessage>): PassEnd {
   return { scope: message.scope, error: { node: error.executor ?? RUNNER, code: error.code, message: error.message } };
 }
 
@@ -217,7 +217,7 @@ export function runnerOf(program: Program, mainGraph: Workflow, uses: Actor[]): 
       const [sender] = ctx.from;
       if (sender === undefined) return runner.start();
       if (sender === RUNNER) return runner.listen();
-      const end = message as PassEnd | Failure<NodeMessage>;
+      const end = message as PassEnd | Failure<PassMessage>;
       return runner.endPass("scope" in end ? end : undone(end));
     },
     alarm: (ctx) => new Runner(program, mainGraph, ctx).listen(),
