@@ -4,7 +4,7 @@ export { mcp, type McpOptions, type SkippedServer, watchedMcp } from "./mcp/mcp.
 export * from "./node-tools.ts";
 export * from "./run-tool.ts";
 export * from "./schemas.ts";
-export { reveal, type SecretValue, type SecretValues } from "./secrets.ts";
+export { reveal, type SecretValues } from "./secrets.ts";
 export * from "./text.ts";
 export * from "./tool.ts";
 export * from "./web/addresses.ts";

@@ -1,4 +1,4 @@
-export { type Difference, diffRuns, type RunDiff } from "./diff.ts";
-export { type Scorer, sweep, type SweepOptions } from "./sweep.ts";
+export { diffRuns, type RunDiff } from "./diff.ts";
+export { sweep, type SweepOptions } from "./sweep.ts";
 export { listSweeps, type SweepPlan } from "./sweep-plan.ts";
-export { readSweep, type Spread, type SweepReport, type SweepRun, type Variant } from "./sweep-report.ts";
+export { readSweep, type Spread, type SweepReport, type Variant } from "./sweep-report.ts";

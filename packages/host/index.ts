@@ -20,6 +20,5 @@ export { thisNode } from "./node-service.ts";
 export type { OpenOptions } from "./open-options.ts";
 export { hasStore, open, openForRun, workOnlyFor } from "./open.ts";
 export type { RunOptions, Settings } from "./settings.ts";
-export type { TracingOptions } from "./telemetry/tracing.ts";
 export type { TriggerInfo } from "./triggers/list.ts";
 export type { Troupe } from "./troupe.ts";

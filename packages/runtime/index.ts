@@ -2,14 +2,14 @@ export { checkInput, START_OPTIONS, type StartOptions } from "./client/creation.
 export type { OutboxOptions, OutboxStatus } from "./domains/outbox.ts";
 export type { Permit, PermitOptions } from "./client/permits.ts";
 export type { CallActorOptions, SendToActorOptions } from "./client/callers.ts";
-export { DEFAULT_PRUNE_DAYS, type PruneOptions, type PruneReport, type RunFilter } from "./client/prune.ts";
+export { DEFAULT_PRUNE_DAYS, type PruneOptions, type PruneReport } from "./client/prune.ts";
 export type { OpenQuestion, Question, RunEvent, RunResult } from "./client/results.ts";
 export { Run } from "./client/run.ts";
 export type { EventOptions } from "./client/run-options.ts";
 export { Session } from "./client/session.ts";
 export { CLOSE_OPTIONS, type CloseOptions, type DeliverOptions, Troupe } from "./client/troupe.ts";
-export { heldUpNotice, type HostedWorkflow, type NodeInfo } from "./cluster/peers.ts";
+export { heldUpNotice, type NodeInfo } from "./cluster/peers.ts";
 export type { RuntimeOptions } from "./environment.ts";
 export { FORK_OPTIONS, type ForkOptions } from "./experiments/fork-options.ts";
 export type { Inspection } from "./experiments/inspect.ts";
-export type { Divergence, ReplayReport } from "./experiments/replay.ts";
+export type { ReplayReport } from "./experiments/replay.ts";
