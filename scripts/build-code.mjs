@@ -1,4 +1,5 @@
 // Bundles the package's JavaScript into dist/.
+import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
 import { consoleFiles } from "./build-console.mjs";
@@ -10,9 +11,9 @@ const inThreads = [
   "packages/compute/process.ts",
   "packages/compute/thread.ts",
   "packages/host/lease/thread.ts",
-  "packages/formats/flows/jobs/index.ts",
-  "packages/formats/compositions/jobs/index.ts",
-  "packages/formats/foresthub/jobs/index.ts",
+  ...readdirSync(join(root, "packages/formats"))
+    .map((name) => `packages/formats/${name}/jobs/index.ts`)
+    .filter((file) => existsSync(join(root, file))),
 ];
 
 // Node takes about a millisecond for each module that it loads, so hundreds of sources become a few chunks.

@@ -15,7 +15,7 @@ export interface Field {
   aliases?: readonly string[];
   /** Its text has a syntax, as a command or a glob does, so placeholders must come as a `CommandText`. */
   words?: boolean;
-  /** A limit or a permission, which a flow's author may set and a model may not. */
+  /** A limit or a permission, which a workflow's author may set and a model may not. */
   authorOnly?: boolean;
 }
 
@@ -25,7 +25,7 @@ export interface AdapterContext {
   readonly nodeId: string;
   /** An absolute path. */
   readonly workspace: string;
-  /** The same three, spelt as a flow's events are. */
+  /** The same three, spelt as the fields of events are. */
   readonly execution_id: string;
   readonly node_id: string;
   readonly workspace_root: string;
@@ -80,20 +80,14 @@ export interface AdapterRunOptions {
   stage?: boolean;
 }
 
-/** What the caller of an action, such as a flow's node, tells it. */
+/** What the caller of an action tells it. */
 export interface ActionCall {
   /** Default: the executor's id. */
   node?: string;
   /** Users' own adapters, beside the node's and the built-in ones. */
   adapters?: readonly Adapter[];
-  /** Takes events such as `node_log`, with their own fields. It may be called inside a step. Default: `ctx.emit`. */
-  emit?(kind: string, fields: Args): void;
   /** Takes what `utility.set-variable` sets. */
   remember?(key: string, value: unknown): void;
-  /** The outputs that led to this node, by id, for `utility.merge`. */
-  inputs?: Args;
-  /** For `ai.plan`: what a model must know to write a flow file, the smallest such file, and what is wrong with a draft. */
-  planner?: { guide: string; example: string; problems(draft: string): Promise<string[]> };
   /** Puts an `ai` action's output through the review. */
   review?: ReviewOptions;
   /** A model chose the arguments. */

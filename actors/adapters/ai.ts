@@ -24,7 +24,7 @@ const TARGET: Record<string, Field> = {
   timeoutMs: { type: "number", description: "For each model call." },
 };
 
-const REQUEST: Record<string, Field> = {
+export const REQUEST: Record<string, Field> = {
   ...TARGET,
   prompt: { description: "What the model is asked.", aliases: ["goal", "description"] },
   input: { description: "What it is asked about. It follows the prompt; data is sent as JSON.", aliases: ["text"] },
@@ -40,7 +40,7 @@ const paragraphs = (...parts: unknown[]) =>
   parts.flatMap((part) => (part === undefined || part === null || part === "" ? [] : [asText(part)])).join("\n\n");
 
 /** Asks the model, through the review if the node has one. Gives its text, or the value that fits `task.output`. */
-async function askModel(
+export async function askModel(
   request: Request,
   ctx: Context,
   call: ActionCall,
@@ -148,24 +148,4 @@ const embedding = durable<ModelTarget & { input: string | unknown[]; dimensions?
   },
 });
 
-const unfenced = (reply: string) => `${(/^```\w*\r?\n([\s\S]*)^```/m.exec(reply)?.[1] ?? reply).trim()}\n`;
-
-const plan = durable<Request>({
-  description: "Has a model draft a flow file, checks it, and runs nothing. Gives { text }.",
-  fields: Object.fromEntries(Object.entries(REQUEST).filter(([name]) => !["tools", "allowToolLoop"].includes(name))),
-  authorOnly: true,
-  async perform(request, ctx, call) {
-    const { planner } = call;
-    if (!planner) throw refusal("INVALID_ARGUMENT", "ai.plan works only as a flow's node.");
-    const check = async (reply: unknown) => {
-      const problems = await planner.problems(unfenced(String(reply)));
-      return problems.length > 0 ? `The flow file has problems:\n${problems.join("\n")}` : undefined;
-    };
-    const instructions = `${planner.guide}\n\nWrite the flow file that does what the user asks. Reply with its YAML alone.`;
-    const task = { instructions, validate: { check }, purpose: { kind: "draft", example: planner.example } as const };
-    const { value } = await askModel(request, ctx, { ...call, review: undefined }, task);
-    return { text: unfenced(String(value)) };
-  },
-});
-
-export const ai: Adapter = { name: "ai", actions: { generate, classify, structured, embedding, plan } };
+export const ai: Adapter = { name: "ai", actions: { generate, classify, structured, embedding } };

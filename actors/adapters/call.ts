@@ -35,8 +35,7 @@ export const shownOf = <T>({ byModel }: ActionCall, value: T): T =>
   byModel ? value : (new Scrubber().value(value) as T);
 
 export function report(ctx: Context, call: ActionCall, kind: string, fields: Args): void {
-  if (call.emit) call.emit(kind, fields);
-  else ctx.emit(kind, { node_id: call.node ?? ctx.id, ...fields });
+  ctx.emit(kind, { node_id: call.node ?? ctx.id, ...fields });
 }
 
 /** Does an action's work as one stored step, whose result depends on `input`. */

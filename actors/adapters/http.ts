@@ -47,7 +47,7 @@ const ADDRESS: Record<string, Field> = {
   maxBytes: { type: "number", description: "The largest reply to take.", authorOnly: true },
 };
 
-/** Text by name, or `{ credential }` for a secret of the node, which only a flow's author may name. */
+/** Text by name, or `{ credential }` for a secret of the node, which only a workflow's author may name. */
 export function secretValues(given: Args = {}, { byModel }: ActionCall): SecretValues {
   const present = Object.entries(given).filter(([, value]) => value !== undefined && value !== null);
   const entries = present.map(([name, value]) => {

@@ -1,4 +1,5 @@
 export type * from "./adapter.ts";
+export { askModel, REQUEST as MODEL_FIELDS } from "./ai.ts";
 export { CommandText } from "./shell/command-text.ts";
 export { nodeWorkspace } from "./call.ts";
 export { checkFields, fieldNamed } from "./fields.ts";

@@ -3,7 +3,7 @@ import type { Adapter, AnyAction } from "./adapter.ts";
 import { BUILT_IN } from "./built-in.ts";
 import { schemaOf } from "./fields.ts";
 
-/** Users' adapters that every flow on a node may use. */
+/** Users' adapters that every workflow on a node may use. */
 export const userAdapters = service<readonly Adapter[]>({ name: "troupe.adapters", create: () => [] });
 
 /** Every action by its `adapter.action` name. A user's action takes the place of a built-in one of its name. */

@@ -63,7 +63,7 @@ export function mergeOf(args: Args, inputs: Args = {}): unknown {
 const mergeValues = durable<Args>({
   description: "Makes one value of several. With no fields, gives the outputs that led here, by id.",
   fields: MERGE_FIELDS,
-  perform: async (args, _, call) => mergeOf(args, call.inputs),
+  perform: async (args) => mergeOf(args),
 });
 
 const cron = durable<{ expression: string; timezone?: string }>({

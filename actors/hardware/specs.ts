@@ -78,7 +78,7 @@ export const expiryProblem = (ms: unknown): string | false => ms !== Infinity &&
 export const dutyProblem = (name: string, duty: unknown): string | false =>
   typeof duty === "number" && (duty < 0 || duty > 1) && `${name} must be a duty from 0 to 1, not ${duty}`;
 
-/** For ForestHub files, whose format asks for it. `pwm()` refuses such a duty instead. */
+/** No driver is given a duty outside 0 to 1, whoever asks for it. `pwm()` refuses such a duty before this. */
 export const clamp = <Value>({ kind }: OutputSpec, value: Value): Value =>
   kind === "pwm" ? (Math.min(Math.max(Number(value), 0), 1) as Value) : value;
 

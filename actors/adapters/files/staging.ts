@@ -115,7 +115,7 @@ const openFor = ({ root, path }: Location, proposals: Proposal[]) =>
 export const filesToRead = (ctx: Context): Files =>
   optionsOf(ctx).stage ? new Stage(ctx.service(storage), ctx.runId) : disk;
 
-/** Only a model's changes are staged. Those that a flow's author wrote are made. */
+/** Only a model's changes are staged. Those that a workflow's author wrote are made. */
 export const filesToChange = (ctx: Context, { byModel }: ActionCall): Files => (byModel ? filesToRead(ctx) : disk);
 
 /** Git runs what its folder names as hooks and settings, also for a `git status` that nobody is asked about. */

@@ -1,5 +1,5 @@
 import { cron, type CronOptions } from "#actors";
-import { actionsOf, type Adapter, checkFields } from "#actors/adapters";
+import { type Adapter, type AnyAction, checkFields } from "#actors/adapters";
 import { messageOf, type Place, quote, suggest, type Trigger } from "#core";
 import type { Document, Problems } from "#formats/common";
 import { TemplateParser } from "../expressions/template.ts";
@@ -79,9 +79,8 @@ export interface Checked {
 export function checkFlow(
   document: Document,
   problems: Problems,
-  { adapters, hazards = false }: { adapters: readonly Adapter[]; hazards?: boolean },
+  { adapters, actions, hazards }: { adapters: readonly Adapter[]; actions: Map<string, AnyAction>; hazards?: boolean },
 ): Checked | undefined {
-  const actions = actionsOf(adapters);
   keepSpellings(document, actions);
   const draft = readDraft(document, problems);
   if (!draft) return undefined;

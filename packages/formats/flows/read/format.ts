@@ -3,6 +3,7 @@ import { type Adapters, toAdapters, userAdapters } from "#actors/adapters";
 import type { Workflow } from "#core";
 import type { Format } from "#formats/common";
 import { buildWorkflow } from "../run/build.ts";
+import { flowActions } from "../run/planner.ts";
 import { checkFlow } from "./flow.ts";
 import { flowJsonSchema } from "./json-schema.ts";
 
@@ -23,7 +24,11 @@ export const flows: Format<{ adapters?: Adapters }> = {
     if (second)
       problems.error(second, [], "A flow file holds one document.", { suggestion: "Give this its own file." });
     const adapters = [...(services?.get(userAdapters) ?? []), ...toAdapters(options.adapters)];
-    const checked = checkFlow(document, problems, { adapters, hazards: purpose === "check" });
+    const checked = checkFlow(document, problems, {
+      adapters,
+      actions: flowActions(adapters),
+      hazards: purpose === "check",
+    });
     if (!checked || problems.failed) return [];
 
     const { flow, value } = checked;

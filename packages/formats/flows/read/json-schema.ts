@@ -1,6 +1,7 @@
 import { z } from "zod";
-import { actionsOf, type AnyAction, type Field } from "#actors/adapters";
+import type { AnyAction, Field } from "#actors/adapters";
 import type { JsonSchema } from "#core";
+import { flowActions } from "../run/planner.ts";
 import { canBeReviewed, REVIEW_FIELDS } from "./review.ts";
 import { flowSchema, nodeSchema } from "./schema.ts";
 
@@ -24,7 +25,7 @@ function fieldsOf(use: string, { fields = {} }: AnyAction): JsonSchema {
 
 /** The format, with the built-in actions and their fields for an editor to complete. */
 export function flowJsonSchema(): JsonSchema {
-  const actions = [...actionsOf()];
+  const actions = [...flowActions()];
   const schema = z.toJSONSchema(flowSchema, {
     io: "input",
     target: "draft-7",

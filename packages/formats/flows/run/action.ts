@@ -1,11 +1,19 @@
-import { type ActionCall, actionsOf, type AnyAction, CommandText, fieldNamed, runAction } from "#actors/adapters";
+import {
+  type ActionCall,
+  actionsOf,
+  type AnyAction,
+  CommandText,
+  fieldNamed,
+  runAction,
+  userAdapters,
+} from "#actors/adapters";
 import { type Context, type Fields, quote, setField, storedCalls, TroupeError } from "#core";
 import type { Words } from "../expressions/fill.ts";
 import type { Pattern } from "../expressions/template.ts";
 import type { Flow, FlowNode } from "../read/model.ts";
 import { evaluate, evaluateAndKeep } from "./evaluate.ts";
 import { writeMemory } from "./memory.ts";
-import { plannerFor } from "./planner.ts";
+import { flowActions, planner } from "./planner.ts";
 import { keep, type Kept } from "./values.ts";
 
 /** Gives the adapters the file's own workspace, where the run names none. */
@@ -45,7 +53,7 @@ const hasBegun = (ctx: Context) => storedCalls(ctx).some((key) => !/^(get:|step:
 export async function act(ctx: Context, flow: Flow, node: FlowNode, inputs: string[]): Promise<Kept> {
   const { id, use, fields: template, timeoutMs } = node;
   const what = `output of ${quote(id)}`;
-  const action = actionsOf(flow.adapters).get(use);
+  const action = flowActions(flow.adapters).get(use);
   if (use === "utility.merge" && action === actionsOf().get(use))
     return evaluateAndKeep(ctx, flow, { template, timeoutMs, merging: inputs }, what);
 
@@ -59,9 +67,9 @@ export async function act(ctx: Context, flow: Flow, node: FlowNode, inputs: stri
   const writes: Fields = {};
   const call: ActionCall = {
     node: id,
-    adapters: flow.adapters,
+    // Later ones win, so a user's own `ai.plan` takes the place of the planner.
+    adapters: [planner(flow.adapters), ...ctx.service(userAdapters), ...flow.adapters],
     remember: (key, value) => setField(writes, key, value),
-    planner: use === "ai.plan" ? plannerFor(flow.adapters) : undefined,
     review: node.review,
   };
   const acting = runAction(inWorkspace(ctx, flow), use, args, call);

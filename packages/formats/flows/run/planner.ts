@@ -1,4 +1,4 @@
-import { type ActionCall, actionsOf, type Adapter, type AnyAction, parametersOf } from "#actors/adapters";
+import { actionsOf, type Adapter, type AnyAction, askModel, MODEL_FIELDS, parametersOf } from "#actors/adapters";
 import { isPlain } from "#core";
 import { describeProblem, FileError, parseDocuments, Problems } from "#formats/common";
 import { checkFlow } from "../read/flow.ts";
@@ -34,7 +34,7 @@ function problemsOf(draft: string, adapters: readonly Adapter[]): string[] {
   const problems = new Problems();
   try {
     const [document, ...others] = parseDocuments(draft, "draft", problems);
-    if (document) checkFlow(document, problems, { adapters });
+    if (document) checkFlow(document, problems, { adapters, actions: flowActions(adapters) });
     problems.check();
     return document && others.length === 0 ? [] : ["The reply must be one YAML document."];
   } catch (error) {
@@ -43,9 +43,32 @@ function problemsOf(draft: string, adapters: readonly Adapter[]): string[] {
   }
 }
 
-/** What `ai.plan` needs to have a model write a flow. A draft gets the checks that a file gets. */
-export const plannerFor = (adapters: readonly Adapter[]): ActionCall["planner"] => ({
-  guide: [FORMAT, ...[...actionsOf(adapters)].map(describe)].join("\n"),
-  example: "flow: draft\nnodes:\n  - { id: note, use: utility.log, with: { message: A first draft } }\n",
-  problems: async (draft) => problemsOf(draft, adapters),
-});
+const EXAMPLE = "flow: draft\nnodes:\n  - { id: note, use: utility.log, with: { message: A first draft } }\n";
+
+const unfenced = (reply: unknown) =>
+  `${(/^```\w*\r?\n([\s\S]*)^```/m.exec(String(reply))?.[1] ?? String(reply)).trim()}\n`;
+
+/** Adds `ai.plan`, in which a model writes a flow over these adapters. A draft gets the checks that a file gets. */
+export function planner(adapters: readonly Adapter[]): Adapter {
+  function check(reply: unknown) {
+    const problems = problemsOf(unfenced(reply), adapters);
+    return problems.length > 0 ? `The flow file has problems:\n${problems.join("\n")}` : undefined;
+  }
+  const plan: AnyAction = {
+    description: "Has a model draft a flow file, checks it, and runs nothing. Gives { text }.",
+    fields: Object.fromEntries(
+      Object.entries(MODEL_FIELDS).filter(([name]) => !["tools", "allowToolLoop"].includes(name)),
+    ),
+    authorOnly: true,
+    async perform(request, ctx, call) {
+      const guide = [FORMAT, ...[...flowActions(adapters)].map(describe)].join("\n");
+      const instructions = `${guide}\n\nWrite the flow file that does what the user asks. Reply with its YAML alone.`;
+      const task = { instructions, validate: { check }, purpose: { kind: "draft", example: EXAMPLE } as const };
+      return { text: unfenced((await askModel(request, ctx, { ...call, review: undefined }, task)).value) };
+    },
+  };
+  return { name: "ai", actions: { plan } };
+}
+
+/** Every action that a flow's node may use. */
+export const flowActions = (adapters: readonly Adapter[] = []) => actionsOf([planner(adapters), ...adapters]);
