@@ -3,7 +3,7 @@ import { adapter, adapterTools, agent, workflow } from "troupe";
 import { scriptedModel, simulate } from "troupe/testing";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { calling, flowing, oneNode } from "./flow.ts";
+import { calling, flowing, oneNode } from "../formats/flows/one-node.ts";
 import { customEvents, newWorkspace } from "./support.ts";
 
 test("generate gives the text, and reports its call", async () => {

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { CommandText } from "#actors/adapters";
 import { fillCommand } from "../../actors/adapters/shell/fill.ts";
-import { flowing, oneNode } from "./flow.ts";
+import { flowing, oneNode } from "../formats/flows/one-node.ts";
 
 // These commands are only filled. None is run.
 function fill(place, value) {

@@ -7,7 +7,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { findOverwrite } from "../../actors/adapters/shell/overwrites.ts";
 import { doubtAboutReading } from "../../actors/adapters/shell/read-only.ts";
 import { parseScript } from "../../actors/adapters/shell/syntax.ts";
-import { calling, flowing, oneNode } from "./flow.ts";
+import { calling, flowing, oneNode } from "../formats/flows/one-node.ts";
 import { newBench, newWorkspace } from "./support.ts";
 
 const RUN = "shell.run-command";

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { CLI, start } from "../support/processes.ts";
-import { oneNode } from "./flow.ts";
+import { oneNode } from "../formats/flows/one-node.ts";
 import { newBench, newWorkspace } from "./support.ts";
 
 function isAlive(pid) {

@@ -5,7 +5,7 @@ import { text } from "node:stream/consumers";
 import { simulate } from "troupe/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { ROOT } from "../support/processes.ts";
-import { calling, flowing, oneNode } from "./flow.ts";
+import { calling, flowing, oneNode } from "../formats/flows/one-node.ts";
 import { acting, customEvents, newBench } from "./support.ts";
 
 async function newServer() {

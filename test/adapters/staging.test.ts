@@ -8,7 +8,7 @@ import { storage } from "#core";
 import { modelServer } from "../support/model-servers.ts";
 import { cli, startCli } from "../support/processes.ts";
 import { BACKENDS, newStore } from "../support/stores.ts";
-import { calling, flowing, oneNode, savedFlow } from "./flow.ts";
+import { calling, flowing, oneNode, savedFlow } from "../formats/flows/one-node.ts";
 import { newWorkspace } from "./support.ts";
 
 const CODER = oneNode("ai.generate", { model: "gpt-4o-mini", prompt: "Edit.", tools: ["fs", "shell"] });

@@ -4,7 +4,7 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { json as bodyOf } from "node:stream/consumers";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { calling, oneNode } from "../adapters/flow.ts";
+import { calling, oneNode } from "../formats/flows/one-node.ts";
 import { cli, startCli } from "../support/processes.ts";
 import { BACKENDS, newStore } from "../support/stores.ts";
 import { adapterTools, agent, workflow } from "troupe";

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { diffRuns, load, settleEdits, stagedEdits, sweep } from "troupe";
 import { scriptedModel } from "troupe/testing";
 import { describe, expect, test } from "vitest";
-import { calling } from "../adapters/flow.ts";
+import { calling } from "../formats/flows/one-node.ts";
 import { expr, saved, set, startup, variable } from "../formats/foresthub/support.ts";
 import { BACKENDS, newStore, temporaryFolder } from "../support/stores.ts";
 

@@ -1,8 +1,8 @@
 import { existsSync, readdirSync } from "node:fs";
 import { expect, test } from "vitest";
-import { cli } from "../support/processes.ts";
-import { oneNode, savedFlow } from "./flow.ts";
-import { newWorkspace } from "./support.ts";
+import { cli } from "../../support/processes.ts";
+import { oneNode, savedFlow } from "./one-node.ts";
+import { newWorkspace } from "../../adapters/support.ts";
 
 test.each([
   ["fs.delete-file", { path: "{{ input }}" }, true],

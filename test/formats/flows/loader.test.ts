@@ -3,9 +3,9 @@ import { Ajv } from "ajv";
 import { checkFiles, FileError, load, loadAll } from "troupe";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import { edges, node, problemsOf, saved, TIDY } from "../formats/flows/support.ts";
-import { ROOT, start } from "../support/processes.ts";
-import { temporaryFolder } from "../support/stores.ts";
+import { edges, node, problemsOf, saved, TIDY } from "./support.ts";
+import { ROOT, start } from "../../support/processes.ts";
+import { temporaryFolder } from "../../support/stores.ts";
 
 const CLEAN = `${TIDY}description: |\n  Café ☕\n  au lait\n`;
 const utf16 = (text) => Buffer.from(text, "utf16le");

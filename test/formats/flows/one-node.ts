@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { load } from "troupe";
 import { scriptedModel } from "troupe/testing";
-import { newBench } from "./support.ts";
+import { newBench } from "../../adapters/support.ts";
 
 export const oneNode = (use, fields, more = {}) => ({
   flow: "one",
