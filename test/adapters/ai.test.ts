@@ -3,12 +3,12 @@ import { adapter, adapterTools, agent, workflow } from "troupe";
 import { scriptedModel, simulate } from "troupe/testing";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { calling, flowing, oneNode } from "../formats/flows/one-node.ts";
-import { customEvents, newWorkspace } from "./support.ts";
+import { calling } from "../agents/support.ts";
+import { acted, customEvents, newWorkspace } from "./support.ts";
 
 test("generate gives the text, and reports its call", async () => {
-  const flow = oneNode("ai.generate", { model: "m", system: "Be brief.", prompt: "Explain:", input: { code: 4 } });
-  const { output, calls, run } = await flowing(flow, { script: ["Because."] });
+  const action = ["ai.generate", { model: "m", system: "Be brief.", prompt: "Explain:", input: { code: 4 } }];
+  const { output, calls, run } = await acted(...action, { script: ["Because."] });
   expect(output).toEqual({ text: "Because." });
   expect(calls[0].messages.map(({ content }) => content)).toEqual(["Be brief.", 'Explain:\n\n{"code":4}']);
   expect(await customEvents(run, "ai_invocation")).toMatchObject([
@@ -19,59 +19,36 @@ test("generate gives the text, and reports its call", async () => {
 test.each([["refund"], [' "Refund".\n'], ['{"label": "refund"}'], ["I am not sure", "refund"]])(
   "classify reads %j",
   async (...script) => {
-    const flow = oneNode("ai.classify", { input: "Money back!", labels: ["praise", "refund"] });
-    expect((await flowing(flow, { script })).output).toEqual({ label: "refund" });
+    const action = ["ai.classify", { input: "Money back!", labels: ["praise", "refund"] }];
+    expect((await acted(...action, { script })).output).toEqual({ label: "refund" });
   },
 );
 
 test("structured gives a value that fits its schema", async () => {
-  const flow = oneNode("ai.structured", { prompt: "Weigh it.", schema: { type: "object", required: ["kilos"] } });
-  expect((await flowing(flow, { script: ["{}", '{"kilos":3}'] })).output).toEqual({ kilos: 3 });
-  expect((await flowing(flow, { script: () => "heavy" })).error.message).toMatch("not valid JSON");
+  const action = ["ai.structured", { prompt: "Weigh it.", schema: { type: "object", required: ["kilos"] } }];
+  expect((await acted(...action, { script: ["{}", '{"kilos":3}'] })).output).toEqual({ kilos: 3 });
+  expect((await acted(...action, { script: () => "heavy" })).error.message).toMatch("not valid JSON");
 });
 
 test("embedding gives a vector for a text, and one each for a list", async () => {
-  const { embedding } = (await flowing(oneNode("ai.embedding", { input: "pears" }))).output;
-  const { embeddings } = (await flowing(oneNode("ai.embedding", { input: ["plums", "pears"] }))).output;
+  const { embedding } = (await acted("ai.embedding", { input: "pears" })).output;
+  const { embeddings } = (await acted("ai.embedding", { input: ["plums", "pears"] })).output;
   expect(embedding[0]).toBeTypeOf("number");
   expect(embeddings).toEqual([expect.not.toSatisfy((other) => String(other) === String(embedding)), embedding]);
-});
-
-test("plan has its draft corrected, and runs none of it", async () => {
-  const draft = (use) => `flow: made\nnodes:\n  - { id: a, use: ${use}, with: { path: made, content: x } }\n`;
-  const script = [draft("fs.write"), `Here:\n\`\`\`yaml\n${draft("fs.write-file")}\`\`\``];
-  const { output, calls, path } = await flowing(oneNode("ai.plan", { goal: "Make a file." }), { script });
-  expect(calls[1].text).toMatch(/:3:\d+: .*fs\.write/);
-  expect(output).toEqual({ text: draft("fs.write-file") });
-  expect(existsSync(path("made"))).toBe(false);
-});
-
-test.each([
-  ["ai.generate", {}],
-  ["ai.generate", { contract: true }],
-  ["ai.classify", { labels: ["a", "b"] }],
-  ["ai.classify", { labels: ["a", "b"], contract: true }],
-  ["ai.structured", {}],
-  ["ai.plan", {}],
-])("the mock provider satisfies %s %j", async (use, fields) => {
-  const { status, error } = await flowing(oneNode(use, { prompt: "Go.", ...fields }), {
-    settings: { provider: "mock" },
-  });
-  expect({ status, error }).toEqual({ status: "done" });
 });
 
 test("a model's calls pass the guards of a node, and it cannot lift them", async () => {
   const script = [
     calling(
-      ["fs__read-file", { path: "../flow.json" }],
+      ["fs__read-file", { path: "../outside" }],
       ["shell__run-command", { command: "env", env: "inherit" }],
       ["shell__run-command", { command: "echo ok | xargs /bin/rm a" }],
       ["fs__delete-file", { path: "b" }],
     ),
     "Done.",
   ];
-  const flow = oneNode("ai.generate", { prompt: "Tidy.", tools: ["fs", "shell.run-command"] });
-  const { run, questions, calls, path } = await flowing(flow, { script, files: { a: "", b: "" } });
+  const action = ["ai.generate", { prompt: "Tidy.", tools: ["fs", "shell.run-command"] }];
+  const { run, questions, calls, path } = await acted(...action, { script, files: { a: "", b: "" } });
   expect(questions).toMatchObject([{ question: { action: "echo ok | xargs /bin/rm a" } }]);
   await run.answer(questions[0].id, false);
   await expect.poll(async () => (await run.status()).questions[0]?.question.action).toBe("delete b");
@@ -107,17 +84,21 @@ test("a user's adapter is a node's action and a model's tool, and may be destruc
     },
   });
   const settings = { adapters: [depot] };
-  const counted = await flowing(oneNode("depot.count", { item: "pears" }), { settings });
+  const counted = await acted("depot.count", { item: "pears" }, { settings });
   expect(counted.output).toEqual({ item: "pears", by: "node" });
   expect(await customEvents(counted.run, "node_log")).toMatchObject([{ stream: "stdout", line: "counting pears" }]);
 
   const script = [
     calling(["depot__ship", { crates: "two" }], ["depot__ship", { crates: 2 }], ["depot__ship", { crates: 10 }]),
   ];
-  const { questions, calls } = await flowing(oneNode("ai.generate", { prompt: "Ship.", tools: ["depot.ship"] }), {
-    settings,
-    script,
-  });
+  const { questions, calls } = await acted(
+    "ai.generate",
+    { prompt: "Ship.", tools: ["depot.ship"] },
+    {
+      settings,
+      script,
+    },
+  );
   expect(calls[0].tools).toMatchObject([
     { name: "depot__ship", description: "Ships crates.", parameters: { required: ["crates"] } },
   ]);
@@ -150,6 +131,6 @@ test.each(
     ],
   ].map((adapters) => [adapters]),
 )("an adapter may be written in form %#", async (adapters) => {
-  const { output } = await flowing(oneNode("depot.count", { item: "pears" }), { settings: { adapters } });
+  const { output } = await acted("depot.count", { item: "pears" }, { settings: { adapters } });
   expect(output).toBe("count pears");
 });

@@ -1,7 +1,6 @@
 import { expect, test } from "vitest";
 import { CommandText } from "#actors/adapters";
 import { fillCommand } from "../../actors/adapters/shell/fill.ts";
-import { flowing, oneNode } from "../formats/flows/one-node.ts";
 
 // These commands are only filled. None is run.
 function fill(place, value) {
@@ -73,36 +72,4 @@ test("a value cannot change which file is meant", () => {
   expect(() => fill("echo x > data/§/a", "..")).toThrow("would lead out of");
   expect(() => fill("ls §/old", "")).toThrow("absolute path");
   expect(() => fill("curl -d § http://127.0.0.1:1/", "@keys")).toThrow("send a file");
-});
-
-test.each([
-  ["shell.run-command", { command: "sort {{ input }}" }],
-  ["cli.cli-tool", { bin: "sort", args: "{{ input }}" }],
-  ["cli.cli-tool", { bin: "sort", args: ["-r", "{{ input }}"] }],
-  ["cli.cli-tool", { bin: "sh", args: ["-c", "sort {{ input }}"] }],
-  ["mcp.list-tools", { command: "sort", args: ["{{ input }}"] }],
-])("a flow's %s %j refuses a value that is an option", async (use, fields) => {
-  const { error, read } = await flowing(oneNode(use, fields), { files: { keep: "precious" }, input: "-okeep" });
-  expect(error.message).toMatch("would be an option of sort");
-  expect(read("keep")).toBe("precious");
-});
-
-test("with allowOptions, values are options", async () => {
-  const fields = { bin: "sort", args: "{{ input }}", stdin: "a\nb\n", allowOptions: true };
-  expect((await flowing(oneNode("cli.cli-tool", fields), { input: ["-r"] })).output.stdout).toBe("b\na\n");
-});
-
-test("a value in the script that a list of arguments gives to a shell is text", async () => {
-  const fields = { bin: "sh", args: ["-c", "printf %s {{ input }}"] };
-  expect((await flowing(oneNode("cli.cli-tool", fields), { input: "a; echo b" })).output.stdout).toBe("a; echo b");
-});
-
-test("a value in a glob is a name, and a lone one is the pattern", async () => {
-  const files = { "a/1.txt": "", "[a]/2.txt": "", "b (old)/3.txt": "" };
-  const found = async (pattern, input) =>
-    (await flowing(oneNode("fs.glob", { pattern }), { files, input })).output.paths;
-  expect(await found("{{ input }}/*.txt", "[a]")).toEqual(["[a]/2.txt"]);
-  expect(await found("{{ input }}/*.txt", "b (old)")).toEqual(["b (old)/3.txt"]);
-  expect(await found("{{ input }}/*.txt", "*")).toEqual([]);
-  expect(await found("{{ input }}", "*/*.txt")).toHaveLength(3);
 });

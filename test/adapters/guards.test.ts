@@ -7,8 +7,8 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { findOverwrite } from "../../actors/adapters/shell/overwrites.ts";
 import { doubtAboutReading } from "../../actors/adapters/shell/read-only.ts";
 import { parseScript } from "../../actors/adapters/shell/syntax.ts";
-import { calling, flowing, oneNode } from "../formats/flows/one-node.ts";
-import { newBench, newWorkspace } from "./support.ts";
+import { calling } from "../agents/support.ts";
+import { acted, newBench, newWorkspace } from "./support.ts";
 
 const RUN = "shell.run-command";
 const BY_MODEL = { call: { byModel: true } };
@@ -217,8 +217,8 @@ test("a model's command asks unless it only reads, and an author's does not", as
     calling([RUN.replace(".", "__"), { command: "cat a" }], ["cli__cli-tool", { bin: "touch", args: ["new"] }]),
     "Done",
   ];
-  const flow = oneNode("ai.generate", { model: "m", prompt: "Go", tools: ["shell", "cli"] });
-  const { questions, run, path } = await flowing(flow, { files: { a: "text" }, script });
+  const action = ["ai.generate", { model: "m", prompt: "Go", tools: ["shell", "cli"] }];
+  const { questions, run, path } = await acted(...action, { files: { a: "text" }, script });
   expect(questions.map(({ question }) => question.action)).toEqual(["touch new"]);
   expect(existsSync(path("new"))).toBe(false);
   await run.answer(questions[0].id, true);

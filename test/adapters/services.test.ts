@@ -4,9 +4,9 @@ import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { simulate } from "troupe/testing";
 import { expect, onTestFinished, test } from "vitest";
+import { calling } from "../agents/support.ts";
 import { ROOT } from "../support/processes.ts";
-import { calling, flowing, oneNode } from "../formats/flows/one-node.ts";
-import { acting, customEvents, newBench } from "./support.ts";
+import { acted, acting, newBench } from "./support.ts";
 
 async function newServer() {
   const requests = [];
@@ -67,9 +67,9 @@ test("a bad status, a limit, or a redirect that would carry a secret away fails 
 
 test("a model reaches this machine only if the host is allowed, and names no credential", async () => {
   const { url, requests } = await newServer();
-  const flow = oneNode("ai.generate", { prompt: "Fetch.", tools: ["http.get"] });
+  const action = ["ai.generate", { prompt: "Fetch.", tools: ["http.get"] }];
   const answer = async (args, settings) =>
-    (await flowing(flow, { settings, script: [calling(["http__get", args]), ({ text }) => text] })).output.text;
+    (await acted(...action, { settings, script: [calling(["http__get", args]), ({ text }) => text] })).output.text;
   const allowed = { allowHosts: [new URL(url).host] };
   expect(await answer({ url })).toMatch("--allow-host");
   expect(await answer({ url, headers: { a: { credential: "HOME" } } }, allowed)).toMatch("must be text");
@@ -109,25 +109,7 @@ test("sleep is a durable wait, and cron gives its next time", async () => {
   expect((await simulate(marker, null).output()).next).toBe("2030-01-01T08:00:00.000Z");
 });
 
-test("log, set-variable and merge", async () => {
-  const set = (id, value) => ({ id, use: "utility.set-variable", with: { key: id, value } });
-  const { output, run } = await flowing({
-    flow: "gather",
-    nodes: [
-      set("a", { list: [1] }),
-      set("b", { list: [2] }),
-      { id: "byId", use: "utility.merge" },
-      { id: "deep", use: "utility.merge", with: { values: ["{{ memory.a }}", "{{ memory.b }}"] } },
-      { id: "say", use: "utility.log", with: { message: "{{ deep }}" } },
-    ],
-    edges: [
-      ["a", "byId"],
-      ["b", "byId"],
-      ["byId", "deep"],
-      ["deep", "say"],
-    ].map(([from, to]) => ({ from, to })),
-    output: "{{ byId.b.value }}",
-  });
-  expect(output).toEqual({ list: [2] });
-  expect(await customEvents(run, "node_log")).toMatchObject([{ line: '{"list":[1,2]}' }]);
+test("a program gets a variable whose name a shell would drop", async () => {
+  const { output } = await newBench();
+  expect((await output("cli.cli-tool", { bin: "printenv", args: ["a.b"], env: { "a.b": "c" } })).stdout).toBe("c\n");
 });

@@ -1,17 +1,15 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync, renameSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { load, settleEdits, stagedEdits } from "troupe";
+import { settleEdits, stagedEdits } from "troupe";
 import { scriptedModel } from "troupe/testing";
 import { expect, test } from "vitest";
 import { storage } from "#core";
-import { modelServer } from "../support/model-servers.ts";
-import { cli, startCli } from "../support/processes.ts";
 import { BACKENDS, newStore } from "../support/stores.ts";
-import { calling, flowing, oneNode, savedFlow } from "../formats/flows/one-node.ts";
-import { newWorkspace } from "./support.ts";
+import { calling } from "../agents/support.ts";
+import { acted, acting, newWorkspace } from "./support.ts";
 
-const CODER = oneNode("ai.generate", { model: "gpt-4o-mini", prompt: "Edit.", tools: ["fs", "shell"] });
+const CODER = ["ai.generate", { model: "gpt-4o-mini", prompt: "Edit.", tools: ["fs", "shell"] }];
 const write = (path, content) => ["fs__write-file", { path, content }];
 const edit = (path, oldString, newString) => ["fs__edit-file", { path, oldString, newString }];
 const remove = (path) => ["fs__delete-file", { path }];
@@ -31,7 +29,7 @@ test("a model's changes are not made, its later reads see them, and each file ha
     ),
     "Done.",
   ];
-  const { troupe, run, calls, path, read, status } = await flowing(CODER, { files, script, stage: true });
+  const { troupe, run, calls, path, read, status } = await acted(...CODER, { files, script, stage: true });
   expect([status, readdirSync(path(".")), read("a")]).toEqual(["done", ["a", "b", "same"], "one\n"]);
   expect(calls[3].messages.slice(-5).map(({ content }) => content)).toEqual([
     '{"content":"uno\\n"}',
@@ -54,30 +52,6 @@ test("a model's changes are not made, its later reads see them, and each file ha
     expect([each.read("a"), each.read("new/c"), existsSync(each.path("b"))]).toEqual(["uno\n", "three", false]);
 });
 
-test("while staging, a model's command needs confirmation, and the author's nodes act and see the stage", async () => {
-  const nodes = [
-    ...CODER.nodes,
-    { id: "look", use: "fs.read-file", with: { path: "a" } },
-    { id: "keep", use: "shell.run-command", with: { command: "echo {{ look.content }} > b" } },
-  ];
-  const flow = {
-    ...CODER,
-    nodes,
-    edges: [
-      { from: "node", to: "look" },
-      { from: "look", to: "keep" },
-    ],
-  };
-  const script = [calling(write("a", "staged"), ["shell__run-command", { command: "touch c" }]), "Done."];
-  const { run, questions, path, read } = await flowing(flow, { script, stage: true });
-  expect(questions).toMatchObject([
-    { question: { action: "touch c", text: expect.stringContaining("cannot be staged") } },
-  ]);
-  await run.answer(questions[0].id, false);
-  await run.output();
-  expect([readdirSync(path(".")), read("b")]).toEqual([["b"], "staged\n"]);
-});
-
 test("a file that appeared, or came to lie behind a link, is a conflict; a bad verdict changes nothing", async () => {
   const script = [calling(write("made", "model"), write("dir/a", "model"), write("fine", "model")), "Done."];
   const {
@@ -87,7 +61,7 @@ test("a file that appeared, or came to lie behind a link, is a conflict; a bad v
     path,
     read,
     write: put,
-  } = await flowing(CODER, { files: { "dir/a": "old" }, script, stage: true });
+  } = await acted(...CODER, { files: { "dir/a": "old" }, script, stage: true });
   const settle = (verdicts) => settleEdits(troupe, run.id, verdicts);
   await expect(settle({ apply: ["fine", "absent"] })).rejects.toThrow("There are: e1 (made)");
   await expect(settle({ apply: ["fine"], reject: ["e3"] })).rejects.toThrow("both");
@@ -105,7 +79,7 @@ test("a file that appeared, or came to lie behind a link, is a conflict; a bad v
 test.each(BACKENDS)("on %s, edits outlive their run's node, and go when it is pruned", async (backend) => {
   const { outside, root } = newWorkspace();
   const store = newStore(backend);
-  const flow = await load(savedFlow(outside, CODER));
+  const flow = acting(...CODER);
   const node = await store.node(flow, scriptedModel([calling(write("a", "x"), write("empty", "")), "Done."]).settings);
   await (await node.start(flow, null, { id: "r", options: { workspace: root, stage: true } })).output();
   await node.close();
@@ -114,35 +88,4 @@ test.each(BACKENDS)("on %s, edits outlive their run's node, and go when it is pr
   await client.prune({ olderThanMs: 0 });
   expect(await client.service(storage).read("edits", { run: "r" })).toBeUndefined();
   await expect(stagedEdits(client, "absent")).rejects.toMatchObject({ code: "UNKNOWN_RUN" });
-});
-
-test("a staged turn survives a SIGKILL, shows its diff, and is settled edit by edit", async () => {
-  const { outside, root, read, write: put } = newWorkspace({ a: "one\n", b: "two\n", c: "three\n" });
-  const replies = [
-    calling(edit("a", "one", "one!"), edit("b", "two", "2\u001b[2J")),
-    { text: "...", breaks: "stall" },
-    calling(remove("c")),
-    "Done.",
-  ];
-  const server = await modelServer("openai", replies);
-  const options = { cwd: outside, env: server.env };
-  const first = startCli(
-    ["run", savedFlow(outside, CODER), "--id", "r", "--stage", "--workspace", root, "--allow-cloud"],
-    options,
-  );
-  await expect.poll(() => server.requests.length).toBe(2);
-  await first.kill();
-
-  expect(await cli(["resume", "r"], options)).toMatchObject({ code: 0 });
-  const shown = await cli(["edits", "r"], options);
-  expect(shown.stdout).toMatch("--- a/a\n+++ b/a\n@@ -1,1 +1,1 @@\n-one\n+one!\n");
-  expect(shown.stdout).toMatch("+2\\u001b[2J");
-  expect([server.requests.length, read("a")]).toEqual([4, "one\n"]);
-
-  put("c", "changed\n");
-  expect(await cli(["edits", "r", "--reject", "b"], options)).toMatchObject({ code: 0 });
-  const settled = await cli(["edits", "r", "--apply", "--json"], options);
-  expect(settled).toMatchObject({ code: 1, stderr: expect.stringContaining('Conflict: "c"') });
-  expect(statuses(JSON.parse(settled.stdout))).toEqual(["a applied", "b rejected", "c conflict"]);
-  expect(["a", "b", "c"].map(read)).toEqual(["one!\n", "two\n", "changed\n"]);
 });

@@ -1,6 +1,7 @@
 import { mkdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { executor, open, workflow } from "troupe";
+import { scriptedModel } from "troupe/testing";
 import { onTestFinished } from "vitest";
 import { CommandText, runAction } from "#actors/adapters";
 import { temporaryFolder } from "../support/stores.ts";
@@ -46,6 +47,14 @@ export async function newBench(files = {}, settings = {}) {
     output: async (...given) => (await start(...given)).output(),
     error: async (...given) => (await (await start(...given)).settled()).error,
   };
+}
+
+/** Makes one action in a new workspace, with a scripted model, until it ends or asks. */
+export async function acted(use, args, { files, script = [], settings, ...options } = {}) {
+  const model = scriptedModel(script);
+  const bench = await newBench(files, { ...model.settings, ...settings });
+  const run = await bench.start(use, args, options);
+  return { ...bench, error: undefined, ...(await run.settled()), run, calls: model.calls };
 }
 
 export const customEvents = async (run, name) =>

@@ -1,26 +1,13 @@
 import fc from "fast-check";
-import { agent, embed, executor, load, sequential, tool, workflow } from "troupe";
+import { agent, embed, executor, sequential, tool, workflow } from "troupe";
 import { scriptedModel, simulate } from "troupe/testing";
 import { describe, expect, test } from "vitest";
 import { markedBy, marksIn } from "../../packages/models/sanitizer/marks.ts";
-import { asking, packOf, saved } from "../formats/compositions/support.ts";
 import { BACKENDS, newStore } from "../support/stores.ts";
-import { fileOf, pipeline, role } from "../formats/teams/support.ts";
+import { INPUT, repeating, SECRET, seenBy } from "./passed-on.ts";
 import { alone, calling } from "./support.ts";
 
-const SECRET = "Zq81notReal4x";
-const INPUT = `password=${SECRET}`;
 const [first, second] = ["first", "second"].map((id) => agent({ id, model: "m" }));
-
-/** It repeats the last placeholder that it was shown, with nothing around it that tells of a secret. */
-const repeating = () =>
-  scriptedModel(
-    ({ messages }) =>
-      `Use ${JSON.stringify(messages)
-        .match(/\[CREDENTIAL_\d+]/g)
-        ?.at(-1)} today.`,
-  );
-const seenBy = ({ calls }) => JSON.stringify(calls.map(({ messages }) => messages));
 
 const relaying = (from, to, between = () => undefined) =>
   alone(
@@ -37,10 +24,6 @@ const relaying = (from, to, between = () => undefined) =>
 
 describe("a credential that a reply holds without its label", () => {
   const keyed = agent({ id: "keyed", model: "m", key: "one" });
-  const team = pipeline([{ role: "a" }, { role: "b", dependsOn: ["a"], inputs: { prompt: "{{ .steps.a.output }}" } }], {
-    roles: [role("a"), role("b")],
-  });
-  const pack = packOf([asking("a", { input: "${input}" }), asking("b", { input: "${a.output}" })]);
 
   test.each(
     Object.entries({
@@ -48,7 +31,6 @@ describe("a credential that a reply holds without its label", () => {
       "an agent that a handler calls": () => relaying(first, second),
       "a keyed agent": () => relaying(first, keyed),
       "the agent after a keyed one": () => relaying(keyed, second),
-      "a composition's next step": () => load(saved({ "pack.json": pack })),
     }),
   )("is hidden from %s, and comes back in its reply", async (_, build) => {
     const model = repeating();
@@ -63,14 +45,6 @@ describe("a credential that a reply holds without its label", () => {
     const model = scriptedModel([calling(["find"]), "Use [CREDENTIAL_1] today.", "Noted."]);
     await simulate(alone(sequential([finder, second])), "Go", model.settings).output();
     expect(model.calls[2].text).toContain("Use [CREDENTIAL_1] today.");
-  });
-
-  test("is hidden from a team's next step", async () => {
-    const model = repeating();
-    const documents = structuredClone(team);
-    [documents].flat()[0].spec.pipeline[0].inputs = { prompt: INPUT };
-    await simulate(await load(fileOf(documents)), {}, model.settings).output();
-    expect(model.calls[1].text).toContain("Use [CREDENTIAL_1] today.");
   });
 
   test("is hidden from a text to embed", async () => {

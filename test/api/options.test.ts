@@ -138,7 +138,6 @@ test.each([
   ["options.zzz", async () => (await newStore("embedded").client()).run("r").fork({ at: 1, options: stray })],
   ["options.zzz", () => library.sweep({}, "r", { at: 1, vary: { "options.zzz": [1] } })],
   ["start.options.zzz", () => server.serveApi({}, { start: { options: stray } })],
-  ["load.edge.webSearch.zzz", () => library.doctor({ ...inMemory, load: { edge: { webSearch: stray } } })],
   ["crashAt[0].zzz", () => testing.simulate(graph, 1, { crashAt: [stray] })],
   ["retry.zzz", () => inHandler((ctx) => ctx.step("s", pass, { retry: stray }))],
   ["remind.zzz", () => inHandler((ctx) => ctx.ask("?", { remind: stray }))],

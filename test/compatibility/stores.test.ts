@@ -7,7 +7,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { FORMAT_VERSION } from "#core";
 import { startNatsServer } from "../../scripts/nats-server.mjs";
 import { BACKENDS, temporaryFolder } from "../support/stores.ts";
-import { account, hosted, model, VALUES } from "./workflows.mjs";
+import { account, HAS_FLOWS, hosted, model, VALUES } from "./workflows.mjs";
 
 const STORES = join(import.meta.dirname, "stores");
 
@@ -48,7 +48,7 @@ describe.each(readdirSync(STORES))("%s", (name) => {
     await troupe.host(...hosted);
     await troupe.hostFiles();
     await Promise.all([answer("question", 1), answer("fork", 2), answer("approval", true)]);
-    await Promise.all([run("signal").signal("go", 3), run("paused").resume(), run("flow").resume()]);
+    await Promise.all([run("signal").signal("go", 3), run("paused").resume()]);
 
     // "then" is the result of a step that the old build stored.
     const expected = {
@@ -58,7 +58,6 @@ describe.each(readdirSync(STORES))("%s", (name) => {
       timer: ["then", undefined, "now"],
       alarm: "rang",
       paused: { message: "hello", ran: "now" },
-      flow: "hello!",
       approval: "paid now",
       chain: { then: 300, all: 302 },
       fan: [["then then", "then now", "now now"], "then"],
@@ -66,6 +65,10 @@ describe.each(readdirSync(STORES))("%s", (name) => {
     for (const [id, output] of Object.entries(expected)) expect(await run(id).output(), id).toEqual(output);
     const { messages } = await run("chat").output();
     expect(messages.map(({ content }) => content)).toEqual(["Talk.", "then", "then", "then", "now"]);
+    if (HAS_FLOWS) {
+      await run("flow").resume();
+      expect(await run("flow").output()).toBe("hello!");
+    }
 
     expect(await troupe.call(account, { name: "shop", amount: 5 }, { id: "first-payment" })).toBe(5);
     expect(await troupe.call(account, { name: "shop", amount: 2 })).toBe(7);

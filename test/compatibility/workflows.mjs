@@ -1,4 +1,5 @@
 // The program whose runs are in stores/. Add to it, but change nothing: it is also a program written against a release.
+import { existsSync } from "node:fs";
 import { agent, executor, forEach, groupChat, machine, tool, workflow } from "troupe";
 import { scriptedModel } from "troupe/testing";
 import { createMachine } from "xstate";
@@ -98,6 +99,9 @@ export const model = scriptedModel({
   ann: () => era.name,
   bob: async ({ messages }) => (turnsOf(messages) && (await stickThen()), era.name),
 });
+
+/** Where that format was removed, its run must still be listed with its history, but cannot go on. */
+export const HAS_FLOWS = existsSync(new URL("../../packages/formats/flows", import.meta.url));
 
 export const FLOW = `
 flow: notes

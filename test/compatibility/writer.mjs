@@ -14,9 +14,7 @@ async function until(holds) {
 Error.stackTraceLimit = 0;
 era.name = "then";
 const troupe = await open({ ...JSON.parse(process.argv[2]), name: "writer", ...program.model.settings });
-writeFileSync("notes.yaml", program.FLOW);
-const notes = await load("notes.yaml");
-await troupe.host(...program.hosted, notes);
+await troupe.host(...program.hosted);
 
 async function settled(id, workflow, input, options) {
   const run = await troupe.start(workflow, input, { id, ...options });
@@ -31,7 +29,12 @@ await settled("signal", wait, "signal");
 const asking = await settled("question", wait, "question");
 await (await asking.fork({ id: "fork", at: (await asking.status()).seq })).settled();
 await settled("paused", echo, "hello", { breakAt: ["echo"] });
-await settled("flow", notes, { text: "hello" }, { breakAt: ["second"] });
+if (program.HAS_FLOWS) {
+  writeFileSync("notes.yaml", program.FLOW);
+  const notes = await load("notes.yaml");
+  await troupe.host(notes);
+  await settled("flow", notes, { text: "hello" }, { breakAt: ["second"] });
+}
 await settled("approval", clerk, "Pay.");
 await troupe.call(account, { name: "shop", amount: 5 }, { id: "first-payment" });
 

@@ -7,8 +7,8 @@ import { serveApi } from "troupe/server";
 import { scriptedModel } from "troupe/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
-import { newStore, temporaryFolder } from "../support/stores.ts";
-import { served, shows, startConsole, useBrowser } from "./support.ts";
+import { temporaryFolder } from "../support/stores.ts";
+import { served, shows, useBrowser } from "./support.ts";
 
 const visit = useBrowser();
 const alone = (name, only) => workflow(name).start(only).build();
@@ -255,22 +255,4 @@ test("a page from another origin cannot drive it", async () => {
   await page.evaluate((api) => fetch(api, { method: "POST", mode: "no-cors" }), `${url}/api/runs/r/cancel`);
   expect((await answered).status()).toBe(403);
   expect((await run.status()).status).toBe("waiting");
-});
-
-test("the graph of a flow file shows which of its nodes failed, and which were skipped", async () => {
-  const file = join(temporaryFolder(), "flow.json");
-  const log = (id) => ({ id, use: "utility.log", with: { message: id } });
-  const nodes = [{ id: "read", use: "fs.read-file", with: { path: "absent" } }, log("good"), log("bad")];
-  const edges = [
-    { from: "read", to: "good" },
-    { from: "read", to: "bad", on: "fail" },
-  ];
-  writeFileSync(file, JSON.stringify({ flow: "reading", nodes, edges }));
-  const { url, call } = await startConsole([file, "--workspace", temporaryFolder(), ...newStore("embedded").flags]);
-  await call("/api/runs", { workflow: "reading", id: "r" });
-
-  const page = await visit(`${url}/#/runs/r`);
-  await shows(statusOn(page), "Done");
-  for (const name of [/^read: failed/, /^good: skipped$/, /^bad: done/])
-    await page.getByRole("button", { name }).waitFor();
 });

@@ -167,16 +167,3 @@ export default workflow("asking").start(executor({ id: "ask", execute: (_, ctx) 
   await troupe("answer", "base", "q1", '"yes"', ...flags);
   expect(await troupe("resume", "base", ...flags)).toMatchObject({ code: 0, stdout: "yes\n" });
 });
-
-test("a flow file is forked with no file at hand", async () => {
-  const flow = "flow: greet\nnodes:\n  - { id: hi, use: ai.generate, with: { model: gpt-4o-mini, prompt: hello } }\n";
-  const [cwd, data] = [folderWith({ "greet.yaml": flow }), temporaryFolder()];
-  const original = await json(["run", "greet.yaml", "--id", "base", "--provider", "mock", "--data", data], { cwd });
-  expect((await cli(["replay", "base", "--data", data])).code).toBe(0);
-  expect((await cli(["resume", "base", "--yes", "--watch", "--data", data])).stderr).toMatch(/^--yes has no effect/);
-  writeFileSync(join(cwd, "greet.yaml"), "");
-  expect(await json(["fork", "base", "--at", "2", "--data", data])).toMatchObject({
-    status: "done",
-    output: original.output,
-  });
-});

@@ -47,8 +47,8 @@ describe("a manifest", () => {
 test.each(BACKENDS)("simulated devices are watched and set from the command line (%s)", async (backend) => {
   const { flags } = newStore(backend);
   const devices = manifestFile({ gpios: { header: { chip: "gpiochip0" } }, adcs: { adc: { device: "/no/iio" } } });
-  const node = startCli(["node", FIXTURE, "--simulate", "--name", "pi", ...flags], {
-    env: { EDGES: "1", ENGINE_DEVICE_MANIFEST_FILE: devices },
+  const node = startCli(["node", FIXTURE, "--devices", devices, "--simulate", "--name", "pi", ...flags], {
+    env: { EDGES: "1" },
   });
   await node.printed(/The devices are simulated.*is ready/s);
   const watcher = startCli(["devices", "watch", "header:17", "--json", ...flags]);

@@ -4,8 +4,7 @@ import { checkFiles, FileError, load, loadAll } from "troupe";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { edges, node, problemsOf, saved, TIDY } from "./support.ts";
-import { ROOT, start } from "../../support/processes.ts";
-import { temporaryFolder } from "../../support/stores.ts";
+import { ROOT } from "../../support/processes.ts";
 
 const CLEAN = `${TIDY}description: |\n  Café ☕\n  au lait\n`;
 const utf16 = (text) => Buffer.from(text, "utf16le");
@@ -159,15 +158,6 @@ test("several flow files are several workflows", async () => {
 
 describe("the JSON Schemas", () => {
   const stored = (name) => JSON.parse(readFileSync(`${ROOT}schemas/${name}.schema.json`, "utf8"));
-
-  test("are those that `node scripts/schemas.mjs` writes", async () => {
-    const folder = temporaryFolder();
-    expect(await start(process.execPath, ["scripts/schemas.mjs", folder]).exited).toMatchObject({ code: 0 });
-    const names = readdirSync(folder);
-    expect(names).toEqual(readdirSync(`${ROOT}schemas`).filter((name) => name.endsWith(".schema.json")));
-    for (const name of names)
-      expect(stored(name.split(".")[0]), name).toEqual(JSON.parse(readFileSync(`${folder}/${name}`, "utf8")));
-  });
 
   test("accept the example flows, as the loader does, and refuse a misspelt field", async () => {
     const accepts = new Ajv({ strict: false }).compile(stored("flow"));

@@ -11,8 +11,6 @@ export const oneNode = (use, fields, more = {}) => ({
   ...more,
 });
 
-export const calling = (...calls) => ({ toolCalls: calls.map(([name, args]) => ({ name, arguments: args })) });
-
 export function savedFlow(folder, flow) {
   writeFileSync(join(folder, "flow.json"), JSON.stringify(flow));
   return join(folder, "flow.json");

@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { temporaryFolder } from "../../support/stores.ts";
-import { httpServer } from "../teams/support.ts";
+import { httpServer } from "../../support/http-server.ts";
 import { edges, node, problemsOf, run, set } from "./support.ts";
 
 const ID = "1234567890123456789";

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { Ajv2020 } from "ajv/dist/2020.js";
-import { checkFiles } from "troupe";
+import { checkFiles, doctor } from "troupe";
 import { expect, test } from "vitest";
 import { cli, ROOT } from "../../support/processes.ts";
 import {
@@ -200,3 +200,9 @@ test("the published schema takes the example, and refuses a node that lacks an a
     ),
   ).toEqual([true, true, false]);
 });
+
+test("an unknown option is refused, also deep in the format's own", () =>
+  expect(async () => doctor({ data: ":memory:", load: { edge: { webSearch: { zzz: 1 } } } })).rejects.toMatchObject({
+    code: "INVALID_ARGUMENT",
+    message: expect.stringContaining('no option "load.edge.webSearch.zzz"'),
+  }));

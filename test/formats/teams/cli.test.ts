@@ -4,7 +4,8 @@ import { describe, expect, test } from "vitest";
 import { modelServer } from "../../support/model-servers.ts";
 import { cli, ROOT, startCli } from "../../support/processes.ts";
 import { newStore, temporaryFolder } from "../../support/stores.ts";
-import { calling, fileOf, httpServer, pipeline, role, secret } from "./support.ts";
+import { httpServer } from "../../support/http-server.ts";
+import { calling, fileOf, pipeline, role, secret } from "./support.ts";
 
 const example = (name) => `${ROOT}examples/teams/${name}.yaml`;
 const env = { TROUPE_KEYRING: "off" };

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { httpServer, pipeline, play, role } from "./support.ts";
+import { httpServer } from "../../support/http-server.ts";
+import { pipeline, play, role } from "./support.ts";
 
 test("a step goes on without an MCP server that is down, and its record says so", async () => {
   const { url } = await httpServer(() => 503);

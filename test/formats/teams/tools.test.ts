@@ -4,7 +4,8 @@ import { runTeam } from "troupe";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { z } from "zod";
 import { KEY, modelServer } from "../../support/model-servers.ts";
-import { calling, httpServer, pipeline, play, role, secret } from "./support.ts";
+import { httpServer } from "../../support/http-server.ts";
+import { calling, pipeline, play, role, secret } from "./support.ts";
 
 afterEach(() => vi.unstubAllEnvs());
 

@@ -2,7 +2,8 @@ import { load, loadAll, runTeam } from "troupe";
 import { scriptedModel } from "troupe/testing";
 import { describe, expect, test } from "vitest";
 import { newStore, temporaryFolder } from "../../support/stores.ts";
-import { fileOf, gate, httpServer, never, pipeline, play, resource, role, secret } from "./support.ts";
+import { httpServer } from "../../support/http-server.ts";
+import { fileOf, gate, never, pipeline, play, resource, role, secret } from "./support.ts";
 
 /** A team whose output is its input `text`. */
 const echoing = (name, spec = {}) =>

@@ -1,9 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { agent, executor, load, loadAll, workflow } from "troupe";
+import { agent, load, loadAll, workflow } from "troupe";
 import { scriptedModel, simulate } from "troupe/testing";
 import { expect, test } from "vitest";
-import { asking, packOf, saved } from "../compositions/support.ts";
 import { newStore } from "../../support/stores.ts";
 import { eventOf } from "../../support/world.ts";
 import { calling, fileOf, gate, pipeline, role, secret } from "./support.ts";
@@ -22,11 +21,12 @@ const poets = (spec = {}, name = "poets") =>
     name,
   );
 
-test("a TypeScript workflow has a team and a composition as children", async () => {
+test("a TypeScript workflow has a team as a child", async () => {
   const team = await load(fileOf(poets()));
-  const composition = await load(saved({ "pack.json": packOf([asking("review", { input: "${input.poem}" })]) }));
-  const wrap = executor({ id: "wrap", execute: (poem) => ({ poem }) });
-  const parent = workflow("parent").start(team).edge(team, wrap).edge(wrap, composition).build();
+  const parent = workflow("parent")
+    .start(team)
+    .edge(team, agent({ id: "review", model: "gpt-4o-mini" }))
+    .build();
 
   const counted = (text) => ({ text, usage: { inputTokens: 10, outputTokens: 1 } });
   const model = scriptedModel([counted("Rain"), counted("falls"), ({ text }) => counted(`Fine: ${text}`)]);

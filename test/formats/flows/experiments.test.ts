@@ -1,13 +1,14 @@
-import { readFileSync } from "node:fs";
-import { diffRuns, load, settleEdits, stagedEdits, sweep } from "troupe";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { settleEdits, stagedEdits, sweep } from "troupe";
 import { scriptedModel } from "troupe/testing";
 import { describe, expect, test } from "vitest";
-import { calling } from "../formats/flows/one-node.ts";
-import { expr, saved, set, startup, variable } from "../formats/foresthub/support.ts";
-import { BACKENDS, newStore, temporaryFolder } from "../support/stores.ts";
+import { calling } from "../../agents/support.ts";
+import { folderWith, json } from "../../cli/support.ts";
+import { expectExperiments, fromFile, MODEL, seqOf } from "../../experiments/data-files.ts";
+import { cli } from "../../support/processes.ts";
+import { BACKENDS, newStore, temporaryFolder } from "../../support/stores.ts";
 
-const MODEL = "gpt-4o-mini";
-const fromFile = (document) => load(saved({ document }).document);
 const remember = (id, value) => ({ id, use: "utility.set-variable", with: { key: "k", value } });
 const inRow = (nodes, output) => ({
   flow: "row",
@@ -16,87 +17,13 @@ const inRow = (nodes, output) => ({
   output,
 });
 
-/** Answers with all that it was told. */
-const parrot = () => scriptedModel(({ messages }) => messages.map(({ content }) => content).join(" "));
-
-async function seqOf(run, wanted, nth = 0) {
-  const matches = (event) => Object.entries(wanted).every(([name, value]) => event[name] === value);
-  return (await run.history()).filter(matches).at(nth).seq;
-}
-
-const TEAM = {
-  apiVersion: "arkonis.dev/v1alpha1",
-  kind: "ArkTeam",
-  metadata: { name: "pair" },
-  spec: {
-    roles: ["a", "b"].map((name) => ({ name, model: MODEL, systemPrompt: "Speak." })),
-    pipeline: [
-      { role: "a", inputs: { first: "{{ .input.n }}" } },
-      { role: "b", dependsOn: ["a"], inputs: { second: "{{ .input.n }}" } },
-    ],
-    output: "{{ .steps.a.output }} {{ .steps.b.output }}",
-  },
-};
-
-const PACK = {
-  id: "pack",
-  name: "Pack",
-  version: "1.0.0",
-  template_engine: { version: "v1", syntax: "{{variable}}" },
-  prompts: { say: { id: "say", name: "Say", version: "1.0.0", system_template: "told {{n}}" } },
-  compositions: {
-    pair: {
-      version: 1,
-      steps: ["a", "b"].map((id) => ({ id, kind: "prompt", prompt_task: "say", input: "given ${input.n}" })),
-    },
-  },
-};
-
-const FORMATS = {
-  "a flow": [
-    inRow(
-      [remember("a", "{{ input.n }}"), remember("b", "{{ input.n }}")],
-      "{{ a.value }} {{ b.value }} {{ params.n }}",
-    ),
-    "b",
-    /^"1 7 7"$/,
-  ],
-  "a team": [TEAM, "step:b", /first: 1.*second: 7/],
-  "a composition": [PACK, "b", /told 7 given 7/],
-  "a ForestHub workflow": [
-    startup(
-      ["a", "b", "c"].map((id) => set(id, "n", expr("int", "${} * 10", "n"))),
-      { declaredVariables: [variable("n", "int", 1)] },
-    ),
-    "b",
-    /^{"n":700}$/,
-  ],
-};
+test.each(BACKENDS)("a flow is swept, replayed, and moved (%s)", (backend) => {
+  const nodes = [remember("a", "{{ input.n }}"), remember("b", "{{ input.n }}")];
+  const flow = inRow(nodes, "{{ a.value }} {{ b.value }} {{ params.n }}");
+  return expectExperiments(backend, flow, { second: "b", expected: /^"1 7 7"$/ });
+});
 
 describe.each(BACKENDS)("%s", (backend) => {
-  test.each(Object.entries(FORMATS))("%s is swept, replayed, and moved", async (_, [document, second, expected]) => {
-    const workflow = await fromFile(document);
-    const troupe = await newStore(backend).node(workflow, parrot().settings);
-    const run = await troupe.start(workflow, { n: 1 }, { params: { n: 1 }, options: { model: MODEL } });
-    await run.output();
-    const at = await seqOf(run, { executor: second });
-
-    const { variants } = await sweep(troupe, run.id, { at, vary: { n: [1, 7] } });
-    const [same, changed] = variants.map(({ runs }) => troupe.run(runs[0].id));
-    expect(JSON.stringify(await changed.output())).toMatch(expected);
-    expect(await changed.replay(workflow)).toMatchObject({ ok: true });
-    const [alike, unlike] = await Promise.all([same, changed].map((fork) => diffRuns(run, fork)));
-    expect(unlike.partsAt).toBeDefined();
-    // A ForestHub flow's messages tell which params they have taken.
-    if (!document.schemaVersion) expect([alike.partsAt, alike.differences]).toEqual([undefined, []]);
-
-    // The other store has no file, and makes the workflow from the run's source.
-    const paused = await run.fork({ at, params: { n: 7 }, breakAt: [second] });
-    const moved = await (await newStore("embedded").client(parrot().settings)).import(await paused.export());
-    await moved.resume();
-    expect(await moved.output()).toEqual(await changed.output());
-  });
-
   test("a fork has the edits that were staged before it, and an export takes them along", async () => {
     const write = (path, content) => calling(["fs__write-file", { path, content }]);
     const script = [write("a", "1"), write("b", "2"), write("a", "3"), "Done."];
@@ -146,22 +73,6 @@ test("replay notices a change in an expression whose value was stored", async ()
   expect((await run.replay(await flow(2))).divergence).toMatchObject({ executor: "a", step: "evaluate" });
 });
 
-test("a team's fork reads the artifacts of its past, also once it has been moved", async () => {
-  const pipeline = [
-    { role: "a", outputArtifacts: [{ name: "note.md" }] },
-    { role: "b", dependsOn: ["a"], inputArtifacts: { source: "a.note.md" } },
-  ];
-  const workflow = await fromFile({ ...TEAM, spec: { ...TEAM.spec, pipeline } });
-  const writing = calling(["write_artifact", { name: "note.md", content: "high tide" }]);
-  const troupe = await newStore("embedded").client(scriptedModel([writing, "Saved.", "Read."]).settings);
-  const run = await troupe.start(workflow, { n: 1 });
-  await run.output();
-  const fork = await run.fork({ at: await seqOf(run, { executor: "step:b" }), detach: true });
-
-  const other = await newStore("nats").node(workflow, parrot().settings);
-  expect(await (await other.import(await fork.export())).output()).toContain("high tide");
-});
-
 test("a sweep varies the model of a file", async () => {
   const troupe = await newStore("embedded").client(scriptedModel(({ model }) => model).settings);
   const ask = { id: "ask", use: "ai.generate", with: { prompt: "Who are you?" } };
@@ -179,4 +90,17 @@ test("a sweep that was refused leaves its id free, and one that has begun does n
   await expect(sweeping({ set: { nothing: 1 } })).rejects.toMatchObject({ code: "INVALID_ARGUMENT" });
   expect((await sweeping({})).variants).toMatchObject([{ output: { value: 2 } }]);
   await expect(sweeping({ repeat: 2 })).rejects.toMatchObject({ code: "ID_CONFLICT" });
+});
+
+test("a flow file is forked with no file at hand", async () => {
+  const flow = "flow: greet\nnodes:\n  - { id: hi, use: ai.generate, with: { model: gpt-4o-mini, prompt: hello } }\n";
+  const [cwd, data] = [folderWith({ "greet.yaml": flow }), temporaryFolder()];
+  const original = await json(["run", "greet.yaml", "--id", "base", "--provider", "mock", "--data", data], { cwd });
+  expect((await cli(["replay", "base", "--data", data])).code).toBe(0);
+  expect((await cli(["resume", "base", "--yes", "--watch", "--data", data])).stderr).toMatch(/^--yes has no effect/);
+  writeFileSync(join(cwd, "greet.yaml"), "");
+  expect(await json(["fork", "base", "--at", "2", "--data", data])).toMatchObject({
+    status: "done",
+    output: original.output,
+  });
 });
