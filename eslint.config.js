@@ -33,7 +33,7 @@ const layers = {
 
 /** A name of a format's, in an identifier or a text of shared code, is a case for that format. */
 const FORMAT_WORDS =
-  "/[Ff]orest[Hh]ub|ENGINE_|Ark[A-Z]|PromptPack|^(flow|teams?|composition)([.:]|$)|(Team|Flow|Composition)([A-Z]|s?$)/";
+  "/[Ff]orest[Hh]ub|ENGINE_|Edge(Engine|File|Function|Scope)|Ark[A-Z]|PromptPack|^(flow|teams?|composition)([.:]|$)|(Team|Flow|Composition)([A-Z]|s?$)/";
 const NO_CASE_FOR_A_FORMAT = {
   selector: `Identifier[name=${FORMAT_WORDS}], Literal[value=${FORMAT_WORDS}], TemplateElement[value.raw=${FORMAT_WORDS}]`,
   message: "Shared code has no case for a format. Give the format's extension a way to say it.",

@@ -78,11 +78,11 @@ export function magentic(given: MagenticOptions | readonly Participant[]): Workf
   const { manager, maxTurns = 30, maxStalls = 3, maxResets = 2, reviewPlan } = read.options;
   checkManager(manager, "a model's name or an agent");
   const name = typeof manager === "object" ? manager.id : `${id}.manager`;
-  const team = `You manage this team:\n${describeAgents(agents)}\n\n`;
+  const roster = `You manage this team:\n${describeAgents(agents)}\n\n`;
 
   async function plan(before: Transcript & Partial<Work>, ctx: Context): Promise<Work> {
     const { messages, turns, task = messages.length, abandoned = [], resets = 0 } = before;
-    let [seen, request] = [messages, `${team}${resets > 0 ? `${PLAN_AGAIN} ` : ""}${PLAN}`];
+    let [seen, request] = [messages, `${roster}${resets > 0 ? `${PLAN_AGAIN} ` : ""}${PLAN}`];
     for (;;) {
       const text = await askManager(ctx, manager, seen, request, { step: "plan" });
       const feedback = reviewPlan && (await feedbackOn(ctx, { kind: "plan", speaker: name, text }));
@@ -92,7 +92,7 @@ export function magentic(given: MagenticOptions | readonly Participant[]): Workf
       }
       [seen, request] = [
         [...seen, said(name, text)],
-        `${team}Write the facts and the plan again, with this feedback: ${feedback}`,
+        `${roster}Write the facts and the plan again, with this feedback: ${feedback}`,
       ];
     }
   }
@@ -104,7 +104,7 @@ export function magentic(given: MagenticOptions | readonly Participant[]): Workf
       ctx,
       manager,
       work.messages,
-      team + ASSESS,
+      roster + ASSESS,
       asked,
     );
     const stalls = looping || !progressing ? work.stalls + 1 : Math.max(0, work.stalls - 1);

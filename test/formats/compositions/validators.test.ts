@@ -2,6 +2,7 @@ import { load } from "troupe";
 import { scriptedModel, simulate } from "troupe/testing";
 import { expect, test } from "vitest";
 import { compileRecipe } from "../../../packages/host/files/compile.ts";
+import { host } from "../../../packages/troupe/extensions.ts";
 import { asking, eventsOf, packOf, prompt, saved, simulated } from "./support.ts";
 
 const blocking = (type, params, more = {}) => ({ type, params, fail_on_violation: true, ...more });
@@ -83,7 +84,7 @@ test("a stored source keeps its validators, and one that was stored without them
   const { recipe } = await load(saved({ "pack.json": guarded([BANNED]) }));
   expect(recipe.options).toEqual({ composition: "main", validates: true });
   const documents = JSON.stringify([guarded([blocking("pii_detection")])]);
-  await expect(compileRecipe({ ...recipe, documents }, services)).rejects.toThrow("pii_detection");
-  const earlier = await compileRecipe({ ...recipe, documents, options: { composition: "main" } }, services);
+  await expect(compileRecipe(host, { ...recipe, documents }, services)).rejects.toThrow("pii_detection");
+  const earlier = await compileRecipe(host, { ...recipe, documents, options: { composition: "main" } }, services);
   expect(earlier.name).toBe("main");
 });
