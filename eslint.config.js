@@ -19,16 +19,16 @@ const layers = {
   "packages/compute": ["core", "io"],
   "packages/models": ["core", "io"],
   actors: ["core", "io", "compute", "models", "actors", "actors/[a-z-]+"],
-  "packages/formats/common": ["core", "io"],
+  "packages/formats/common": ["core", "io", "actors/common"],
   "packages/host": [...KERNEL, ...BUILT_IN],
-  "packages/experiments": ["core", "io", "runtime", "host"],
+  "packages/experiments": ["core", "io", "runtime", "host", "actors/common"],
   ...Object.fromEntries(
     FORMATS.map((name) => [`packages/formats/${name}`, [...KERNEL, ...BUILT_IN, "host", "cli", "console"]]),
   ),
   "packages/troupe": [...KERNEL, ...BUILT_IN, "host", "host/testing", "experiments", "formats/.+", "cli", "console"],
   "packages/server": ["io", "troupe", "troupe/internal"],
   "packages/console": ["server/[a-z-]+", "troupe/console"],
-  "packages/cli": ["io", "runtime", "host", "troupe", "troupe/(internal|commands)", "server"],
+  "packages/cli": ["io", "runtime", "host", "troupe", "troupe/(internal|commands)", "server", "server/json"],
 };
 
 /** A name of a format's, in an identifier or a text of shared code, is a case for that format. */
