@@ -8,7 +8,7 @@ afterEach(() => void vi.useRealTimers());
 /** An open link to a device that can be unplugged. `told` has what the link has reported, in order. */
 async function linked() {
   const told = [];
-  const device = { plugged: true, tries: 0, connections: [], whileOpening: (_lost) => undefined };
+  const device = { plugged: true, tries: 0, connections: [], whileOpening: undefined };
   const activity = {
     name: "pin",
     log: { info: () => told.push("open again"), warn: (message) => told.push(message) },
@@ -18,7 +18,7 @@ async function linked() {
   const link = new Link(activity as never, async (lost) => {
     device.tries++;
     if (!device.plugged) throw new Error("unplugged");
-    await device.whileOpening(lost);
+    await device.whileOpening?.(lost);
     device.connections.push({ lost, close: vi.fn(async () => undefined) });
     return device.connections.at(-1);
   });
@@ -77,7 +77,7 @@ test("a loss during the opening counts, and a late one of an earlier connection 
   await link.use(() => undefined);
   await link.between(() => expect(link.connection).toBeUndefined());
 
-  device.whileOpening = () => undefined;
+  device.whileOpening = undefined;
   await link.use(() => undefined);
   device.connections[0].lost(new Error("late"));
   await link.between(() => expect(link.connection).toBe(device.connections[2]));

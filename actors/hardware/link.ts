@@ -14,10 +14,12 @@ const clock = {
 type LinkEvent =
   { type: "needed" | "worked" | "close" } | { type: "opened"; output: Connection } | { type: "lost"; error: unknown };
 
+const types: { context?: { connection?: Connection; cause?: unknown; failures: number }; events?: LinkEvent } = {};
+
 function linkMachine(activity: Activity, connect: () => Promise<Connection>, retry: () => void) {
   const name = quote(activity.name);
   return setup({
-    types: {} as { context: { connection?: Connection; cause?: unknown; failures: number }; events: LinkEvent },
+    types,
     actors: {
       connect: fromPromise(connect),
       disconnect: fromPromise<void, Connection | undefined>(async ({ input }) => input?.close()),

@@ -2,18 +2,22 @@ import { assign, fromPromise, raise, setup } from "xstate";
 import { messageOf } from "#core";
 
 type Effects = Record<"createClient" | "subscribe" | "disconnect", () => Promise<void>> &
-  Record<"goOnline" | "goOffline" | "destroy" | "reportRecovery", () => void> & { reportLoss(reason: string): void };
+  Record<"goOnline" | "goOffline" | "destroy" | "reportRecovery", () => void> & {
+    reportLoss: (reason: string) => void;
+  };
 
 type ConnectionEvent =
   | { type: "accepted" | "connected" | "recovered" | "slow" | "answered" }
   | { type: "failed" | "dropped" | "close"; error: unknown };
+
+const types: { context?: { reason: string }; events?: ConnectionEvent } = {};
 
 const DISCONNECT_MS = 250;
 
 /** `network` follows the client, which reconnects by itself. `health` says whether the broker is worth waiting for. */
 export const connectionMachine = ({ createClient, subscribe, disconnect, reportLoss, ...effects }: Effects) =>
   setup({
-    types: {} as { context: { reason: string }; events: ConnectionEvent },
+    types,
     actors: {
       createClient: fromPromise(createClient),
       subscribe: fromPromise(subscribe),

@@ -177,17 +177,17 @@ export class MqttConnection {
       ...{ ca, cert, key },
     };
     const client = (this.#client = connect(this.address, settings));
-    const { send } = this.#actor;
+    const actor = this.#actor;
     client.handleMessage = (packet, done) => void this.#take(packet).then(done);
     client.on("packetreceive", (packet) => {
-      if (packet.cmd === "connack" && !packet.returnCode) send({ type: "accepted" });
+      if (packet.cmd === "connack" && !packet.returnCode) actor.send({ type: "accepted" });
     });
-    client.on("connect", () => send({ type: "connected" }));
+    client.on("connect", () => actor.send({ type: "connected" }));
     client.on("error", (error) =>
-      send({ type: "failed", error: error.message || ("code" in error ? error.code : error) }),
+      actor.send({ type: "failed", error: error.message || ("code" in error ? error.code : error) }),
     );
     client.on("close", () => {
-      send({ type: "dropped", error: "the connection was closed" });
+      actor.send({ type: "dropped", error: "the connection was closed" });
       // The client would send unfinished messages again by itself, beside the outbox and out of its order.
       for (const id of Object.keys(client.outgoing)) client.removeOutgoingMessage(Number(id));
     });

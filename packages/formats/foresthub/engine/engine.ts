@@ -49,13 +49,15 @@ export interface EngineParts {
 
 type BootError = EngineStatus["lastError"];
 
+const types: {
+  context?: { deployed?: Deployed; bootError?: BootError };
+  events?: { type: "started" | "stopped" | "bootFailed"; deployed?: Deployed; bootError?: BootError };
+} = {};
+
 /** What the engine has deployed. `untilEnd` resolves when that deployment's run has ended. */
 const engineMachine = (untilEnd: (deployed: Deployed) => Promise<void>) =>
   setup({
-    types: {} as {
-      context: { deployed?: Deployed; bootError?: BootError };
-      events: { type: "started" | "stopped" | "bootFailed"; deployed?: Deployed; bootError?: BootError };
-    },
+    types,
     actors: { untilEnd: fromPromise<void, Deployed>(({ input }) => untilEnd(input)) },
     actions: { keep: assign(({ event: { deployed, bootError } }) => ({ deployed, bootError })) },
   }).createMachine({

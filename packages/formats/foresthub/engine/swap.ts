@@ -20,6 +20,8 @@ export interface Built {
 
 type SwapContext = Partial<Built> & { error?: unknown };
 
+const types: { context?: SwapContext; events?: ErrorActorEvent; output?: SwapContext } = {};
+
 const step = (work: (context: SwapContext) => Promise<unknown>) =>
   fromPromise<unknown, SwapContext>((actor) => work(actor.input));
 const input = ({ context }: { context: SwapContext }) => context;
@@ -39,7 +41,7 @@ export async function swap(
   const discard = async (session: Session | undefined) => (await session?.close(false), restoreDevices());
 
   const machine = setup({
-    types: {} as { context: SwapContext; events: ErrorActorEvent; output: SwapContext },
+    types,
     actors: {
       build: fromPromise(build),
       check: step(async ({ session }) => session?.check({}, record.replaces)),
