@@ -13,6 +13,7 @@ import {
   serviceFilter,
   storageKey,
   systemClock,
+  TroupeError,
 } from "#core";
 import { Session } from "#runtime";
 import { prepareToRun, readDevicesOption } from "./hardware/node.ts";
@@ -36,12 +37,20 @@ const LINGER_MS = 250;
 export const serversIn = (nats: string | readonly string[]): string[] =>
   [nats].flat().flatMap((list) => list.split(",").map((url) => url.trim()));
 
+/** A variable rather than an option, so that it reaches every process that a test starts and they all agree. */
+function leaseForTests(): number | undefined {
+  const given = process.env.TROUPE_TEST_LEASE_MS;
+  if (!given) return undefined;
+  if (/^[1-9]\d{0,5}$/.test(given)) return Number(given);
+  throw new TroupeError("INVALID_ARGUMENT", "TROUPE_TEST_LEASE_MS must be a whole number from 1 to 999999.");
+}
+
 async function openBackend(options: OpenOptions, logger: () => Logger) {
   const { data = ".troupe", nats } = options;
   const warn = (message: string) => logger().warn(message);
   if (data === IN_MEMORY) return new (await import("#embedded")).MemoryStore(systemClock).connect();
   if (nats === undefined) return (await import("#embedded")).openEmbedded({ data, warn });
-  return (await import("#nats")).openNats({ ...options, servers: serversIn(nats), warn });
+  return (await import("#nats")).openNats({ ...options, servers: serversIn(nats), warn, leaseMs: leaseForTests() });
 }
 
 /** Whether the folder holds an embedded store, which `open` would otherwise create. */

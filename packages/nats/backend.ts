@@ -17,6 +17,8 @@ import { tableOn } from "./table.ts";
 export interface NatsOptions extends ConnectionOptions {
   servers: string[];
   warn: (message: string) => void;
+  /** How long a silent node keeps its work. All nodes of a namespace must agree on it. */
+  leaseMs?: number;
 }
 
 const LEASE_MS = 2500;
@@ -31,7 +33,7 @@ export function checkOptions({ namespace = "default", replicas, domain }: Connec
 }
 
 export async function openNats(options: NatsOptions): Promise<Backend> {
-  const { servers, namespace = "default", replicas, warn } = options;
+  const { servers, namespace = "default", replicas, warn, leaseMs = LEASE_MS } = options;
   checkOptions(options);
   const plain = await connectTo(servers, options, warn);
   const { nats } = plain;
@@ -47,12 +49,12 @@ export async function openNats(options: NatsOptions): Promise<Backend> {
     retryDuringElection(connection, () => ensureStream(connection, layout, "presence")).catch(() => undefined);
   });
   const objects = new Objects(connection, layout);
-  const commands = new CommandQueue(connection, layout, objects, LEASE_MS);
-  const presence = new NatsPresence(connection, layout, LEASE_MS);
+  const commands = new CommandQueue(connection, layout, objects, leaseMs);
+  const presence = new NatsPresence(connection, layout, leaseMs);
 
   return {
     distributed: true,
-    leaseMs: LEASE_MS,
+    leaseMs,
     pollMs: 1000,
     clock: systemClock,
     journal: journalOn(connection, layout, objects),
