@@ -30,8 +30,13 @@ export default defineConfig({
     // A test must not touch the keyring of whoever runs it.
     env: { TROUPE_KEYRING: "off" },
     server: { deps: { external: [/\/dist\//] } },
-    // Most tests spend much of their time waiting for processes and leases.
-    maxWorkers: availableParallelism() + 1,
+    tags: [{ name: "slow", description: "Left out of `npm test`, and run by `npm run test:slow`.", timeout: 300_000 }],
+    // Files share their worker, since loading and warming up the package costs more than most files' tests.
+    isolate: false,
+    restoreMocks: true,
+    unstubEnvs: true,
+    // Most tests spend much of their time waiting for processes and timers.
+    maxWorkers: 2 * availableParallelism() + 1,
     testTimeout: 60_000,
     hookTimeout: 60_000,
     expect: { requireAssertions: true, poll: { timeout: 30_000, interval: 25 } },

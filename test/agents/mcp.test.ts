@@ -4,7 +4,7 @@ import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/
 import { CallToolRequestSchema, ListToolsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 import { agent, mcp } from "troupe";
 import { scriptedModel } from "troupe/testing";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { ROOT } from "../support/processes.ts";
 import { newStore } from "../support/stores.ts";
 import { alone, calling, play, resultsOf, serve, toolResults } from "./support.ts";
@@ -60,7 +60,7 @@ async function nodeWith(server) {
 
 describe("over stdio", () => {
   test("a real server's tools are called, and it gets only the variables that it is given", async () => {
-    process.env.TROUPE_TEST_PRIVATE = "not-for-servers";
+    vi.stubEnv("TROUPE_TEST_PRIVATE", "not-for-servers");
     const env = { COLOUR: "teal", SERVICE: { credential: "SERVICE_KEY" } };
     const server = mcp({ name: "all", command: process.execPath, args: [EVERYTHING, "stdio"], env });
     const calls = [

@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { Command } from "commander";
-import { beforeAll, expect, test, vi } from "vitest";
+import { beforeEach, expect, test, vi } from "vitest";
 import { runProgram } from "../../packages/cli/program.ts";
 import { blocksIn, PAGES, proseOf, read } from "./pages.ts";
 
@@ -17,7 +17,7 @@ const unquoted = (word) => word.replace(/'([^']*)'|"([^"]*)"/g, "$1$2");
 /** The real parser, with commands that do nothing. */
 const parse = (args) => runProgram(args, { result: () => undefined });
 let program;
-beforeAll(async () => {
+beforeEach(async () => {
   const { action } = Command.prototype;
   vi.spyOn(Command.prototype, "action").mockImplementation(function () {
     return action.call(this, () => undefined);

@@ -1,6 +1,8 @@
 import { spawn } from "node:child_process";
+import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, onTestFinished } from "vitest";
+import { runInReusedProcess } from "./reused-cli.ts";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const CLI = `${ROOT}dist/packages/cli/main.js`;
@@ -33,5 +35,16 @@ export function start(program: string, args: string[], { env = {}, cwd = ROOT, i
 /** Starts the built command line. */
 export const startCli = (args: string[], options = {}) => start(process.execPath, [CLI, ...args], options);
 
-/** Runs the built command line to its end. */
-export const cli = (args: string[], options = {}) => startCli(args, options).exited;
+/** Runs the built command line to its end, in a new process. */
+export const freshCli = (args: string[], options = {}) => startCli(args, options).exited;
+
+/**
+ * Runs the built command line to its end. The process is reused, unless the command has input, names code that the test
+ * has written and may change, or has variables that Node reads only as it starts.
+ */
+export function cli(args: string[], { env = {}, cwd = ROOT, input = undefined } = {}) {
+  const isTestsOwnCode = (word) => /\.[cm]?[jt]s$/.test(word) && !resolve(cwd, word).startsWith(ROOT);
+  const setsUpNode = Object.keys(env).some((name) => name.startsWith("NODE_"));
+  if (input !== undefined || args.some(isTestsOwnCode) || setsUpNode) return freshCli(args, { env, cwd, input });
+  return runInReusedProcess(CLI, args.map(String), { ...process.env, ...env }, cwd);
+}
