@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { findOverwrite } from "../../actors/adapters/shell/overwrites.ts";
-import { doubtAboutReading } from "../../actors/adapters/shell/read-only.ts";
+import { whyNotReadOnly } from "../../actors/adapters/shell/read-only.ts";
 import { parseScript } from "../../actors/adapters/shell/syntax.ts";
 import { calling } from "../agents/support.ts";
 import { acted, newBench, newWorkspace } from "./support.ts";
@@ -24,7 +24,7 @@ function judged() {
   symlinkSync("a", path("link"));
   return {
     loss: (script) => findOverwrite(parseScript(script), [root]),
-    doubt: (script) => doubtAboutReading(parseScript(script), root, root),
+    doubt: (script) => whyNotReadOnly(parseScript(script), root, root),
   };
 }
 

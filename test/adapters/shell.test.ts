@@ -6,6 +6,7 @@ import { CommandText } from "#actors/adapters";
 import { judgeScript } from "../../actors/adapters/shell/destructive.ts";
 import { fillArguments, fillCommand } from "../../actors/adapters/shell/fill.ts";
 import { command, customEvents, newBench, newWorkspace } from "./support.ts";
+import { TOO_SLOW, withEnoughTime } from "../support/time.ts";
 
 const RUN = "shell.run-command";
 const AWKWARD = ["a; touch x", "$(touch x)", "`touch x`", `'"`, "a  b", "*", "\\", "a\ntouch x", "", "$HOME", "é 🙂"];
@@ -139,16 +140,24 @@ function isAlive(pid) {
 }
 
 test.each([
-  ["a cancel", "wait", {}, "CANCELLED"],
-  ["the time limit", "wait", { timeoutMs: 1000 }, "TIMEOUT"],
-  ["the output limit", "yes", { maxOutputBytes: 1000 }, "OUTPUT_TOO_LARGE"],
+  ["a cancel", "wait", () => ({}), "CANCELLED"],
+  ["the time limit", "wait", (timeoutMs) => ({ timeoutMs }), "TIMEOUT"],
+  ["the output limit", "yes", () => ({ maxOutputBytes: 1000 }), "OUTPUT_TOO_LARGE"],
 ])("%s kills the whole process group", async (_, then, limits, code) => {
-  const { start, path, read } = await newBench();
-  const run = await start(RUN, { command: `trap '' TERM; sleep 600 & echo $! > p; mv p pid; ${then}`, ...limits });
-  await expect.poll(() => existsSync(path("pid"))).toBe(true);
-  if (code === "CANCELLED") await run.cancel();
-  expect((await run.result()).error.code).toBe(code);
-  await expect.poll(() => isAlive(read("pid").trim())).toBe(false);
+  await withEnoughTime(250, async (ms) => {
+    const { start, path, read } = await newBench();
+    const run = await start(RUN, {
+      command: `trap '' TERM; sleep 600 & echo $! > p; mv p pid; ${then}`,
+      ...limits(ms),
+    });
+    if (code === "CANCELLED") {
+      await expect.poll(() => existsSync(path("pid"))).toBe(true);
+      await run.cancel();
+    }
+    expect((await run.result()).error.code).toBe(code);
+    if (!existsSync(path("pid"))) return TOO_SLOW;
+    await expect.poll(() => isAlive(read("pid").trim())).toBe(false);
+  });
 });
 
 test("cli runs a program with no shell, and reads the JSON that it prints", async () => {

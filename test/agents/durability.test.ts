@@ -3,7 +3,7 @@ import { scriptedModel } from "troupe/testing";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { modelServer } from "../support/model-servers.ts";
-import { BACKENDS, newStore } from "../support/stores.ts";
+import { BACKENDS, newStore, shortenLease } from "../support/stores.ts";
 import { eventsOf, newWorld } from "../support/world.ts";
 import { research, triage } from "../fixtures/agents.mjs";
 import { alone, calling, play, toolResults } from "./support.ts";
@@ -31,6 +31,7 @@ describe.each(BACKENDS)("real processes on %s", (backend) => {
   });
 
   test("the review gate's question survives SIGKILL, also onto a node with reviews off", async () => {
+    shortenLease();
     const verdict = { primary_output: "refund", confidence: 0.6, confidence_type: "verbalized", escalate: false };
     const server = await modelServer("local", [JSON.stringify(verdict)]);
     const world = await newWorld(backend, "agents.mjs", { localUrl: server.url });

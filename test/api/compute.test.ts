@@ -40,17 +40,21 @@ describe.each(BACKENDS)("a cpu executor, %s", (backend) => {
     expect(node.output.stdout).toBe("ready\n");
   });
 
-  test("is stopped by a timeout, by cancel and by its memory limit, and the node goes on", async () => {
-    const { start, output, marked } = await oneThread();
-    await expect(output(flows.spin, `${"a".repeat(64)}!`)).rejects.toMatchObject({ code: "TIMEOUT" });
-    const endless = await start(flows.endless);
-    await marked("spinning");
-    await endless.cancel();
-    await expect(output(flows.hog)).rejects.toMatchObject({ code: "OUT_OF_MEMORY" });
-    expect(await output(flows.twice, 1)).toBe(2);
-  });
+  test(
+    "is stopped by a timeout, by cancel and by its memory limit, and the node goes on",
+    { tags: "slow" },
+    async () => {
+      const { start, output, marked } = await oneThread();
+      await expect(output(flows.spin, `${"a".repeat(64)}!`)).rejects.toMatchObject({ code: "TIMEOUT" });
+      const endless = await start(flows.endless);
+      await marked("spinning");
+      await endless.cancel();
+      await expect(output(flows.hog)).rejects.toMatchObject({ code: "OUT_OF_MEMORY" });
+      expect(await output(flows.twice, 1)).toBe(2);
+    },
+  );
 
-  test("fails alone for a huge allocation, while another is at work", async () => {
+  test("fails alone for a huge allocation, while another is at work", { tags: "slow" }, async () => {
     const { start, output, marked, openGate, node } = await oneThread(2);
     const neighbour = await start(flows.patient, "it");
     await marked("began it");
@@ -69,34 +73,38 @@ describe.each(BACKENDS)("a cpu executor, %s", (backend) => {
     await expect(output(flows.reckless, "exit")).rejects.toThrow("process.exit(3)");
   });
 
-  test("is blamed in the log for what it leaves behind, and the next run in its thread ends well", async () => {
-    const { start, marked, marks, openGate, node } = await oneThread();
-    const codes = {
-      throw: "EXECUTOR_FAILED",
-      reject: "EXECUTOR_FAILED",
-      "throw in a microtask": "EXECUTOR_FAILED",
-      exit: "COMPUTE_FAILED",
-      loop: "TIMEOUT",
-      "loop in microtasks": "TIMEOUT",
-      // It meets whichever limit comes first: that on memory, or that on how long leftover code may hold the thread.
-      allocate: expect.stringMatching(/^(OUT_OF_MEMORY|TIMEOUT)$/),
-    };
-    const logged = () => node.output.stderr.match(/{"level".*left behind.*\n/g)?.map((line) => JSON.parse(line));
-    const expected = [];
-    for (const [misdeed, code] of Object.entries(codes)) {
-      const culprit = await start(flows.sloppy, misdeed);
-      await culprit.output();
-      const neighbour = await start(flows.patient, misdeed);
-      await marked(`stored ${misdeed}`);
-      openGate(misdeed);
-      await marked(`did ${misdeed}`);
-      openGate(`after ${misdeed}`);
-      expect((await neighbour.result()).status, misdeed).toBe("done");
-      expect(marks().filter((line) => line === `began ${misdeed}`)).toHaveLength(1);
-      expected.push({ run: culprit.id, executor: "sloppy", code });
-      await expect.poll(logged).toMatchObject(expected);
-    }
-  });
+  test(
+    "is blamed in the log for what it leaves behind, and the next run in its thread ends well",
+    { tags: "slow" },
+    async () => {
+      const { start, marked, marks, openGate, node } = await oneThread();
+      const codes = {
+        throw: "EXECUTOR_FAILED",
+        reject: "EXECUTOR_FAILED",
+        "throw in a microtask": "EXECUTOR_FAILED",
+        exit: "COMPUTE_FAILED",
+        loop: "TIMEOUT",
+        "loop in microtasks": "TIMEOUT",
+        // It meets whichever limit comes first: that on memory, or that on how long leftover code may hold the thread.
+        allocate: expect.stringMatching(/^(OUT_OF_MEMORY|TIMEOUT)$/),
+      };
+      const logged = () => node.output.stderr.match(/{"level".*left behind.*\n/g)?.map((line) => JSON.parse(line));
+      const expected = [];
+      for (const [misdeed, code] of Object.entries(codes)) {
+        const culprit = await start(flows.sloppy, misdeed);
+        await culprit.output();
+        const neighbour = await start(flows.patient, misdeed);
+        await marked(`stored ${misdeed}`);
+        openGate(misdeed);
+        await marked(`did ${misdeed}`);
+        openGate(`after ${misdeed}`);
+        expect((await neighbour.result()).status, misdeed).toBe("done");
+        expect(marks().filter((line) => line === `began ${misdeed}`)).toHaveLength(1);
+        expected.push({ run: culprit.id, executor: "sloppy", code });
+        await expect.poll(logged).toMatchObject(expected);
+      }
+    },
+  );
 
   test("takes and gives large values whole", async () => {
     const { output } = await oneThread();

@@ -2,6 +2,7 @@ import { forEach, workflow } from "troupe";
 import { describe, expect, test } from "vitest";
 import { latch, line, never, node, pass } from "../support/graphs.ts";
 import { BACKENDS, newStore } from "../support/stores.ts";
+import { TOO_SLOW, withEnoughTime } from "../support/time.ts";
 import { eventsOf } from "../support/world.ts";
 
 describe.each(BACKENDS)("%s", (backend) => {
@@ -230,12 +231,15 @@ describe.each(BACKENDS)("%s", (backend) => {
     });
 
     test("times out, and withdraws what the callee waits for", async () => {
-      const asker = line(node("asker", (_, ctx) => ctx.ask("Anyone?")));
-      const run = await start(
-        line(node("caller", (_, ctx) => ctx.call(asker, 0, { timeoutMs: 500 }).catch((error) => error.code))),
-      );
-      expect(await run.result()).toMatchObject({ output: "TIMEOUT", questions: [] });
-      expect(await eventsOf(run, "question.withdrawn")).toHaveLength(1);
+      await withEnoughTime(250, async (timeoutMs) => {
+        const asker = line(node("asker", (_, ctx) => ctx.ask("Anyone?")));
+        const run = await start(
+          line(node("caller", (_, ctx) => ctx.call(asker, 0, { timeoutMs }).catch((error) => error.code))),
+        );
+        expect(await run.result()).toMatchObject({ output: "TIMEOUT", questions: [] });
+        if ((await eventsOf(run, "question.asked")).length === 0) return TOO_SLOW;
+        expect(await eventsOf(run, "question.withdrawn")).toHaveLength(1);
+      });
     });
   });
 

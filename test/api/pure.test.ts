@@ -151,7 +151,7 @@ describe.each(BACKENDS)("a pure chain on %s", (backend) => {
 test.each([
   ["in the owner", {}],
   ["in a worker", { concurrency: 1 }],
-])("a pure chain %s stops running ahead of a store that is full", async (_, options) => {
+])("a pure chain %s stops running ahead of a store that is full", { tags: "slow" }, async (_, options) => {
   let calls = 0;
   const padding = new Uint8Array(100_000);
   const step = node("step", ({ n }) => (calls++, n < 300 ? { n: n + 1, padding } : "end"), { pure: true, ...options });

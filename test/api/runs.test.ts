@@ -4,6 +4,7 @@ import { z } from "zod";
 import { latch, line, never, node, pass } from "../support/graphs.ts";
 import { storedBytes } from "../support/storage.ts";
 import { BACKENDS, newStore } from "../support/stores.ts";
+import { TOO_SLOW, withEnoughTime } from "../support/time.ts";
 import { eventOf, eventsOf } from "../support/world.ts";
 
 const code = (expected) => ({ code: expected });
@@ -57,7 +58,7 @@ describe.each(BACKENDS)("%s", (backend) => {
       }
     });
 
-    test("carries a value of 64 MB, and stores it once", async () => {
+    test("carries a value of 64 MB, and stores it once", { tags: "slow" }, async () => {
       const { store, troupe, run } = await running(
         line(
           pass("a"),
@@ -168,15 +169,20 @@ describe.each(BACKENDS)("%s", (backend) => {
   });
 
   test("a long sleep holds no memory, and is woken from the store", async () => {
-    const signals = [];
-    const { troupe, run } = await running(
-      line(node("nap", (_, ctx) => (signals.push(ctx.signal), ctx.sleep(2500).then(() => "up")))),
-    );
-    await expect.poll(() => signals[0]?.aborted).toBe(true);
-    expect(await troupe.runs({ status: "waiting" })).toHaveLength(1);
-    expect(await run.settled()).toMatchObject({ status: "done", output: "up" });
-    const [[began], [ended]] = [await eventsOf(run, "sleep.started"), await eventsOf(run, "sleep.ended")];
-    expect([signals.length, ended.at - began.at >= 2500]).toEqual([2, true]);
+    await withEnoughTime(2000, async (ms) => {
+      const [signals, since] = [[], Date.now()];
+      const { troupe, run } = await running(
+        line(node("nap", (_, ctx) => (signals.push(ctx.signal), ctx.sleep(ms).then(() => "up")))),
+      );
+      await expect.poll(() => signals[0]?.aborted).toBe(true);
+      const waiting = await troupe.runs({ status: "waiting" });
+      // A run stays in memory for the last second before its deadline.
+      if (Date.now() - since > ms - 1000) return TOO_SLOW;
+      expect(waiting).toHaveLength(1);
+      expect(await run.settled()).toMatchObject({ status: "done", output: "up" });
+      const [[began], [ended]] = [await eventsOf(run, "sleep.started"), await eventsOf(run, "sleep.ended")];
+      expect([signals.length, ended.at - began.at >= ms]).toEqual([2, true]);
+    });
   });
 
   test("pause lets the step in flight finish and starts no other, until resume", async () => {

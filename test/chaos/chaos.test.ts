@@ -18,14 +18,14 @@ async function reportOf(flags) {
   return { code, ...JSON.parse(stdout) };
 }
 
-test("every promise is kept under every kind of fault", { timeout: LIMIT_MS }, async () => {
+test("every promise is kept under every kind of fault", { tags: "slow" }, async () => {
   const report = await reportOf("--seed 1 --runs 200 --faults 8");
   expect(report.violations, `The logs are in ${report.folder}`).toEqual([]);
   expect(report).toMatchObject({ code: 0, ok: true, seed: 1, counts: { done: 200, total: 10_000 } });
   expect(Object.keys(report.faults).sort()).toEqual(Object.keys(FAULTS).sort());
 });
 
-test("without fencing, the checker finds what thawed owners commit again", { timeout: LIMIT_MS }, async () => {
+test("without fencing, the checker finds what thawed owners commit again", { tags: "slow" }, async () => {
   const report = await reportOf("--seed 1 --runs 300 --faults 4 --kinds freeze-node --no-fencing --patience 8");
   rmSync(report.folder ?? "", { recursive: true, force: true });
   expect(report).toMatchObject({ code: 1, ok: false });

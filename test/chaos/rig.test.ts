@@ -23,7 +23,7 @@ test("the fence is spoiled however its bytes are split", () => {
   }
 });
 
-test("neither a node nor a server gets around a cut", async () => {
+test("neither a node nor a server gets around a cut", { tags: "slow" }, async () => {
   const rig = await startRig({ folder: temporaryFolder(), fencing: true });
   onTestFinished(() => rig.stop());
   const troupe = await open({ nats: rig.urls, logLevel: "error" });

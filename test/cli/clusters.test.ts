@@ -104,7 +104,7 @@ describe.each(BACKENDS)("%s", (backend) => {
   });
 });
 
-test("show says why a run was set aside, and resume carries on", async () => {
+test("show says why a run was set aside, and resume carries on", { tags: "slow" }, async () => {
   const { flags, client } = newStore("embedded");
   const mended = join(temporaryFolder(), "mended");
   const cwd = folderWith({ "workflow.ts": `export { crashes as default } from ${JSON.stringify(farm)};` });

@@ -55,7 +55,7 @@ test("a run completes over mutual TLS, and a node without a certificate is refus
   });
 });
 
-test("--replicas sets how many servers keep the streams", async () => {
+test("--replicas sets how many servers keep the streams", { tags: "slow" }, async () => {
   const { urls } = await clusterWith();
   expect(await cli(["runs", "--nats", urls.join(","), "--replicas", "2"])).toMatchObject({ code: 0 });
   const { config } = await (await managerOf(urls)).streams.info("TROUPE_default_JOURNAL");

@@ -50,7 +50,7 @@ test("a command's leave is for its own run and those that were given the same, a
   expect(model.sent).toEqual(["hidden [EMAIL_1]", "first ada@example.com"]);
 });
 
-test("a passing command leaves other runs' tasks to a node that stays", async () => {
+test("a passing command leaves other runs' tasks to a node that stays", { tags: "slow" }, async () => {
   const [{ flags, client }, model] = [newStore("nats"), await newModel()];
   const common = [...flags, ...model.flags];
   const passing = startCli(run("passing", { until: model.until }, "--allow-cloud", ...common));

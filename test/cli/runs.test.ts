@@ -27,7 +27,7 @@ describe.each(BACKENDS)("%s", (backend) => {
     expect(JSON.parse(resumed.stdout)).toEqual({ approved: rivals[0].code === 0 });
   });
 
-  test("the printed commands work when pasted into a shell, whatever the id holds", async () => {
+  test("the printed commands work when pasted into a shell, whatever the id holds", { tags: "slow" }, async () => {
     const store = newStore(backend);
     const id = "-a.b c/../*>'$(x)`y` 日本語";
     const { stderr } = await cli([...probe("approve"), "--id", id, ...store.flags]);
@@ -82,7 +82,7 @@ describe.each(BACKENDS)("%s", (backend) => {
   });
 });
 
-test("ids that are syntax elsewhere name different runs", async () => {
+test("ids that are syntax elsewhere name different runs", { tags: "slow" }, async () => {
   const store = newStore("nats");
   const [troupe, workflow] = [await store.client(), await load(fixture("probe"))];
   const ids = ["a.b", "a b", "*", ">", "../a/b", "-a", "задача"];
@@ -149,26 +149,30 @@ test("a second Ctrl-C ends a draining node at once", async () => {
   await expect.poll(() => (node.child.kill("SIGINT"), node.child.exitCode), { interval: 50 }).toBe(130);
 });
 
-test("resume keeps the run's slots, asks for a file that has moved, and refuses a changed graph", async () => {
-  const { flags, client } = newStore("embedded");
-  const source = readFileSync(fixture("branches"), "utf8");
-  const cwd = folderWith({ "a.ts": source, "changed.ts": source.replace('id: "sleeper"', 'id: "dozer"') });
-  await cli(["run", "a.ts", "--input", "3600000", "--id", "r", "--slots", "2", ...flags], { cwd });
-  renameSync(join(cwd, "a.ts"), join(cwd, "b.ts"));
-  const troupe = await client();
-  await troupe.run("r").answer("q1", "yes");
+test(
+  "resume keeps the run's slots, asks for a file that has moved, and refuses a changed graph",
+  { tags: "slow" },
+  async () => {
+    const { flags, client } = newStore("embedded");
+    const source = readFileSync(fixture("branches"), "utf8");
+    const cwd = folderWith({ "a.ts": source, "changed.ts": source.replace('id: "sleeper"', 'id: "dozer"') });
+    await cli(["run", "a.ts", "--input", "3600000", "--id", "r", "--slots", "2", ...flags], { cwd });
+    renameSync(join(cwd, "a.ts"), join(cwd, "b.ts"));
+    const troupe = await client();
+    await troupe.run("r").answer("q1", "yes");
 
-  const [gone, changed] = await Promise.all(
-    [[], ["changed.ts"]].map((file) => cli(["resume", "r", ...file, ...flags], { cwd })),
-  );
-  expect(gone).toMatchObject({ code: 2, stderr: expect.stringMatching(/^FILE_NOT_FOUND: .*a\.ts, which is gone/) });
-  expect(changed).toMatchObject({ code: 2, stderr: expect.stringMatching(/^GRAPH_CHANGED: .*dozer/) });
+    const [gone, changed] = await Promise.all(
+      [[], ["changed.ts"]].map((file) => cli(["resume", "r", ...file, ...flags], { cwd })),
+    );
+    expect(gone).toMatchObject({ code: 2, stderr: expect.stringMatching(/^FILE_NOT_FOUND: .*a\.ts, which is gone/) });
+    expect(changed).toMatchObject({ code: 2, stderr: expect.stringMatching(/^GRAPH_CHANGED: .*dozer/) });
 
-  const resumed = startCli(["resume", "r", "b.ts", ...flags], { cwd });
-  await expect.poll(async () => (await troupe.run("r").status()).outputs).toEqual(["yes"]);
-  expect(await troupe.nodes()).toMatchObject([{ slots: 2 }]);
-  expect(offered((await resumed.kill("SIGINT")).stderr, "resume")).toBe(`troupe resume r b.ts ${flags.join(" ")}`);
-});
+    const resumed = startCli(["resume", "r", "b.ts", ...flags], { cwd });
+    await expect.poll(async () => (await troupe.run("r").status()).outputs).toEqual(["yes"]);
+    expect(await troupe.nodes()).toMatchObject([{ slots: 2 }]);
+    expect(offered((await resumed.kill("SIGINT")).stderr, "resume")).toBe(`troupe resume r b.ts ${flags.join(" ")}`);
+  },
+);
 
 test("resume needs no file for a run that a live node hosts", async () => {
   const store = newStore("nats");

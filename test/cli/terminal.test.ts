@@ -20,7 +20,7 @@ describe.each(BACKENDS)("%s", (backend) => {
     expect(await (await client()).run("r").output()).toEqual(["Ada Lovelace", "10115", 4, true, { tea: 1 }]);
   });
 
-  test("a question that is answered elsewhere is withdrawn, with what was typed for it", async () => {
+  test("a question that is answered elsewhere is withdrawn, with what was typed for it", { tags: "slow" }, async () => {
     const { flags, client } = newStore(backend);
     const terminal = atTerminal([...probe("form"), "--id", "r", ...flags]);
     await terminal.reply("Name?", "half a na");

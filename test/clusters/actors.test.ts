@@ -166,21 +166,25 @@ describe.each(BACKENDS)("a keyed actor, %s", (backend) => {
     await expect.poll(() => troupe.actor(peer, "a").state()).toEqual({ total: 1 });
   });
 
-  test("holds no memory when idle, and keeps its history and large values bounded by itself", async () => {
-    const sink = keyed("sink", (message, ctx) => ((ctx.state.last = message.data), add(message, ctx)));
-    const store = newStore(backend);
-    const troupe = await store.node(sink);
-    const dataOf = (n) => String(n).padEnd(n % 20 === 0 ? 200_000 : 20_000);
-    for (let n = 0; n < 300; n++) await troupe.call(sink, { key: "k", n: 1, data: dataOf(n) });
-    await expect.poll(async () => (await troupe.nodes())[0].runs).toBe(0);
-    await troupe.close();
+  test(
+    "holds no memory when idle, and keeps its history and large values bounded by itself",
+    { tags: "slow" },
+    async () => {
+      const sink = keyed("sink", (message, ctx) => ((ctx.state.last = message.data), add(message, ctx)));
+      const store = newStore(backend);
+      const troupe = await store.node(sink);
+      const dataOf = (n) => String(n).padEnd(n % 20 === 0 ? 200_000 : 20_000);
+      for (let n = 0; n < 300; n++) await troupe.call(sink, { key: "k", n: 1, data: dataOf(n) });
+      await expect.poll(async () => (await troupe.nodes())[0].runs).toBe(0);
+      await troupe.close();
 
-    // It has been sent 8.7 MB, and has stored each message twice: as it came, and as a change of state.
-    expect(await storedBytes(store.options)).toBeLessThan(2.5 * 2 ** 20);
-    const again = await store.node(sink);
-    expect(await again.actor(sink, "k").state()).toEqual({ total: 300, last: dataOf(299) });
-    expect(await again.call(sink, { key: "k", n: 1 })).toBe(301);
-  });
+      // It has been sent 8.7 MB, and has stored each message twice: as it came, and as a change of state.
+      expect(await storedBytes(store.options)).toBeLessThan(2.5 * 2 ** 20);
+      const again = await store.node(sink);
+      expect(await again.actor(sink, "k").state()).toEqual({ total: 300, last: dataOf(299) });
+      expect(await again.call(sink, { key: "k", n: 1 })).toBe(301);
+    },
+  );
 
   test("is called by a fork only when that is allowed", async () => {
     const counter = keyed("counter", add);

@@ -1,3 +1,4 @@
+/** @module-tag slow */
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { connect } from "nats";
@@ -22,12 +23,12 @@ async function heldUpNotices(store) {
   return () => notices.getReceived();
 }
 
-test("a step that returns 9,000,000 objects runs once", async () => {
+test("a step that returns 9,000,000 objects runs once", { tags: "slow" }, async () => {
   const { start, marks } = await twoNodes();
   const run = await start(flows.many, 9_000_000);
   expect(await run.output()).toBe(9_000_000);
   expect(marks()).toEqual(["made"]);
-}, 300_000);
+});
 
 test("a node keeps its run, its task and its permit for as long as a value takes to encode", async () => {
   const { start, marks } = await twoNodes();

@@ -78,7 +78,8 @@ describe.each(BACKENDS)("pruning, %s", (backend) => {
     const plan = (options) => troupe.prune({ ...options, dryRun: true });
     expect((await plan({ status: "failed" })).removed).toEqual(["failed"]);
     expect((await plan({ workflow: good })).removed).toEqual(["fork", "parent"]);
-    expect(await troupe.prune({ olderThanMs: 1000 })).toMatchObject({ removed: ["failed"], kept: [{ id: "parent" }] });
+    const olderThanMs = Date.now() - between - 1;
+    expect(await troupe.prune({ olderThanMs })).toMatchObject({ removed: ["failed"], kept: [{ id: "parent" }] });
     expect(await troupe.run("fork").output()).toBe(1);
   });
 });

@@ -168,7 +168,7 @@ describe("a keyed actor in a rolling deploy", () => {
   });
 });
 
-test("a rolling upgrade of real nodes ends with every old and new run done", async () => {
+test("a rolling upgrade of real nodes ends with every old and new run done", { tags: "slow" }, async () => {
   const { start, startNode, openGate } = await newWorld("nats", "rolling.mjs");
   const old = await Promise.all([1, 2].map(() => startNode({}, { VERSION: "1" })));
   const runs = [];

@@ -1,3 +1,4 @@
+/** @module-tag slow */
 import { expect, test } from "vitest";
 import { modelServer } from "../support/model-servers.ts";
 import { ROOT, startCli } from "../support/processes.ts";

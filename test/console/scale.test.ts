@@ -1,3 +1,4 @@
+// @module-tag slow
 import { executor, workflow } from "troupe";
 import { expect, test } from "vitest";
 import { served, shows, useBrowser } from "./support.ts";

@@ -1,3 +1,4 @@
+// @module-tag slow
 // While one write is being replicated, a cluster turns its rivals away with a code of its own.
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { openNats } from "#nats";

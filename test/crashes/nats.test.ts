@@ -4,7 +4,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { startNatsServer } from "../../scripts/nats-server.mjs";
 import { counting, jobs } from "../fixtures/cluster.mjs";
 import { rawNats } from "../support/storage.ts";
-import { newStore } from "../support/stores.ts";
+import { newStore, shortenLease } from "../support/stores.ts";
 import { eventOf, eventsOf, newWorld } from "../support/world.ts";
 
 const upTo = (n) => Array.from({ length: n + 1 }, (_, index) => index);
@@ -46,7 +46,7 @@ describe("with three nodes at work", () => {
     expect(await eventsOf(run, "run.claimed")).toHaveLength(role === "owner" ? 2 : 1);
   });
 
-  test("results that come while the run has no owner reach the next one", async () => {
+  test("results that come while the run has no owner reach the next one", { tags: "slow" }, async () => {
     const { owner, jobOf, attempts, finish } = await threeAtWork();
     await owner.kill();
     await finish();
@@ -74,14 +74,18 @@ describe("with three nodes at work", () => {
     expect(attempts()).toEqual(["a", "b", "c"]);
   });
 
-  test.each(["alive", "dead"])("cancel reaches the steps on other nodes when the owner is %s", async (state) => {
-    const { owner, worker, run, jobOf, attempts, marked } = await threeAtWork();
-    if (state === "dead") await owner.kill();
-    await run.cancel();
-    await marked(`stopped ${jobOf(worker)}`);
-    expect((await run.status()).status).toBe("cancelled");
-    if (state === "alive") expect(attempts()).toEqual(["a", "b", "c"]);
-  });
+  test.each(["alive", "dead"])(
+    "cancel reaches the steps on other nodes when the owner is %s",
+    { tags: "slow" },
+    async (state) => {
+      const { owner, worker, run, jobOf, attempts, marked } = await threeAtWork();
+      if (state === "dead") await owner.kill();
+      await run.cancel();
+      await marked(`stopped ${jobOf(worker)}`);
+      expect((await run.status()).status).toBe("cancelled");
+      if (state === "alive") expect(attempts()).toEqual(["a", "b", "c"]);
+    },
+  );
 });
 
 test("a plain subscriber decodes the messages between executors with msgpackr", async () => {
@@ -104,6 +108,7 @@ test("a plain subscriber decodes the messages between executors with msgpackr", 
 });
 
 test("a run resumes from its checkpoint without the journal before it", async () => {
+  shortenLease();
   const { store, startNode, start, killAll, marked, marks, openGate } = await newWorld("nats", "cluster.mjs");
   await startNode();
   const run = await start(counting, { n: 0, to: 300, holdAt: 290 }, { id: "r" });

@@ -94,7 +94,7 @@ test("a server that is old, alone, without JetStream or locked is told apart", a
   expect(await found("server", { nats: locked.url })).toMatch(/^fail: .*TROUPE_TOKEN/);
 });
 
-test("a stream near its limit is a warning, and so is one replica on a cluster", async () => {
+test("a stream near its limit is a warning, and so is one replica on a cluster", { tags: "slow" }, async () => {
   const { urls: nats } = await clusterWith();
   await opened({ nats, replicas: 1 });
   expect(await found("replicas", { nats })).toMatch(/^warn: .*fewer than 3 .*TROUPE_default_JOURNAL.*--replicas 3/);

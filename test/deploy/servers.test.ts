@@ -1,3 +1,4 @@
+// @module-tag slow
 import { connect } from "nats";
 import { executor, workflow } from "troupe";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";

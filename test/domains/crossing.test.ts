@@ -18,30 +18,34 @@ function toCloud(name, sink, options?) {
 
 const waiting = (troupe) => expect.poll(async () => (await troupe.outbox()).messages);
 
-test("numbered messages from a leaf reach the hub once and in order, through cuts, stalls and a SIGKILL", async () => {
-  const { leaf, link, at, cloud } = await newDomains();
-  const outside = temporaryFolder();
-  const startEdge = async () => {
-    const edge = startCli(["node", `${ROOT}test/fixtures/readings.mjs`, "--name", "edge", "--nats", leaf.url]);
-    await edge.printed("is ready");
-    return edge;
-  };
-  await cloud([readings]);
-  let edge = await startEdge();
-  const client = await at(leaf, "client");
-  const run = await client.start(readings, 1, { params: { outside, count: 300 } });
-  const read = async () => (await eventsOf(run, "sleep.ended")).length;
+test(
+  "numbered messages from a leaf reach the hub once and in order, through cuts, stalls and a SIGKILL",
+  { tags: "slow" },
+  async () => {
+    const { leaf, link, at, cloud } = await newDomains();
+    const outside = temporaryFolder();
+    const startEdge = async () => {
+      const edge = startCli(["node", `${ROOT}test/fixtures/readings.mjs`, "--name", "edge", "--nats", leaf.url]);
+      await edge.printed("is ready");
+      return edge;
+    };
+    await cloud([readings]);
+    let edge = await startEdge();
+    const client = await at(leaf, "client");
+    const run = await client.start(readings, 1, { params: { outside, count: 300 } });
+    const read = async () => (await eventsOf(run, "sleep.ended")).length;
 
-  for (const fault of ["cut", "stall", "kill", "cut"]) {
-    link[fault === "stall" ? "stall" : "cut"]();
-    await expect.poll(read).toBeGreaterThanOrEqual(Math.min((await read()) + 15, 300));
-    if (fault === "kill") edge = await edge.kill().then(startEdge);
-    await link.mend();
-  }
-  expect((await run.result()).status).toBe("done");
-  expect(readFileSync(join(outside, "marks"), "utf8").trim().split("\n").map(Number)).toEqual(upTo(300));
-  await waiting(client).toBe(0);
-}, 120_000);
+    for (const fault of ["cut", "stall", "kill", "cut"]) {
+      link[fault === "stall" ? "stall" : "cut"]();
+      await expect.poll(read).toBeGreaterThanOrEqual(Math.min((await read()) + 15, 300));
+      if (fault === "kill") edge = await edge.kill().then(startEdge);
+      await link.mend();
+    }
+    expect((await run.result()).status).toBe("done");
+    expect(readFileSync(join(outside, "marks"), "utf8").trim().split("\n").map(Number)).toEqual(upTo(300));
+    await waiting(client).toBe(0);
+  },
+);
 
 test.each(["hub", ""])(
   "a run that starts with the link down keeps its journal at home (hub domain %j)",
@@ -65,27 +69,31 @@ test.each(["hub", ""])(
   },
 );
 
-test("a keyed actor in the cloud gets messages from runs and from outside, large ones too", async () => {
-  const { link, edge, cloud } = await newDomains();
-  const log = node("log", (item, ctx) => ctx.state.push(item.length ?? item), {
-    ...IN_CLOUD,
-    key: () => "main",
-    state: () => [],
-  });
-  const graph = toCloud("logging", log);
-  const [home, hub] = [await edge([graph]), await cloud([graph])];
-  link.cut();
-  const run = await home.start(graph, upTo(40));
-  await waiting(home).toBe(40);
-  await home.send(log, "x".repeat(3_000_000));
-  await home.send(log, 42);
-  await link.mend();
+test(
+  "a keyed actor in the cloud gets messages from runs and from outside, large ones too",
+  { tags: "slow" },
+  async () => {
+    const { link, edge, cloud } = await newDomains();
+    const log = node("log", (item, ctx) => ctx.state.push(item.length ?? item), {
+      ...IN_CLOUD,
+      key: () => "main",
+      state: () => [],
+    });
+    const graph = toCloud("logging", log);
+    const [home, hub] = [await edge([graph]), await cloud([graph])];
+    link.cut();
+    const run = await home.start(graph, upTo(40));
+    await waiting(home).toBe(40);
+    await home.send(log, "x".repeat(3_000_000));
+    await home.send(log, 42);
+    await link.mend();
 
-  await run.output();
-  await waiting(home).toBe(0);
-  expect(await home.call(log, 43)).toBe(43);
-  expect(await hub.actor(log, "main").state()).toEqual([...upTo(40), 3_000_000, 42, 43]);
-});
+    await run.output();
+    await waiting(home).toBe(0);
+    expect(await home.call(log, 43)).toBe(43);
+    expect(await hub.actor(log, "main").state()).toEqual([...upTo(40), 3_000_000, 42, 43]);
+  },
+);
 
 test("a call to the cloud times out onto an error edge, and is not made later", async () => {
   const { link, edge, cloud } = await newDomains();
@@ -134,36 +142,40 @@ test("errors, usage, params and retries come from the far side", async () => {
   expect((await (await home.start(graph, [0], { params })).result()).error.message).toBe("not yet");
 });
 
-test("an order from the cloud that outlives its time in an outage is dropped with an event", async () => {
-  const { link, edge, cloud } = await newDomains();
-  const orders = [];
-  const valve = node("valve", (order, ctx) => void orders.push([order, ctx.sentAt]), { place: { device: "valve" } });
-  const order = node("order", ({ text, expiresMs }, ctx) => ctx.send(text, { expiresMs }));
-  const graph = workflow("orders").start(order).edge(order, valve).build();
-  await edge([graph], { devices: ["valve"] });
-  const hub = await cloud([graph]);
-  await (await hub.start(graph, { text: "first" })).output();
+test(
+  "an order from the cloud that outlives its time in an outage is dropped with an event",
+  { tags: "slow" },
+  async () => {
+    const { link, edge, cloud } = await newDomains();
+    const orders = [];
+    const valve = node("valve", (order, ctx) => void orders.push([order, ctx.sentAt]), { place: { device: "valve" } });
+    const order = node("order", ({ text, expiresMs }, ctx) => ctx.send(text, { expiresMs }));
+    const graph = workflow("orders").start(order).edge(order, valve).build();
+    await edge([graph], { devices: ["valve"] });
+    const hub = await cloud([graph]);
+    await (await hub.start(graph, { text: "first" })).output();
 
-  link.cut();
-  const stale = await hub.start(graph, { text: "stale", expiresMs: 1500 });
-  await waiting(hub).toBe(1);
-  const lasting = await hub.start(graph, { text: "lasting" });
-  await waiting(hub).toBe(2);
-  const cutUntil = Date.now() + 1500;
-  await expect.poll(() => Date.now()).toBeGreaterThan(cutUntil);
-  await link.mend();
+    link.cut();
+    const stale = await hub.start(graph, { text: "stale", expiresMs: 4000 });
+    await waiting(hub).toBe(1);
+    const lasting = await hub.start(graph, { text: "lasting" });
+    await waiting(hub).toBe(2);
+    const cutUntil = Date.now() + 4000;
+    await expect.poll(() => Date.now()).toBeGreaterThan(cutUntil);
+    await link.mend();
 
-  await lasting.output();
-  expect((await stale.result()).status).toBe("done");
-  expect(await eventOf(stale, { type: "message.dropped" })).toMatchObject({ executor: "valve", data: "stale" });
-  expect(orders.map(([text]) => text)).toEqual(["first", "lasting"]);
-  expect(orders[1][1]).toBeLessThanOrEqual(cutUntil - 1500);
-});
+    await lasting.output();
+    expect((await stale.result()).status).toBe("done");
+    expect(await eventOf(stale, { type: "message.dropped" })).toMatchObject({ executor: "valve", data: "stale" });
+    expect(orders.map(([text]) => text)).toEqual(["first", "lasting"]);
+    expect(orders[1][1]).toBeLessThanOrEqual(cutUntil - 4000);
+  },
+);
 
 test.each([
   ["refuse", [1, 2, 3]],
   ["drop-oldest", [3, 4, 5]],
-])("a full outbox follows its policy: %s", async (whenFull, arriving) => {
+])("a full outbox follows its policy: %s", { tags: "slow" }, async (whenFull, arriving) => {
   const { link, edge, cloud } = await newDomains();
   const [source, arrived] = [spread(), []];
   const sink = node("sink", (n) => void arrived.push(n), IN_CLOUD);
@@ -191,31 +203,35 @@ test.each([
   expect(arrived).toEqual(arriving);
 });
 
-test("the hub starts, follows and answers a run that lives at the edge, whose triggers fire only there", async () => {
-  const { hub: server, edge, cloud } = await newDomains();
-  const asking = workflow("asking", HOME)
-    .start(node("ask", (big, ctx) => ctx.ask(big.length)))
-    .build();
-  const ticking = workflow("ticking", HOME)
-    .start(pass("tick"))
-    .trigger(interval({ id: "often", everyMs: 500 }))
-    .build();
-  const hub = await cloud([asking, ticking]);
-  await expect(hub.start(asking, "")).rejects.toMatchObject({ code: "HOME_UNKNOWN" });
-  const home = await edge([asking, ticking]);
+test(
+  "the hub starts, follows and answers a run that lives at the edge, whose triggers fire only there",
+  { tags: "slow" },
+  async () => {
+    const { hub: server, edge, cloud } = await newDomains();
+    const asking = workflow("asking", HOME)
+      .start(node("ask", (big, ctx) => ctx.ask(big.length)))
+      .build();
+    const ticking = workflow("ticking", HOME)
+      .start(pass("tick"))
+      .trigger(interval({ id: "often", everyMs: 500 }))
+      .build();
+    const hub = await cloud([asking, ticking]);
+    await expect(hub.start(asking, "")).rejects.toMatchObject({ code: "HOME_UNKNOWN" });
+    const home = await edge([asking, ticking]);
 
-  const run = await hub.start(asking, "x".repeat(2_000_000), { id: "far" });
-  expect((await run.settled()).questions).toMatchObject([{ question: 2_000_000 }]);
-  await run.answer("q1", "yes");
-  expect(await run.output()).toBe("yes");
-  expect(await home.run("far").output()).toBe("yes");
-  await expect.poll(async () => (await home.runs({ workflow: "ticking" })).length).toBeGreaterThan(1);
-  expect(await hub.runs()).toEqual([]);
-  const shown = await cli(["show", "far", "--json", "--nats", server.url, "--domain", "edge"]);
-  expect(JSON.parse(shown.stdout).output).toBe("yes");
-});
+    const run = await hub.start(asking, "x".repeat(2_000_000), { id: "far" });
+    expect((await run.settled()).questions).toMatchObject([{ question: 2_000_000 }]);
+    await run.answer("q1", "yes");
+    expect(await run.output()).toBe("yes");
+    expect(await home.run("far").output()).toBe("yes");
+    await expect.poll(async () => (await home.runs({ workflow: "ticking" })).length).toBeGreaterThan(1);
+    expect(await hub.runs()).toEqual([]);
+    const shown = await cli(["show", "far", "--json", "--nats", server.url, "--domain", "edge"]);
+    expect(JSON.parse(shown.stdout).output).toBe("yes");
+  },
+);
 
-test("a run with a home never drives another domain's device of the same name", async () => {
+test("a run with a home never drives another domain's device of the same name", { tags: "slow" }, async () => {
   const { leaves, at } = await newDomains({ leaves: ["north", "south"] });
   const opened = [];
   const valve = node("valve", (who) => opened.push(who), { place: { device: "valve" } });

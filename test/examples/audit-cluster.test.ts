@@ -1,3 +1,4 @@
+// @module-tag slow
 import { load } from "troupe";
 import { expect, onTestFinished, test } from "vitest";
 import { start, startCli } from "../support/processes.ts";

@@ -1,3 +1,4 @@
+// @module-tag slow
 import { availableParallelism } from "node:os";
 import { setTimeout } from "node:timers/promises";
 import fc from "fast-check";

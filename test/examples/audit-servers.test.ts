@@ -1,3 +1,4 @@
+// @module-tag slow
 import { connect } from "nats";
 import { load } from "troupe";
 import { expect, onTestFinished, test } from "vitest";

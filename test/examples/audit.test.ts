@@ -86,30 +86,34 @@ test("audits packages however they are installed and described", async () => {
   expect(text).not.toContain("\u001b");
 });
 
-test("with no input, prints an audit of Troupe's own dependencies that agrees with the lock file", async () => {
-  const store = newStore("embedded");
-  const { code, stdout, stderr } = await cli(["run", AUDIT, "--id", "own", ...store.flags]);
-  expect(code, stderr).toBe(0);
-  const [summary, text] = (await (await store.client()).run("own").status()).outputs;
-  expect(stdout).toContain(text);
+test(
+  "with no input, prints an audit of Troupe's own dependencies that agrees with the lock file",
+  { tags: "slow" },
+  async () => {
+    const store = newStore("embedded");
+    const { code, stdout, stderr } = await cli(["run", AUDIT, "--id", "own", ...store.flags]);
+    expect(code, stderr).toBe(0);
+    const [summary, text] = (await (await store.client()).run("own").status()).outputs;
+    expect(stdout).toContain(text);
 
-  // The lock file also lists other platforms' packages.
-  const locked = Object.entries(JSON.parse(readFileSync(join(ROOT, "package-lock.json"), "utf8")).packages)
-    .filter(([path]) => path && existsSync(join(ROOT, path, "package.json")))
-    .map(([path, { version, license }]) => ({
-      path: path.slice("node_modules/".length),
-      version,
-      licence: license ?? expect.any(String),
-    }))
-    .sort((a, b) => (a.path < b.path ? -1 : 1));
-  expect(summary.packages).toMatchObject(locked);
+    // The lock file also lists other platforms' packages.
+    const locked = Object.entries(JSON.parse(readFileSync(join(ROOT, "package-lock.json"), "utf8")).packages)
+      .filter(([path]) => path && existsSync(join(ROOT, path, "package.json")))
+      .map(([path, { version, license }]) => ({
+        path: path.slice("node_modules/".length),
+        version,
+        licence: license ?? expect.any(String),
+      }))
+      .sort((a, b) => (a.path < b.path ? -1 : 1));
+    expect(summary.packages).toMatchObject(locked);
 
-  const files = "find * -type f ! -path '*/node_modules/.bin/*'";
-  const modules = join(ROOT, "node_modules");
-  expect(summary.files).toBe(Number(shell(modules, `${files} | wc -l`)));
-  expect(summary.bytes).toBe(Number(shell(modules, `${files} -exec cat {} + | wc -c`)));
-  expect(summary.packages.find(({ path }) => path === "xstate")).toMatchObject(measure(join(modules, "xstate")));
-});
+    const files = "find * -type f ! -path '*/node_modules/.bin/*'";
+    const modules = join(ROOT, "node_modules");
+    expect(summary.files).toBe(Number(shell(modules, `${files} | wc -l`)));
+    expect(summary.bytes).toBe(Number(shell(modules, `${files} -exec cat {} + | wc -c`)));
+    expect(summary.packages.find(({ path }) => path === "xstate")).toMatchObject(measure(join(modules, "xstate")));
+  },
+);
 
 test.for([
   ["is missing", (folder) => join(folder, "absent"), /There is no folder \S+absent\./],

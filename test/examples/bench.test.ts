@@ -6,29 +6,36 @@ import { temporaryFolder } from "../support/stores.ts";
 
 const bench = (args, env = {}) => start(process.execPath, ["bench/run.mjs", ...args], { env }).exited;
 
-test("the bench measures without its peers, prints only JSON, and leaves nothing behind", async () => {
-  const scratch = temporaryFolder();
-  const workloads = ["chain", "pure-chain", "many", "fan", "history", "history-window", "cold", "chain-x10"];
-  const only = ["--only", "troupe-embedded,floor-lmdb", "--only", workloads.join()];
-  const { code, stdout, stderr } = await bench([...only, "--scale=0.02", "--repeats=1", "--json"], { TMPDIR: scratch });
-  expect(code, stderr).toBe(0);
-  expect(readdirSync(scratch)).toEqual([]);
+test(
+  "the bench measures without its peers, prints only JSON, and leaves nothing behind",
+  { tags: "slow" },
+  async () => {
+    const scratch = temporaryFolder();
+    const workloads = ["chain", "pure-chain", "many", "fan", "history", "history-window", "cold", "chain-x10"];
+    const only = ["--only", "troupe-embedded,floor-lmdb", "--only", workloads.join()];
+    const { code, stdout, stderr } = await bench([...only, "--scale=0.02", "--repeats=1", "--json"], {
+      TMPDIR: scratch,
+    });
+    expect(code, stderr).toBe(0);
+    expect(readdirSync(scratch)).toEqual([]);
 
-  const { figures, targets, failures, scale } = JSON.parse(stdout);
-  const timed = { ms: expect.any(Number), stepsPerSecond: expect.any(Number), peakMiB: expect.any(Number) };
-  expect({ failures, scale }).toEqual({ failures: [], scale: 0.02 });
-  expect(Object.keys(figures)).toEqual(workloads);
-  for (const name of workloads) expect(figures[name]["troupe-embedded"]).toMatchObject({ ...timed, samples: [timed] });
-  expect(Object.keys(figures.many)).toEqual(["troupe-embedded", "floor-lmdb"]);
-  // Ten entries of 768 random bytes cannot be stored in less.
-  expect(figures.history["troupe-embedded"].recordBytes).toBeGreaterThan(7680);
+    const { figures, targets, failures, scale } = JSON.parse(stdout);
+    const timed = { ms: expect.any(Number), stepsPerSecond: expect.any(Number), peakMiB: expect.any(Number) };
+    expect({ failures, scale }).toEqual({ failures: [], scale: 0.02 });
+    expect(Object.keys(figures)).toEqual(workloads);
+    for (const name of workloads)
+      expect(figures[name]["troupe-embedded"]).toMatchObject({ ...timed, samples: [timed] });
+    expect(Object.keys(figures.many)).toEqual(["troupe-embedded", "floor-lmdb"]);
+    // Ten entries of 768 random bytes cannot be stored in less.
+    expect(figures.history["troupe-embedded"].recordBytes).toBeGreaterThan(7680);
 
-  const { "troupe-embedded": own, "floor-lmdb": floor } = figures.chain;
-  expect(targets.find(({ workload }) => workload === "chain").firstKernel.checks).toMatchObject([
-    { against: "synced peer", ratio: null, met: null },
-    { against: "floor", ratio: own.stepsPerSecond / floor.stepsPerSecond, met: expect.any(Boolean) },
-  ]);
-});
+    const { "troupe-embedded": own, "floor-lmdb": floor } = figures.chain;
+    expect(targets.find(({ workload }) => workload === "chain").firstKernel.checks).toMatchObject([
+      { against: "synced peer", ratio: null, met: null },
+      { against: "floor", ratio: own.stepsPerSecond / floor.stepsPerSecond, met: expect.any(Boolean) },
+    ]);
+  },
+);
 
 test("a target is judged against the best peer, and is met by any one of its conditions", () => {
   const each = (figure, values) =>
@@ -55,13 +62,13 @@ test.for([
   expect(await bench([flag])).toMatchObject({ code: 2, stdout: "", stderr: expect.stringContaining(message) });
 });
 
-test("the bench resumes a long run after each kill, with no step lost", async () => {
+test("the bench resumes a long run after each kill, with no step lost", { tags: "slow" }, async () => {
   const { code, stdout, stderr } = await bench(["--only=resume,troupe-embedded", "--scale=0.01", "--json"]);
   expect(code, stderr).toBe(0);
   expect(JSON.parse(stdout).figures.resume["troupe-embedded"].resumeRatio).toBeGreaterThan(0);
 });
 
-test("a short soak gains no handle and no consumer", { timeout: 180_000 }, async () => {
+test("a short soak gains no handle and no consumer", { tags: "slow" }, async () => {
   const { code, stdout, stderr } = await bench(["--only=soak", "--scale=0.005", "--json"]);
   expect(code, stderr).toBe(0);
   expect(JSON.parse(stdout).figures.soak["troupe-nats"]).toMatchObject({

@@ -58,7 +58,7 @@ describe.each(BACKENDS)("%s", (backend) => {
     expect(server.requests).toHaveLength(5 + 6);
   });
 
-  test("a sweep that is killed resumes, and repeats only the call that was under way", async () => {
+  test("a sweep that is killed resumes, and repeats only the call that was under way", { tags: "slow" }, async () => {
     const held = latch();
     const { server, store, options, read } = await article(backend, (voice) => voice === "child" && held.opened);
     const first = startCli([...store.flags, ...SWEEP], options);

@@ -10,6 +10,7 @@ import { Session, Troupe } from "#runtime";
 import { latch, line, node, pass } from "../support/graphs.ts";
 import { storedBytes } from "../support/storage.ts";
 import { BACKENDS, newStore } from "../support/stores.ts";
+import { TOO_SLOW, withEnoughTime } from "../support/time.ts";
 import { eventOf, eventsOf } from "../support/world.ts";
 
 describe.each(BACKENDS)("%s", (backend) => {
@@ -143,25 +144,29 @@ describe.each(BACKENDS)("%s", (backend) => {
   test.each([1, 2])(
     "a hung handler times out, frees its actor, and its late result is ignored (attempts: %i)",
     async (attempts) => {
-      const late = latch();
-      const both = node("both", (_, ctx) => void ["hang", "next"].forEach((message) => ctx.send(message)));
-      async function handle(message, ctx) {
-        ctx.state.push(message);
-        if (message === "hang" && ctx.attempt === 1) await late.opened;
-        if (message === "next") late.open();
-        return ctx.step("tell", () => [...ctx.state]);
-      }
-      const actor = node("actor", handle, { state: () => [], timeoutMs: 500, retry: { attempts } });
-      const caught = node("caught", ({ error, message }) => `${error.code} on ${message}`);
-      const graph = workflow("hung").start(both).edge(both, actor).edge(actor, caught, { on: "error" }).build();
+      await withEnoughTime(500, async (timeoutMs) => {
+        const [late, prompt] = [latch(), []];
+        const both = node("both", (_, ctx) => void ["hang", "next"].forEach((message) => ctx.send(message)));
+        async function handle(message, ctx) {
+          ctx.state.push(message);
+          if (message === "hang" && ctx.attempt === 1) await late.opened;
+          else prompt.push(ctx.signal);
+          if (message === "next") late.open();
+          return ctx.step("tell", () => [...ctx.state]);
+        }
+        const actor = node("actor", handle, { state: () => [], timeoutMs, retry: { attempts } });
+        const caught = node("caught", ({ error, message }) => `${error.code} on ${message}`);
+        const graph = workflow("hung").start(both).edge(both, actor).edge(actor, caught, { on: "error" }).build();
 
-      const started = await run(graph);
-      const { status, outputs } = await started.result();
-      expect(status).toBe("done");
-      expect(new Set(outputs)).toEqual(
-        new Set(attempts === 1 ? ["TIMEOUT on hang", ["next"]] : [["hang"], ["hang", "next"]]),
-      );
-      expect(await eventsOf(started, "step.completed")).toHaveLength(attempts);
+        const started = await run(graph);
+        const { status, outputs } = await started.result();
+        if (prompt.some(({ reason }) => reason?.code === "TIMEOUT")) return TOO_SLOW;
+        expect(status).toBe("done");
+        expect(new Set(outputs)).toEqual(
+          new Set(attempts === 1 ? ["TIMEOUT on hang", ["next"]] : [["hang"], ["hang", "next"]]),
+        );
+        expect(await eventsOf(started, "step.completed")).toHaveLength(attempts);
+      });
     },
   );
 });

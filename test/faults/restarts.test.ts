@@ -1,10 +1,11 @@
 import { describe, expect, test } from "vitest";
 import * as flows from "../fixtures/faults.mjs";
-import { BACKENDS } from "../support/stores.ts";
+import { BACKENDS, shortenLease } from "../support/stores.ts";
 import { eventOf, eventsOf, newWorld } from "../support/world.ts";
 
 describe.each(BACKENDS)("after SIGKILL and a new process, %s", (backend) => {
   async function running(workflow, input?) {
+    shortenLease();
     const world = await newWorld(backend, "faults.mjs");
     await world.startNode();
     return { ...world, run: await world.start(workflow, input) };
@@ -20,7 +21,7 @@ describe.each(BACKENDS)("after SIGKILL and a new process, %s", (backend) => {
     expect(await eventsOf(run, "question.asked")).toMatchObject([{ path: "child/bump", data: "Go on?" }]);
   });
 
-  test("half a join is kept, and it fires once", async () => {
+  test("half a join is kept, and it fires once", { tags: "slow" }, async () => {
     const { run, restart, marks, openGate } = await running(flows.halfJoin, 0);
     await eventOf(run, { type: "executor.completed", executor: "a" });
     await restart();
@@ -29,7 +30,7 @@ describe.each(BACKENDS)("after SIGKILL and a new process, %s", (backend) => {
     expect(marks()).toEqual(["met"]);
   });
 
-  test("a state of 20 MB resumes", async () => {
+  test("a state of 20 MB resumes", { tags: "slow" }, async () => {
     const { run, restart } = await running(flows.large, 20);
     const { questions } = await run.settled();
     await restart();
@@ -46,7 +47,7 @@ describe.each(BACKENDS)("after SIGKILL and a new process, %s", (backend) => {
     expect(await run.output()).toStrictEqual({ message: same, state: same, stepped: same, sameInHandler: true });
   });
 
-  test("each answer reaches its own asker", async () => {
+  test("each answer reaches its own asker", { tags: "slow" }, async () => {
     const { run, restart } = await running(flows.twoAskers, 0);
     const [first, second] = (await run.settled()).questions;
     expect(first.id).not.toBe(second.id);
@@ -74,21 +75,25 @@ describe.each(BACKENDS)("after SIGKILL and a new process, %s", (backend) => {
     expect(await eventsOf(run, "custom")).toHaveLength(1);
   });
 
-  test.each(["before", "after"])("a machine's timer fires once when restored %s its deadline", async (when) => {
-    const { run, killAll, startNode } = await running(flows.timer, { type: "start" });
-    await eventOf(run, { type: "executor.completed" });
-    const [{ until }] = (await run.status()).waiting;
-    await expect.poll(Date.now).toBeGreaterThanOrEqual(until - 600);
-    await killAll();
-    if (when === "after") await expect.poll(Date.now).toBeGreaterThan(until);
-    await startNode();
+  test.each(["before", "after"])(
+    "a machine's timer fires once when restored %s its deadline",
+    { tags: "slow" },
+    async (when) => {
+      const { run, killAll, startNode } = await running(flows.timer, { type: "start" });
+      await eventOf(run, { type: "executor.completed" });
+      const [{ until }] = (await run.status()).waiting;
+      await expect.poll(Date.now).toBeGreaterThanOrEqual(until - 600);
+      await killAll();
+      if (when === "after") await expect.poll(Date.now).toBeGreaterThan(until);
+      await startNode();
 
-    const { outputs } = await run.result();
-    expect(outputs).toHaveLength(1);
-    expect(outputs[0].firedAt).toBeGreaterThanOrEqual(until);
-    // One turn set the timer and one fired it: restoring did not start it afresh.
-    expect(await eventsOf(run, "executor.completed")).toHaveLength(2);
-  });
+      const { outputs } = await run.result();
+      expect(outputs).toHaveLength(1);
+      expect(outputs[0].firedAt).toBeGreaterThanOrEqual(until);
+      // One turn set the timer and one fired it: restoring did not start it afresh.
+      expect(await eventsOf(run, "executor.completed")).toHaveLength(2);
+    },
+  );
 
   test("a machine's children go on, and only the one in flight repeats", async () => {
     const { run, restart, marks, marked, openGate } = await running(flows.children);
@@ -100,7 +105,7 @@ describe.each(BACKENDS)("after SIGKILL and a new process, %s", (backend) => {
     expect(marks()).toEqual(["began one", "began two", "began two"]);
   });
 
-  test("calls to executors that only their caller has go on", async () => {
+  test("calls to executors that only their caller has go on", { tags: "slow" }, async () => {
     const { run, restart, marks } = await running(flows.guests, 10);
     const { questions } = await run.settled();
     for (const { id, question } of questions) {

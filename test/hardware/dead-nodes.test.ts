@@ -55,14 +55,18 @@ test("every driver's output goes safe when another process cancels its run", asy
 test.each([
   ["safe", "frozen", SAFE],
   ["restore", "restored", ON],
-])("a frozen node's outputs go safe, and follow the policy %s when it thaws", async (restart, cause, after) => {
-  const { node, pins, causes } = await heating({ restart });
-  node.child.kill("SIGSTOP");
-  await expect.poll(pins, { timeout: 30_000 }).toEqual(SAFE);
-  node.child.kill("SIGCONT");
-  await expect.poll(async () => (await causes()).filter((each) => each === cause)).toHaveLength(4);
-  await expect.poll(pins).toEqual(after);
-});
+])(
+  "a frozen node's outputs go safe, and follow the policy %s when it thaws",
+  { tags: "slow" },
+  async (restart, cause, after) => {
+    const { node, pins, causes } = await heating({ restart });
+    node.child.kill("SIGSTOP");
+    await expect.poll(pins, { timeout: 30_000 }).toEqual(SAFE);
+    node.child.kill("SIGCONT");
+    await expect.poll(async () => (await causes()).filter((each) => each === cause)).toHaveLength(4);
+    await expect.poll(pins).toEqual(after);
+  },
+);
 
 test("a guard that is killed is replaced", async () => {
   const { node, pins } = await heating();

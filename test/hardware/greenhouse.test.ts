@@ -7,7 +7,7 @@ import { ROOT, start, startCli } from "../support/processes.ts";
 const FOLDER = `${ROOT}examples/greenhouse`;
 const SLOWLY = { interval: 100 };
 
-test("the greenhouse goes through ten link cuts and a SIGKILL", { timeout: 240_000 }, async () => {
+test("the greenhouse goes through ten link cuts and a SIGKILL", { tags: "slow" }, async () => {
   const { hub, leaf, link, at, cloud: openCloud } = await newDomains();
   // The agent says the opposite of the local rule, so the valve shows which of them it follows.
   const contrary = scriptedModel(({ text }) => ({ json: { water: Number(/\d+/.exec(text)) < 2000 } }));

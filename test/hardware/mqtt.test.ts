@@ -98,19 +98,28 @@ describe("publishing", () => {
     expect(await troupe.runs({ actors: true })).toHaveLength(1);
   });
 
-  test("what a broker would hang up on is refused, and so is more than the outbox holds", async () => {
-    const broker = await mosquitto();
-    await broker.stop();
-    const { send } = await board({});
-    const publish = mqttPublish({ id: "p", broker: broker.url, topic: ({ to }) => to, payload: ({ value }) => value });
-    await expect(send(publish, { to: "a/#", value: 1 })).rejects.toThrow("it has a wildcard");
-    await expect(send(publish, { to: "a\0", value: 1 })).rejects.toThrow("control characters");
-    await expect(send(publish, { to: "a", value: NaN })).rejects.toThrow("JSON has no NaN");
-    await expect(send(publish, { to: "a", value: new Uint8Array(2 ** 20 + 1) })).rejects.toThrow("past 1 MiB");
-    const big = { to: "a", value: new Uint8Array(2 ** 20 - 1) };
-    for (let count = 0; count < 16; count++) await send(publish, big);
-    await expect(send(publish, big)).rejects.toMatchObject({ code: "QUEUE_FULL" });
-  });
+  test(
+    "what a broker would hang up on is refused, and so is more than the outbox holds",
+    { tags: "slow" },
+    async () => {
+      const broker = await mosquitto();
+      await broker.stop();
+      const { send } = await board({});
+      const publish = mqttPublish({
+        id: "p",
+        broker: broker.url,
+        topic: ({ to }) => to,
+        payload: ({ value }) => value,
+      });
+      await expect(send(publish, { to: "a/#", value: 1 })).rejects.toThrow("it has a wildcard");
+      await expect(send(publish, { to: "a\0", value: 1 })).rejects.toThrow("control characters");
+      await expect(send(publish, { to: "a", value: NaN })).rejects.toThrow("JSON has no NaN");
+      await expect(send(publish, { to: "a", value: new Uint8Array(2 ** 20 + 1) })).rejects.toThrow("past 1 MiB");
+      const big = { to: "a", value: new Uint8Array(2 ** 20 - 1) };
+      for (let count = 0; count < 16; count++) await send(publish, big);
+      await expect(send(publish, big)).rejects.toMatchObject({ code: "QUEUE_FULL" });
+    },
+  );
 });
 
 describe("subscribing", () => {

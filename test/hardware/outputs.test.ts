@@ -4,6 +4,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { gpiodTools, pwmChip, sysfsGpio } from "../support/devices.ts";
 import { cli, startCli } from "../support/processes.ts";
 import { newStore } from "../support/stores.ts";
+import { TOO_SLOW, withEnoughTime } from "../support/time.ts";
 import { alone, board, FIXTURE, manifestFile } from "./support.ts";
 
 const valveWith = (options = {}) => gpioOut({ id: "valve", device: "header", line: 17, ...options });
@@ -41,23 +42,34 @@ describe("a safe value", () => {
   });
 
   test("does not come back while the hold is renewed", async () => {
-    const { send, seen } = await simulated();
-    const [valve, witness] = [valveWith({ holdMs: 60_000 }), valveWith({ id: "witness", line: 18, holdMs: 1500 })];
-    await send(valve, { value: true, holdMs: 1000 });
-    await send(valve, true);
-    await send(witness, true);
-    await expect.poll(() => seen.at(-1)).toBe("false lapsed");
-    expect(seen).toEqual(["false start", "true command", "false start", "true command", "false lapsed"]);
+    await withEnoughTime(500, async (holdMs) => {
+      const { send, seen } = await simulated();
+      const [valve, witness] = [
+        valveWith({ holdMs: 60_000 }),
+        valveWith({ id: "witness", line: 18, holdMs: 1.5 * holdMs }),
+      ];
+      const since = performance.now();
+      await send(valve, { value: true, holdMs });
+      await send(valve, true);
+      if (performance.now() - since >= holdMs) return TOO_SLOW;
+      await send(witness, true);
+      await expect.poll(() => seen.at(-1)).toBe("false lapsed");
+      expect(seen).toEqual(["false start", "true command", "false start", "true command", "false lapsed"]);
+    });
   });
 
   test("is what a lost device comes back at, if its hold lapsed meanwhile", async () => {
-    const chip = pwmChip();
-    const { send, logged } = await board({ devices: { pwms: { pwm: { chip: chip.path } } } });
-    await send(pwm({ id: "pump", device: "pwm", channel: 0, frequency: 1000, safe: 0.1, holdMs: 500 }), 1);
-    chip.remove("pwm0");
-    await expect.poll(() => logged.join()).toMatch(/could not be given its safe value/);
-    chip.write("pwm0/duty_cycle", 1_000_000);
-    await expect.poll(() => chip.read("pwm0/duty_cycle")).toBe("100000");
+    await withEnoughTime(500, async (holdMs) => {
+      const chip = pwmChip();
+      const { send, logged } = await board({ devices: { pwms: { pwm: { chip: chip.path } } } });
+      const since = performance.now();
+      await send(pwm({ id: "pump", device: "pwm", channel: 0, frequency: 1000, safe: 0.1, holdMs }), 1);
+      chip.remove("pwm0");
+      if (performance.now() - since >= holdMs) return TOO_SLOW;
+      await expect.poll(() => logged.join()).toMatch(/could not be given its safe value/);
+      chip.write("pwm0/duty_cycle", 1_000_000);
+      await expect.poll(() => chip.read("pwm0/duty_cycle")).toBe("100000");
+    });
   });
 });
 
@@ -83,8 +95,12 @@ describe("after a restart", () => {
   });
 
   test("a restored output keeps only the rest of its hold", async () => {
-    const { seen } = await restarted({ restart: "restore", holdMs: 600_000 }, () => shiftClock(597_000));
-    await expect.poll(() => seen).toEqual(["true restored", "false lapsed"]);
+    await withEnoughTime(1000, async (restMs) => {
+      const since = performance.now();
+      const { seen } = await restarted({ restart: "restore", holdMs: 600_000 }, () => shiftClock(600_000 - restMs));
+      if (performance.now() - since >= restMs) return (vi.restoreAllMocks(), TOO_SLOW);
+      await expect.poll(() => seen).toEqual(["true restored", "false lapsed"]);
+    });
   });
 
   test("what a simulation was told does not reach a real pin", async () => {
@@ -102,7 +118,7 @@ describe("after a restart", () => {
   test.each([
     ["restore", "1"],
     ["safe", "0"],
-  ])("from SIGKILL, the policy %s gives the pin %s", async (restart, expected) => {
+  ])("from SIGKILL, the policy %s gives the pin %s", { tags: "slow" }, async (restart, expected) => {
     const tools = gpiodTools();
     const store = newStore("embedded");
     const args = [
@@ -212,7 +228,7 @@ describe("one owner for a line", () => {
     expect(await second()).toMatchObject({ code: 0 });
   });
 
-  test("in a cluster of three, only the device's owner ever touches it", async () => {
+  test("in a cluster of three, only the device's owner ever touches it", { tags: "slow" }, async () => {
     const gpio = sysfsGpio([4, 17]);
     const store = newStore("nats");
     const devices = ["--devices", manifestFile({ gpios: { header: { chip: "gpiochip0" } } })];

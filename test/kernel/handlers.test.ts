@@ -280,10 +280,10 @@ describe.each(BACKENDS)("a run that misbehaves, %s", (backend) => {
     expect([code, stderr]).toEqual([1, expect.stringContaining("the application's own")]);
   });
 
-  test("is set aside alone if it ends the process", async () => {
+  test("is set aside alone if it ends the process", { tags: "slow" }, async () => {
     const store = newStore(backend);
     let deaths = 0;
     while ((await runNode(store, "exit")).code === 9) deaths++;
     expect([deaths, await statuses(store)]).toEqual([5, ["exit paused", ...Array(3).fill("healthy done")]]);
-  }, 120_000);
+  });
 });

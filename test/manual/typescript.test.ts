@@ -51,7 +51,7 @@ function faultsOf(snippets) {
   });
 }
 
-test("every snippet type-checks", { timeout: 180_000 }, () => {
+test("every snippet type-checks", { tags: "slow" }, () => {
   const snippets = blocksIn("ts", "js")
     .filter(({ page }) => page !== GUIDE)
     .map((block) => ({

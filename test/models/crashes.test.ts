@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { expect, test } from "vitest";
 import { atOnce, chat, inOrder, mailer, planned, relay } from "../fixtures/models.mjs";
 import { KEY, modelServer } from "../support/model-servers.ts";
-import { BACKENDS } from "../support/stores.ts";
+import { BACKENDS, shortenLease } from "../support/stores.ts";
 import { newWorld } from "../support/world.ts";
 
 const NEVER = new Promise(() => {});
@@ -24,25 +24,30 @@ test.each([
   ["group chat", chat, 3, 7],
   ["handoff", relay, 1, 3],
   ["Magentic", planned, 4, 9],
-])("%s, killed in mid-conversation, gives the same transcript", async (_, pattern, killedAt, calls) => {
-  const server = await modelServer("local", (body, count) => (count === calls + killedAt ? NEVER : replyTo(body)));
-  const world = await newWorld("embedded", "models.mjs", { localUrl: server.url });
-  await world.startNode();
-  const whole = await (await world.start(pattern, "Name the boat.")).output();
-  expect(server.requests).toHaveLength(calls);
+])(
+  "%s, killed in mid-conversation, gives the same transcript",
+  { tags: "slow" },
+  async (_, pattern, killedAt, calls) => {
+    const server = await modelServer("local", (body, count) => (count === calls + killedAt ? NEVER : replyTo(body)));
+    const world = await newWorld("embedded", "models.mjs", { localUrl: server.url });
+    await world.startNode();
+    const whole = await (await world.start(pattern, "Name the boat.")).output();
+    expect(server.requests).toHaveLength(calls);
 
-  const run = await world.start(pattern, "Name the boat.");
-  await expect.poll(() => server.requests.length).toBe(calls + killedAt + 1);
-  await world.restart();
+    const run = await world.start(pattern, "Name the boat.");
+    await expect.poll(() => server.requests.length).toBe(calls + killedAt + 1);
+    await world.restart();
 
-  expect(await run.output()).toEqual(whole);
-  expect(whole.messages.map(({ name }) => name)).toEqual(expect.arrayContaining(["ann", "bob", "cy"]));
-  expect(server.requests).toHaveLength(2 * calls + 1);
-});
+    expect(await run.output()).toEqual(whole);
+    expect(whole.messages.map(({ name }) => name)).toEqual(expect.arrayContaining(["ann", "bob", "cy"]));
+    expect(server.requests).toHaveLength(2 * calls + 1);
+  },
+);
 
 test.each(BACKENDS)(
   "an agent killed in its third call goes on with the same placeholders on another node (%s)",
   async (backend) => {
+    shortenLease();
     const sendTo = (number) => ({ toolCalls: [{ name: "send", arguments: { to: `[EMAIL_${number}]` } }] });
     const server = await modelServer("openai", [sendTo(2), sendTo(3), NEVER, sendTo(1), "Told [EMAIL_1] last."]);
     const world = await newWorld(backend, "models.mjs");

@@ -3,6 +3,7 @@ import { scriptedModel } from "troupe/testing";
 import { describe, expect, test } from "vitest";
 import { modelServer } from "../support/model-servers.ts";
 import { BACKENDS, newStore } from "../support/stores.ts";
+import { TOO_SLOW, withEnoughTime } from "../support/time.ts";
 import { alone, MODELS, runCall } from "./support.ts";
 
 const helper = alone(agent({ id: "helper", model: MODELS.local }));
@@ -35,18 +36,21 @@ describe.each(BACKENDS)("%s", (backend) => {
   });
 
   test("a call whose agent times out ends with one done", async () => {
-    const store = newStore(backend);
-    const { settings } = scriptedModel(() => new Promise(() => undefined));
-    const slow = alone(agent({ id: "slow", timeoutMs: 50 }));
-    const client = await store.client(settings);
-    const run = await client.start(slow, "Hello", { detach: true });
-    const events = run.events();
-    await events.next();
-    await client.host(slow);
+    await withEnoughTime(50, async (timeoutMs) => {
+      const store = newStore(backend);
+      const { settings, calls } = scriptedModel(() => new Promise(() => undefined));
+      const slow = alone(agent({ id: "slow", timeoutMs }));
+      const client = await store.client(settings);
+      const run = await client.start(slow, "Hello", { detach: true });
+      const events = run.events();
+      await events.next();
+      await client.host(slow);
 
-    const tokens = [];
-    for await (const { type, data } of events) if (type === "live") tokens.push(data);
-    expect(tokens).toMatchObject([{ done: true, error: expect.stringContaining("timed out") }]);
+      const tokens = [];
+      for await (const { type, data } of events) if (type === "live") tokens.push(data);
+      if (calls.length === 0) return TOO_SLOW;
+      expect(tokens).toMatchObject([{ done: true, error: expect.stringContaining("timed out") }]);
+    });
   });
 
   test("an events sink hears the whole history in order, and a sink that throws harms nothing", async () => {

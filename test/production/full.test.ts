@@ -44,7 +44,7 @@ async function fill(troupe, size, ended) {
   }
 }
 
-test.for(Object.keys(LIMITS))("a store at %s can be pruned, again and again", { timeout: 180_000 }, async (name) => {
+test.for(Object.keys(LIMITS))("a store at %s can be pruned, again and again", { tags: "slow" }, async (name) => {
   const { limit, size = 8000, clustered, ...settings } = LIMITS[name];
   const nats = clustered ? (await clusterWith(settings)).urls : (await serverWith(settings)).url;
   const { troupe } = await opened({ nats });
@@ -62,7 +62,7 @@ test.for(Object.keys(LIMITS))("a store at %s can be pruned, again and again", { 
   }
 });
 
-test("work that waits for room does not take it from pruning", async () => {
+test("work that waits for room does not take it from pruning", { tags: "slow" }, async () => {
   const { url: nats } = await serverWith({ config: account("2MB") });
   const { troupe } = await opened({ nats });
   await troupe.host(echo, endless);

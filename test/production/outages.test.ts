@@ -13,16 +13,16 @@ async function expectNewRun(troupe, id) {
   await expect.poll(() => troupe.run(id).output(), { timeout: 60_000 }).toBe(2_000_000);
 }
 
-test("opening rides out the loss of the journal's leader, and runs go on", async () => {
+test("opening rides out the loss of the journal's leader, and runs go on", { tags: "slow" }, async () => {
   const { urls, servers } = await clusterWith();
   const { troupe } = await expectToWork({ nats: urls });
   const { cluster } = await (await managerOf(urls)).streams.info("TROUPE_default_JOURNAL");
   await servers[Number(cluster.leader.slice(1))].kill();
   await expectNewRun((await opened({ nats: urls })).troupe, "second");
   expect(await troupe.run("second").output()).toBe(2_000_000);
-}, 120_000);
+});
 
-test("a lost quorum is named, and a node carries on after every server has restarted", async () => {
+test("a lost quorum is named, and a node carries on after every server has restarted", { tags: "slow" }, async () => {
   const { urls, servers } = await clusterWith();
   const { troupe } = await expectToWork({ nats: urls });
   await troupe.host(approval);
@@ -42,7 +42,7 @@ test("a lost quorum is named, and a node carries on after every server has resta
   await expect.poll(answer).not.toBe("STORE_UNAVAILABLE");
   expect(await run.output()).toBe("yes");
   await expect.poll(() => troupe.nodes()).toHaveLength(1);
-}, 150_000);
+});
 
 test("a node is listed again after its only server has restarted", async () => {
   const server = await serverWith();

@@ -103,32 +103,36 @@ describe("a deleted stream", () => {
   const bytes = Buffer.from("x");
   const command = { queue: "q", run: "a", bytes };
 
-  test.for(["a lone server", "a cluster"])("is named by every request to it, on %s", async (where) => {
-    const servers = where === "a cluster" ? (await clusterWith()).urls : [(await serverWith()).url];
-    const { journal, checkpoints, registers, blobs, commands } = await backendOn(servers);
-    await blobs.put("a", "hash", bytes);
-    const { streams } = await managerOf(servers);
-    const requests = {
-      OBJ_TROUPE_default: [() => blobs.get("a", "hash"), () => blobs.put("a", "other", bytes), () => blobs.list("a")],
-      TROUPE_default_LATEST: [() => checkpoints.load("a"), () => registers.write("r", 0, bytes)],
-      TROUPE_default_TIMERS: [() => commands.schedule(1, command), () => commands.consume("q", {})],
-      TROUPE_default_COMMANDS: [() => commands.post(command), () => commands.queues("q")],
-      TROUPE_default_JOURNAL: [
-        () => journal.append("a", 0, bytes),
-        () => journal.read("a", 0).next(),
-        () => journal.latest().next(),
-        () => journal.trim("a", 1),
-      ],
-    };
-    for (const [stream, calls] of Object.entries(requests)) {
-      await streams.delete(stream);
-      for (const call of calls) {
-        // Each server of a cluster hears of a deletion in its own time.
-        if (where === "a cluster") await expect.poll(() => call().catch((error) => error)).toMatchObject(deleted);
-        else await expect(call(), String(call)).rejects.toMatchObject(deleted);
+  test.for(["a lone server", "a cluster"])(
+    "is named by every request to it, on %s",
+    { tags: "slow" },
+    async (where) => {
+      const servers = where === "a cluster" ? (await clusterWith()).urls : [(await serverWith()).url];
+      const { journal, checkpoints, registers, blobs, commands } = await backendOn(servers);
+      await blobs.put("a", "hash", bytes);
+      const { streams } = await managerOf(servers);
+      const requests = {
+        OBJ_TROUPE_default: [() => blobs.get("a", "hash"), () => blobs.put("a", "other", bytes), () => blobs.list("a")],
+        TROUPE_default_LATEST: [() => checkpoints.load("a"), () => registers.write("r", 0, bytes)],
+        TROUPE_default_TIMERS: [() => commands.schedule(1, command), () => commands.consume("q", {})],
+        TROUPE_default_COMMANDS: [() => commands.post(command), () => commands.queues("q")],
+        TROUPE_default_JOURNAL: [
+          () => journal.append("a", 0, bytes),
+          () => journal.read("a", 0).next(),
+          () => journal.latest().next(),
+          () => journal.trim("a", 1),
+        ],
+      };
+      for (const [stream, calls] of Object.entries(requests)) {
+        await streams.delete(stream);
+        for (const call of calls) {
+          // Each server of a cluster hears of a deletion in its own time.
+          if (where === "a cluster") await expect.poll(() => call().catch((error) => error)).toMatchObject(deleted);
+          else await expect(call(), String(call)).rejects.toMatchObject(deleted);
+        }
       }
-    }
-  });
+    },
+  );
 
   test("ends the wait for a run, and is logged by an idle node", async () => {
     const { url } = await serverWith();

@@ -12,7 +12,7 @@ async function replicasOn(servers, namespace = "default") {
 /** Six streams and the bucket. */
 const each = (replicas) => Array(7).fill(replicas);
 
-describe("replicas", () => {
+describe("replicas", { tags: "slow" }, () => {
   test("are three on a cluster, however many processes create the streams", async () => {
     const { urls } = await clusterWith({ cluster: "no_advertise: true" });
     await Promise.all([...urls, ...urls].map((nats) => expectToWork({ nats })));
@@ -73,7 +73,7 @@ describe("nats-server 2.9.10", () => {
     expect(await troupe.nodes()).toHaveLength(1);
   });
 
-  test("as a cluster gets one replica, and is refused more, asked for or found", async () => {
+  test("as a cluster gets one replica, and is refused more, asked for or found", { tags: "slow" }, async () => {
     const { urls } = await clusterWith({ program: findNatsServer("oldest") });
     expect(await refusalOf({ nats: urls, replicas: 3 })).toMatchObject(tooOld("asked for"));
     await (await opened({ nats: urls })).troupe.close();

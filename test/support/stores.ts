@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { open } from "troupe";
-import { inject, onTestFinished } from "vitest";
+import { inject, onTestFinished, vi } from "vitest";
 
 export const BACKENDS = ["embedded", "nats"] as const;
 
@@ -13,6 +13,12 @@ export function temporaryFolder() {
   onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
   return folder;
 }
+
+/**
+ * Shortens the NATS lease until the test ends, in all its processes. Only for a test that has one node at a time, or
+ * that allows for a takeover at any moment: a busy machine can hold up a live node for this long.
+ */
+export const shortenLease = () => void vi.stubEnv("TROUPE_TEST_LEASE_MS", "500");
 
 /** An empty store on one of the back ends, with the ways to reach it. */
 export function newStore(backend: (typeof BACKENDS)[number]) {

@@ -7,23 +7,27 @@ import { counted, infoOf, ticksOf, triggered } from "./support.ts";
 const gapsIn = (ticks) => ticks.slice(1).map((time, index) => time - ticks[index]);
 
 describe.each(BACKENDS)("clocks, %s", (backend) => {
-  test("a cron trigger on three nodes fires once for each tick, also while its actor's node is killed", async () => {
-    const { troupe, nodes, startNode } = await newWorld(backend, "../triggers/fixture.mjs");
-    await Promise.all([startNode(), startNode(), startNode()]);
-    const ticks = () => ticksOf(troupe, "seconds");
-    await expect.poll(async () => (await ticks()).length, { interval: 200 }).toBeGreaterThanOrEqual(3);
-    expect((await infoOf(troupe, "seconds")).nodes).toHaveLength(3);
+  test(
+    "a cron trigger on three nodes fires once for each tick, also while its actor's node is killed",
+    { tags: "slow" },
+    async () => {
+      const { troupe, nodes, startNode } = await newWorld(backend, "../triggers/fixture.mjs");
+      await Promise.all([startNode(), startNode(), startNode()]);
+      const ticks = () => ticksOf(troupe, "seconds");
+      await expect.poll(async () => (await ticks()).length, { interval: 200 }).toBeGreaterThanOrEqual(3);
+      expect((await infoOf(troupe, "seconds")).nodes).toHaveLength(3);
 
-    const [actor] = await troupe.runs({ actors: true, workflow: "trigger:seconds:second" });
-    const { node } = (await troupe.run(actor.id).history()).findLast(({ type }) => type === "run.claimed");
-    await nodes.get(node).kill();
-    const [first] = await ticks();
-    const last = Math.ceil(Date.now() / 1000) * 1000 + 5000;
-    const expected = Array.from({ length: (last - first) / 1000 + 1 }, (_, n) => first + n * 1000);
-    const untilLast = async () => (await ticks()).filter((time) => time <= last);
-    await expect.poll(untilLast, { interval: 200 }).toEqual(expected);
-    await counted(troupe, { missed: 0, skipped: 0 }, "seconds");
-  });
+      const [actor] = await troupe.runs({ actors: true, workflow: "trigger:seconds:second" });
+      const { node } = (await troupe.run(actor.id).history()).findLast(({ type }) => type === "run.claimed");
+      await nodes.get(node).kill();
+      const [first] = await ticks();
+      const last = Math.ceil(Date.now() / 1000) * 1000 + 5000;
+      const expected = Array.from({ length: (last - first) / 1000 + 1 }, (_, n) => first + n * 1000);
+      const untilLast = async () => (await ticks()).filter((time) => time <= last);
+      await expect.poll(untilLast, { interval: 200 }).toEqual(expected);
+      await counted(troupe, { missed: 0, skipped: 0 }, "seconds");
+    },
+  );
 
   test("ticks that pass while no node is alive are counted, and not run", async () => {
     const store = newStore(backend);

@@ -61,7 +61,7 @@ describe.each(BACKENDS)("firings, %s", (backend) => {
     expect(await troupe.runs()).toHaveLength(2);
   });
 
-  test("a full queue refuses an event, and takes it once there is room", async () => {
+  test("a full queue refuses an event, and takes it once there is room", { tags: "slow" }, async () => {
     const { troupe, fire, firings, finish } = await overflowing("queue", ["a", new Uint8Array(20 * 2 ** 20)]);
     const large = new Uint8Array(13 * 2 ** 20);
     await expect(fire(large, { id: "large" })).rejects.toMatchObject({ code: "QUEUE_FULL" });

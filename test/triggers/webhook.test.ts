@@ -121,7 +121,7 @@ describe("a webhook", () => {
     }
   });
 
-  test("gets 429 once a thousand events are queued", async () => {
+  test("gets 429 once a thousand events are queued", { tags: "slow" }, async () => {
     const { troupe, url } = await serving("embedded", triggered(hook(), { first: hold, overflow: "queue" }));
     const statuses = [];
     for (let batch = 0; batch < 21; batch++) {
@@ -129,7 +129,7 @@ describe("a webhook", () => {
     }
     expect([202, 429].map((status) => statuses.filter((each) => each === status).length)).toEqual([1001, 7]);
     await counted(troupe, { fired: 1, queued: 1000, refused: 7 });
-  }, 180_000);
+  });
 
   test("gets 503 while the store is out of reach", async () => {
     const server = await startNatsServer();

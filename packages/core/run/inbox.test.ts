@@ -39,7 +39,7 @@ test("maxMessages counts afresh for each message that a keyed actor takes", () =
   expect(state.inbox.outcomes.get("m9")).toEqual({});
 });
 
-test("an actor forgets results before ids, and says so rather than handle a message twice", () => {
+test("an actor forgets results before ids, and says so rather than handle a message twice", { tags: "slow" }, () => {
   const { handle, state } = actor();
   for (let n = 0; n < 30_000; n++) handle(`m${n}`, n * 100);
   const now = 3_000_000;

@@ -3,10 +3,11 @@ import { dirname } from "node:path";
 import { expect, test } from "vitest";
 import { modelServer } from "../../support/model-servers.ts";
 import { cli, ROOT, startCli } from "../../support/processes.ts";
-import { newStore, temporaryFolder } from "../../support/stores.ts";
+import { newStore, shortenLease, temporaryFolder } from "../../support/stores.ts";
 import { asking, eventsOf, packOf, parallel, saved } from "./support.ts";
 
 test("killed halfway, a composition finishes on a node with no files, and no finished call repeats", async () => {
+  shortenLease();
   const steps = [
     asking("first", { input: "first", output_schema: "size.json" }),
     parallel("fan", [asking("quick", { input: "quick" }), asking("slow", { input: "slow" })], "append"),

@@ -209,7 +209,7 @@ describe("in the compute pool", () => {
     "[1..9000000].[[1..9000000]]",
     "($f := function($text) { $contains($text, 'b') or $f($text & $text) }; $f('a'))",
     "($f := function($n) { 1 + $f($n + 1) }; $f(0))",
-  ])("%s takes too much memory: its node fails, and the process goes on", async (code) => {
+  ])("%s takes too much memory: its node fails, and the process goes on", { tags: "slow" }, async (code) => {
     const flow = {
       nodes: [node("a", { x: `{{ ${code} }}` }, { timeoutMs: 50_000 }), node("b", { n: "{{ $sum([1..20000]) }}" })],
       edges: edges("a b fail"),

@@ -313,7 +313,7 @@ describe("a node's options", () => {
   });
 });
 
-test("a crash after any commit changes neither the result nor the events", async () => {
+test("a crash after any commit changes neither the result nor the events", { tags: "slow" }, async () => {
   const flow = await load(
     saved({
       ...COUNTING,

@@ -212,7 +212,7 @@ describe("working memory", () => {
     expect((await run({ ...counter, memory: "other" }, options)).output).toBe(2);
   });
 
-  test("under a name it holds more than one of the server's messages can", async () => {
+  test("under a name it holds more than one of the server's messages can", { tags: "slow" }, async () => {
     const options = { ...newStore("nats").options, memory: "big" };
     const write = (size) =>
       run({ nodes: [set("a", "text", "{{ input }}")], output: 1 }, { ...options, input: "x".repeat(size) });

@@ -1,3 +1,4 @@
+/** @module-tag slow */
 import { randomBytes } from "node:crypto";
 import { executor, workflow } from "troupe";
 import { expect, test } from "vitest";

@@ -41,75 +41,81 @@ async function startNode(args, env) {
   return { ...started, ask: clientOf(/Serving (\S+)/.exec(started.output.stderr)[1]) };
 }
 
-test("troupe node swaps in a good deploy, keeps it through a bad one and a SIGKILL, and forgets it when stopped", async () => {
-  const [{ devices, level }, data, broker] = [
-    board(),
-    temporaryFolder(),
-    await mosquitto({ users: { pump: "hunter2-hunter2" } }),
-  ];
-  let refusals = 1;
-  const backend = await serverOf(({ route }) => (route === "POST /agents/bootCallback" && refusals-- > 0 ? 503 : 204));
-  const env = {
-    FH_BACKEND_URL: backend.url,
-    ENGINE_ADDR: ":0",
-    ENGINE_PUBLIC_ADDRESS: "http://pi.test:8081",
-    ENGINE_DEVICE_MANIFEST_FILE: saved({ devices }).devices,
-  };
-  const first = await startNode(["--data", data], env);
-  await first.printed(/Serving http:\/\/127\.0\.0\.1:\d+\nOnly this machine can reach it/);
-  expect(await first.ask("GET /healthz")).toEqual([200, '{"status":"idle"}']);
-  expect(await first.ask("POST /deploy", { workflow: holding(100), mapping })).toEqual([204, ""]);
-  await expect.poll(level).toBe("100");
+test(
+  "troupe node swaps in a good deploy, keeps it through a bad one and a SIGKILL, and forgets it when stopped",
+  { tags: "slow" },
+  async () => {
+    const [{ devices, level }, data, broker] = [
+      board(),
+      temporaryFolder(),
+      await mosquitto({ users: { pump: "hunter2-hunter2" } }),
+    ];
+    let refusals = 1;
+    const backend = await serverOf(({ route }) =>
+      route === "POST /agents/bootCallback" && refusals-- > 0 ? 503 : 204,
+    );
+    const env = {
+      FH_BACKEND_URL: backend.url,
+      ENGINE_ADDR: ":0",
+      ENGINE_PUBLIC_ADDRESS: "http://pi.test:8081",
+      ENGINE_DEVICE_MANIFEST_FILE: saved({ devices }).devices,
+    };
+    const first = await startNode(["--data", data], env);
+    await first.printed(/Serving http:\/\/127\.0\.0\.1:\d+\nOnly this machine can reach it/);
+    expect(await first.ask("GET /healthz")).toEqual([200, '{"status":"idle"}']);
+    expect(await first.ask("POST /deploy", { workflow: holding(100), mapping })).toEqual([204, ""]);
+    await expect.poll(level).toBe("100");
 
-  const adding = file(
-    [
-      node("got", "OnMqttMessage", { channelReference: "in", dataType: "int", output: EMIT }),
-      set("add", "sum", expr("int", "${} + ${}", "sum", "got.output")),
-      drive(expr("float", "${}", "sum")),
-    ],
-    chain("got", "add", "drive"),
-    {
-      channels: [LEVEL, { type: "MQTT", id: "in", topic: "in" }],
-      declaredVariables: [variable("sum", "int")],
-    },
-  );
-  const login = { username: "pump", password: "hunter2-hunter2" };
-  const good = {
-    workflow: adding,
-    mapping: { ...mapping, in: { ref: "site" } },
-    externalResources: { site: { type: "mqtt", brokerUrl: broker.url, ...login } },
-  };
-  expect([await first.ask("POST /deploy", good), level()]).toEqual([[204, ""], "0"]);
-  const sender = await broker.client(undefined, login);
-  await sender.publish("in", "7");
-  await expect.poll(level).toBe("7");
-  expect(await first.ask("POST /deploy", { workflow: holding(1) })).toEqual([
-    422,
-    expect.stringMatching(/^{"error":"deploy failed: .*no entry in the mapping/),
-  ]);
-  expect([await first.ask("GET /status"), level()]).toEqual([[200, '{"status":"running"}'], "7"]);
-  const online = { status: "online", address: "http://pi.test:8081", loadedDeviceManifest: devices };
-  await expect.poll(() => backend.bodies("POST /agents/bootCallback")).toEqual([online, online]);
+    const adding = file(
+      [
+        node("got", "OnMqttMessage", { channelReference: "in", dataType: "int", output: EMIT }),
+        set("add", "sum", expr("int", "${} + ${}", "sum", "got.output")),
+        drive(expr("float", "${}", "sum")),
+      ],
+      chain("got", "add", "drive"),
+      {
+        channels: [LEVEL, { type: "MQTT", id: "in", topic: "in" }],
+        declaredVariables: [variable("sum", "int")],
+      },
+    );
+    const login = { username: "pump", password: "hunter2-hunter2" };
+    const good = {
+      workflow: adding,
+      mapping: { ...mapping, in: { ref: "site" } },
+      externalResources: { site: { type: "mqtt", brokerUrl: broker.url, ...login } },
+    };
+    expect([await first.ask("POST /deploy", good), level()]).toEqual([[204, ""], "0"]);
+    const sender = await broker.client(undefined, login);
+    await sender.publish("in", "7");
+    await expect.poll(level).toBe("7");
+    expect(await first.ask("POST /deploy", { workflow: holding(1) })).toEqual([
+      422,
+      expect.stringMatching(/^{"error":"deploy failed: .*no entry in the mapping/),
+    ]);
+    expect([await first.ask("GET /status"), level()]).toEqual([[200, '{"status":"running"}'], "7"]);
+    const online = { status: "online", address: "http://pi.test:8081", loadedDeviceManifest: devices };
+    await expect.poll(() => backend.bodies("POST /agents/bootCallback")).toEqual([online, online]);
 
-  await first.kill();
-  const paths = readdirSync(data, { recursive: true }).map((name) => join(data, name));
-  const telling = paths.filter((path) => statSync(path).isFile() && readFileSync(path).includes("hunter2"));
-  expect(telling.map((path) => [/edge\/secrets\./.test(path), statSync(path).mode & 0o777])).toEqual([[true, 0o600]]);
+    await first.kill();
+    const paths = readdirSync(data, { recursive: true }).map((name) => join(data, name));
+    const telling = paths.filter((path) => statSync(path).isFile() && readFileSync(path).includes("hunter2"));
+    expect(telling.map((path) => [/edge\/secrets\./.test(path), statSync(path).mode & 0o777])).toEqual([[true, 0o600]]);
 
-  await sender.publish("in", "30");
-  const second = await startNode(["--data", data], env);
-  await expect.poll(level).toBe("37");
-  expect([await second.ask("POST /stop"), level(), await second.ask("POST /stop")]).toEqual([
-    [204, ""],
-    "0",
-    [204, ""],
-  ]);
-  expect([await second.ask("GET /healthz"), readdirSync(join(data, "edge"))]).toEqual([
-    [200, '{"status":"idle"}'],
-    [".gitignore"],
-  ]);
-  expect((await second.kill("SIGTERM")).code).toBe(0);
-});
+    await sender.publish("in", "30");
+    const second = await startNode(["--data", data], env);
+    await expect.poll(level).toBe("37");
+    expect([await second.ask("POST /stop"), level(), await second.ask("POST /stop")]).toEqual([
+      [204, ""],
+      "0",
+      [204, ""],
+    ]);
+    expect([await second.ask("GET /healthz"), readdirSync(join(data, "edge"))]).toEqual([
+      [200, '{"status":"idle"}'],
+      [".gitignore"],
+    ]);
+    expect((await second.kill("SIGTERM")).code).toBe(0);
+  },
+);
 
 test("a node that cannot boot tells its supervisor, and exits with 78", async () => {
   const backend = await serverOf(() => 204);
@@ -251,7 +257,7 @@ test("cancelling a run takes its outputs to their safe values", async () => {
   await expect.poll(level).toBe("0");
 });
 
-test("in a cluster of three nodes, only the device's owner touches it", async () => {
+test("in a cluster of three nodes, only the device's owner touches it", { tags: "slow" }, async () => {
   const [{ devices, level }, store, touched] = [board(), newStore("nats"), new Set()];
   const nodeNamed = async (name, more = {}) => {
     const interceptors = [{ step: (_, next) => (touched.add(name), next()) }];

@@ -83,7 +83,8 @@ test("the model client, the retriever, the mirror, the transports and the superv
     { b: { type: "mqtt", brokerUrl: "mqtt://127.0.0.1:1", publishPrefix: "farm/" } },
   );
   await receive("wet?");
-  await expect.poll(() => told.at(-1)).toEqual(["publish", "farm/soil", '"Dry."']);
+  // The mirror is pushed to in the background, before or after the message is published.
+  await expect.poll(() => told.map(([what]) => what)).toEqual(expect.arrayContaining(["push", "publish"]));
   await engine.stop();
   expect(told.map(String).toSorted()).toEqual([
     "chat,docs/wet?",

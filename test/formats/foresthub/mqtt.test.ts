@@ -121,13 +121,17 @@ test("OnMqttMessage decodes for each of its nodes, takes retained messages, and 
   await expect.poll(() => engine.status()).toEqual({ status: "running", dropped: { number: 3, words: 1 } });
 });
 
-test.each([0, 1])("a burst far past the queue's length is answered whole and in order, at QoS %i", async (qos) => {
-  const broker = await mosquitto();
-  const observer = await broker.client("out");
-  await (await engineWith({ data: ":memory:" })).deploy(adder, mapping, site(broker, { clientId: "adder" }));
-  await Promise.all(range(150).map(() => observer.publish("in", "1", { qos })));
-  await expect.poll(observer.texts, { timeout: 60_000 }).toEqual(range(150));
-});
+test.each([0, 1])(
+  "a burst far past the queue's length is answered whole and in order, at QoS %i",
+  { tags: "slow" },
+  async (qos) => {
+    const broker = await mosquitto();
+    const observer = await broker.client("out");
+    await (await engineWith({ data: ":memory:" })).deploy(adder, mapping, site(broker, { clientId: "adder" }));
+    await Promise.all(range(150).map(() => observer.publish("in", "1", { qos })));
+    await expect.poll(observer.texts, { timeout: 60_000 }).toEqual(range(150));
+  },
+);
 
 test("ten readings that are published while the broker is down all arrive, in order", async () => {
   const broker = await mosquitto();

@@ -241,7 +241,7 @@ describe("functions", () => {
     expect(await engine.call("fact", { k: 3 })).toEqual({ r: 6 });
   });
 
-  test("an endless recursion ends with an error", async () => {
+  test("an endless recursion ends with an error", { tags: "slow" }, async () => {
     const run = await (await engineWith({ data: ":memory:" })).deploy(calling("0"));
     expect((await run.result()).error.message).toBe(
       'Node "again": Calls of "factorial" are nested more than 1024 deep.',

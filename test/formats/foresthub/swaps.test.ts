@@ -1,6 +1,6 @@
 import { mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { newDomains } from "../../domains/support.ts";
 import { latch, never } from "../../support/graphs.ts";
 import { BACKENDS, newStore, temporaryFolder } from "../../support/stores.ts";
@@ -44,12 +44,17 @@ test.each(BACKENDS)("on %s, a node lets go of the code of old deployments", asyn
 });
 
 test("a paused run's outputs go safe long before its lease ends, and come back with it", async () => {
+  // The session's lease of ten seconds never ends here, so only the pause can explain a safe value.
+  const { setTimeout } = globalThis;
+  vi.spyOn(globalThis, "setTimeout").mockImplementation((act, ms, ...args) =>
+    setTimeout(act, ms === 10_000 ? 3_600_000 : ms, ...args),
+  );
   const { devices, level } = board();
   const troupe = await newStore("embedded").client({ devices });
   const run = await troupe.start(await loaded(holding(100), { mapping }), undefined);
   await expect.poll(level).toBe("100");
   await run.pause();
-  await expect.poll(level, { timeout: 8000 }).toBe("0");
+  await expect.poll(level).toBe("0");
   await run.resume();
   await expect.poll(level).toBe("100");
 });

@@ -3,27 +3,34 @@ import { executor, load, open, workflow } from "troupe";
 import { scriptedModel, simulate } from "troupe/testing";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { temporaryFolder } from "../../support/stores.ts";
+import { TOO_SLOW, withEnoughTime } from "../../support/time.ts";
 import { fileOf, gate, never, pipeline, play, role } from "./support.ts";
 
 describe("limits", () => {
   test("a team's timeout interrupts the step under way", async () => {
-    const team = pipeline([{ role: "a" }, { role: "b", dependsOn: ["a"] }], { timeoutSeconds: 1 });
-    const { run, phases, calls, events } = await play(team, { a: never });
-    expect(run.conditions[0].reason).toBe("TimedOut");
-    expect(phases).toEqual({ a: "Failed", b: "Failed" });
-    expect(calls[0].signal.aborted).toBe(true);
-    expect(events[1]).toMatchObject({
-      step: "a",
-      phase: "Failed",
-      err: expect.stringContaining("timed out after 1 s"),
+    await withEnoughTime(1, async (timeoutSeconds) => {
+      const team = pipeline([{ role: "a" }, { role: "b", dependsOn: ["a"] }], { timeoutSeconds });
+      const { run, phases, calls, events } = await play(team, { a: never });
+      if (calls.length === 0) return TOO_SLOW;
+      expect(run.conditions[0].reason).toBe("TimedOut");
+      expect(phases).toEqual({ a: "Failed", b: "Failed" });
+      expect(calls[0].signal.aborted).toBe(true);
+      expect(events[1]).toMatchObject({
+        step: "a",
+        phase: "Failed",
+        err: expect.stringContaining(`timed out after ${timeoutSeconds} s`),
+      });
     });
   });
 
   test("a role's timeout fails its step, with no retry", async () => {
-    const roles = [role("a", { limits: { timeoutSeconds: 1 } })];
-    const { step, calls } = await play(pipeline([{ role: "a", validate: { onFailure: "retry" } }], { roles }), never);
-    expect(step("a").message).toBe('"a" timed out after 1 s, which is its limits.timeoutSeconds.');
-    expect(calls).toHaveLength(1);
+    await withEnoughTime(1, async (timeoutSeconds) => {
+      const roles = [role("a", { limits: { timeoutSeconds } })];
+      const { step, calls } = await play(pipeline([{ role: "a", validate: { onFailure: "retry" } }], { roles }), never);
+      if (calls.length === 0) return TOO_SLOW;
+      expect(step("a").message).toBe(`"a" timed out after ${timeoutSeconds} s, which is its limits.timeoutSeconds.`);
+      expect(calls).toHaveLength(1);
+    });
   });
 
   test("maxTokens allows no further call once it is passed, and interrupts those under way", async () => {
