@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { load } from "troupe";
 import { expect } from "vitest";
 import { stringify } from "yaml";
-import { cli } from "../support/processes.ts";
+import { freshCli } from "../support/processes.ts";
 import { folderWith } from "./support.ts";
 
 export const SECRET = "Zq81notReal4x";
@@ -22,7 +22,7 @@ export const recipeOf = async (documents) =>
 /** A folder with one workflow, whose run `r` is stored but not yet worked on. */
 export async function detached(documents, ...flags) {
   const cwd = folderOf(documents);
-  const troupe = (...args) => cli(args, { cwd, env: { TROUPE_KEYRING: "off" } });
+  const troupe = (...args) => freshCli(args, { cwd, env: { TROUPE_KEYRING: "off" } });
   expect(await troupe("run", "w.yaml", "--id", "r", "--detach", ...flags)).toMatchObject({ code: 0 });
   return { cwd, troupe, stored: () => readFileSync(join(cwd, ".troupe/store.mdb"), "latin1") };
 }

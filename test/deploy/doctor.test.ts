@@ -83,7 +83,7 @@ test("the sync setting is unknown until a monitoring port tells it, and no strea
   }
 });
 
-test("a server that is old, alone, without JetStream or locked is told apart", async () => {
+test("a server that is old, alone, without JetStream or locked is told apart", { tags: "slow" }, async () => {
   const old = await serverWith({ program: findNatsServer("oldest") });
   expect(await found("server", { nats: old.url })).toMatch(/^warn: nats-server 2\.9.*Upgrade/);
   expect(await found("server", { nats: old.url, replicas: 3 })).toMatch(/^fail/);

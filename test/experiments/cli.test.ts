@@ -5,7 +5,7 @@ import { atTerminal, folderWith, json } from "../cli/support.ts";
 import { latch } from "../support/graphs.ts";
 import { modelServer } from "../support/model-servers.ts";
 import { cli, ROOT, startCli } from "../support/processes.ts";
-import { BACKENDS, newStore, temporaryFolder } from "../support/stores.ts";
+import { BACKENDS, newStore, shortenLease, temporaryFolder } from "../support/stores.ts";
 
 const EXAMPLE = `${ROOT}examples/experiment`;
 const SWEEP = [
@@ -59,6 +59,7 @@ describe.each(BACKENDS)("%s", (backend) => {
   });
 
   test("a sweep that is killed resumes, and repeats only the call that was under way", { tags: "slow" }, async () => {
+    shortenLease();
     const held = latch();
     const { server, store, options, read } = await article(backend, (voice) => voice === "child" && held.opened);
     const first = startCli([...store.flags, ...SWEEP], options);

@@ -35,7 +35,7 @@ export function start(program: string, args: string[], { env = {}, cwd = ROOT, i
 /** Starts the built command line. */
 export const startCli = (args: string[], options = {}) => start(process.execPath, [CLI, ...args], options);
 
-/** Runs the built command line to its end, in a new process. */
+/** Runs the built command line to its end, in a new process, which knows no secret from an earlier command. */
 export const freshCli = (args: string[], options = {}) => startCli(args, options).exited;
 
 /**

@@ -1,6 +1,7 @@
 // Runs the built command line again and again in one process, since loading it costs more than most commands do.
 // Each message holds a command's arguments, variables and folder. Both streams get `mark` when it has ended.
-import { pathToFileURL } from "node:url";
+import { createRequire } from "node:module";
+import { fileURLToPath, pathToFileURL } from "node:url";
 
 const [main, mark] = process.argv.slice(2);
 const { exit, stdout, stderr } = process;
@@ -17,6 +18,13 @@ function listenersOf(emitter) {
 }
 
 const timersAndHandles = () => process.getActiveResourcesInfo().filter((kind) => !/Req/.test(kind)).length;
+
+/** A test may change the code that it has written, and the next command must see that. */
+function hasLoadedTestsOwnCode() {
+  const root = fileURLToPath(new URL("../..", import.meta.url));
+  const isTestsOwn = (path) => !path.startsWith(root) && !path.includes("/node_modules/");
+  return Object.keys(createRequire(import.meta.url).cache).some(isTestsOwn);
+}
 
 process.on("disconnect", () => exit());
 process.on("message", async ({ args, env, cwd }) => {
@@ -35,7 +43,7 @@ process.on("message", async ({ args, env, cwd }) => {
   });
   await new Promise(setImmediate);
   // What a command leaves running must end with it, as it would in a process of its own.
-  if (!hasReturned || timersAndHandles() > held) exit(code);
+  if (!hasReturned || timersAndHandles() > held || hasLoadedTestsOwnCode()) exit(code);
 
   for (const restore of restores) restore();
   [stdout.write, stderr.write] = writes;

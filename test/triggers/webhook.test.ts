@@ -8,7 +8,7 @@ import { z } from "zod";
 import { startNatsServer } from "../../scripts/nats-server.mjs";
 import { node } from "../support/graphs.ts";
 import { ROOT, startCli } from "../support/processes.ts";
-import { BACKENDS, newStore } from "../support/stores.ts";
+import { BACKENDS, newStore, shortenLease } from "../support/stores.ts";
 import { counted, hold, outputOf, post, recordingLogger, runOf, TOKEN, triggered } from "./support.ts";
 
 const JSON_TYPE = { "content-type": "application/json" };
@@ -36,6 +36,7 @@ describe.each(BACKENDS)("webhooks, %s", (backend) => {
   });
 
   test("events survive a SIGKILL right after their 202", async () => {
+    shortenLease();
     const store = newStore(backend);
     async function startNode() {
       const node = startCli(["node", `${ROOT}test/triggers/fixture.mjs`, "--http", "0", ...store.flags]);

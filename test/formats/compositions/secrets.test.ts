@@ -6,7 +6,7 @@ import { describe, expect, test } from "vitest";
 import { INPUT, repeating, SECRET, seenBy } from "../../agents/passed-on.ts";
 import { SECRET } from "../../cli/secrets.ts";
 import { folderWith } from "../../cli/support.ts";
-import { cli } from "../../support/processes.ts";
+import { freshCli } from "../../support/processes.ts";
 import { newStore } from "../../support/stores.ts";
 import { asking, packOf, saved } from "./support.ts";
 
@@ -15,7 +15,7 @@ describe("a secret that is written into a file", () => {
     ["as it is", `{ headers: { Authorization: "Bearer ${SECRET}" } }`],
     ["with an escape", `{ headers: { Authorization: "Bearer\\x20${SECRET}" } }`],
     ["in a comment", `{} # token=${SECRET}`],
-  ])("is not stored from an Arena's side file, where it stands %s", async (_, http) => {
+  ])("is not stored from an Arena's side file, where it stands %s", { tags: "slow" }, async (_, http) => {
     const steps = [{ id: "a", kind: "prompt", prompt_task: "sort" }];
     const spec = { prompt_configs: [{ file: "side/sort.yaml" }], tools: [{ file: "side/tool.yaml" }] };
     const arena = {
@@ -31,12 +31,12 @@ describe("a secret that is written into a file", () => {
       `kind: Tool\nmetadata: { name: t }\nspec:\n  description: Weighs.\n  http: ${http}\n`,
     );
     const { flags, options } = newStore("embedded");
-    const started = await cli(
+    const started = await freshCli(
       ["run", "arena.json", "--input", '"x"', "--id", "r", "--detach", "--provider", "mock", ...flags],
       { cwd },
     );
     expect(started).toMatchObject({ code: 0 });
-    expect(await cli(["resume", "r", ...flags])).toMatchObject({ code: 0 });
+    expect(await freshCli(["resume", "r", ...flags])).toMatchObject({ code: 0 });
     const stored = readFileSync(join(options.data, "store.mdb"), "latin1");
     expect(stored).toContain("system_template");
     expect(stored).not.toContain(SECRET);

@@ -29,7 +29,7 @@ describe("a secret that is written into a file", () => {
   test.each([
     ["destructive", `rm -f old; echo password=${SECRET} >> made`],
     ["found to overwrite a file", `cp w.yaml old; echo password=${SECRET} >> made`],
-  ])("is in no question or event of a command that is %s", async (_, command) => {
+  ])("is in no question or event of a command that is %s", { tags: "slow" }, async (_, command) => {
     const { cwd, troupe, stored } = await detached(flowOf("shell.run-command", { command }));
     writeFileSync(join(cwd, "old"), "kept");
     const asked = await troupe("resume", "r");

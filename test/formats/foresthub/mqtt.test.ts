@@ -150,33 +150,37 @@ test("ten readings that are published while the broker is down all arrive, in or
   await expect.poll(observer.texts).toEqual(range(10));
 });
 
-test("what comes while the node is dead is handled when it resumes, its will is sent, and no password is stored", async () => {
-  const broker = await mosquitto({ users: { pump: "hunter2-hunter2" } });
-  const observer = await broker.client("#", { username: "pump", password: "hunter2-hunter2" });
-  const said = (wanted) => observer.messages.filter(({ topic }) => topic === wanted).map(({ text }) => text);
-  const resources = {
-    mqttBrokers: { site: { brokerUrl: broker.url, username: "pump", will: { topic: "gone", payload: "pump" } } },
-  };
-  const workflow = { ...adder, nodes: [...adder.nodes, START], edges: [...adder.edges, ...chain("start", "say")] };
-  const [files, data] = [
-    saved({ boot: { workflow, mapping, resources }, secrets: { site: "hunter2-hunter2" } }),
-    temporaryFolder(),
-  ];
-  const first = startCli(["run", files.boot, "--secrets", files.secrets, "--id", "sum", "--data", data]);
-  await expect.poll(() => said("out")).toEqual(["0"]);
-  await observer.publish("in", "1");
-  await expect.poll(() => said("out")).toEqual(["0", "1"]);
-  await first.kill();
-  await expect.poll(() => said("gone")).toEqual(["pump"]);
+test(
+  "what comes while the node is dead is handled when it resumes, its will is sent, and no password is stored",
+  { tags: "slow" },
+  async () => {
+    const broker = await mosquitto({ users: { pump: "hunter2-hunter2" } });
+    const observer = await broker.client("#", { username: "pump", password: "hunter2-hunter2" });
+    const said = (wanted) => observer.messages.filter(({ topic }) => topic === wanted).map(({ text }) => text);
+    const resources = {
+      mqttBrokers: { site: { brokerUrl: broker.url, username: "pump", will: { topic: "gone", payload: "pump" } } },
+    };
+    const workflow = { ...adder, nodes: [...adder.nodes, START], edges: [...adder.edges, ...chain("start", "say")] };
+    const [files, data] = [
+      saved({ boot: { workflow, mapping, resources }, secrets: { site: "hunter2-hunter2" } }),
+      temporaryFolder(),
+    ];
+    const first = startCli(["run", files.boot, "--secrets", files.secrets, "--id", "sum", "--data", data]);
+    await expect.poll(() => said("out")).toEqual(["0"]);
+    await observer.publish("in", "1");
+    await expect.poll(() => said("out")).toEqual(["0", "1"]);
+    await first.kill();
+    await expect.poll(() => said("gone")).toEqual(["pump"]);
 
-  for (const payload of ["10", "100"]) await observer.publish("in", payload);
-  const second = startCli(["resume", "sum", "--data", data]);
-  await expect.poll(() => [...new Set(said("out"))]).toEqual(["0", "1", "11", "111"]);
-  await second.kill("SIGTERM");
-  expect(said("gone")).toEqual(["pump"]);
-  const stored = readdirSync(data, { withFileTypes: true }).filter((each) => each.isFile());
-  expect(stored.map(({ name }) => readFileSync(join(data, name)).includes("hunter2"))).not.toContain(true);
-});
+    for (const payload of ["10", "100"]) await observer.publish("in", payload);
+    const second = startCli(["resume", "sum", "--data", data]);
+    await expect.poll(() => [...new Set(said("out"))]).toEqual(["0", "1", "11", "111"]);
+    await second.kill("SIGTERM");
+    expect(said("gone")).toEqual(["pump"]);
+    const stored = readdirSync(data, { withFileTypes: true }).filter((each) => each.isFile());
+    expect(stored.map(({ name }) => readFileSync(join(data, name)).includes("hunter2"))).not.toContain(true);
+  },
+);
 
 test("a message whose acknowledgement a crash has lost counts once", async () => {
   const broker = await mosquitto();

@@ -7,13 +7,13 @@ import { INPUT, repeating } from "../../agents/passed-on.ts";
 import { serve } from "../../agents/support.ts";
 import { detached, recipeOf, SECRET } from "../../cli/secrets.ts";
 import { modelServer } from "../../support/model-servers.ts";
-import { cli } from "../../support/processes.ts";
+import { freshCli } from "../../support/processes.ts";
 import { newStore } from "../../support/stores.ts";
 import { fileOf, pipeline, resource, role } from "./support.ts";
 const teamWith = (fields) => pipeline([{ role: "a" }], { roles: [role("a", fields)] });
 
 describe("a flag's URL with a secret", () => {
-  test("is not stored for --url, also when the request fails", async () => {
+  test("is not stored for --url, also when the request fails", { tags: "slow" }, async () => {
     const hook = await serve((_, response) => response.writeHead(500).end());
     const model = await modelServer("local", [{ toolCalls: [{ name: "t", arguments: {} }] }, "Done"]);
     const team = teamWith({ model: "local/m", tools: [{ name: "t", url: "http://hooks.internal" }] });
@@ -45,7 +45,7 @@ test("a URL with a secret in a program's options is used, but not stored by a ru
   await troupe.start(team, {}, { id: "later", detach: true, ...redirecting("later") });
   await troupe.close();
   const local = await modelServer("local", [{ toolCalls: [{ name: "t", arguments: {} }] }, "Done"]);
-  await cli(["resume", "later", "--local-url", local.origin, ...flags]);
+  await freshCli(["resume", "later", "--local-url", local.origin, ...flags]);
   expect(JSON.stringify(local.requests.at(-1).body)).toMatch(/redirection of .* was not stored/);
   expect(hook.requests).toHaveLength(2);
 });
