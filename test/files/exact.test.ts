@@ -1,6 +1,6 @@
 import { loadDevices } from "troupe";
 import { expect, test } from "vitest";
-import { manifestFile } from "../support/devices.ts";
+import { manifestFile } from "../hardware/support.ts";
 
 test.each([
   ['{\n\u00A0\u00A0"serials": { "a": { "device": "/dev/a" } }\n}', ":2:1: This is a non-breaking space."],

@@ -4,7 +4,6 @@ import { load } from "troupe";
 import { simulate } from "troupe/testing";
 import { describe, expect, test } from "vitest";
 import { INPUT, repeating, SECRET, seenBy } from "../../agents/passed-on.ts";
-import { SECRET } from "../../cli/secrets.ts";
 import { folderWith } from "../../cli/support.ts";
 import { freshCli } from "../../support/processes.ts";
 import { newStore } from "../../support/stores.ts";
