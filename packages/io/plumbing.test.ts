@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { backoffMs, parseDuration, pause, readAtMost, SerialQueue } from "./index.ts";
+import { atMost, backoffMs, parseDuration, pause, readAtMost, SerialQueue } from "./index.ts";
 
 test("a backoff grows up to its longest wait, and stays there", () => {
   const waits = [0, 1, 2, 3, 5000].map((failures) => backoffMs({ firstMs: 50, longestMs: 300 }, failures));
@@ -12,6 +12,10 @@ test("a pause says whether it ran its course", async () => {
   const long = pause(3_600_000, { signal: stop.signal });
   stop.abort();
   expect([await long, await pause(0)]).toEqual([false, true]);
+});
+
+test("a bounded wait gives the work's result, or nothing", async () => {
+  expect([await atMost(Infinity, pause(1)), await atMost(1, new Promise(() => undefined))]).toEqual([true, undefined]);
 });
 
 test("a reader takes its limit exactly, and closes an endless source", async () => {

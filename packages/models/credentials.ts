@@ -1,4 +1,5 @@
 import { rememberSecret, service } from "#core";
+import { atMost } from "#io";
 
 /** Gives the secret of that name, such as `OPENAI_API_KEY`. It is asked at every call, and nothing is stored. */
 export type CredentialResolver = (name: string) => string | undefined | Promise<string | undefined>;
@@ -9,16 +10,12 @@ const KEYRING_TIMEOUT_MS = 15_000;
 
 async function fromKeyring(name: string): Promise<string | undefined> {
   if (process.env.TROUPE_KEYRING === "off") return undefined;
-  let timer: NodeJS.Timeout | undefined;
   try {
     const { AsyncEntry } = await import("@napi-rs/keyring");
-    const silence = new Promise<null>((resolve) => (timer = setTimeout(resolve, KEYRING_TIMEOUT_MS, null)));
-    return (await Promise.race([new AsyncEntry(KEYRING_SERVICE, name).getPassword(), silence])) ?? undefined;
+    return (await atMost(KEYRING_TIMEOUT_MS, new AsyncEntry(KEYRING_SERVICE, name).getPassword())) ?? undefined;
   } catch {
     // The package is optional, and a server seldom has a keyring.
     return undefined;
-  } finally {
-    clearTimeout(timer);
   }
 }
 

@@ -1,4 +1,5 @@
 import type { Cancel } from "#core";
+import { atMost } from "#io";
 import { Limiters } from "./cluster/limiters.ts";
 import type { Links } from "./cluster/links.ts";
 import { type NodeInfo, Peers } from "./cluster/peers.ts";
@@ -17,13 +18,6 @@ import { Worker } from "./worker/worker.ts";
 export interface Workload extends Pick<NodeInfo, "slots" | "busy" | "runs" | "draining"> {
   /** By workflow, the messages of this node's runs that no node has taken yet. */
   waiting: Map<string, Record<Shortage, number>>;
-}
-
-/** Waits for `work`, but no longer than `ms`. */
-async function atMost(ms: number, work: Promise<unknown>): Promise<void> {
-  let timer: NodeJS.Timeout | undefined;
-  await Promise.race([work, new Promise((resolve) => (timer = setTimeout(resolve, Math.min(ms, 2 ** 31 - 1))))]);
-  clearTimeout(timer);
 }
 
 /** The working side of a process: it coordinates runs and runs handlers, for the workflows whose code it has. */

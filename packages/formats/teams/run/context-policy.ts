@@ -1,7 +1,6 @@
-import { jsonIn } from "#actors/common";
+import { asText, jsonIn } from "#actors/common";
 import { type Context, isObject, quote } from "#core";
 import { type ModelUsage, NO_USAGE } from "#models";
-import { asText } from "./input.ts";
 import { extractJson } from "./json.ts";
 import { type Caller, askModel } from "./model-access.ts";
 import type { ContextPolicy } from "./plan.ts";

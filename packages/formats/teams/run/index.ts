@@ -1,7 +1,7 @@
 export { cronTrigger } from "./cron-trigger.ts";
 export type { TeamCondition } from "./ending.ts";
 export type { Target } from "./firing.ts";
-export { asText, type Input, resolveInput } from "./input.ts";
+export { type Input, resolveInput } from "./input.ts";
 export { outputTrigger } from "./output-trigger.ts";
 export type * from "./plan.ts";
 export * from "./record.ts";

@@ -1,9 +1,8 @@
+import { asText } from "#actors/common";
 import { type Context, isPlain, quote, type Schema } from "#core";
 import type { Parameter, TeamPlan } from "./plan.ts";
 
 export type Input = Record<string, string>;
-
-export const asText = (value: unknown): string => (typeof value === "string" ? value : JSON.stringify(value));
 
 /** Bare text, as another executor or a model sends it, is the one input that it can be. */
 function keyForText({ parameters }: TeamPlan): string {
