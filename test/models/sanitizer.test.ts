@@ -103,7 +103,7 @@ test("kinds can be switched off, and rules added", async () => {
     "ada@example.com [IP_1] order [ORDER_1] [DATASET_NAME_1] [CREDENTIAL_1]",
   );
   expect(await hide(text, false)).toBe(text);
-  expect(await hide("ada@example.com", (hidden) => hidden.toLowerCase())).toBe("[email_1]");
+  expect(await hide("ada@example.com", { filter: (hidden) => hidden.toLowerCase() })).toBe("[email_1]");
 });
 
 test("a rule that spans a credential does not bring it back", async () => {
