@@ -55,7 +55,7 @@ const ADAPTER_OPTIONS: OptionRules<AdapterDefinition> = {
 
 /** Each action's options by its name, from any of the forms of `actions`. */
 function byName(adapterName: string, actions: Actions = {}): [string, Partial<Action>][] {
-  const entries = Array.isArray(actions)
+  const entries: unknown[][] = Array.isArray(actions)
     ? actions.map((item: unknown) => {
         const { name, ...action } = isPlain(item) ? item : { name: item };
         return [name, action];
