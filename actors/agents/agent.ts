@@ -97,7 +97,11 @@ export function agent<In, Out>(given: AgentOptions<In, Out>): Agent<In, unknown>
     ...hosting,
     id,
     uses: used.length > 0 ? used : undefined,
-    ...(key && { key: typeof key === "string" ? () => key : key, state: (): Memory | undefined => ({ messages: [] }) }),
+    ...(key && {
+      followsCaller: true,
+      key: typeof key === "string" ? () => key : key,
+      state: (): Memory | undefined => ({ messages: [] }),
+    }),
     execute,
   });
   const toolInput =

@@ -33,6 +33,7 @@ export type ErrorCode =
   | "HTTP_FAILED"
   | "ID_CONFLICT"
   | "INSIDE_STEP"
+  | "INTERRUPTED"
   | "INVALID_ANSWER"
   | "INVALID_ARGUMENT"
   | "INVALID_EXPORT"
@@ -269,6 +270,9 @@ export function reviveError({ code, message, name, stack, executor, retryable, d
 export function fault(code: ErrorCode, message: string): ErrorInfo {
   return { code, message, name: "TroupeError" };
 }
+
+export const interruptedError = (executor: string): TroupeError =>
+  new TroupeError("INTERRUPTED", `The work of ${JSON.stringify(executor)} on this message was interrupted.`);
 
 export function hasCode(thrown: unknown, code: ErrorCode): boolean {
   return thrown instanceof TroupeError && thrown.code === code;

@@ -61,6 +61,7 @@ const Wait = named(
     questionId: text.optional(),
     schema: values.optional().describe("The JSON Schema of the answer."),
     problem: text.optional().describe("Why the last answer was not accepted."),
+    shownBy: text.optional().describe("On a keyed actor: the run that it works for, which shows this question too."),
     name: text.optional().describe("The signal's name, or the keyed actor's run."),
     place: Place.optional(),
     reason: text.optional(),

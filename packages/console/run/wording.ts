@@ -42,6 +42,7 @@ const LOOKS: Partial<Record<string, Look>> = {
   "signal.awaited": ["awaits the signal %", "signal", "waiting"],
   "signal.received": ["got the signal %", "signal", "done", "Value"],
   "wait.timeout": ["timed out", "waiting", "failed"],
+  "message.interrupted": ["was asked to stop", "cancelled"],
   "message.received": ["got a message", "inbox", undefined, "Message"],
   "message.dropped": ["had a message dropped", "cancelled", "waiting", "Message"],
   output: ["gave an output", "arrow", undefined, "Output"],

@@ -36,6 +36,8 @@ export interface ExecutorOptions<In, Returned, Sent, State, Saved> {
   /** A keyed actor moves to the newest version that can `migrate` its stored state, and never back. */
   version?: Version;
   migrate?: (saved: never, from: Version | undefined) => NoInfer<Saved> | void | Promise<NoInfer<Saved> | void>;
+  /** A run that calls this keyed actor shows its questions, and interrupts its work when it gives up the call. */
+  followsCaller?: boolean;
   place?: Place;
   /** How many of its handlers may be at work at once, in the whole cluster. One that is in a wait does not count. */
   concurrency?: number;
@@ -98,6 +100,7 @@ export const EXECUTOR_OPTIONS: OptionRules<ExecutorSpec> = {
   key: "function",
   version: ["string", "number"],
   migrate: "function",
+  followsCaller: "boolean",
   place: PLACE_OPTIONS,
   concurrency: "number",
   rate: RATE_OPTIONS,
@@ -151,6 +154,7 @@ export function executorProblems({ spec }: Executor): string[] {
     typeof spec.timeoutMs === "number" && !(spec.timeoutMs > 0) && "timeoutMs must be above 0",
     typeof spec.retry === "object" && retryProblem(spec.retry),
     !spec.key && (spec.version ?? spec.migrate) !== undefined && "version and migrate need key",
+    !spec.key && spec.followsCaller && "followsCaller needs key",
     ...limitProblems(spec),
     Array.isArray(spec.uses) && !spec.uses.every(isDefinition) && "it uses something that is no executor or workflow",
   ].filter((problem) => problem);

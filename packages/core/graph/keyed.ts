@@ -10,7 +10,7 @@ export function workflowOfActor(actor: Executor): Workflow {
   const known = graphs.get(actor);
   if (known) return known;
 
-  const { key, version, migrate, ...spec } = actor.spec;
+  const { key, version, migrate, followsCaller, ...spec } = actor.spec;
   const migrateRun = async ({ states, from }: Migration) => {
     if (!Object.hasOwn(states, actor.id)) return;
     const returned = await migrate?.(states[actor.id] as never, from);

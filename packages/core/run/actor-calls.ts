@@ -1,15 +1,16 @@
 import { fault } from "../errors.ts";
 import { isAtHome } from "../graph/shape.ts";
+import { ensure } from "../maps.ts";
 import { digest, quote } from "../names.ts";
 import { pack, type Packed } from "../values/codec.ts";
 import { actorQueue, queueOf } from "./addresses.ts";
 import { failWait } from "./closing.ts";
 import { identityOf, requesterOf, settingsOf } from "./current-message.ts";
 import type { Terms } from "./entries.ts";
-import { addLetter, messageIdOf, isProxy } from "./letters.ts";
-import { callerOf, certain, waitOf } from "./lookups.ts";
+import { addLetter, isProxy, messageIdOf } from "./letters.ts";
+import { callerOf, certain, pathOf, waitOf } from "./lookups.ts";
 import { marksOf } from "./secret-marks.ts";
-import type { Caller, CallWait, RunState, Task } from "./state.ts";
+import type { Caller, CallWait, Follower, RunState, Task } from "./state.ts";
 import type { Transition } from "./transition.ts";
 import { hashOf } from "./unfinished.ts";
 import { budgetLeft } from "./usage.ts";
@@ -64,11 +65,17 @@ export function writeToActor(step: Transition, task: Task, caller: Caller, call:
   const until = task.outpost ? wantedUntil(state, caller) : Infinity;
   const expiresAt = Math.min(until, (isProxy(state, task) && task.message?.expiresAt) || Infinity);
   const sentAt = isProxy(state, task) ? task.sentAt : step.at;
-  const { place } = call.target;
+  const { place, followsCaller } = call.target;
+  const address = { queue: actorQueue(call.target.id), ...(place && !isAtHome(state.shape, place) && { place }) };
+  if (followsCaller) {
+    const follower = () => ({ actor, ...address, caller, executor: task.node, path: pathOf(state, task) });
+    ensure((state.followers ??= new Map<string, Follower>()), id, follower);
+    state.givenUp?.delete(id);
+  }
   const requester = state.format ? requesterOf(state) : undefined;
   addLetter(step, {
     run: actor,
-    queue: actorQueue(call.target.id),
+    ...address,
     request: {
       type: "message",
       actor,
@@ -77,12 +84,12 @@ export function writeToActor(step: Transition, task: Task, caller: Caller, call:
       replyTo,
       origin: identityOf(state, task),
       sentAt,
+      ...(followsCaller && { followed: true }),
       ...(requester && { requester }),
       ...(terms && { terms }),
       ...(call.resumable && { stepSeed: stepSeedOf(state, task, caller, value) }),
       ...(expiresAt < Infinity && { expiresAt }),
     },
-    ...(place && !isAtHome(state.shape, place) && { place }),
     ...(until < Infinity && { until }),
   });
   return true;

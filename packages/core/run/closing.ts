@@ -1,6 +1,7 @@
 import type { ErrorInfo } from "../errors.ts";
 import { currentMessage } from "./current-message.ts";
 import { removeDeadline } from "./deadlines.ts";
+import { leaveInterrupts, relayQuestion } from "./followers.ts";
 import { finishMessage } from "./inbox.ts";
 import { logOf, ROOT_SCOPE } from "./lookups.ts";
 import { reportedBy } from "./shared.ts";
@@ -22,7 +23,10 @@ function detach(step: Transition, task: Task, key: string, answered = false): Ch
   if (wait.kind === "question") {
     removeDeadline(state, wait.remindAt, (each) => each.kind === "reminder" && isThis(each));
     state.questions.delete(wait.id);
-    if (!answered) step.event("question.withdrawn", task, { questionId: wait.id });
+    if (!answered) {
+      step.event("question.withdrawn", task, { questionId: wait.id });
+      relayQuestion(step, { id: wait.id });
+    }
   } else if (wait.kind === "signal") {
     const receivers = state.signals.get(wait.name)?.receivers ?? [];
     const index = receivers.findIndex(isThis);
@@ -30,9 +34,11 @@ function detach(step: Transition, task: Task, key: string, answered = false): Ch
   } else if (wait.kind === "call" && !answered && wait.results.size > 0) {
     (logOf(task).partial ??= new Map()).set(key, wait.results);
   }
-  if (wait.kind === "call" && state.format)
-    for (const child of wait.children.values())
-      if ("actor" in child) (state.abandoned ??= new Set()).add(child.message);
+  for (const child of wait.kind === "call" && state.format ? wait.children.values() : []) {
+    if (!("actor" in child)) continue;
+    (state.abandoned ??= new Set()).add(child.message);
+    if (state.followers?.has(child.message)) (state.givenUp ??= new Set()).add(child.message);
+  }
   if (wait.kind === "call" && wait.resumable && !answered) keepUnfinished(state, task, key, wait);
   task.log?.waits.delete(key);
   return wait.kind === "call" ? [...wait.children.values()] : [];
@@ -99,6 +105,7 @@ export function endRun(step: Transition, ending: NonNullable<RunState["ending"]>
     }
   }
   state.signals.clear();
+  leaveInterrupts(step);
   state.outbox.clear();
   state.unanswered = state.abandoned = state.unfinished = undefined;
   state.setAside = undefined;

@@ -12,10 +12,12 @@ import { cross } from "./crossing.ts";
 import { takeDueDeadlines } from "./deadlines.ts";
 import { settle } from "./delivery.ts";
 import type { Command, Entry } from "./entries.ts";
+import { interruptGivenUp, receiveQuestionNews } from "./followers.ts";
 import { fork } from "./fork.ts";
 import { reviewReservations } from "./grants.ts";
 import { messagesIn, receiveMessage } from "./inbox.ts";
 import { initialState, tombstone } from "./initial-state.ts";
+import { interrupt } from "./interrupts.ts";
 import { markPosted } from "./letters.ts";
 import { ROOT_SCOPE, scopeOf } from "./lookups.ts";
 import { migrate } from "./migration.ts";
@@ -56,6 +58,7 @@ export function advance(previous: RunState | undefined, entry: Entry, events?: S
     }
     if (state.reservations?.waiting.size) reviewReservations(step);
   } while (step.unsettled.size > 0);
+  if (state.givenUp?.size) interruptGivenUp(step);
   if (!state.ending && state.counts.tasks - state.counts.spared > state.shape.maxMessages) {
     const problem = `Workflow ${quote(state.shape.name)} passed its limit of ${state.shape.maxMessages} messages. If that is no endless cycle, raise maxMessages.`;
     failScope(step, scopeOf(state, ROOT_SCOPE), fault("MAX_MESSAGES", problem));
@@ -162,6 +165,10 @@ function carryOut(step: Transition, command: Command): boolean | void {
     case "message":
       for (const message of messagesIn(command)) receiveMessage(step, message, command.command);
       return;
+    case "interrupt":
+      return interrupt(step, command.message);
+    case "question":
+      return receiveQuestionNews(step, command);
     case "reply":
       return receiveReply(step, command);
     case "reserve":

@@ -39,7 +39,7 @@ export type CallTarget =
   /** Only the caller has a guest's code, unless it is placed: then every node has it under the name `listedAs`. */
   | { in: "guest"; shape: MemberShape; listedAs?: string }
   /** `runs` has the keyed actor for each input. */
-  | { in: "actor"; id: string; runs: string[]; place?: Place };
+  | { in: "actor"; id: string; runs: string[]; place?: Place; followsCaller?: true };
 
 export type WaitRequest =
   | { kind: "sleep" }
@@ -145,6 +145,8 @@ export interface ActorMessage {
   after?: string;
   /** Absent for a caller outside any run, which listens for a notice instead. */
   replyTo?: { run: string; queue: string; caller: Caller; domain?: string };
+  /** Set if its sender is to be told of the actor's questions. */
+  followed?: true;
   /** Set if the sender is a keyed actor: the run that it works for. */
   requester?: Requester;
   /** The handler that sent it, for traces. */
@@ -190,9 +192,23 @@ export interface Payer {
   message?: string;
 }
 
+/** From a keyed actor that is handling `message` for this run: its question `id` is `asked`, or else is closed. */
+export interface QuestionNews {
+  type: "question";
+  message: string;
+  id: string;
+  /** The actor's, at that time. */
+  seq: number;
+  asked?: { question: Packed; schema?: Packed; problem?: string; until?: number };
+  answer?: Packed;
+}
+
 /** What anyone may ask of a run. */
 export type Request =
   | ActorMessage
+  | QuestionNews
+  /** For a keyed actor, which this starts if it is absent. Without `message`, it means the one that is being handled. */
+  | { type: "interrupt"; actor: string; message?: string }
   | { type: "reply"; id: string; from?: string; caller: Caller; outcome: Outcome }
   /**
    * From a keyed actor that is handling `message` for this run. It asks for the reservation `id`, or without `likely`

@@ -3,6 +3,7 @@ import { unpack } from "../values/codec.ts";
 import { withdrawWait } from "./closing.ts";
 import { noCommands } from "./commands.ts";
 import type { Edit, Forked } from "./entries.ts";
+import { dropFollower } from "./followers.ts";
 import { newActor, scopeOf, waitOf } from "./lookups.ts";
 import { recordAll } from "./reports.ts";
 import type { RunState } from "./state.ts";
@@ -25,6 +26,7 @@ function forgetLastReads({ tasks }: RunState): void {
 
 /** A keyed actor's reply would go to the original, so the handler makes such a call again. */
 function recallLetters(step: Transition): void {
+  for (const message of step.state.followers?.keys() ?? []) dropFollower(step, message);
   step.state.outbox.clear();
   step.state.unanswered = step.state.reservations = undefined;
   for (const task of step.state.tasks.values()) {

@@ -38,6 +38,7 @@ export function receiveMessage(step: Transition, message: ActorMessage, command:
     stepSeed,
     value,
     replyTo,
+    followed,
     requester,
     terms,
     origin,
@@ -73,6 +74,7 @@ export function receiveMessage(step: Transition, message: ActorMessage, command:
     ...(terms && { terms }),
     ...(origin && { origin }),
     ...(named && { named }),
+    ...(followed && { followed }),
     ...(stepSeed && { stepSeed }),
   };
   const task = addTask(step, scopeOf(state, ROOT_SCOPE), {
@@ -82,6 +84,7 @@ export function receiveMessage(step: Transition, message: ActorMessage, command:
     sentAt,
     delivery,
   });
+  if (inbox.interrupted?.includes(id)) task.interrupted = true;
   state.counts.spared++;
   step.event("message.received", task, { name: id, data: value });
 }

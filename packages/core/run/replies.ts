@@ -4,8 +4,9 @@ import { charge, chargeLate } from "./charges.ts";
 import { dropMessage, failWait } from "./closing.ts";
 import { learnMarks } from "./current-message.ts";
 import type { Request } from "./entries.ts";
+import { dropFollower } from "./followers.ts";
 import { reply } from "./inbox.ts";
-import { messageIdOf, isProxy } from "./letters.ts";
+import { isProxy, messageIdOf } from "./letters.ts";
 import { renew, waitOf } from "./lookups.ts";
 import type { Transition } from "./transition.ts";
 import { keepLateReply } from "./unfinished.ts";
@@ -22,6 +23,7 @@ export function receiveReply(step: Transition, reply: Extract<Request, { type: "
     outcome.charges = undefined;
     if (charges) chargeLate(step, caller.task, charges);
   }
+  dropFollower(step, id);
   keepLateReply(state, caller, id, outcome);
   if (outcome.secretMarks) learnMarks(state, outcome.secretMarks);
 

@@ -36,7 +36,13 @@ function recordStep(step: Transition, task: Task, action: Extract<Action, { type
       error: action.error,
       until: step.at + action.retryInMs,
     });
-    registerWait(step, task, key, { kind: "backoff", failures: action.attempt, nested }, action.retryInMs);
+    registerWait(
+      step,
+      task,
+      key,
+      { kind: "backoff", failures: action.attempt, nested },
+      task.interrupted ? 0 : action.retryInMs,
+    );
   } else {
     step.event("step.failed", task, { step: name, node, usage, error: action.error });
     // A nested step's failure belongs to one attempt of the step around it, and the next must be free to try again.
@@ -129,7 +135,8 @@ export function applyCompleted(step: Transition, task: Task, report: Completed &
 }
 
 export function applyFailed(step: Transition, task: Task, report: Failed & { node: string }): void {
-  const { retryInMs, caught, node } = report;
+  const { caught, node } = report;
+  const retryInMs = task.interrupted ? undefined : report.retryInMs;
   const error = { executor: task.node, ...report.error };
   if (!recordAll(step, task, report)) return;
   withdrawWaits(step, task);

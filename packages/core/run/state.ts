@@ -6,7 +6,7 @@ import type { Queue } from "../queue.ts";
 import type { PatchLog } from "../state/patch.ts";
 import type { Packed } from "../values/codec.ts";
 import type { CommandMemory } from "./commands.ts";
-import type { ActorMessage, Outcome, Redo, Request, WaitRequest, Writes } from "./entries.ts";
+import type { ActorMessage, Outcome, QuestionNews, Redo, Request, WaitRequest, Writes } from "./entries.ts";
 
 /** The whole graph's state, as plain data. A checkpoint is exactly this. */
 export interface RunState {
@@ -84,11 +84,30 @@ export interface RunState {
   unanswered?: Map<string, { message: string; command?: string }>;
   /** The messages to keyed actors whose calls were given up. What they cost is still charged when their replies come. */
   abandoned?: Set<string>;
+  /** By id, the messages to keyed actors with `followsCaller`; and those of them whose calls have been given up. */
+  followers?: Map<string, Follower>;
+  givenUp?: Set<string>;
+  /** Those actors' open questions, by the ids under which this run shows them. */
+  actorQuestions?: Map<string, ActorQuestion>;
+  /** What the run had yet to post as it ended, and its owner's ticket at that time. */
+  lastLetters?: { letters: Envelope[]; ticket?: string };
   /** By the calling task, the call's key and the input's index: what a failed call leaves for the next attempt. */
   unfinished?: Map<number, Map<string, Map<number, Unfinished>>>;
   /** Only a keyed actor has one. */
   inbox?: Inbox;
 }
+
+export interface Follower extends Pick<Envelope, "queue" | "place"> {
+  actor: string;
+  caller: Caller;
+  /** The caller's, for events. */
+  executor: string;
+  path: string;
+  /** By the actor's own ids: the latest news of each question, and its id in this run while it is open. */
+  questions?: Map<string, { seq: number; shownAs?: string }>;
+}
+
+export type ActorQuestion = Pick<QuestionNews, "message" | "id"> & NonNullable<QuestionNews["asked"]>;
 
 export type Amounts = Map<string, number>;
 
@@ -144,6 +163,8 @@ export interface Inbox {
   finished: number;
   /** The tasks of the latest messages and alarms that failed or were cancelled. */
   failedTasks?: number[];
+  /** The ids of the latest messages that were interrupted before they came. */
+  interrupted?: string[];
   /** A message that was handled by this time may have been forgotten. */
   forgottenUntil: number;
   /** For each other domain's outbox, the position of the last message from it. */
@@ -223,7 +244,10 @@ export interface Task {
   sentAt?: number;
   caller?: Caller;
   /** Set on a message to a keyed actor. What its handler sends and outputs is gathered for the reply. */
-  delivery?: Pick<ActorMessage, "id" | "named" | "stepSeed" | "replyTo" | "requester" | "terms" | "origin"> & {
+  delivery?: Pick<
+    ActorMessage,
+    "id" | "named" | "stepSeed" | "replyTo" | "followed" | "requester" | "terms" | "origin"
+  > & {
     sends: Packed[];
     outputs: Packed[];
     spent?: Amounts;
@@ -233,6 +257,8 @@ export interface Task {
   guest?: true;
   /** Set once its message has gone to this outpost. All that is left to do here is to pass on the reply. */
   outpost?: { graph: string; key: string };
+  /** Set once a keyed actor's handler has been asked to stop. */
+  interrupted?: true;
   /** Set while it is in its scope's `unsent`. */
   unsent?: true;
   /** Set from when its call fails until a new attempt of that call takes it up, with what it must then do again or wait for. */

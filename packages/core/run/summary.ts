@@ -64,7 +64,9 @@ export function isSettled(state: RunState, now: number): boolean {
   // A deadline that has come is work to do, and may withdraw the very question.
   if ((state.deadlines[0]?.at ?? Infinity) <= now) return false;
   // A keyed actor's reply comes by itself, and may lead to more questions. One with nothing to do waits for a message.
-  if (!awaitedActors(state).next().done) return false;
+  const asking = new Set(Array.from(state.actorQuestions?.values() ?? [], ({ message }) => message));
+  for (const { message } of awaitedActors(state)) if (!asking.has(message)) return false;
+  if (asking.size > 0) return true;
   if (state.shape.keyed && state.tasks.size === 0) return true;
   return state.questions.size > 0 || [...state.signals.values()].some(({ receivers }) => receivers.length > 0);
 }

@@ -20,6 +20,7 @@ export type Effect =
 export type TaskEffect =
   | { type: "complete"; task: number; index: number; completion: Completion }
   | { type: "abort"; task: number }
+  | { type: "interrupt"; task: number }
   /** Another message now waits for this task's actor. */
   | { type: "mail"; task: number };
 
@@ -51,6 +52,7 @@ export type EventType =
   | "signal.received"
   | "wait.timeout"
   | "message.received"
+  | "message.interrupted"
   | "message.dropped"
   | "output"
   | "custom";

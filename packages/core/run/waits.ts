@@ -1,4 +1,4 @@
-import { fault } from "../errors.ts";
+import { describeError, fault, interruptedError } from "../errors.ts";
 import { ensure } from "../maps.ts";
 import { quote } from "../names.ts";
 import { dequeue, emptyQueue, sizeOf } from "../queue.ts";
@@ -7,6 +7,7 @@ import { advanceCall } from "./calls.ts";
 import { complete, withdrawWait } from "./closing.ts";
 import { addDeadline } from "./deadlines.ts";
 import type { CallTarget, WaitRequest } from "./entries.ts";
+import { relayQuestion } from "./followers.ts";
 import { logOf, nameIn, waitOf } from "./lookups.ts";
 import type { RunState, Task, Wait, WaitRef } from "./state.ts";
 import type { Transition } from "./transition.ts";
@@ -26,6 +27,7 @@ export function registerWait<W extends Wait>(step: Transition, task: Task, key: 
 
 export function openWait(step: Transition, task: Task, key: string, request: WaitRequest, timeoutMs?: number): void {
   const { state } = step;
+  if (task.interrupted) return complete(step, task, { key, error: describeError(interruptedError(task.node)) });
   const earlier = task.log?.withdrawn?.get(key);
   task.log?.withdrawn?.delete(key);
   const leftMs = earlier?.until === undefined ? timeoutMs : earlier.until - step.at;
@@ -45,12 +47,9 @@ export function openWait(step: Transition, task: Task, key: string, request: Wai
       const { until } = register<Wait>({ ...request, id });
       state.questions.set(id, { task: task.id, key });
       scheduleReminder(step, { task: task.id, key });
-      return step.event("question.asked", task, {
-        questionId: id,
-        data: request.question,
-        reason: request.problem,
-        until,
-      });
+      const { question, schema, problem } = request;
+      step.event("question.asked", task, { questionId: id, data: question, reason: problem, until });
+      return relayQuestion(step, { id, asked: { question, schema, problem, until } });
     }
     case "call": {
       const order = logOf(task).opened;
@@ -102,6 +101,7 @@ export function answer(step: Transition, questionId: string, value: Packed): boo
   const task = asker && step.state.tasks.get(asker.task);
   if (!task) return false;
   step.event("question.answered", task, { questionId, data: value });
+  relayQuestion(step, { id: questionId, answer: value });
   complete(step, task, { key: asker.key, value });
   return true;
 }

@@ -44,6 +44,9 @@ export interface TurnInput {
   fork?: { changed: string[]; actors: boolean };
   /** Whether another message already waits for this actor. */
   mail?: boolean;
+  /** Set on a keyed actor's own task, which can be asked to stop; and once it has been. */
+  interruptible?: true;
+  interrupted?: true;
   secretMarks?: string[];
   past?: Past;
 }
@@ -70,6 +73,8 @@ export type TurnSignal =
   | { type: "stored" }
   /** Start no further step, and yield once those under way are stored. */
   | { type: "halt" }
+  /** Abort the steps under way, and fail any further one. */
+  | { type: "interrupt" }
   | { type: "mail" };
 
 export type TurnOutput =

@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import type { Cancel } from "../clock.ts";
 import { describeError, TroupeError } from "../errors.ts";
 import type { StepInfo, StepOptions } from "../graph/context.ts";
 import { retryDelay } from "../graph/executor.ts";
@@ -11,6 +12,8 @@ import { chargesOf } from "./spending.ts";
 import { scopes, type StepScope } from "./step-scope.ts";
 import { changedInStep, TurnState } from "./turn-state.ts";
 import type { Turn } from "./turn.ts";
+
+const INTERRUPT_GRACE_MS = 1000;
 
 /** Bytes that follow from their arguments alone. */
 export const derive = (...parts: (string | number)[]): Buffer => createHash("sha256").update(parts.join("\n")).digest();
@@ -49,15 +52,19 @@ export async function attemptStep(turn: Turn, step: Step, operation: Operation):
   try {
     const checkState = turn.state && (turn.state.unguarded.isEmpty ? undefined : await markState(turn, turn.state));
     if (turn.ended) return;
-    const result = await callWithTimeout(turn, step, scope, attempt);
+    if (turn.interruption) throw turn.interruption;
+    const running = callWithTimeout(turn, step, scope, attempt);
+    const result = await (turn.input.interruptible ? unlessInterrupted(turn, running) : running);
     if (turn.state?.unguarded.wasChangedBy(scope) || (checkState && (await checkState())))
       throw changedInStep(step.name);
     const value = pack(result, `result of the step ${quote(step.name)}`);
     scope.provisional = undefined;
     turn.record({ type: "step", value, ...common(), ...marksOf(scope) });
   } catch (thrown) {
-    const error = describeError(thrown);
-    const retryInMs = error.retryable === false ? undefined : retryDelay(step.options.retry, attempt);
+    // Each library has an error of its own for an aborted signal, and the handler should have to know only one.
+    const error = describeError(turn.interruption ?? thrown);
+    const retryInMs =
+      error.retryable === false || turn.interruption ? undefined : retryDelay(step.options.retry, attempt);
     turn.record({ type: "step", error, attempt, ...(retryInMs !== undefined && { retryInMs }), ...common() });
     operation.waiting = retryInMs !== undefined;
     if (step.nested && !operation.waiting) {
@@ -83,6 +90,23 @@ async function markState({ replay }: Turn, state: TurnState): Promise<() => Prom
   return async () => seen === replay.seen && hasChanged();
 }
 
+/** An interrupted step gets a moment to give what it has so far. One that ignores its signal then fails. */
+function unlessInterrupted(turn: Turn, running: Promise<unknown>): Promise<unknown> {
+  const signal = turn.stepSignal;
+  return new Promise((resolve, reject) => {
+    let cancel: Cancel | undefined;
+    const giveUpSoon = () => {
+      const { interruption, ended, host } = turn;
+      if (interruption && !ended) cancel = host.clock.after(INTERRUPT_GRACE_MS, () => reject(interruption));
+    };
+    signal.addEventListener("abort", giveUpSoon);
+    void running.then(resolve, reject).finally(() => {
+      cancel?.();
+      signal.removeEventListener("abort", giveUpSoon);
+    });
+  });
+}
+
 async function callWithTimeout(turn: Turn, step: Step, scope: StepScope, attempt: number): Promise<unknown> {
   const { timeoutMs } = step.options;
   const timeout = timeoutMs === undefined ? undefined : new AbortController();
@@ -100,7 +124,7 @@ async function callWithTimeout(turn: Turn, step: Step, scope: StepScope, attempt
       return toUuid(derive(...(stepSeed ? [stepSeed] : [seed, task]), scope.key, ...renewals.flat()));
     },
     get signal() {
-      return (signal ??= timeout ? AbortSignal.any([turn.abortSignal, timeout.signal]) : turn.abortSignal);
+      return (signal ??= timeout ? AbortSignal.any([turn.stepSignal, timeout.signal]) : turn.stepSignal);
     },
   };
   const wrapped = turn.host.interceptors.reduceRight(

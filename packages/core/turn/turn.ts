@@ -1,4 +1,4 @@
-import { describeError, reviveError, TroupeError } from "../errors.ts";
+import { describeError, interruptedError, reviveError, TroupeError } from "../errors.ts";
 import type { Executor, ExecutorSpec } from "../graph/executor.ts";
 import { conform } from "../graph/schema.ts";
 import { quote } from "../names.ts";
@@ -32,6 +32,8 @@ export class Turn implements TurnControl {
   /** The run's, as of the last value that the handler was given. */
   secretMarks: string[] | undefined;
   ended = false;
+  /** Set once it has been asked to stop. */
+  interruption: TroupeError | undefined;
   /** While the listeners of its signal run, which may still tell a live event. */
   aborting = false;
 
@@ -46,6 +48,7 @@ export class Turn implements TurnControl {
   #tickScheduled = false;
   #divergenceTimer: NodeJS.Timeout | undefined;
   #controller: AbortController | undefined;
+  #stepsController: AbortController | undefined;
   #endReason: Error | undefined;
   #hasMail: boolean;
   #onMail: (() => void)[] = [];
@@ -64,6 +67,7 @@ export class Turn implements TurnControl {
     this.#causes = this.mayRetry ? new Causes() : undefined;
     this.#hasMail = input.mail ?? false;
     this.secretMarks = input.secretMarks;
+    if (input.interrupted) this.interruption = interruptedError(this.spec.id);
   }
 
   /** Made on first use, since most handlers make no stored call. */
@@ -79,6 +83,15 @@ export class Turn implements TurnControl {
     this.#controller ??= new AbortController();
     if (this.#endReason) this.#controller.abort(this.#endReason);
     return this.#controller.signal;
+  }
+
+  /** A keyed actor's steps are also aborted by an interrupt, after which its handler goes on. */
+  get stepSignal(): AbortSignal {
+    if (!this.input.interruptible) return this.abortSignal;
+    this.#stepsController ??= new AbortController();
+    const reason = this.#endReason ?? this.interruption;
+    if (reason) this.#stepsController.abort(reason);
+    return this.#stepsController.signal;
   }
 
   async run(): Promise<void> {
@@ -147,7 +160,8 @@ export class Turn implements TurnControl {
     if (this.ended) return;
     this.#races?.giveBackSignals(this.#actions);
     if (this.#actions.length > 0) report.actions = this.#actions;
-    this.#end(this.#controller && new TroupeError("CANCELLED", `The handler of ${quote(this.spec.id)} has ended.`));
+    const isListenedTo = this.#controller ?? this.#stepsController;
+    this.#end(isListenedTo && new TroupeError("CANCELLED", `The handler of ${quote(this.spec.id)} has ended.`));
     this.host.output(report);
   }
 
@@ -163,6 +177,7 @@ export class Turn implements TurnControl {
     this.aborting = true;
     // Its listeners are the handler's code.
     if (this.#controller) runAsHandler(this, () => this.#controller?.abort(reason));
+    if (this.#stepsController) runAsHandler(this, () => this.#stepsController?.abort(reason));
     this.aborting = false;
   }
 
@@ -173,6 +188,9 @@ export class Turn implements TurnControl {
     } else if (signal.type === "halt") {
       this.replay.halted = true;
       for (const resolve of this.#onHalt?.splice(0) ?? []) resolve();
+    } else if (signal.type === "interrupt") {
+      this.interruption ??= interruptedError(this.spec.id);
+      runAsHandler(this, () => this.#stepsController?.abort(this.interruption));
     } else if (signal.type === "stored") this.#reportOnItsWay = false;
     else {
       this.#hasMail = true;

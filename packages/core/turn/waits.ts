@@ -48,9 +48,15 @@ export async function call(
   const inputs = Array.from(messages, (message) => pack(message, `message for ${quote(target.id)}`));
   const runs = isKeyed(target) && Array.from(messages, (message) => actorFor(target, message));
   const key = turn.keyFor(`call:${target.id}`);
-  const place = isKeyed(target) && target.spec.place;
+  const { place, followsCaller } = isKeyed(target) ? target.spec : {};
   const located: CallTarget = runs
-    ? { in: "actor", id: target.id, runs, ...(place && { place: { ...place } }) }
+    ? {
+        in: "actor",
+        id: target.id,
+        runs,
+        ...(place && { place: { ...place } }),
+        ...(followsCaller && { followsCaller }),
+      }
     : turn.host.locate(target, key);
   const limit = concurrency === undefined ? {} : { concurrency: Math.floor(concurrency) };
   return waitFor(

@@ -1,5 +1,7 @@
 import {
   awaitedBy,
+  currentMessage,
+  type Packed,
   type ErrorInfo,
   type EventFields,
   type EventType,
@@ -34,6 +36,8 @@ export interface OpenQuestion {
   /** Why the last answer was not accepted. */
   problem?: string;
   until?: number;
+  /** On a keyed actor: the run that it works for, which shows the same question under an id of its own. */
+  shownBy?: string;
 }
 
 export interface RunResult<Out = unknown> extends RunSummary {
@@ -62,25 +66,43 @@ export interface RunEvent extends EventFields<unknown> {
   at: number;
 }
 
+type StoredQuestion = Pick<OpenQuestion, "executor" | "path" | "problem" | "until" | "shownBy"> & {
+  id: string;
+  question: Packed;
+  schema?: Packed;
+};
+
+/** The run's own, and then those of the keyed actors that follow it. */
+function* openQuestionsOf(state: RunState): Generator<StoredQuestion> {
+  const { followed, replyTo } = currentMessage(state)?.delivery ?? {};
+  const shown = followed && replyTo && replyTo.domain === undefined && { shownBy: replyTo.run };
+  for (const [id, asker] of state.questions) {
+    const [task, wait] = [state.tasks.get(asker.task), waitOf(state, asker)];
+    if (!task || wait?.kind !== "question") continue;
+    const { question, schema, problem } = wait;
+    const about = { executor: task.node, path: pathOf(state, task), ...timeoutOf(task, wait), ...shown };
+    yield { id, question, schema, problem, ...about };
+  }
+  for (const [id, { message, question, schema, problem, until }] of state.actorQuestions ?? []) {
+    const { executor = "", path = "" } = state.followers?.get(message) ?? {};
+    yield { id, question, schema, problem, executor, path, ...(until !== undefined && { until }), ...shown };
+  }
+}
+
 export async function toResult<Out>(store: RunStore, state: RunState): Promise<RunResult<Out>> {
   const outputs = (await store.valueOf(state.outputs)) as unknown[];
   const error = state.ending?.error ?? state.setAside;
   const questions: Question[] = [];
   const waiting: RunResult["waiting"] = [];
 
-  for (const [id, asker] of state.questions) {
-    const [task, wait] = [state.tasks.get(asker.task), waitOf(state, asker)];
-    if (!task || wait?.kind !== "question") continue;
-    const { schema, problem } = wait;
-    questions.push({ id, question: await store.valueOf(wait.question) });
+  for (const { id, question, schema, problem, ...about } of openQuestionsOf(state)) {
+    questions.push({ id, question: await store.valueOf(question) });
     waiting.push({
       kind: "question",
       questionId: id,
-      executor: task.node,
-      path: pathOf(state, task),
       ...(schema && { schema: (await store.valueOf(schema)) as JsonSchema }),
       ...(problem && { problem }),
-      ...timeoutOf(task, wait),
+      ...about,
     });
   }
   return {

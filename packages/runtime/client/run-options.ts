@@ -24,3 +24,10 @@ export const HISTORY_OPTIONS: OptionRules<HistoryOptions> = { from: "number", li
 export const EVENT_OPTIONS: OptionRules<EventOptions> = { from: "number", signal: "object" };
 export const RESUME_OPTIONS: OptionRules<ResumeOptions> = { breakAt: listOf("string") };
 export const SIGNAL_OPTIONS: OptionRules<SignalOptions> = { id: "string" };
+
+export interface InterruptOptions {
+  /** The id that the message was sent with. It counts even if the message has not arrived yet. */
+  id?: string;
+}
+
+export const INTERRUPT_OPTIONS: OptionRules<InterruptOptions> = { id: "string" };

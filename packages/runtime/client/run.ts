@@ -10,9 +10,9 @@ import {
   type RunState,
   storageKey,
   TroupeError,
-  unpack,
   type Workflow,
 } from "#core";
+import { postLastLetters } from "../cluster/last-letters.ts";
 import type { ForkOptions } from "../experiments/fork-options.ts";
 import type { Inspection } from "../experiments/inspect.ts";
 import type { ReplayReport } from "../experiments/replay.ts";
@@ -20,12 +20,15 @@ import { stateOfActor } from "../store/compaction.ts";
 import { rereading } from "../store/rereading.ts";
 import { type Cursor, requireRun } from "../store/run-store.ts";
 import { absentNodes } from "./absent-nodes.ts";
+import { answerQuestion } from "./answers.ts";
 import { checkBreakpoints, checkWorkflow, ensureWoken } from "./creation.ts";
 import { eventsOf, historyOf } from "./events.ts";
 import { type RunEvent, type RunResult, toResult } from "./results.ts";
 import {
   type EventOptions,
   type HistoryOptions,
+  INTERRUPT_OPTIONS,
+  type InterruptOptions,
   RESUME_OPTIONS,
   type ResumeOptions,
   SIGNAL_OPTIONS,
@@ -33,7 +36,7 @@ import {
 } from "./run-options.ts";
 import { graphChanged, type Session } from "./session.ts";
 import { sendSignal, signalRequest } from "./signals.ts";
-import { checkAnswer, closedQuestion, steer } from "./steer.ts";
+import { steer } from "./steer.ts";
 import { Watch } from "./watch.ts";
 
 /** A run that this node has just created and not claimed by now has gone to another. */
@@ -193,16 +196,29 @@ export class Run<Out = unknown> {
 
   /** Ends the run and aborts its work in flight. Does nothing to a run that has ended. */
   async cancel(): Promise<void> {
-    await this.#steer(await this.#load(), { type: "cancel" });
+    const cursor = await this.#load();
+    const wasOver = cursor.state.ending !== undefined;
+    const [state] = await this.#steer(cursor, { type: "cancel" });
+    // A node that has the run's code posts these too, but there may be none.
+    if (!wasOver) await postLastLetters(this.#session.env, state);
+  }
+
+  /**
+   * Asks a keyed actor to stop its work on a message, by default the present one. The handler's waits and steps fail
+   * with `INTERRUPTED`, and what it then returns is committed. Gives false if it had no such message at hand.
+   */
+  async interrupt(options: InterruptOptions = {}): Promise<boolean> {
+    checkOptions("interrupt()", options, INTERRUPT_OPTIONS);
+    const cursor = await this.#load();
+    if (!cursor.state.shape.keyed)
+      throw new TroupeError("INVALID_ARGUMENT", `${quote(this.id)} is no keyed actor. To stop a run, cancel it.`);
+    const [, accepted] = await this.#steer(cursor, { type: "interrupt", actor: this.id, message: options.id });
+    return accepted;
   }
 
   /** Resolves once the answer is stored. Of two answers to one question, one is refused. */
   async answer(questionId: string, value: unknown): Promise<void> {
-    const cursor = await this.#load();
-    const packed = pack(value, "answer");
-    await checkAnswer(this.#session, cursor.state, questionId, unpack(packed));
-    const [state, accepted] = await this.#steer(cursor, { type: "answer", question: questionId, value: packed });
-    if (!accepted) throw closedQuestion(state, questionId);
+    await answerQuestion(this.#session, this.id, questionId, pack(value, "answer"));
   }
 
   /** Resolves once the signal is stored. Signals with the same `id` count once. */

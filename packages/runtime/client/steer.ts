@@ -10,6 +10,8 @@ import {
   type RunState,
   storageKey,
   TroupeError,
+  type Packed,
+  unpack,
   waitOf,
 } from "#core";
 import { addressed, newCommand } from "../cluster/commands.ts";
@@ -94,7 +96,7 @@ export function closedQuestion(state: RunState, questionId: string): TroupeError
   if (number !== undefined && Number(number) <= state.counts.questions) {
     return new TroupeError("ALREADY_ANSWERED", `Question ${about} has already been answered or withdrawn.`);
   }
-  const open = [...state.questions.keys()];
+  const open = [...state.questions.keys(), ...(state.actorQuestions?.keys() ?? [])];
   const hint = open.length > 0 ? `Open: ${open.slice(0, 10).join(", ")}.` : "It has no open question.";
   return new TroupeError("UNKNOWN_QUESTION", `There is no question ${about}. ${hint}`);
 }
@@ -104,8 +106,9 @@ export async function checkAnswer(
   session: Session,
   state: RunState,
   questionId: string,
-  value: unknown,
+  packed: Packed,
 ): Promise<void> {
+  const value = unpack(packed);
   const asker = state.questions.get(questionId);
   const wait = asker && waitOf(state, asker);
   if (wait?.kind !== "question" || (wait.until ?? Infinity) <= session.env.backend.clock.now()) {

@@ -68,7 +68,7 @@ export type Instruction =
   | Dispatch
   | (Invoked & { type: "complete"; index: number; completion: Completion; secretMarks?: string[] })
   | (Invoked & { type: "stored"; number: number })
-  | (Invoked & { type: "abort" | "halt" | "mail" })
+  | (Invoked & { type: "abort" | "halt" | "interrupt" | "mail" })
   /** A new owner asks what the worker is doing for the run. */
   | { type: "roll-call" }
   | { type: "heard" }

@@ -234,6 +234,7 @@ export class Assignments {
       );
     }
     if (state.paused) this.tell(node, { type: "halt", ...invoked });
+    if (task.interrupted) writer.afterStored(() => this.tell(node, { type: "interrupt", ...invoked }));
     if (hasMail(state, task)) this.tell(node, { type: "mail", ...invoked });
   }
 

@@ -69,6 +69,8 @@ export function describeTask(state: RunState, task: Task, lease: number, workerH
   if (isResumable(state, task)) dispatch.resumable = true;
   if (isBudgeted(state, task)) dispatch.budgeted = true;
   if (task.delivery?.stepSeed) dispatch.stepSeed = task.delivery.stepSeed;
+  if (task === currentMessage(state)) dispatch.interruptible = true;
+  if (task.interrupted) dispatch.interrupted = true;
   if (task.outpost) dispatch.outpost = task.outpost;
   const callerRun = currentMessage(state)?.delivery?.replyTo?.run;
   if (callerRun !== undefined) dispatch.callerRun = callerRun;

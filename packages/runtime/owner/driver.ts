@@ -14,6 +14,7 @@ import {
   type StoredEvent,
 } from "#core";
 import { addressed, newCommand } from "../cluster/commands.ts";
+import { postLastLetters } from "../cluster/last-letters.ts";
 import type { ToOwner } from "../cluster/messages.ts";
 import { BEATS_PER_LEASE, type Environment } from "../environment.ts";
 import { persist } from "../store/persist.ts";
@@ -265,10 +266,21 @@ export class Driver implements OwnedRun {
 
   #stored(): void {
     const { state, writer } = this;
+    if (writer.idle && state.lastLetters) return void this.#postLastLetters();
     if (writer.idle && (state.ending || this.#phase === "closing")) return this.stop("rested");
     if (statusOf(state) === "running") this.#progress.tell();
     else if (!state.ending) this.node.env.feed.tellAll(this.key, { type: "status" });
     this.review();
+  }
+
+  /** If that fails the ticket comes round again, and whoever gets it posts them. */
+  async #postLastLetters(): Promise<void> {
+    const { env } = this.node;
+    const posted = await postLastLetters(env, this.state).then(
+      () => true,
+      () => false,
+    );
+    this.stop("rested", posted);
   }
 
   get #atRest(): boolean {
@@ -354,7 +366,7 @@ export class Driver implements OwnedRun {
     await this.ended;
   }
 
-  stop(end: DriverEnd): void {
+  stop(end: DriverEnd, acknowledge = true): void {
     if (this.#phase === "over") return;
     this.#phase = "over";
     this.writer.stop();
@@ -368,7 +380,8 @@ export class Driver implements OwnedRun {
 
     if (end === "rested") {
       this.#assignments.releaseAll();
-      this.ticket.delivery.ack();
+      if (acknowledge) this.ticket.delivery.ack();
+      else this.ticket.delivery.retry(this.node.env.backend.leaseMs);
       if (this.state.ending) notifyEnd(this.node.env, this.state);
       this.node.env.feed.tellAll(this.key, { type: "status", state: this.state });
     } else {

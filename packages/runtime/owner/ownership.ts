@@ -1,5 +1,4 @@
 import {
-  type ActorMessage,
   advance,
   appliedCommand,
   type Change,
@@ -18,6 +17,7 @@ import {
 } from "#core";
 import { SerialQueue } from "#io";
 import { addressed, decodeCommand, newCommand } from "../cluster/commands.ts";
+import { postLastLetters } from "../cluster/last-letters.ts";
 import { randomId } from "../ids.ts";
 import { RunMap } from "../run-map.ts";
 import { encodeBatch } from "../store/records.ts";
@@ -138,10 +138,10 @@ export class Ownership {
     const { state } = cursor;
     if (this.#stale) return delivery.abandon();
     if (this.#leaving) return delivery.retry(0);
-    if (!state && command.type === "message") return this.#createActor(cursor, command, ticket);
+    if (!state && "actor" in command) return this.#createActor(cursor, command.actor, ticket);
     // A run is stored before its first command, so this is a server that has been cut off and does not know yet.
     if (!state) return delivery.retry(NOWHERE_RETRY_MS);
-    if (state.ending) return this.#dismiss(run, state, delivery);
+    if (state.ending) return this.#dismiss(run, state, ticket);
 
     const { owner } = state;
     if (owner?.ticket === command.command) {
@@ -170,7 +170,10 @@ export class Ownership {
   }
 
   /** A run can be cancelled while it has no live owner, which leaves nobody to tell its workers. */
-  #dismiss(run: string, state: RunState, delivery: Delivery): void {
+  async #dismiss(run: string, state: RunState, { command, delivery }: Ticket): Promise<void> {
+    // Whoever ended the run may have died before posting these. The other commands are replies, of which there can be many.
+    if (state.lastLetters && (command.type === "cancel" || command.command === state.lastLetters.ticket))
+      await postLastLetters(this.node.env, state);
     if (state.ending?.status === "cancelled") {
       for (const { id } of this.node.peers.hosting(state.signature)) {
         this.node.links.toWorker(id, { run, epoch: state.epoch }, { type: "release" });
@@ -180,7 +183,7 @@ export class Ownership {
     this.node.registry.forget(run);
   }
 
-  async #createActor(cursor: Cursor, { actor: id }: ActorMessage, ticket: Ticket): Promise<void> {
+  async #createActor(cursor: Cursor, id: string, ticket: Ticket): Promise<void> {
     const { env, peers, registry } = this.node;
     const { run } = ticket.delivery;
     const workflow = registry.codeFor(run, firstSignature(peers, executorOfActor(id)) ?? "");

@@ -1,4 +1,4 @@
-import { hasEnded } from "#troupe/internal";
+import { hasEnded, statusIfAny } from "#troupe/internal";
 import { gather, pageQuery as query } from "../gather.ts";
 import { route } from "../route.ts";
 import { Absences, Devices, Nodes, Questions } from "../shapes.ts";
@@ -17,13 +17,19 @@ export const clusterRoutes = [
     summary: "The open questions of all runs",
     query,
     reply: Questions,
-    async handle({ cache, query }) {
+    async handle({ troupe, cache, query }) {
       const { items, next } = await gather(cache, query, {
         wanted: ({ status }) => !hasEnded(status),
         look: (run) => cache.briefs.of(run),
         pick: questionsIn,
       });
-      return { questions: items, next };
+      // A keyed actor's question is listed once, under the run that called it, unless that has not heard of it yet.
+      const isListed = async ({ shownBy }: { shownBy?: string }) => {
+        const caller = shownBy === undefined ? undefined : await statusIfAny(troupe.run(shownBy));
+        return !caller || (caller.questions.length === 0 && !hasEnded(caller.status));
+      };
+      const listed = await Promise.all(items.map(isListed));
+      return { questions: items.filter((_, index) => listed[index]), next };
     },
   }),
   route({
