@@ -151,7 +151,10 @@ export class TurnContext implements Context {
 
   readonly live = (name: string, data?: unknown): void => {
     checkName("An event's name", name);
-    const event = { type: "live", name, data: pack(data, `data of the event ${quote(name)}`) } as const;
+    const scope = stepOf(this.#turn);
+    // A step's function may go on after a timeout, when nothing of it is wanted any more.
+    const step = scope?.stored ? undefined : scope?.key;
+    const event = { type: "live", name, data: pack(data, `data of the event ${quote(name)}`), step } as const;
     if (!this.#turn.ended || this.#turn.aborting) asKernel(() => this.#turn.host.output(event));
   };
 

@@ -81,7 +81,8 @@ export type TurnOutput =
   | Report
   /** The handler starts now. It may have had to wait for a thread. */
   | { type: "began" }
-  | { type: "live"; name: string; data: Packed }
+  /** `step` is the key of the step that is telling it. */
+  | { type: "live"; name: string; data: Packed; step?: string }
   /** All that the step `key` has spent so far. */
   | { type: "spending"; key: string; charges: Charges }
   | { type: "yielded" };

@@ -64,6 +64,7 @@ export async function* eventsOf(session: Session, id: string, options: EventOpti
       cursor = await load();
     }
     let seq = requireRun(cursor.state, id).seq - events.length;
+    if (!signal?.aborted) watch.catchUp(cursor);
     const liveUntil = function* (time: number): Generator<RunEvent> {
       for (let next = watch.live?.take(time); next; next = watch.live?.take(time)) {
         yield { seq, type: "live", at: next.at, executor: next.executor, name: next.name, data: unpack(next.data) };

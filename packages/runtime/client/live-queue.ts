@@ -1,12 +1,11 @@
 import { dequeue, emptyQueue, pack, sizeOf } from "#core";
 import type { LiveEvent } from "../cluster/feed.ts";
+import { bytesOfLive as bytesOf } from "../cluster/live-log.ts";
 
 /** The name of the live event that stands in for those that a reader has lost. Its data is `{ count }`. */
 const DROPPED = "troupe.dropped";
 
 const MOST_BYTES = 16 * 2 ** 20;
-/** About what a waiting event takes beside its data. */
-const EVENT_BYTES = 400;
 /** How many handlers' events are checked for gaps. */
 const MOST_SOURCES = 4096;
 const NOTHING = new Uint8Array();
@@ -16,8 +15,6 @@ interface Waiting extends Pick<LiveEvent, "executor" | "name" | "at"> {
   /** How many events were lost just before this one. */
   lost: number;
 }
-
-const bytesOf = ({ name, data }: Waiting) => EVENT_BYTES + name.length + data.length;
 
 /** The live events that one reader has not taken yet. When it falls far behind the oldest go, and it is told so. */
 export class LiveQueue {
@@ -34,21 +31,16 @@ export class LiveQueue {
     return this.#waiting.items[this.#waiting.head];
   }
 
-  add(event: LiveEvent): void {
+  /** `lost` is how many came just before it, and never arrived. */
+  add(event: LiveEvent, lost = this.#gapBefore(event)): void {
     const { executor, name, at } = event;
     // A copy, since a small view keeps the whole of a large buffer alive.
-    const waiting = {
-      executor,
-      name,
-      at,
-      data: new Uint8Array(event.data as Uint8Array),
-      lost: this.#gapBefore(event),
-    };
+    const waiting = { executor, name, at, data: new Uint8Array(event.data as Uint8Array), lost };
     this.#waiting.items.push(waiting);
     this.#bytes += bytesOf(waiting);
     while (this.#bytes > MOST_BYTES && sizeOf(this.#waiting) > 1) {
-      const { lost } = this.#remove();
-      (this.#first as Waiting).lost += lost + 1;
+      const removed = this.#remove();
+      (this.#first as Waiting).lost += removed.lost + 1;
     }
   }
 

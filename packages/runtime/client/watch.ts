@@ -1,7 +1,11 @@
-import { type Cancel, hasCode, type RunState, type TroupeError } from "#core";
-import type { Notice } from "../cluster/feed.ts";
+import { awaitedActors, type Cancel, hasCode, type RunState, type TroupeError } from "#core";
+import type { LiveEvent, Notice } from "../cluster/feed.ts";
+import { ASK_AGAIN_MS, LiveOrder } from "./live-order.ts";
 import { LiveQueue } from "./live-queue.ts";
 import type { Session } from "./session.ts";
+
+/** A reader that has just joined cannot tell whether a silent step has told anything, so it asks a few times anyway. */
+const FIRST_ASKS = 3;
 
 /** Waits for a run to change. It must be opened before the first read, so that no change falls between the two. */
 export class Watch {
@@ -11,6 +15,16 @@ export class Watch {
   readonly live: LiveQueue | undefined;
   readonly #unsubscribe: Cancel;
   readonly #unsubscribeFromLive: Cancel | undefined;
+  readonly #order = new LiveOrder(
+    (event, lost) => {
+      this.live?.add(event, lost);
+      this.#wake?.();
+    },
+    (event) => this.#isOver(event),
+  );
+  #reading: { state?: RunState } | undefined;
+  #asking: NodeJS.Timeout | undefined;
+  #asks = 0;
   #changed = false;
   #lookedAt = performance.now();
   #failure: TroupeError | undefined;
@@ -39,9 +53,40 @@ export class Watch {
     else if (notice.type === "status") this.handedOver = notice.state;
     else if (this.interest === "status" || notice.type === "message") return;
 
+    if (notice.type === "live" && notice.step) {
+      this.#order.add(notice);
+      if (this.#order.hasGaps && this.#reading && !this.#asking) this.#ask();
+      return;
+    }
     if (notice.type === "live") this.live?.add(notice);
     else this.#changed = true;
     this.#wake?.();
+  }
+
+  /** Asks for the live events of the steps that are under way. `reading` has the run as far as its reader has come. */
+  catchUp(reading: { state?: RunState }): void {
+    this.#reading = reading;
+    const { state } = reading;
+    const isAtWork = state && !state.ending && (state.counts.ready > 0 || !awaitedActors(state).next().done);
+    this.#asks = isAtWork ? 0 : FIRST_ASKS;
+    if (isAtWork || this.#order.hasGaps) this.#ask();
+  }
+
+  #ask(): void {
+    this.#asks++;
+    this.#asking = setTimeout(() => {
+      this.#asking = undefined;
+      this.#order.tick();
+      if (!this.session.closed && (this.#asks < FIRST_ASKS || this.#order.hasGaps)) this.#ask();
+    }, ASK_AGAIN_MS);
+    if (!this.session.closed) this.session.env.feed.catchUp(this.run, this.#order.positions);
+  }
+
+  #isOver({ step }: LiveEvent): boolean {
+    const state = this.#reading?.state;
+    if (!state || step?.run !== this.run || step.task > state.counts.tasks) return false;
+    const task = state.tasks.get(step.task);
+    return !task || (task.log?.completions.some(({ key, failures }) => key === step.key && !failures) ?? false);
   }
 
   /**
@@ -78,6 +123,7 @@ export class Watch {
   close(): void {
     this.#unsubscribe();
     this.#unsubscribeFromLive?.();
+    clearTimeout(this.#asking);
     this.#changed = true;
     this.#wake?.();
   }

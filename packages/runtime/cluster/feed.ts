@@ -11,6 +11,7 @@ import {
   TroupeError,
 } from "#core";
 import { listen } from "./listen.ts";
+import { LiveLog } from "./live-log.ts";
 import { subjects } from "./messages.ts";
 
 export interface LiveEvent {
@@ -19,9 +20,13 @@ export interface LiveEvent {
   name: string;
   data: Packed;
   at: number;
-  /** Names the invocation of the handler, which numbers its events so that a reader can tell a gap. */
+  /** Names one attempt at a step, or the handler outside its steps. Each numbers its events from 1. */
   source: string;
   number: number;
+  /** The step that told it. */
+  step?: { run: string; task: number; key: string };
+  /** Set if it is sent again, for a reader who lacked it. */
+  again?: true;
 }
 
 /** `status` is a change that someone may be waiting for; `progress` is any other. */
@@ -36,11 +41,23 @@ export type Notice =
 
 type SentNotice = Exclude<Notice, { type: "failure" }> | { type: "failure"; code: string; message: string };
 
+/** A reader asks all nodes for the live events of a run's steps, but for those that it has. */
+interface CatchUp {
+  run: string;
+  has: [source: string, last: number][];
+  from: string;
+}
+
+/** No run has this key. */
+const CATCH_UP_KEY = "=catch-up";
+
 type Listener = (notice: Notice) => void;
 
 /** Hints that a run has changed, and its live events. The journal alone is the truth. */
 export class Feed {
   readonly #runs = new Map<string, { listeners: Set<Listener>; unsubscribe?: Cancel }>();
+
+  readonly log = new LiveLog(() => this.#listenForCatchUps());
 
   constructor(
     private readonly id: string,
@@ -82,8 +99,37 @@ export class Feed {
     return listeners !== undefined;
   }
 
+  tellLive(runs: string[], event: LiveEvent): void {
+    if (event.step) this.log.add(runs, event);
+    for (const run of runs) this.tellAll(run, event);
+  }
+
+  #listenForCatchUps(): Cancel | undefined {
+    const { backend, logger } = this;
+    const answer = (bytes: Uint8Array) => {
+      const { run, has, from } = decodeRecord<CatchUp>(bytes, "A request for events", "has");
+      if (from === this.id) return;
+      for (const event of this.log.missing(run, new Map(has))) this.#tellOthers(run, { ...event, again: true });
+    };
+    return backend.distributed
+      ? listen(backend.bus, logger, subjects.catchUp, answer)
+      : backend.live?.subscribe(CATCH_UP_KEY, answer);
+  }
+
+  /** Asks for the live events that the run's steps have told so far. They come as any others do. */
+  catchUp(run: string, has: CatchUp["has"]): void {
+    for (const event of [...this.log.missing(run, new Map(has))]) this.tellLocal(run, { ...event, again: true });
+    const encode = () => encodeRecord({ run, has, from: this.id } satisfies CatchUp);
+    if (this.backend.distributed) this.backend.bus.publish(subjects.catchUp, encode());
+    else this.backend.live?.publish(CATCH_UP_KEY, encode);
+  }
+
   tellAll(run: string, notice: Exclude<Notice, { type: "failure" }>): void {
     this.tellLocal(run, notice);
+    this.#tellOthers(run, notice);
+  }
+
+  #tellOthers(run: string, notice: Exclude<Notice, { type: "failure" }>): void {
     if (notice.type === "live") this.backend.live?.publish(run, () => encodeRecord(notice));
     if (!this.backend.distributed) return;
     const sent = notice.type === "status" ? { type: notice.type } : notice;

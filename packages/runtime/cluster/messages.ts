@@ -27,6 +27,7 @@ export const subjects = {
   heldUp: "held-up",
   recipes: "recipes",
   outbox: "outbox",
+  catchUp: "catch-up",
 };
 
 /** Names one invocation: a task in one worker's hands. The lease is new each time that the task is handed out. */

@@ -28,6 +28,7 @@ import { hasBlobRefs, hasLargeValues, inflate, spill } from "../store/large-valu
 import { persist } from "../store/persist.ts";
 import { type ActiveTime, timeTurn } from "./active-time.ts";
 import { disposeOf, type HostedActor } from "./hosted-actor.ts";
+import { LiveEvents } from "./live-events.ts";
 import { asMember, graphAt } from "./members.ts";
 import { asExecutor } from "./proxy.ts";
 import { routeReport, type Sender } from "./routing.ts";
@@ -61,7 +62,7 @@ export class Invocation implements TurnHost {
   readonly #outbox: Report[] = [];
   #sent: { number: number; report: Report; routed: Report } | undefined;
   #reports = 0;
-  #liveEvents = 0;
+  #live: LiveEvents | undefined;
   #guests: Map<string, Guest> | undefined;
 
   constructor(
@@ -174,12 +175,8 @@ export class Invocation implements TurnHost {
       case "began":
         this.#time = timeTurn(executor, this.#turn, this);
         return;
-      case "live": {
-        const source = `${this.work.run} ${this.lease}`;
-        const event = { ...output, executor: executor.id, at: this.clock.now(), source, number: ++this.#liveEvents };
-        for (const run of [this.work.run, this.dispatch.callerRun]) if (run) this.work.env.feed.tellAll(run, event);
-        return;
-      }
+      case "live":
+        return (this.#live ??= new LiveEvents(this.work.env, this.work.run, this.dispatch)).send(output);
       case "spending":
         return this.work.tellOwner({ ...output, task: this.dispatch.task, lease: this.lease });
       case "yielded":
@@ -241,6 +238,7 @@ export class Invocation implements TurnHost {
     const { routed } = this.#sent;
     this.#sent = undefined;
     this.#outbox.shift();
+    this.#live?.stored(routed);
     if (routed.type === "progress") {
       this.signal({ type: "stored" });
       return this.#sendNext();
@@ -264,6 +262,7 @@ export class Invocation implements TurnHost {
     this.#endTurn();
     turn?.abort(lost(this.dispatch.executor));
     if (this.#sender) disposeOf(this.#sender.executor, this.#hosted?.memory);
+    this.#live?.end();
     this.#guests?.forEach(({ find }) => find());
     this.work.forget(this.dispatch.task, this);
   }
