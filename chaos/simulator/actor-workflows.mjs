@@ -24,6 +24,28 @@ export function defineLedger({ executor, removeFromCatalog }, version) {
   return ledger;
 }
 
+export const DESKS = ["north", "south"];
+
+/** A keyed actor that asks a question for each message. One that nobody withdraws holds up every later run at its desk. */
+export function defineReviewer({ executor, removeFromCatalog }) {
+  const reviewer = executor({
+    id: "reviewer",
+    key: ({ desk }) => desk,
+    followsCaller: true,
+    async execute({ isSlow }, ctx) {
+      try {
+        if (isSlow) await ctx.step("read", () => sleep(100));
+        return (await ctx.ask("fine?")).tag;
+      } catch (error) {
+        if (error.code !== "INTERRUPTED") throw error;
+        return error.code;
+      }
+    },
+  });
+  removeFromCatalog(reviewer);
+  return reviewer;
+}
+
 /** Tells the model of a message that a handler is about to send. Those with one `sender` must keep their order. */
 function entryFor(ctx, account, leg, { size = "small", sender = ctx.runId }) {
   const tag = `${ctx.runId}/${leg}`;
@@ -41,7 +63,7 @@ function noteReply(ctx, account, reply) {
   return leg;
 }
 
-export function defineActorWorkflows({ executor, workflow }, ledger) {
+export function defineActorWorkflows({ executor, workflow }, ledger, reviewer) {
   const post = async (ctx, account, leg, options) =>
     noteReply(ctx, account, await ctx.call(ledger, entryFor(ctx, account, leg, options)));
 
@@ -111,6 +133,7 @@ export function defineActorWorkflows({ executor, workflow }, ledger) {
   const report = executor({ id: "report", execute: async (items, ctx) => [items, await ctx.shared.get("parts")] });
 
   return [
+    workflow("review").start(reviewer).build(),
     workflow("transfer").start(transfer).build(),
     workflow("edges").start(announce).edge(announce, ledger).edge(ledger, collect).build(),
     workflow("parcels").start(dispatch).edge(dispatch, report).build(),

@@ -1,4 +1,5 @@
 // After the faults: a new client gives each run what it waits for, sees everything come to rest, and checks it all.
+import { DESKS } from "./actor-workflows.mjs";
 import { DEFAULT_AGE_MS, hasEnded } from "./model.mjs";
 import { contextFor, ruleFor } from "./operations.mjs";
 import { answer, look, refusal, signal, steer } from "./run-operations.mjs";
@@ -152,6 +153,17 @@ export class Audit {
     }
   }
 
+  /** Every run has ended, so no question may be left that was asked for one. */
+  async #checkReviewers({ troupe, code, violate }) {
+    for (const desk of DESKS) {
+      const checking = troupe.actor(code.reviewer, desk).status();
+      await refusal(
+        checking.then(({ questions }) => questions.length > 0 && violate("stuck", `${desk} still asks`)),
+        "UNKNOWN_RUN",
+      );
+    }
+  }
+
   /** Every run must still be readable, whatever was pruned after it had ended; and a month later nothing may be left. */
   async #checkPruning({ troupe, violate }) {
     const { model, simulation } = this;
@@ -173,6 +185,7 @@ export class Audit {
     this.member.spawn(async () => {
       if (this.phase === "rested") {
         await this.#attempt(undefined, (context) => this.#checkLedgers(context));
+        await this.#attempt(undefined, (context) => this.#checkReviewers(context));
         await this.#attempt(undefined, (context) => this.#checkPruning(context));
       }
       this.#enter("over");

@@ -18,6 +18,8 @@ export class Model {
   ledgers = new Map();
   prunes = [];
   permits = [];
+  /** The desks whose reviewer someone has tried to interrupt. */
+  interrupted = new Set();
 
   constructor(simulation, witness) {
     Object.assign(this, { simulation, witness });
@@ -127,10 +129,23 @@ export class Model {
       const isInherited = (tag) => ancestors.some(({ signals }) => signals.has(tag));
       return run.signals.check(output, ({ arrivedBy }) => arrivedBy < lastNoteAt, isInherited);
     }
-    const isRight = workload.asks
-      ? Object.entries(output).every(([question, tag]) => this.#mayBeAnswer(run, question, tag))
-      : isDeepStrictEqual(output, workload.output?.(input));
+    const isRight = workload.asksThroughActor
+      ? this.#mayBeVerdict(run, output)
+      : workload.asks
+        ? Object.entries(output).every(([question, tag]) => this.#mayBeAnswer(run, question, tag))
+        : isDeepStrictEqual(output, workload.output?.(input));
     if (!isRight) this.simulation.violate("wrong-output", `Run ${this.describe(run)} gave ${show(output)}.`);
+  }
+
+  /** An import sends its message under the id that its original used, and so may get what became of that. */
+  #mayBeVerdict(run, verdict) {
+    const lineage = this.lineageOf(run);
+    const accepted = run.answers.filter(({ isAccepted }) => isAccepted);
+    if (accepted.length > 0) return accepted.every(({ tag }) => tag === verdict);
+    if (verdict !== "INTERRUPTED")
+      return lineage.some(({ answers }) => answers.some(({ tag, isRefused }) => tag === verdict && !isRefused));
+    const wasInterrupted = this.simulation.clusters.some(({ model }) => model.interrupted.has(run.input.desk));
+    return wasInterrupted || lineage.some((each) => each.isImport && this.#mayHaveAsked(each.parent, "cancel"));
   }
 
   #mayBeAnswer(run, question, tag) {

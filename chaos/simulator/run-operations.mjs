@@ -214,6 +214,14 @@ export const RUN_OPERATIONS = {
     perform: (context) => steer(context, "resume", "pause", ({ status, error }) => status !== "paused" || error),
   },
   "run.cancel": { weight: 1, on: anyRun, perform: (context) => steer(context, "cancel", undefined, () => false) },
+  "run.interrupt": {
+    weight: 1,
+    on: ({ workload }) => workload.asksThroughActor,
+    async perform({ model, troupe, code, run }) {
+      model.interrupted.add(run.input.desk);
+      return refusal(troupe.actor(code.reviewer, run.input.desk).interrupt(), "UNKNOWN_RUN");
+    },
+  },
   "run.fork": {
     weight: 6,
     when: (simulation) => simulation.named("fork") < simulation.mostForks,

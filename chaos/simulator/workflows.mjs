@@ -1,5 +1,5 @@
 // The code that the simulated processes run. workloads.mjs has each workflow's inputs and expected output.
-import { defineActorWorkflows, defineLedger } from "./actor-workflows.mjs";
+import { defineActorWorkflows, defineLedger, defineReviewer } from "./actor-workflows.mjs";
 import { current } from "./scheduler.mjs";
 import { effect, paddingOf, RETRY, timedSleep } from "./witness.mjs";
 
@@ -183,11 +183,12 @@ function defineLoops({ executor, workflow }, version) {
 /** One release of the application. */
 export function defineCode(kernel, version) {
   const ledger = defineLedger(kernel, version);
+  const reviewer = defineReviewer(kernel);
   const workflows = [
     ...defineStepWorkflows(kernel),
     ...defineWaitingWorkflows(kernel),
     ...defineLoops(kernel, version),
-    ...defineActorWorkflows(kernel, ledger),
+    ...defineActorWorkflows(kernel, ledger, reviewer),
   ];
-  return { version, ledger, workflows: Object.fromEntries(workflows.map((each) => [each.name, each])) };
+  return { version, ledger, reviewer, workflows: Object.fromEntries(workflows.map((each) => [each.name, each])) };
 }

@@ -1,4 +1,5 @@
 // For each workflow of workflows.mjs: how to draw an input, and the output that it must give.
+import { DESKS } from "./actor-workflows.mjs";
 import { paddingOf, SIZES } from "./witness.mjs";
 
 export const ACCOUNTS = ["ann", "bob"];
@@ -31,6 +32,12 @@ export const WORKLOADS = Object.entries({
   rounds: fan,
   doomed: { input: () => ({}), causes: ["it gave up", "dial failed", "the line is busy"] },
   approval: { asks: true, input: () => ({}) },
+  review: {
+    asks: true,
+    callsActors: true,
+    asksThroughActor: true,
+    input: (random) => ({ desk: random.pick(DESKS), isSlow: random.chance(0.5) }),
+  },
   mailbox: collector,
   reminder: collector,
   pairs: collector,

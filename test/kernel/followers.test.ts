@@ -138,7 +138,7 @@ describe.each(BACKENDS)("on %s", (backend) => {
   test("cancelling a fork leaves the original's question alone", async () => {
     const { run, refunds } = await asked(line);
     const { seq } = await run.settled();
-    const fork = await run.fork({ at: seq + 1, actors: true });
+    const fork = await run.fork({ at: seq, actors: true });
     await fork.cancel();
     await run.answer("q1", true);
     expect([await run.output(), refunds]).toEqual(["A settled", ["A"]]);
