@@ -18,11 +18,11 @@ describe("a manifest", () => {
     );
   });
 
-  test("may have a byte order mark, be a boot file's resources, and is warned of a key that does nothing", async () => {
-    const resources = { serials: { modem: { device: "/dev/x", baudRate: 9600 } }, mqttBrokers: {} };
+  test("may have a byte order mark, and is warned of a key that does nothing", async () => {
+    const manifest = { serials: { modem: { device: "/dev/x", baudRate: 9600 } } };
     const warnings = [];
-    const file = manifestFile(`\uFEFF${JSON.stringify({ workflow: {}, resources })}\r\n`);
-    expect(await loadDevices(file, ({ message }) => warnings.push(message))).toEqual(resources);
+    const file = manifestFile(`\uFEFF${JSON.stringify(manifest)}\r\n`);
+    expect(await loadDevices(file, ({ message }) => warnings.push(message))).toEqual(manifest);
     expect(warnings).toEqual(['"baudRate" is none of device, baud, encoding.']);
     await expect(loadDevices(manifestFile({ valve: { ref: "header" } }))).rejects.toThrow(/"valve" is none of gpios/);
   });

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { Ajv2020 } from "ajv/dist/2020.js";
-import { checkFiles, doctor } from "troupe";
+import { checkFiles, doctor, loadDevices } from "troupe";
 import { expect, test } from "vitest";
 import { cli, ROOT } from "../../support/processes.ts";
 import {
@@ -206,3 +206,8 @@ test("an unknown option is refused, also deep in the format's own", () =>
     code: "INVALID_ARGUMENT",
     message: expect.stringContaining('no option "load.edge.webSearch.zzz"'),
   }));
+
+test("a boot file's resources stand in for a manifest", async () => {
+  const resources = { serials: { modem: { device: "/dev/x", baud: 9600 } }, mqttBrokers: {} };
+  expect(await loadDevices(saved({ boot: { workflow: {}, resources } }).boot)).toEqual(resources);
+});
