@@ -13,6 +13,8 @@ export interface BlobRef {
   run: string;
   /** The content's hash, and after a dot whatever keeps it from sharing an object that pruning may be about to remove. */
   hash: string;
+  /** For a value with files in it: the objects that make it up, in order. There is then none under `hash`. */
+  pieces?: string[];
 }
 
 /**

@@ -53,6 +53,8 @@ export class Past {
     for (const reference of referencesIn(structure)) {
       if (!this.#sources.has(reference.hash)) this.#sources.set(reference.hash, { ...reference });
       reference.run = this.holder;
+      // `largeValues` gives each value whole.
+      delete reference.pieces;
     }
     return structure;
   }

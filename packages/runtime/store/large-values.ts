@@ -1,4 +1,5 @@
 import { type BlobRef, type Blobs, digest, isObject, TroupeError } from "#core";
+import { piecesOf } from "./file-pieces.ts";
 
 /** A value from this size on goes to the object store, and the journal holds its hash. */
 export const LARGE_VALUE_BYTES = 128 * 1024;
@@ -39,7 +40,7 @@ export const hasLargeValues = (structure: object): boolean => collect(structure,
 
 /** The large values in `structure` that lie under this run. */
 export const blobsOf = (run: string, structure: object): string[] =>
-  collect(structure, isBlobRef).flatMap((blob) => (blob.run === run ? blob.hash : []));
+  collect(structure, isBlobRef).flatMap((blob) => (blob.run === run ? (blob.pieces ?? blob.hash) : []));
 
 export const hasBlobRefs = (structure: object): boolean => collect(structure, isBlobRef).length > 0;
 
@@ -49,9 +50,11 @@ export const hasBlobRefs = (structure: object): boolean => collect(structure, is
  */
 export function spill<T extends object>(blobs: Blobs, run: string, structure: T, salt = ""): Promise<T> {
   return swap(structure, collect(structure, isLarge), async (bytes): Promise<BlobRef> => {
-    const hash = salt ? `${digest(bytes)}.${salt}` : digest(bytes);
-    await blobs.put(run, hash, bytes);
-    return { run, hash };
+    const nameOf = (content: Uint8Array) => (salt ? `${digest(content)}.${salt}` : digest(content));
+    const [hash, pieces] = [nameOf(bytes), piecesOf(bytes, LARGE_VALUE_BYTES)];
+    const names = pieces.length > 1 ? pieces.map(nameOf) : [hash];
+    for (const [index, name] of names.entries()) await blobs.put(run, name, pieces[index] as Uint8Array);
+    return { run, hash, ...(names.length > 1 && { pieces: names }) };
   });
 }
 
@@ -59,8 +62,10 @@ export function spill<T extends object>(blobs: Blobs, run: string, structure: T,
 export function inflate<T extends object>(blobs: Blobs, structure: T): T | Promise<T> {
   const references = collect(structure, isBlobRef);
   if (references.length === 0) return structure;
-  return swap(structure, references, async ({ run, hash }) => {
-    const bytes = await blobs.get(run, hash);
+  return swap(structure, references, async ({ run, hash, pieces = [hash] }) => {
+    const found = await Promise.all(pieces.map((name) => blobs.get(run, name)));
+    const isComplete = found.every((piece) => piece !== undefined);
+    const bytes = isComplete && (found.length > 1 ? Buffer.concat(found) : found[0]);
     if (bytes && hash.startsWith(digest(bytes))) return bytes;
     throw new TroupeError("STORE_CORRUPT", `The large value ${hash} is ${bytes ? "damaged" : "missing"} in the store.`);
   });
