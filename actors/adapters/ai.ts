@@ -133,7 +133,7 @@ const structured = durable<Request & { schema?: JsonSchema }>({
   },
 });
 
-const embedding = durable<ModelTarget & { input: string | unknown[]; dimensions?: number }>({
+const embedding = durable<ModelTarget & { model?: string; input: string | unknown[]; dimensions?: number }>({
   description: "Embeds a text, or each of a list. Gives { embedding } or { embeddings }.",
   fields: {
     ...TARGET,

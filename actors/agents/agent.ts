@@ -80,7 +80,7 @@ export function agent<In, Out>(given: AgentOptions<In, Out>): Agent<In, unknown>
     const earlier = ctx.state ? copyOf(ctx.state.messages, "conversation") : [];
     const input = toConversation(prompt ? prompt(message, ctx) : message);
     try {
-      const { value, added } = await runAgent(ctx, spec, [...earlier, ...input]);
+      const { value, added } = await runAgent(ctx, key ? { cache: true, ...spec } : spec, [...earlier, ...input]);
       if (ctx.state) {
         const kept = input.filter(({ role }) => role !== "system");
         ctx.state.messages = trimmed([...earlier, ...kept, ...added], window);

@@ -17,7 +17,14 @@ import {
   type Schema,
   wholeNumber,
 } from "#core";
-import { type ChatMessage, type ContentPart, type Provider, REQUEST_OPTIONS } from "#models";
+import {
+  type ChatMessage,
+  type ContentPart,
+  isLanguageModel,
+  type LanguageModel,
+  type Provider,
+  REQUEST_OPTIONS,
+} from "#models";
 import { checkReview, REVIEW_OPTIONS, type ReviewOptions } from "./review.ts";
 import type { AgentSpec, ModelOptions } from "./spec.ts";
 import { type Checks, toValidator, type Validation } from "./validate.ts";
@@ -46,8 +53,8 @@ export interface AgentOptions<In = unknown, Out = string>
     Hosting<In>,
     Variable<Omit<ModelOptions, "timeoutMs" | "model" | "credential">>,
     Pick<ModelOptions, "credential"> {
-  /** A name, `provider/model`, or a provider of its own such as a scripted model. Default: the run's or the node's. */
-  model?: FromParams<string | Provider>;
+  /** A name, `provider/model`, a model of the AI SDK, or a provider such as a scripted model. Default: the run's or the node's. */
+  model?: FromParams<string | LanguageModel | Provider>;
   /** Keeps a conversation across runs: one for each key, or one for all if it is text. */
   key?: string | ((message: In) => string);
   /** What it is for, as told to a model that has it as a tool or a colleague. */
@@ -132,11 +139,16 @@ function resolveOptions(options: Fields, resolve: Resolve): ResolvedOptions {
       throw invalid(`${name} cannot be a promise. Wait for it in an executor before this one.`);
   }
   checkOptions(`Agent ${quote(options.id as string)}`, fields, SETTLED_OPTIONS);
-  for (const name of ["model", "provider"]) {
-    if (typeof fields[name] === "object" && typeof (fields[name] as Fields).generate !== "function")
-      throw invalid(`${name} must be a name, or a provider with a generate function.`);
+  const isProvider = (value: unknown) => typeof (value as Fields).generate === "function";
+  if (typeof fields.provider === "object" && !isProvider(fields.provider))
+    throw invalid("provider must be a name, or a provider with a generate function.");
+  if (typeof fields.model === "object" && !isLanguageModel(fields.model)) {
+    if (!isProvider(fields.model))
+      throw invalid(
+        "model must be a name, a language model of the AI SDK 5, 6 or 7, or a provider with a generate function.",
+      );
+    Object.assign(fields, { provider: fields.model, model: undefined });
   }
-  if (typeof fields.model === "object") Object.assign(fields, { provider: fields.model, model: undefined });
   const {
     review,
     validate,

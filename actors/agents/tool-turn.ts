@@ -2,6 +2,7 @@ import { checkCall, type CheckedCall, runCall, type Tool, toText } from "#actors
 import { type Context, describeError, hasCode, messageOf, quote, TroupeError } from "#core";
 import { parseJson } from "#io";
 import type { ChatMessage, ToolCall } from "#models";
+import { partsIn } from "./conversation.ts";
 
 /** How a tool call went. */
 export interface ToolOutcome {
@@ -122,5 +123,5 @@ export async function runToolTurn(
 export function toolMessage({ id, name, result, error }: ToolOutcome): ChatMessage {
   const message = { role: "tool", toolCallId: id, name } as const;
   if (error) return { ...message, content: `Error: ${error.message}`, isError: true };
-  return { ...message, content: result === undefined ? "Done." : toText(result) };
+  return { ...message, content: result === undefined ? "Done." : (partsIn(result) ?? toText(result)) };
 }

@@ -20,6 +20,9 @@ export function attributesOf(
     "gen_ai.request.max_tokens": request.maxTokens,
     "gen_ai.usage.input_tokens": usage.inputTokens,
     "gen_ai.usage.output_tokens": usage.outputTokens,
+    "gen_ai.usage.cache_read.input_tokens": usage.cachedInputTokens,
+    "gen_ai.usage.cache_creation.input_tokens": usage.cacheWriteTokens,
+    "gen_ai.usage.reasoning.output_tokens": usage.reasoningTokens,
     "troupe.cost_usd": usage.costUsd ?? undefined,
   };
 }

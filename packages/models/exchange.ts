@@ -5,18 +5,21 @@ import { type ModelConfig, modelConfig } from "./config.ts";
 import { credentials } from "./credentials.ts";
 import { Fault, shortened, toFault } from "./faults.ts";
 import { passGate, type Reach } from "./gates.ts";
-import { costOf, priceOf } from "./prices.ts";
+import { costOf, type ListPrice, listPriceOf } from "./prices.ts";
 import type { ProviderCall } from "./provider.ts";
 import { addressOf } from "./providers/catalog.ts";
-import { addUsage, type ModelTarget, type ModelUsage, NO_USAGE, type TokenCounts } from "./request.ts";
+import { addTokens, addUsage, type ModelTarget, type ModelUsage, NO_USAGE, type TokenCounts } from "./request.ts";
 import { type Route, routeOf } from "./route.ts";
 import { redacted, secretsOf } from "./secrets.ts";
 import { guardedFetch } from "./transport.ts";
 
 export type ModelContext = Pick<
   Context,
-  "id" | "runId" | "options" | "step" | "service" | "charge" | "reserve" | "live" | "log"
+  "id" | "runId" | "options" | "step" | "service" | "charge" | "reserve" | "live" | "emit" | "log"
 >;
+
+/** An attempt, before anything listens to it. */
+export type Attempt = Omit<ProviderCall, "onToken" | "onReasoning">;
 
 const ATTEMPTS = 3;
 /** A server that asks for a longer wait fails the call, so that it does not hold a slot for hours. */
@@ -45,6 +48,7 @@ export class Exchange {
   #reach: Reach = "offline";
   #baseUrl: string | undefined;
   #apiKey: string | undefined;
+  #listPrice: ListPrice = () => 0;
   #attempts = 0;
 
   constructor(
@@ -95,6 +99,8 @@ export class Exchange {
     rememberSecret(this.#apiKey);
     if (this.#apiKey && /[^ -~]/.test(this.#apiKey))
       throw new Fault("MISSING_CREDENTIAL", "has a key with characters that no key has. Copy it again.");
+    if (!this.target.price)
+      this.#listPrice = await listPriceOf({ model, provider: this.route.name, reach: this.#reach, address });
   }
 
   async #findKey(): Promise<string | undefined> {
@@ -121,7 +127,7 @@ export class Exchange {
   }
 
   /** Makes attempts until one succeeds, or fails with an error that a retry cannot mend. */
-  async retrying<T>(stream: boolean, attempt: (call: Omit<ProviderCall, "onToken">) => Promise<T>): Promise<T> {
+  async retrying<T>(stream: boolean, attempt: (call: Attempt) => Promise<T>): Promise<T> {
     const call = this.#call(stream);
     const once = () => unlessAborted(attempt(call), this.#signal);
     for (this.#attempts = 1; ; this.#attempts++) {
@@ -139,23 +145,28 @@ export class Exchange {
     }
   }
 
-  #call(stream: boolean): Omit<ProviderCall, "onToken"> {
+  #call(stream: boolean): Attempt {
     const { ctx, config, step } = this;
     const { model } = this.route;
     const signal = this.#signal;
+    const stallMs = config.stallMs ?? (stream ? STALL_MS.streamed : STALL_MS.whole);
     const fetch = guardedFetch({
       admit: (url, redirected) => passGate(config, url, model, redirected ? " A redirect led there." : ""),
-      stallMs: config.stallMs ?? (stream ? STALL_MS.streamed : STALL_MS.whole),
+      stallMs,
       signal,
     });
     const reach = { baseUrl: this.#baseUrl, apiKey: this.#apiKey, fetch };
-    return { model, runId: ctx.runId, executor: ctx.id, step, signal, stream, ...reach };
+    return { model, runId: ctx.runId, executor: ctx.id, step, signal, stream, stallMs, ...reach };
   }
 
-  #priced({ inputTokens, outputTokens }: TokenCounts) {
-    const [{ model, name: provider }, tokens] = [this.route, { inputTokens, outputTokens }];
-    const price = this.target.price ?? priceOf(this.config.prices, { model, provider, reach: this.#reach, tokens });
-    return { ...tokens, costUsd: costOf(tokens, price), totalTokens: inputTokens + outputTokens };
+  #priced(counts: TokenCounts) {
+    const [{ model, name: provider }, tokens] = [this.route, addTokens(counts)];
+    const given = costOf(this.target.price, this.config.prices, { model, provider, tokens });
+    return {
+      ...tokens,
+      costUsd: given ?? this.#listPrice(tokens),
+      totalTokens: tokens.inputTokens + tokens.outputTokens,
+    };
   }
 
   /** Waits until the run's budgets have room for this much. */

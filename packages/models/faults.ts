@@ -9,6 +9,10 @@ const NO_SUCH_MODEL = /model_not_found|(invalid|unknown)[ _]model|model\b.{0,200
 const BAD_KEY = /api[ _]key[ _](not valid|invalid|expired)|valid api key/i;
 const NO_CREDIT = /insufficient_quota|credit balance/i;
 const FILTERED = /content_filter|content_policy/i;
+/** Gemini's `"retryDelay": "34s"`, OpenAI's "try again in 1m2.5s" and Azure's "retry after 6 seconds". */
+const WAIT =
+  /(?:"retryDelay": ?"|(?:try again|retry) (?:in|after) )((?:\d+(?:\.\d+)? ?(?:ms|milli|h|m|s)[a-z]*){1,3})/i;
+const UNIT_MS: Record<string, number> = { ms: 1, milli: 1, s: 1000, m: 60_000, h: 3_600_000 };
 
 /** Why an attempt failed. Its message completes a sentence that begins with the model's name. */
 export class Fault extends Error {
@@ -44,6 +48,13 @@ function retryAfterMs(headers: unknown): number | undefined {
   return Number.isFinite(ms) ? Math.max(0, ms) : undefined;
 }
 
+function waitIn(body: string): number | undefined {
+  const amounts = WAIT.exec(body)?.[1]
+    ?.toLowerCase()
+    .matchAll(/([\d.]+) ?(ms|milli|h|m|s)/g);
+  return amounts && [...amounts].reduce((ms, [, amount, unit = ""]) => ms + Number(amount) * (UNIT_MS[unit] ?? 0), 0);
+}
+
 function causeOf(status: number, body: string): [ErrorCode, string] {
   if (status === 402 || NO_CREDIT.test(body)) return ["MODEL_REJECTED", "is out of credit or quota"];
   if (status === 429) return ["MODEL_RATE_LIMITED", "is over its rate limit"];
@@ -56,9 +67,16 @@ function causeOf(status: number, body: string): [ErrorCode, string] {
 }
 
 export function httpFault(status: number, body: string, headers?: unknown): Fault {
-  const [code, cause] = causeOf(status, body.slice(0, 10 * MAX_QUOTED));
-  const words = wordsOf(parseJson(body) ?? body).trim() || "no reason given";
-  return new Fault(code, `${cause} (HTTP ${status}): ${words}`, { status, retryAfterMs: retryAfterMs(headers) });
+  const start = body.slice(0, 10 * MAX_QUOTED);
+  const [code, cause] = causeOf(status, start);
+  const parsed = parseJson(body);
+  const words = wordsOf(parsed ?? body).trim() || "no reason given";
+  // OpenAI names the setting beside its words, which may not.
+  const { param } = fieldsOf(fieldsOf(parsed).error);
+  const setting = typeof param === "string" && !words.includes(param) ? `, for ${param}` : "";
+  const waits = [retryAfterMs(headers), status === 429 ? waitIn(start) : undefined].filter((ms) => ms !== undefined);
+  const details = { status, retryAfterMs: waits.length > 0 ? Math.max(...waits) : undefined };
+  return new Fault(code, `${cause} (HTTP ${status}${setting}): ${words}`, details);
 }
 
 /** Cuts a message only once secrets are out of it, since half a key would not be recognised. */
@@ -66,13 +84,20 @@ export const shortened = (text: string): string => (text.length > MAX_QUOTED ? `
 
 /** An error that came inside a reply whose status was 200. */
 export function reportedFault(body: unknown): Fault {
-  const text = JSON.stringify(body) ?? "";
-  const [code, cause] = causeOf(/invalid_request/.test(text) ? 400 : 500, text.slice(0, 10 * MAX_QUOTED));
-  return new Fault(code, `${cause}: ${wordsOf(body)}`);
+  const text = (JSON.stringify(body) ?? "").slice(0, 10 * MAX_QUOTED);
+  const status = /rate_limit/.test(text) ? 429 : /invalid_|context_length/.test(text) ? 400 : 500;
+  const [code, cause] = causeOf(status, text);
+  return new Fault(code, `${cause}: ${wordsOf(body)}`, { retryAfterMs: status === 429 ? waitIn(text) : undefined });
 }
 
 export const cutShort = (reason = "the stream ended early"): Fault =>
   new Fault("MODEL_UNAVAILABLE", `was cut off before its reply was complete: ${reason}`);
+
+export const unknownForm = (place = "its top"): Fault =>
+  new Fault("MODEL_FAILED", `sent a reply in an unknown form, at ${place}. Check the server's address.`);
+
+export const stalled = (stallMs: number): Fault =>
+  new Fault("MODEL_UNAVAILABLE", `stalled: it sent nothing for ${stallMs} ms`);
 
 /** The innermost cause: `fetch` itself says only that it failed. */
 export function reasonOf(thrown: unknown): string {

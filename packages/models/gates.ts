@@ -23,7 +23,9 @@ async function isLoopback({ hostname }: URL): Promise<boolean> {
 /** Gives where a call would go, or throws if that gate is closed. */
 export async function passGate(gates: Gates, url: URL | undefined, model: string, advice = ""): Promise<Reach> {
   const loopback = url !== undefined && (await isLoopback(url));
-  const place = url ? `at ${url.origin}` : "from a provider that has no baseUrl and is not offline";
+  const place = url
+    ? `at ${url.origin}`
+    : "at an address that cannot be seen (a model of the AI SDK, or a provider with no baseUrl)";
   if (loopback && !RELAYED.test(model.trim())) {
     if (gates.allowLocal) return "local";
     const remedy = "Leave out --no-local, or allowLocal: false in open().";

@@ -1,6 +1,7 @@
-export { callModel, callModelWith, embed } from "./call.ts";
+export { callModel, callModelWith } from "./call.ts";
 export { type ModelConfig, modelConfig } from "./config.ts";
 export * from "./credentials.ts";
+export { embed } from "./embed.ts";
 export * from "./messages.ts";
 export { isPrice, type Prices } from "./prices.ts";
 export type * from "./provider.ts";
@@ -9,6 +10,7 @@ export { mock } from "./providers/mock.ts";
 export { LocalQueue } from "./queue.ts";
 export * from "./request.ts";
 export * from "./request-options.ts";
+export { isLanguageModel } from "./target.ts";
 export { routeOf } from "./route.ts";
 export { originOf } from "./sanitizer/places.ts";
 export * from "./sanitizer/sanitizer.ts";

@@ -14,7 +14,25 @@ export interface ImagePart {
   mediaType?: string;
 }
 
-export type ContentPart = TextPart | ImagePart;
+/** A PDF, a recording, an image or a text. Give `data` (bytes, base64 or a data URL), or a `url` for the provider to fetch. */
+export interface FilePart {
+  type: "file";
+  mediaType: string;
+  data?: Uint8Array | string;
+  url?: string;
+  filename?: string;
+}
+
+export type ContentPart = TextPart | ImagePart | FilePart;
+
+/** What a provider wants back with its reply, such as signed reasoning. It is sent only after the same history. */
+export interface ProviderData {
+  /** A digest of the model and of all that it had been sent. */
+  history: string;
+  value: unknown;
+  /** The provider refused what earlier messages had, so theirs is not sent again. */
+  replacesEarlier?: true;
+}
 
 export interface ToolCall {
   id: string;
@@ -29,21 +47,35 @@ export interface ToolCall {
   withheld?: string[];
 }
 
-/** `name` says who spoke. It is for transcripts, and is not sent to a model. `hidden` is as in a reply. */
+/** `name` says who spoke. It is for transcripts, and is not sent to a model. `hidden` and `providerData` are as in a reply. */
 export type ChatMessage =
   | { role: "system"; content: string; name?: string }
   | { role: "user"; content: string | ContentPart[]; name?: string }
-  | { role: "assistant"; content: string; name?: string; toolCalls?: ToolCall[]; hidden?: Span[] }
-  | { role: "tool"; content: string; toolCallId: string; name?: string; isError?: boolean };
+  | {
+      role: "assistant";
+      content: string;
+      name?: string;
+      toolCalls?: ToolCall[];
+      hidden?: Span[];
+      providerData?: ProviderData;
+    }
+  | { role: "tool"; content: string | ContentPart[]; toolCallId: string; name?: string; isError?: boolean };
+
+export type MessageOf<Role extends ChatMessage["role"]> = Extract<ChatMessage, { role: Role }>;
 
 export function textOf({ content }: Pick<ChatMessage, "content">): string {
   if (typeof content === "string") return content;
   return content.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n");
 }
 
-const isPart = (part: unknown) =>
-  isPlain(part) &&
-  (part.type === "text" ? typeof part.text === "string" : part.type === "image" && Boolean(part.url ?? part.data));
+export function isContentPart(part: unknown): part is ContentPart {
+  if (!isPlain(part)) return false;
+  const { type, text, url, data, mediaType, filename = "" } = part;
+  if (type === "text") return typeof text === "string";
+  const source = url ?? data;
+  if (typeof source !== "string" && !(source instanceof Uint8Array)) return false;
+  return type === "image" || (type === "file" && typeof mediaType === "string" && typeof filename === "string");
+}
 
 const isCall = (call: unknown): call is ToolCall =>
   isPlain(call) && [call.id, call.name, call.arguments].every((field) => typeof field === "string");
@@ -71,9 +103,9 @@ function problemOf(message: unknown): string | undefined {
   if (!hiddenFits || (role === "assistant" && !fitsText(message.hidden, String(content))))
     return "needs its hidden as the reply gave it, with the text unchanged";
   if (typeof content === "string") return undefined;
-  if (role !== "user") return "needs text as its content";
-  if (Array.isArray(content) && content.every(isPart)) return undefined;
-  return 'needs text as its content, or a list of { type: "text", text } and { type: "image", url or data }';
+  if (role !== "user" && role !== "tool") return "needs text as its content";
+  if (Array.isArray(content) && content.every(isContentPart)) return undefined;
+  return 'needs text as its content, or a list of { type: "text", text }, { type: "image", url or data } and { type: "file", mediaType, url or data }';
 }
 
 /** Takes text, a message or a list of messages, also as Chat Completions spells them, and refuses anything else. */

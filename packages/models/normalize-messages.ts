@@ -4,7 +4,11 @@ import { fieldsOf } from "./json.ts";
 /** Messages as people have them from the providers' own APIs, in our spelling. What cannot be read stays as it is. */
 
 function partOf(part: unknown): unknown {
-  const { type, image_url, source } = fieldsOf(part);
+  const { type, image_url, source, input_audio, file } = fieldsOf(part);
+  if (type === "input_audio" && isPlain(input_audio))
+    return { type: "file", mediaType: `audio/${String(input_audio.format)}`, data: input_audio.data };
+  if (type === "file" && isPlain(file))
+    return { type, mediaType: "application/pdf", data: file.file_data, filename: file.filename };
   if (type === "image_url") return { type: "image", url: isPlain(image_url) ? image_url.url : image_url };
   if (type !== "image" || !isPlain(source)) return part;
   return source.url === undefined
@@ -24,7 +28,7 @@ function contentOf(role: unknown, content: unknown): unknown {
   if (!Array.isArray(content)) return content;
   if (role === "user") return content.map(partOf);
   const texts = content.map((part) => fieldsOf(part).text);
-  return texts.every((text) => typeof text === "string") ? texts.join("\n") : content;
+  return texts.every((text) => typeof text === "string") ? texts.join("\n") : content.map(partOf);
 }
 
 export function normalizeMessage(given: unknown): unknown {

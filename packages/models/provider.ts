@@ -15,6 +15,19 @@ export interface ProviderCall {
   stream: boolean;
   /** Hands on new text as it arrives. */
   onToken: (delta: string) => void;
+  /** The same for the model's reasoning. */
+  onReasoning: (delta: string) => void;
+  /** How long a server may be silent, for a provider that does not use `fetch`. */
+  stallMs: number;
+}
+
+/** A language model of the AI SDK, as `ai` 5, 6 or 7 takes it. */
+export interface LanguageModel {
+  readonly specificationVersion: "v2" | "v3" | "v4";
+  readonly provider: string;
+  readonly modelId: string;
+  doGenerate(options: never): PromiseLike<unknown>;
+  doStream(options: never): PromiseLike<unknown>;
 }
 
 export type TextsToEmbed = Pick<EmbeddingRequest, "dimensions" | "extra"> & { input: string[] };

@@ -1,10 +1,15 @@
 import { oneOf, type OptionRules } from "#core";
-import type { EmbeddingRequest, ModelRequest, ModelTarget, Price } from "./request.ts";
+import { type EmbeddingRequest, type ModelRequest, type ModelTarget, type Price, REASONING_LEVELS } from "./request.ts";
 
-export const PRICE_OPTIONS: OptionRules<Price> = { input: "number", output: "number" };
+export const PRICE_OPTIONS: OptionRules<Price> = {
+  input: "number",
+  output: "number",
+  cachedInput: "number",
+  cacheWrite: "number",
+};
 
 export const TARGET_OPTIONS: OptionRules<ModelTarget> = {
-  model: "string",
+  model: ["string", "object"],
   provider: ["string", "object"],
   baseUrl: "string",
   credential: ["string", "function"],
@@ -23,6 +28,8 @@ export const REQUEST_OPTIONS: OptionRules<ModelRequest> = {
   metadata: "object",
   mock: ["string", "object"],
   purpose: "object",
+  reasoning: oneOf(REASONING_LEVELS),
+  cache: "boolean",
   temperature: "number",
   topP: "number",
   maxTokens: "number",
@@ -38,6 +45,7 @@ export const REQUEST_OPTIONS: OptionRules<ModelRequest> = {
 
 export const EMBEDDING_OPTIONS: OptionRules<EmbeddingRequest> = {
   ...TARGET_OPTIONS,
+  model: "string",
   input: "any",
   dimensions: "number",
   extra: "object",

@@ -1,6 +1,6 @@
 import type { JsonSchema, Span } from "#core";
-import type { ChatMessage, ToolCall } from "./messages.ts";
-import type { Provider } from "./provider.ts";
+import type { ChatMessage, ProviderData, ToolCall } from "./messages.ts";
+import type { LanguageModel, Provider } from "./provider.ts";
 
 /** A tool as the model sees it. */
 export interface ToolDescription {
@@ -11,8 +11,8 @@ export interface ToolDescription {
 
 /** Which model to call, and how to reach it. */
 export interface ModelTarget {
-  /** A name such as `gpt-4o-mini`, or `provider/model`. Default: the run's `model`, then the node's. */
-  model?: string;
+  /** A name such as `gpt-6-luna`, `provider/model`, or a model of the AI SDK. Default: the run's `model`, then the node's. */
+  model?: string | LanguageModel;
   /** A name, or one for this call alone. Default: told by the model. The run's or the node's `provider` overrides it. */
   provider?: string | (Provider & { name?: string });
   /** In place of the provider's own address. The gates judge it like any other, and it gets only `credential`. */
@@ -31,9 +31,18 @@ export interface ModelTarget {
 export interface Price {
   input: number;
   output: number;
+  /** For input that is read from the provider's cache, and written to it. Default: `input`. */
+  cachedInput?: number;
+  cacheWrite?: number;
 }
 
+export const REASONING_LEVELS = ["none", "low", "medium", "high"] as const;
+
 export interface Sampling {
+  /** How much the model thinks before it answers. Default: as its provider has it. */
+  reasoning?: (typeof REASONING_LEVELS)[number];
+  /** Whether Claude caches the prompt. Default: in a tool loop or a conversation. Other models cache by themselves. */
+  cache?: boolean;
   temperature?: number;
   topP?: number;
   maxTokens?: number;
@@ -41,7 +50,7 @@ export interface Sampling {
   seed?: number;
   frequencyPenalty?: number;
   presencePenalty?: number;
-  /** Further fields for the provider's request body, under its own names. */
+  /** Merged into the provider's request body, under its own names. For a model of the AI SDK, its `providerOptions`. */
   extra?: Record<string, unknown>;
 }
 
@@ -91,6 +100,26 @@ export type FinishReason = "stop" | "tool_calls" | "length" | "refusal";
 export interface TokenCounts {
   inputTokens: number;
   outputTokens: number;
+  /** Those of `inputTokens` that were read from the provider's cache, and written to it. */
+  cachedInputTokens?: number;
+  cacheWriteTokens?: number;
+  /** Those of `outputTokens` that the model thought with. */
+  reasoningTokens?: number;
+}
+
+const TOKEN_DETAILS = ["cachedInputTokens", "cacheWriteTokens", "reasoningTokens"] as const;
+
+/** The sums. A detail that is 0 is left out, since most providers cannot tell 0 from unknown. */
+export function addTokens(...counts: TokenCounts[]): TokenCounts {
+  const sum = (name: keyof TokenCounts) => counts.reduce((total, each) => total + (each[name] ?? 0), 0);
+  const details = TOKEN_DETAILS.flatMap((name) => (sum(name) > 0 ? [[name, sum(name)] as const] : []));
+  return { inputTokens: sum("inputTokens"), outputTokens: sum("outputTokens"), ...Object.fromEntries(details) };
+}
+
+/** A setting or a file that a call went without, since its model does not take it. */
+export interface IgnoredSetting {
+  setting: string;
+  reason: string;
 }
 
 /** What a provider gives. Tokens that it does not count are estimated. */
@@ -100,6 +129,11 @@ export interface Answer {
   toolCalls?: (Omit<ToolCall, "id" | "arguments"> & { id?: string; arguments?: unknown })[];
   finishReason?: FinishReason;
   usage?: TokenCounts;
+  /** What the model thought, as far as its provider tells. */
+  reasoning?: string;
+  /** Comes back as the `providerData.value` of this reply's message, for as long as the history before it stays the same. */
+  providerData?: unknown;
+  ignored?: IgnoredSetting[];
 }
 
 export interface ModelUsage extends TokenCounts {
@@ -112,6 +146,11 @@ export interface ModelReply {
   /** Where credentials stand in `text`, so that the next call hides them again. Keep it with the message. */
   hidden?: Span[];
   toolCalls: ToolCall[];
+  /** What the model thought, as far as its provider tells. */
+  reasoning?: string;
+  /** Keep it with the message, or the model loses its reasoning between the turns of a tool loop. */
+  providerData?: ProviderData;
+  ignored?: IgnoredSetting[];
   finishReason: FinishReason;
   provider: string;
   model: string;
@@ -121,6 +160,7 @@ export interface ModelReply {
 }
 
 export interface EmbeddingRequest extends ModelTarget {
+  model?: string;
   input: string | readonly string[];
   dimensions?: number;
   /** Further fields for the provider's request body, such as NVIDIA's `input_type`. */
@@ -135,7 +175,7 @@ export interface EmbeddingReply {
   usage: ModelUsage;
 }
 
-/** A piece of a reply, as it arrives. */
+/** A piece of a reply or of its reasoning, as it arrives. */
 export interface TokenEvent {
   runId: string;
   executor: string;
@@ -154,13 +194,14 @@ export interface TokenEvent {
 }
 
 /** The reply as a message, to carry the conversation on. */
-export function replyMessage({ text, toolCalls, hidden }: ModelReply, name?: string): ChatMessage {
+export function replyMessage({ text, toolCalls, hidden, providerData }: ModelReply, name?: string): ChatMessage {
   return {
     role: "assistant",
     content: text,
     ...(name && { name }),
     ...(toolCalls.length > 0 && { toolCalls }),
     ...(hidden && { hidden }),
+    ...(providerData && { providerData }),
   };
 }
 
@@ -168,8 +209,7 @@ export const NO_USAGE: ModelUsage = { inputTokens: 0, outputTokens: 0, costUsd: 
 
 export function addUsage(a: ModelUsage, b: ModelUsage): ModelUsage {
   return {
-    inputTokens: a.inputTokens + b.inputTokens,
-    outputTokens: a.outputTokens + b.outputTokens,
+    ...addTokens(a, b),
     costUsd: a.costUsd === null || b.costUsd === null ? null : a.costUsd + b.costUsd,
   };
 }

@@ -1,7 +1,7 @@
 import { type Params, quote, TroupeError } from "#core";
 import type { ModelConfig } from "./config.ts";
 import type { Provider } from "./provider.ts";
-import { providerNamed } from "./providers/catalog.ts";
+import { fromLanguageModel, providerNamed } from "./providers/catalog.ts";
 import type { ModelTarget } from "./request.ts";
 
 /** Where a call goes. */
@@ -35,7 +35,12 @@ function byName({ providers }: ModelConfig, model: string): string | undefined {
   return tagged ? undefined : best?.provider;
 }
 
-export function routeOf(config: ModelConfig, options: Params, target: ModelTarget): Route {
+export function routeOf(config: ModelConfig, options: Params, { model, ...target }: ModelTarget): Route {
+  if (typeof model !== "object") return routeByName(config, options, { ...target, model });
+  return routeByName(config, options, { model: model.modelId, provider: fromLanguageModel(model) });
+}
+
+function routeByName(config: ModelConfig, options: Params, target: ModelTarget & { model?: string }): Route {
   const { providers } = config;
   const forced = imposed(config, options);
   const given = (target.model || textIn(options, "model") || config.model || "").trim();

@@ -7,16 +7,25 @@ type Origin = Pick<TokenEvent, "runId" | "executor" | "step" | "callId" | "provi
 export class TokenFeed {
   #fresh = true;
   #ended = false;
+  #reasoning: TokenFeed | undefined;
 
   constructor(
     private readonly ctx: ModelContext,
     private readonly sinks: readonly ((token: TokenEvent) => unknown)[],
     private readonly origin: Origin,
     private readonly quiet = false,
+    private readonly eventName = "token",
   ) {}
 
   beginAttempt(): void {
     this.#fresh = true;
+    this.#reasoning?.beginAttempt();
+  }
+
+  /** Reasoning has events of its own, which only a call that shows some has. */
+  writeReasoning(delta: string): void {
+    if (!delta || this.quiet || this.#ended) return;
+    (this.#reasoning ??= new TokenFeed(this.ctx, [], this.origin, false, "reasoning")).write(delta);
   }
 
   write(delta: string): void {
@@ -24,10 +33,12 @@ export class TokenFeed {
   }
 
   end(delta: string): void {
+    this.#reasoning?.end("");
     this.#emit({ delta: this.quiet ? "" : delta, done: true });
   }
 
   fail(error: string): void {
+    this.#reasoning?.fail(error);
     this.#fresh = false;
     this.#emit({ delta: "", done: true, error: error.toWellFormed() });
   }
@@ -36,7 +47,7 @@ export class TokenFeed {
     if (this.#ended) return;
     const token: TokenEvent = { ...this.origin, ...piece, ...(this.#fresh && { restart: true }) };
     [this.#fresh, this.#ended] = [false, piece.done];
-    this.ctx.live("token", token);
+    this.ctx.live(this.eventName, token);
     for (const sink of this.sinks) {
       (async () => await sink(token))().catch((error: unknown) =>
         this.ctx.log.warn({ err: error }, "A tokens sink failed."),

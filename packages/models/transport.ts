@@ -1,4 +1,4 @@
-import { cutShort, Fault, reasonOf } from "./faults.ts";
+import { cutShort, Fault, reasonOf, stalled } from "./faults.ts";
 
 const MAX_REDIRECTS = 5;
 const MAX_REPLY_BYTES = 64 * 2 ** 20;
@@ -26,9 +26,7 @@ class StallTimer {
 
   async waitFor<T>(next: Promise<T>, fault: (reason: string) => Fault): Promise<T> {
     const { stallMs } = this.policy;
-    const stall = () =>
-      this.#controller.abort(new Fault("MODEL_UNAVAILABLE", `stalled: it sent nothing for ${stallMs} ms`));
-    const timer = setTimeout(stall, stallMs);
+    const timer = setTimeout(() => this.#controller.abort(stalled(stallMs)), stallMs);
     try {
       return await next;
     } catch (error) {

@@ -138,6 +138,7 @@ export type {
   CredentialResolver,
   EmbeddingReply,
   EmbeddingRequest,
+  LanguageModel,
   ModelReply,
   ModelRequest,
   Prompt,

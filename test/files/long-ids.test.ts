@@ -14,13 +14,29 @@ test("a whole reply of Anthropic keeps a long id, in a call's arguments and in s
     const use = `{"type":"tool_use","id":"toolu_1","name":"drop","input":{"id":${ID}}}`;
     response
       .writeHead(200, { "content-type": "application/json" })
-      .end(`{"content":[${use}],"stop_reason":"tool_use"}`);
+      .end(
+        `{"type":"message","content":[${use}],"stop_reason":"tool_use","usage":{"input_tokens":1,"output_tokens":1}}`,
+      );
   });
   const dropped = [];
   const tools = [tool({ name: "drop", run: ({ id }) => dropped.push(id) })];
   const helper = agent({ id: "a", model: "claude-sonnet-4-6", stream: false, tools, output: { type: "object" } });
   const output = await simulate(alone(helper), "hi", { ...settings, allowCloud: true }).output();
   expect([dropped, output]).toEqual([[ID], { id: ID }]);
+});
+
+test("a stream of Gemini keeps a long id in a call's arguments", async () => {
+  const { settings } = await modelServer("gemini", (_body, count, response) => {
+    if (count > 0) return "Done.";
+    const parts = `[{"functionCall":{"name":"drop","args":{"id":${ID}}}}]`;
+    response
+      .writeHead(200, { "content-type": "text/event-stream" })
+      .end(`data: {"candidates":[{"content":{"parts":${parts}},"finishReason":"STOP"}]}\r\n\r\n`);
+  });
+  const dropped = [];
+  const tools = [tool({ name: "drop", run: ({ id }) => dropped.push(id) })];
+  await simulate(alone(agent({ id: "a", model: "gemini-3.8-flash", tools })), "hi", settings).output();
+  expect(dropped).toEqual([ID]);
 });
 
 async function overHttp(type, wrap) {

@@ -1,8 +1,9 @@
+import { calcPrice } from "@pydantic/genai-prices";
 import { agent, workflow } from "troupe";
 import { scriptedModel, simulate } from "troupe/testing";
 import { expect, test } from "vitest";
 import { modelServer } from "../support/model-servers.ts";
-import { alone, runCall } from "./support.ts";
+import { alone, look, runAgent, runCall } from "./support.ts";
 
 const usage = { inputTokens: 100, outputTokens: 10 };
 const prices = { big: { input: 10_000, output: 100_000 } };
@@ -10,7 +11,7 @@ const prices = { big: { input: 10_000, output: 100_000 } };
 test.each([
   ["openai", "gpt-4o-mini-2024-07-18", {}, 0.75],
   ["anthropic", "claude-haiku-4-5-20251001", {}, 6],
-  ["openai", "gpt-4.5-preview", {}, null],
+  ["openai", "gpt-4o-acme", {}, null],
   ["openai", "house-model", {}, null],
   ["openai", "House-Model-2", { house: { input: 9, output: 9 }, "openai/house-model": { input: 1, output: 2 } }, 3],
   ["openai", "gpt-4o", (model) => ({ input: model.length, output: 0 }), 6],
@@ -70,4 +71,49 @@ test("a call that was refused has used nothing", async () => {
   const { error, usage } = await runCall({ model: "local/qwen3" }, { allowLocal: false });
   expect(error.code).toBe("LOCAL_DISABLED");
   expect(usage).toMatchObject({ inputTokens: 0, outputTokens: 0, costUsd: 0 });
+});
+
+test.each([
+  ["anthropic", "claude-sonnet-5-5", 100_000],
+  ["openai", "gpt-5.3-codex", 100_000],
+  ["openai", "gpt-5.6-terra", 100_000],
+  ["openai", "gpt-5.6-terra", 400_000],
+  ["gemini", "gemini-3.1-pro-preview", 400_000],
+  ["deepseek", "deepseek-v4-pro", 100_000],
+])(
+  "%s's %s has its list price for %i tokens, in their tier and less what was cached",
+  async (provider, model, input) => {
+    const server = await modelServer(provider, [{ text: "Hello.", usage: [input, 1000, 80_000, 600] }]);
+    const { usage } = await runCall({ provider, model }, { ...server.settings, budget: { costUsd: 5 } });
+    const listed = (more) => calcPrice({ input_tokens: input, output_tokens: 1000, ...more }, model).total_price;
+
+    expect(usage).toMatchObject({
+      inputTokens: input,
+      outputTokens: 1000,
+      cachedInputTokens: 80_000,
+      reasoningTokens: 600,
+    });
+    expect(usage.costUsd).toBeCloseTo(listed({ cache_read_tokens: 80_000 }), 9);
+    expect(usage.costUsd).toBeLessThan(listed());
+  },
+);
+
+test("a price of one's own may have a rate for cached input", async () => {
+  const server = await modelServer("anthropic", () => ({ text: "Hello.", usage: [3e6, 0, 2e6] }));
+  const costWith = async (price) =>
+    (await runCall({ model: "claude-sonnet-5-5" }, { ...server.settings, prices: { claude: price } })).usage.costUsd;
+  expect([await costWith({ input: 10, output: 0 }), await costWith({ input: 10, output: 0, cachedInput: 1 })]).toEqual([
+    30, 12,
+  ]);
+});
+
+test.each([
+  [{}, 0],
+  [{ tools: [look] }, 2],
+  [{ key: "one" }, 2],
+  [{ tools: [look], cache: false }, 0],
+])("Claude caches in tool loops and conversations only (%#)", async (options, points) => {
+  const server = await modelServer("anthropic", ["Hello."]);
+  await runAgent({ model: "claude-sonnet-5-5", instructions: "Be brief.", ...options }, "Hi", server.settings);
+  expect(JSON.stringify(server.requests[0].body).split("cache_control")).toHaveLength(points + 1);
 });

@@ -44,10 +44,7 @@ test("a key is asked for at each call, and one that the server quotes is not rep
   const credentials = async (name) => (name === "GOOGLE_API_KEY" ? keys.shift() : undefined);
   const result = await runAgent({ model: MODELS.gemini }, "Hello", { ...server.settings, credentials });
 
-  expect(server.requests.map(({ headers }) => headers.authorization)).toEqual([
-    `Bearer ${KEY}`,
-    "Bearer a-rotated-key",
-  ]);
+  expect(server.requests.map(({ headers }) => headers["x-goog-api-key"])).toEqual([KEY, "a-rotated-key"]);
   expect(result.error.message).toContain("Incorrect API key provided: [CREDENTIAL].");
   expect(JSON.stringify(result)).not.toContain("a-rotated-key");
 });
@@ -95,13 +92,13 @@ test("a key given in place of its name is not repeated", async () => {
   expect(JSON.stringify(error)).not.toContain(credential);
 });
 
-test("headers that the environment has for Anthropic go to no other address", async () => {
-  const server = await modelServer("anthropic", ["One.", "Two."]);
-  vi.stubEnv("ANTHROPIC_CUSTOM_HEADERS", "x-gateway: hush");
-  await runCall({ model: MODELS.anthropic }, server.settings);
-  vi.stubEnv("ANTHROPIC_BASE_URL", server.url);
-  await runCall({ model: MODELS.anthropic }, server.settings);
-  expect(server.requests.map(({ headers }) => headers["x-gateway"])).toEqual([undefined, "hush"]);
+test("a key that the environment has for Anthropic's package goes to no other address", async () => {
+  const server = await modelServer("anthropic", ["Hello."], { key: null });
+  for (const name of ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"]) vi.stubEnv(name, "hush-hush");
+  expect((await runCall({ model: "anthropic/any", provider: "anthropic", baseUrl: server.url }, {})).output.text).toBe(
+    "Hello.",
+  );
+  expect(JSON.stringify(server.requests)).not.toContain("hush-hush");
 });
 
 test.each([[{ credentials: new Map() }], [{ credentials: { resolve: () => "key" } }], [{ sanitizer: [] }]])(

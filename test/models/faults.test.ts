@@ -23,7 +23,7 @@ describe.each(Object.entries(MODELS))("%s", (provider, model) => {
     const { error, usage } = await runAgent({ model, retry: { attempts: 3 } }, "Hello", server.settings);
 
     expect(error).toMatchObject({ code, message: expect.stringContaining(`"${name}" (${provider})`) });
-    expect(error.message).toMatch(reply.message ?? /I cannot help|content_filter|truncated/);
+    expect(error.message).toMatch(reply.message ?? /I cannot help|content_filter|SAFETY|truncated/);
     expect(server.requests).toHaveLength(1);
     expect(usage.outputTokens).toBe(reply.status ? 0 : 20);
   });
@@ -37,9 +37,12 @@ describe.each(Object.entries(MODELS))("%s", (provider, model) => {
   });
 });
 
-describe.each(["openai", "anthropic"])("%s", (provider) => {
-  const model = MODELS[provider];
-
+describe.each([
+  ["openai", MODELS.openai],
+  ["openai", "gpt-5.3-codex"],
+  ["anthropic", MODELS.anthropic],
+  ["gemini", MODELS.gemini],
+])("%s (%s)", (provider, model) => {
   test.each([
     ["end", true, /cut off/],
     ["reset", true, /cut off/],

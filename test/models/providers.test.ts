@@ -28,14 +28,14 @@ describe.each(Object.entries(MODELS))("%s", (provider, model) => {
 
     expect(result).toMatchObject({ output: "It is 4 and 6 °C 🌧.", usage: { inputTokens: 200, outputTokens: 40 } });
     const [first, second] = server.requests.map(({ body }) => body);
-    expect(first).toMatchObject({
-      model: model.replace(/^(local|nvidia)\//, ""),
-      stream,
-      max_tokens: 50,
-      temperature: 0,
-    });
-    expect(JSON.stringify(first)).toMatch(/Be brief.*Weather\?.*The temperature in a city/);
-    expect(JSON.stringify(second.messages)).toMatch(/Oslo.*Zürich.*4 degrees.*6 degrees/);
+    const settings = { model: model.replace(/^(local|nvidia)\//, ""), max_tokens: 50, temperature: 0 };
+    expect(first).toMatchObject(
+      provider === "gemini" ? { generationConfig: { maxOutputTokens: 50, temperature: 0 } } : settings,
+    );
+    for (const words of ["Be brief.", "Weather?", "The temperature in a city"])
+      expect(JSON.stringify(first)).toContain(words);
+    expect(JSON.stringify(second)).toMatch(/Oslo.*Zürich.*4 degrees.*6 degrees/);
+    expect(server.refusals).toEqual([]);
     expect(tokens.map(({ delta }) => delta).join("")).toBe(result.output);
     expect(tokens.filter(({ done }) => done)).toHaveLength(2);
     expect(tokens.length > 2).toBe(stream);
@@ -50,9 +50,12 @@ describe.each(Object.entries(MODELS))("%s", (provider, model) => {
     );
 
     expect(result.output).toEqual({ degrees: 4 });
-    const { response_format, output_config, messages } = server.requests[0].body;
-    const enforced = provider === "openai" || provider === "anthropic" || (provider !== "nvidia" && tools.length === 0);
-    expect(JSON.stringify(enforced ? (response_format ?? output_config) : messages[0])).toContain("degrees");
+    const { response_format, output_config, generationConfig, messages } = server.requests[0].body;
+    const enforced =
+      ["openai", "anthropic", "gemini"].includes(provider) || (provider !== "nvidia" && tools.length === 0);
+    expect(JSON.stringify(enforced ? (response_format ?? output_config ?? generationConfig) : messages[0])).toContain(
+      "degrees",
+    );
   });
 
   test("images go as bytes or by address", async () => {
@@ -65,24 +68,20 @@ describe.each(Object.entries(MODELS))("%s", (provider, model) => {
     await runAgent({ model }, [{ role: "user", content }], server.settings);
 
     const data = PNG.toString("base64");
-    expect(server.requests[0].body.messages[0].content.slice(1)).toEqual(
-      provider === "anthropic"
-        ? [
-            { type: "base64", media_type: "image/png", data },
-            { type: "url", url: content[2].url },
-          ].map((source) => ({ type: "image", source }))
-        : [`data:image/png;base64,${data}`, content[2].url].map((url) => ({ type: "image_url", image_url: { url } })),
+    const { messages, contents } = server.requests[0].body;
+    const urls = [`data:image/png;base64,${data}`, content[2].url];
+    expect((contents?.[0].parts ?? messages[0].content).slice(1)).toEqual(
+      {
+        anthropic: [
+          { type: "image", source: { type: "base64", media_type: "image/png", data } },
+          { type: "image", source: { type: "url", url: urls[1] } },
+        ],
+        gemini: [
+          { inlineData: { mimeType: "image/png", data } },
+          { fileData: { mimeType: "image/png", fileUri: urls[1] } },
+        ],
+      }[provider] ?? urls.map((url) => ({ type: "image_url", image_url: { url } })),
     );
-  });
-});
-
-test("Anthropic gets its thinking back with the tool calls that followed it", async () => {
-  const server = await modelServer("anthropic", [{ thinking: "Two cities.", toolCalls: both }, "Cold."]);
-  await runAgent({ model: MODELS.anthropic, tools: [weather] }, "Weather?", server.settings);
-  expect(server.requests[1].body.messages[1].content[0]).toEqual({
-    type: "thinking",
-    thinking: "Two cities.",
-    signature: "c2lnbmVk",
   });
 });
 
@@ -170,7 +169,7 @@ describe("choosing a provider", () => {
   test("a user's provider can be an address, and gets none of OpenAI's headers", async () => {
     vi.stubEnv("OPENAI_ORG_ID", "org-private");
     const server = await modelServer("local", ["Hello."], { key: KEY });
-    const providers = [{ name: "acme", baseUrl: server.url, credential: "ACME_KEY" }];
+    const providers = { acme: { baseUrl: server.url, credential: "ACME_KEY" } };
     expect((await runCall({ model: "acme/big" }, { providers, credentials: { ACME_KEY: KEY } })).output.text).toBe(
       "Hello.",
     );

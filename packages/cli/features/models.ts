@@ -26,7 +26,7 @@ const PRICE = /^(.+)=(\d*\.?\d+)\/(\d*\.?\d+)$/;
 function price(text: string, earlier?: string[]): string[] {
   if (PRICE.test(text)) return repeated(text, earlier);
   throw new InvalidArgumentError(
-    "It must be MODEL=INPUT/OUTPUT, in US dollars for a million tokens, such as gpt-5=1.25/10.",
+    "It must be MODEL=INPUT/OUTPUT, in US dollars for a million tokens, such as house-model=1.25/10.",
   );
 }
 

@@ -1,44 +1,35 @@
-import Anthropic from "@anthropic-ai/sdk";
-import { Stream } from "@anthropic-ai/sdk/streaming";
-import { cutShort } from "../faults.ts";
+import { type AnthropicLanguageModelOptions, createAnthropic } from "@ai-sdk/anthropic";
+import { getModelCapabilities } from "@ai-sdk/anthropic/internal";
 import type { ProviderCall } from "../provider.ts";
 import type { Answer, Prompt } from "../request.ts";
-import { addEvent, answerOf, event, message } from "./anthropic-reply.ts";
-import { bodyOf } from "./anthropic-request.ts";
-import { baseUrlOf, checked, isStream, readWhole, SDK_OPTIONS, send, streamFault } from "./sdk.ts";
+import { generateWith } from "./ai-sdk/built-in.ts";
+import { optionsOf } from "./ai-sdk/options.ts";
+import { schemaFormat } from "./output.ts";
+import { baseUrlOf } from "./sdk.ts";
 
-const NEEDED_HEADERS = new Set(["accept", "content-type", "anthropic-version"]);
+/** For another maker's model behind Anthropic's API, whose own limit nobody here knows. */
+const OTHERS_MAX_TOKENS = 8192;
 
-function clientFor(call: ProviderCall): Anthropic {
-  // The SDK adds `/v1` itself. Given no key, it would look for one of its own.
-  const baseURL = baseUrlOf(call).href.replace(/(\/v1(\/messages)?)?\/*$/, "");
-  const { apiKey = "none" } = call;
-  // The SDK adds headers from the environment, which are for Anthropic and the gateway that the environment names.
-  const isOwn =
-    call.baseUrl === process.env.ANTHROPIC_BASE_URL?.trim() || new URL(baseURL).hostname.endsWith(".anthropic.com");
-  const fetch: ProviderCall["fetch"] = (address, init) => {
-    const headers = [...new Headers(init?.headers)].filter(([name]) => isOwn || NEEDED_HEADERS.has(name));
-    // The environment can set these two as well.
-    if (!isOwn) headers.push(["x-api-key", apiKey], ["authorization", `Bearer ${apiKey}`]);
-    return call.fetch(address, { ...init, headers });
-  };
-  // It sends the key as a bearer token, and gateways look for the older header.
-  const defaultHeaders = { "x-api-key": apiKey };
-  return new Anthropic({ ...SDK_OPTIONS, apiKey, baseURL, fetch, defaultHeaders, streamIdleTimeout: null });
-}
+/** Eager streaming would change the tools between streamed and whole calls, and with them the cache and the signatures. */
+const OPTIONS: AnthropicLanguageModelOptions = { toolStreaming: false, structuredOutputMode: "outputFormat" };
 
-export async function generate(prompt: Prompt, call: ProviderCall): Promise<Answer> {
-  const body = bodyOf(prompt, call);
-  const { client, response } = await send(call, clientFor, ({ messages }) => messages.create(body));
-  if (!isStream(response, call)) return answerOf(await readWhole(message, response));
-
-  const whole = message.parse({ content: [] });
-  try {
-    const events = Stream.fromSSEResponse(response, new AbortController(), client);
-    for await (const each of events) call.onToken(addEvent(whole, checked(event, each)));
-  } catch (error) {
-    if (!whole.stop_reason) throw streamFault(error);
-  }
-  if (!whole.stop_reason) throw cutShort();
-  return answerOf(whole);
+export function generate(prompt: Prompt, call: ProviderCall): Promise<Answer> {
+  const { model: name, apiKey = "none" } = call;
+  const { origin, pathname } = baseUrlOf(call);
+  // People give a server's origin, its API's root or the whole endpoint.
+  const baseURL = `${origin}${pathname.replace(/(\/v1(\/messages)?)?\/*$/, "")}/v1`;
+  // Gateways look for the key in one header or the other.
+  const headers = { authorization: `Bearer ${apiKey}` };
+  const format = schemaFormat(prompt);
+  const enforced = format?.strict && getModelCapabilities(name).supportsStructuredOutput ? format : undefined;
+  const maxTokens = prompt.maxTokens ?? (name.includes("claude") ? undefined : OTHERS_MAX_TOKENS);
+  return generateWith(
+    {
+      modelWith: (fetch) => createAnthropic({ baseURL, apiKey, headers, fetch })(name),
+      optionsFor: (model) => optionsOf(model, { ...prompt, maxTokens }, enforced, { anthropic: OPTIONS }),
+      kept: ["output_config.format", "stream"],
+    },
+    prompt,
+    call,
+  );
 }

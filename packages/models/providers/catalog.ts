@@ -1,10 +1,15 @@
 import { checkOptions, isObject, type OptionRules, quote, TroupeError } from "#core";
-import type { Provider } from "../provider.ts";
+import type { LanguageModel, Provider } from "../provider.ts";
 import { mock } from "./mock.ts";
 import type { Dialect } from "./openai-request.ts";
 
 /** Without `generate`, it changes the built-in provider of its name, or else describes an OpenAI-compatible server. */
-export type ProviderSettings = Partial<Provider>;
+export type ProviderSettings = Partial<Provider> | LanguageModels;
+
+/** A provider of the AI SDK, such as `bedrock`. */
+interface LanguageModels {
+  languageModel(modelId: string): LanguageModel;
+}
 
 const ALIASES = new Map([
   ["claude", "anthropic"],
@@ -36,6 +41,18 @@ const chatCompletions = (dialect: Dialect): Provider => ({
   embed: async (texts, call) => (await import("./openai.ts")).embed(dialect, texts, call),
 });
 
+/** It has no `baseUrl`, so it counts as the cloud. */
+const languageModels = (modelFor: LanguageModels["languageModel"]): Provider => ({
+  generate: async (prompt, call) =>
+    (await import("./ai-sdk/user-model.ts")).generate(modelFor(call.model), prompt, call),
+});
+
+/** The AI SDK's names are such as `openai.responses`. */
+export const fromLanguageModel = (model: LanguageModel): Provider & { name: string } => ({
+  ...languageModels(() => model),
+  name: model.provider.replace(/\..*/, ""),
+});
+
 /** Its address can be changed by the variable `NAME_BASE_URL`, which is read at each call. */
 function hosted(name: string, address: string, provider: Provider): Provider {
   return {
@@ -52,14 +69,15 @@ const compatible = chatCompletions("compatible");
 const BUILT_IN: Record<string, Provider> = {
   openai: hosted("OPENAI", "https://api.openai.com/v1", {
     ...chatCompletions("openai"),
-    models: ["gpt-", "chatgpt-", "o1", "o3", "o4", "ft:", "text-embedding-"],
+    models: ["gpt-", "chatgpt-", "codex-", "o1", "o3", "o4", "ft:", "text-embedding-"],
   }),
   anthropic: hosted("ANTHROPIC", "https://api.anthropic.com", {
     generate: async (prompt, call) => (await import("./anthropic.ts")).generate(prompt, call),
     models: ["claude-"],
   }),
-  gemini: hosted("GEMINI", "https://generativelanguage.googleapis.com/v1beta/openai", {
-    ...chatCompletions("gemini"),
+  gemini: hosted("GEMINI", "https://generativelanguage.googleapis.com/v1beta", {
+    generate: async (prompt, call) => (await import("./gemini.ts")).generate(prompt, call),
+    embed: async (texts, call) => (await import("./gemini.ts")).embed(texts, call),
     models: ["gemini-"],
     credential: ["GEMINI_API_KEY", "GOOGLE_API_KEY"],
   }),
@@ -89,6 +107,8 @@ const PROVIDER_OPTIONS: OptionRules<Provider> = {
 };
 
 function complete(name: string, settings: ProviderSettings): Provider {
+  if ((isObject(settings) || typeof settings === "function") && "languageModel" in settings)
+    return languageModels((model) => settings.languageModel(model));
   const known = BUILT_IN[name];
   // One with code of its own may also have fields of its own.
   if (isObject(settings) && !settings.generate) checkOptions(`The provider ${quote(name)}`, settings, PROVIDER_OPTIONS);

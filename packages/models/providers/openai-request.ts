@@ -1,76 +1,100 @@
-import { createHash } from "node:crypto";
 import type OpenAI from "openai";
-import { isPlain } from "#core";
-import { parseJson } from "../json.ts";
-import type { ChatMessage, ContentPart, ToolCall } from "../messages.ts";
+import { cannotTake, fileOf, isImage, urlOf } from "../files.ts";
+import { fieldsOf } from "../json.ts";
+import { type ChatMessage, type ContentPart, type MessageOf, textOf, type ToolCall } from "../messages.ts";
 import type { ProviderCall } from "../provider.ts";
 import type { Prompt } from "../request.ts";
-import { imageOf } from "./images.ts";
-import { askingFor, strictForm } from "./output.ts";
+import { withExtra } from "./extra.ts";
+import { portableHistory, withToolFilesAsUsers } from "./history.ts";
+import { isReasoningModel } from "./openai-models.ts";
+import { askingFor, schemaFormat } from "./output.ts";
 
 /** The providers that speak Chat Completions, each in its own way. */
 export type Dialect = "openai" | "gemini" | "mistral" | "nvidia" | "compatible";
 
 type Body = OpenAI.ChatCompletionCreateParams;
+type Part = OpenAI.ChatCompletionContentPart;
 
-/** Mistral takes only nine letters or digits, and a conversation may have begun with another provider. */
-function idFor(dialect: Dialect, id: string): string {
-  const fits = dialect === "mistral" ? /^[a-z\d]{9}$/i.test(id) : id.length <= 40 || dialect !== "openai";
-  return fits ? id : createHash("sha256").update(id).digest("hex").slice(0, 9);
-}
+/** Some open models read their own ids, such as `functions.look:0`, so other servers get them as they are. */
+const VALID_ID: Partial<Record<Dialect, RegExp>> = { mistral: /^[a-z\d]{9}$/i, openai: /^.{1,40}$/ };
+const AUDIO_FORMATS = new Map<string, "wav" | "mp3">([
+  ["audio/wav", "wav"],
+  ["audio/x-wav", "wav"],
+  ["audio/mpeg", "mp3"],
+  ["audio/mp3", "mp3"],
+]);
+/** What Google has for a call that another model made. */
+const NO_SIGNATURE = { google: { thought_signature: "skip_thought_signature_validator" } };
 
-function partOf(part: ContentPart): OpenAI.ChatCompletionContentPart {
+/** These refuse a history in which any of their turns lacks `reasoning_content`. */
+export const needsAllReasoning = (model: string): boolean => /deepseek-(v[4-9]|flash|reasoner)/i.test(model);
+
+function partOf(dialect: Dialect, part: ContentPart): Part {
   if (part.type === "text") return { type: "text", text: part.text };
-  const image = imageOf(part);
-  return {
-    type: "image_url",
-    image_url: { url: "url" in image ? image.url : `data:${image.mediaType};base64,${image.base64}` },
-  };
+  const file = fileOf(part);
+  if (isImage(file)) return { type: "image_url", image_url: { url: urlOf(file) } };
+  const [isPdf, format] = [file.mediaType === "application/pdf", AUDIO_FORMATS.get(file.mediaType)];
+  if (isPdf && dialect === "mistral") return { type: "document_url", document_url: urlOf(file) } as unknown as Part;
+  if (!isPdf && !format) throw cannotTake(file.mediaType);
+  if ("url" in file) throw cannotTake(file.mediaType, " by its url. Give its bytes as data");
+  if (format) return { type: "input_audio", input_audio: { data: file.base64, format } };
+  return { type: "file", file: { filename: file.filename ?? "file.pdf", file_data: urlOf(file) } };
 }
 
 function callOf(
   dialect: Dialect,
   { id, name, arguments: json, extra }: ToolCall,
+  index: number,
 ): OpenAI.ChatCompletionMessageToolCall {
-  const signature = dialect !== "mistral" && isPlain(extra) ? extra.extra_content : undefined;
+  const own = dialect === "mistral" ? undefined : fieldsOf(extra).extra_content;
+  const signature = own ?? (dialect === "gemini" && index === 0 ? NO_SIGNATURE : undefined);
   return {
-    id: idFor(dialect, id),
+    id,
     type: "function",
-    // Most servers parse the history's arguments, and would refuse the turn that lets a model mend its own.
-    function: { name, arguments: isPlain(parseJson(json)) ? json : "{}" },
+    function: { name, arguments: json },
     ...(signature !== undefined && { extra_content: signature }),
   };
 }
 
-function messageOf(dialect: Dialect, message: ChatMessage): OpenAI.ChatCompletionMessageParam {
-  switch (message.role) {
-    case "system":
-      return { role: "system", content: message.content };
-    case "user":
-      return {
-        role: "user",
-        content: typeof message.content === "string" ? message.content : message.content.map(partOf),
-      };
-    case "tool":
-      return { role: "tool", content: message.content, tool_call_id: idFor(dialect, message.toolCallId) };
-    case "assistant":
-      if (!message.toolCalls?.length) return { role: "assistant", content: message.content };
-      return {
-        role: "assistant",
-        content: message.content || null,
-        tool_calls: message.toolCalls.map((call) => callOf(dialect, call)),
-      };
-  }
+function assistantOf(
+  dialect: Dialect,
+  model: string,
+  message: MessageOf<"assistant">,
+): OpenAI.ChatCompletionMessageParam {
+  const { reasoning, reasoning_content = needsAllReasoning(model) ? "" : undefined } = fieldsOf(
+    message.providerData?.value,
+  );
+  const calls = message.toolCalls?.map((call, index) => callOf(dialect, call, index));
+  return {
+    role: "assistant",
+    content: message.content || null,
+    tool_calls: calls?.length ? calls : undefined,
+    ...{ reasoning, reasoning_content },
+  };
 }
 
-/** Only OpenAI holds a model to a schema and still lets it call tools. None enforces anything but an object. */
-function formatOf(dialect: Dialect, { output, outputName, tools }: Prompt): Body["response_format"] {
-  if (output?.type !== "object" || dialect === "nvidia" || (tools?.length && dialect !== "openai")) return undefined;
-  const strict = strictForm(output);
-  const { $schema, ...schema } = strict ?? output;
-  const wanted = outputName ?? output.title;
-  const name = typeof wanted === "string" && /^[\w-]{1,64}$/.test(wanted) ? wanted : "output";
-  return { type: "json_schema", json_schema: { name, schema, strict: strict !== undefined } };
+function messagesOf(dialect: Dialect, model: string, messages: ChatMessage[]): OpenAI.ChatCompletionMessageParam[] {
+  return messages.flatMap((message, index): OpenAI.ChatCompletionMessageParam[] => {
+    if (message.role === "system") return [{ role: "system", content: message.content }];
+    if (message.role === "assistant") return [assistantOf(dialect, model, message)];
+    if (message.role === "tool") return [{ role: "tool", content: textOf(message), tool_call_id: message.toolCallId }];
+    const { content } = message;
+    const user = {
+      role: "user" as const,
+      content: typeof content === "string" ? content : content.map((part) => partOf(dialect, part)),
+    };
+    // Mistral lets only the assistant speak after a tool.
+    return dialect === "mistral" && messages[index - 1]?.role === "tool"
+      ? [{ role: "assistant", content: "Go on." }, user]
+      : [user];
+  });
+}
+
+/** Only OpenAI holds a model to a schema and still lets it call tools. */
+function formatOf(dialect: Dialect, prompt: Prompt): Body["response_format"] {
+  const format =
+    dialect === "nvidia" || (prompt.tools?.length && dialect !== "openai") ? undefined : schemaFormat(prompt);
+  return format && { type: "json_schema", json_schema: format };
 }
 
 function toolsOf({ tools, toolChoice }: Prompt): Pick<Body, "tools" | "tool_choice"> {
@@ -85,16 +109,31 @@ function toolsOf({ tools, toolChoice }: Prompt): Pick<Body, "tools" | "tool_choi
   };
 }
 
+function reasoningOf(
+  dialect: Dialect,
+  model: string,
+  { reasoning }: Prompt,
+): Pick<Body, "reasoning_effort"> | { thinking: object } {
+  if (reasoning === "none" && needsAllReasoning(model)) return { thinking: { type: "disabled" } };
+  // Mistral's is on or off.
+  return { reasoning_effort: dialect === "mistral" && reasoning && reasoning !== "none" ? "high" : reasoning };
+}
+
 export function bodyOf(dialect: Dialect, prompt: Prompt, { model, stream }: ProviderCall): Body {
   const format = formatOf(dialect, prompt);
-  const messages = prompt.output && !format ? askingFor(prompt.output, prompt.messages) : prompt.messages;
+  const asked = prompt.output && !format ? askingFor(prompt.output, prompt.messages) : prompt.messages;
+  const history = withToolFilesAsUsers(portableHistory(asked, prompt.tools, VALID_ID[dialect] ?? /./));
   // OpenAI's reasoning models refuse the older name, and other servers know no other.
-  const limit = dialect === "openai" && /^(o\d|gpt-([5-9]|\d\d))/.test(model) ? "max_completion_tokens" : "max_tokens";
-  return {
+  const limit =
+    dialect === "openai" && (isReasoningModel(model) || model.startsWith("gpt-5"))
+      ? "max_completion_tokens"
+      : "max_tokens";
+  const body: Body = {
     model,
-    messages: messages.map((message) => messageOf(dialect, message)),
+    messages: messagesOf(dialect, model, history),
     ...toolsOf(prompt),
     response_format: format,
+    ...reasoningOf(dialect, model, prompt),
     temperature: prompt.temperature,
     top_p: prompt.topP,
     stop: prompt.stop,
@@ -102,8 +141,8 @@ export function bodyOf(dialect: Dialect, prompt: Prompt, { model, stream }: Prov
     presence_penalty: prompt.presencePenalty,
     [limit]: prompt.maxTokens,
     [dialect === "mistral" ? "random_seed" : "seed"]: prompt.seed,
-    ...prompt.extra,
     stream,
     ...(stream && dialect !== "mistral" && { stream_options: { include_usage: true } }),
   };
+  return withExtra(body, prompt.extra, "response_format", "stream");
 }

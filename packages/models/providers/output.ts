@@ -1,5 +1,6 @@
 import { isPlain, type JsonSchema } from "#core";
 import type { ChatMessage } from "../messages.ts";
+import type { Prompt } from "../request.ts";
 
 /** Structured output: what a provider can enforce, and how to ask for it where it cannot. */
 
@@ -28,6 +29,19 @@ export function strictForm(schema: unknown): JsonSchema | undefined {
   if (types.includes("array")) strict.items = part(items);
   if (Array.isArray(anyOf)) strict.anyOf = anyOf.map(part);
   return parts.includes(undefined) ? undefined : strict;
+}
+
+/** The output schema as OpenAI's APIs take it. No provider enforces anything but an object. */
+export function schemaFormat({
+  output,
+  outputName,
+}: Prompt): { name: string; schema: JsonSchema; strict: boolean } | undefined {
+  if (output?.type !== "object") return undefined;
+  const strict = strictForm(output);
+  const { $schema, ...schema } = strict ?? output;
+  const wanted = outputName ?? output.title;
+  const name = typeof wanted === "string" && /^[\w-]{1,64}$/.test(wanted) ? wanted : "output";
+  return { name, schema, strict: strict !== undefined };
 }
 
 export function askingFor(schema: JsonSchema, messages: readonly ChatMessage[]): ChatMessage[] {

@@ -1,6 +1,6 @@
 import { isPlain } from "#core";
 import { parseJson } from "../json.ts";
-import type { ChatMessage, ToolCall } from "../messages.ts";
+import type { ChatMessage, ContentPart, ToolCall } from "../messages.ts";
 import type { Prompt } from "../request.ts";
 import { destinationOf } from "./places.ts";
 import type { ToolOrigins } from "./tool-calls.ts";
@@ -52,12 +52,15 @@ function inMessages(messages: readonly ChatMessage[], pass: Pass): ChatMessage[]
       const content = change(rest.content, { role: "assistant", hidden });
       return { ...rest, content, ...(toolCalls && { toolCalls: toolCalls.map((call) => inCall(call, pass)) }) };
     }
-    const { role, content } = message;
-    const answered = role === "tool" ? calls.get(message.toolCallId) : undefined;
-    if (typeof content === "string")
-      return { ...message, content: change(content, { role, places: answered && pass.placesOf(answered) }) };
-    const parts = content.map((part) => (part.type === "text" ? { ...part, text: change(part.text, { role }) } : part));
-    return { ...message, role: "user", content: parts };
+    const answered = message.role === "tool" ? calls.get(message.toolCallId) : undefined;
+    const source = { role: message.role, places: answered && pass.placesOf(answered) };
+    if (message.role === "system") return { ...message, content: change(message.content, source) };
+    const inPart = (part: ContentPart): ContentPart => {
+      if (part.type === "text") return { ...part, text: change(part.text, source) };
+      return part.type === "file" && part.filename ? { ...part, filename: change(part.filename, source) } : part;
+    };
+    const { content } = message;
+    return { ...message, content: typeof content === "string" ? change(content, source) : content.map(inPart) };
   });
 }
 
@@ -67,6 +70,8 @@ function inPrompt(prompt: Prompt, pass: Pass): Prompt {
   const { temperature, topP, maxTokens, seed, frequencyPenalty, presencePenalty, extra, toolChoice, mock } = prompt;
   return {
     ...{ temperature, topP, maxTokens, seed, frequencyPenalty, presencePenalty, extra, toolChoice, mock },
+    ...(prompt.reasoning && { reasoning: prompt.reasoning }),
+    ...(prompt.cache !== undefined && { cache: prompt.cache }),
     tools: prompt.tools?.map(({ name, description, parameters }) => ({
       name,
       description: within(description),

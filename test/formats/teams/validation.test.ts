@@ -71,7 +71,7 @@ describe("validate", () => {
     const { calls, step, run } = await checked(validate, ["rock", "a pear", "VALID"].map(counted));
     expect(calls[2]).toMatchObject({
       model: "wise",
-      maxTokens: 500,
+      maxTokens: 4000,
       text: expect.stringMatching(/A fruit\?[^]*a pear/),
     });
     expect(calls[2].tools).toBeUndefined();

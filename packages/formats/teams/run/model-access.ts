@@ -1,6 +1,6 @@
 import type { Context } from "#core";
 import {
-  callModel,
+  callModelWith,
   credentials,
   modelConfig,
   type ModelReply,
@@ -12,6 +12,9 @@ import { redirected } from "../api/settings.ts";
 import { withDailyBudgets } from "./daily-budget.ts";
 import type { AgentPlan, TeamPlan } from "./plan.ts";
 import { missingSecret, type SecretRef, variableFor } from "./secrets.ts";
+
+/** A model that reasons spends tokens before its first word. With a judge's own 500, this fits a limit of 4,096. */
+const REASONING_TOKENS = 3500;
 
 /** An agent, or the team itself where it has none for a call. */
 export interface Caller {
@@ -76,8 +79,9 @@ export function askModel(
   ctx: Context,
   step: string,
   caller: Caller,
-  { model = caller.agent?.model, ...request }: ModelRequest,
+  { model = caller.agent?.model, ...request }: ModelRequest & { model?: string },
 ): Promise<ModelReply> {
   const budgeted = withDailyBudgets(ctx, caller.plan.daily ? [caller.plan.daily] : [], step, RESERVATION_MS);
-  return callModel(budgeted, step, { ...targetFor(ctx, caller, model), ...request, quiet: true, allowTruncated: true });
+  const asked = { ...targetFor(ctx, caller, model), ...request, quiet: true, allowTruncated: true };
+  return callModelWith(budgeted, step, asked, { reasoningTokens: REASONING_TOKENS });
 }

@@ -1,5 +1,5 @@
 import { jsonOr } from "#actors/common";
-import { isPlain, type JsonSchema } from "#core";
+import { isPlain, type JsonSchema, TroupeError } from "#core";
 import { type Answer, type ChatMessage, type Prompt, type Provider, textOf } from "#models";
 
 export type LlmInput =
@@ -32,12 +32,14 @@ export interface LlmClient {
 function inputOf(messages: readonly ChatMessage[]): LlmInput[] {
   const calls = new Map<string, { callId: string; name: string; arguments: unknown }>();
   return messages.flatMap((message): LlmInput[] => {
+    if (typeof message.content !== "string" && message.content.some(({ type }) => type !== "text"))
+      throw new TroupeError("INVALID_INPUT", "An LLM client takes only text, and was given a file.");
     if (message.role === "user") return [{ value: textOf(message) }];
     for (const { id, name, arguments: json } of (message.role === "assistant" && message.toolCalls) || []) {
       calls.set(id, { callId: id, name, arguments: jsonOr(json, json) });
     }
     const call = message.role === "tool" && calls.get(message.toolCallId);
-    return call ? [call, { callId: call.callId, name: call.name, output: message.content }] : [];
+    return call ? [call, { callId: call.callId, name: call.name, output: textOf(message) }] : [];
   });
 }
 

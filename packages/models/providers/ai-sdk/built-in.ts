@@ -1,0 +1,64 @@
+import type { LanguageModelV3CallOptions } from "@ai-sdk/provider";
+import { z } from "zod";
+import { parseJson } from "../../json.ts";
+import type { LanguageModel, ProviderCall } from "../../provider.ts";
+import type { Answer, Prompt } from "../../request.ts";
+import { withExtra } from "../extra.ts";
+import { baseUrlOf, fetchOk, isStream, readWhole } from "../sdk.ts";
+import { run } from "./run.ts";
+
+/** A built-in provider that is a package of the AI SDK, behind the gates' `fetch`. */
+export interface BuiltIn {
+  modelWith(fetch: ProviderCall["fetch"]): LanguageModel;
+  optionsFor(model: LanguageModel): LanguageModelV3CallOptions;
+  /** The paths in a request's body that `extra` may not change. */
+  kept: string[];
+}
+
+const EVENT = /^data:(.*\d{16}.*)$/gm;
+
+/** The packages read events with `JSON.parse`, which would round a long id in a call's arguments. */
+function withLongNumbersAsText(response: Response): Response {
+  const quoted = (lines: string) =>
+    lines.replace(EVENT, (line, json: string) =>
+      parseJson(json) === undefined ? line : `data: ${JSON.stringify(parseJson(json))}`,
+    );
+  let rest = "";
+  const byLine = new TransformStream<string, string>({
+    transform(text, controller) {
+      const end = text.lastIndexOf("\n") + 1;
+      if (end > 0) controller.enqueue(quoted(rest + text.slice(0, end)));
+      rest = end > 0 ? text.slice(end) : rest + text;
+    },
+    flush: (controller) => controller.enqueue(quoted(rest)),
+  });
+  const body = response.body
+    ?.pipeThrough(new TextDecoderStream())
+    .pipeThrough(byLine)
+    .pipeThrough(new TextEncoderStream());
+  return new Response(body, response);
+}
+
+export async function generateWith(provider: BuiltIn, prompt: Prompt, call: ProviderCall): Promise<Answer> {
+  const query = baseUrlOf(call).searchParams;
+  let whole: object | undefined;
+  const model = provider.modelWith(async (address, init) => {
+    const url = new URL(address as string);
+    for (const [name, value] of query) url.searchParams.set(name, value);
+    const json = init?.body as string;
+    const body = prompt.extra ? JSON.stringify(withExtra(JSON.parse(json), prompt.extra, ...provider.kept)) : json;
+    const response = await fetchOk(call, url, { ...init, body });
+    if (isStream(response, call)) return withLongNumbersAsText(response);
+    return Response.json((whole = await readWhole(z.looseObject({}), response)));
+  });
+  const options = provider.optionsFor(model);
+  try {
+    // The gates' `fetch` times a silence by its bytes, so it also hears those that are no event.
+    return await run(model, options, prompt, { ...call, stallMs: 2 ** 31 - 1 });
+  } catch (error) {
+    if (!whole || !call.stream) throw error;
+    // Some servers answer whole although they were asked to stream. Their reply is read again, and not asked for again.
+    const again = provider.modelWith(() => Promise.resolve(Response.json(whole)));
+    return run(again, options, prompt, { ...call, stream: false });
+  }
+}
