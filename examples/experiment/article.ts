@@ -1,6 +1,6 @@
 import { agent, type Params, workflow } from "troupe";
 
-const model = "gpt-4o-mini";
+const model = "gpt-6-luna";
 const VOICE = "Write the article from this outline.";
 
 const research = agent({ id: "research", model, instructions: "List five facts about the topic." });

@@ -9,7 +9,7 @@ nodes:
       with: { command: "tar czf {{ input.name ?? 'logs.tgz' }} -- {{ find.paths }}" },
     }
   - { id: remove, use: shell.run-command, with: { command: "rm -- {{ find.paths }}" } }
-  - { id: why, use: ai.generate, with: { model: gpt-4o-mini, prompt: "Explain: {{ pack.error }}" } }
+  - { id: why, use: ai.generate, with: { model: gpt-6-luna, prompt: "Explain: {{ pack.error }}" } }
 edges:
   - { from: find, to: pack, when: "{{ $count(find.paths) }} > 0" }
   - { from: pack, to: remove }

@@ -12,14 +12,14 @@ spec:
       required: true
   roles:
     - name: host
-      model: gpt-4o-mini
+      model: gpt-6-luna
       systemPrompt: You answer a guesthouse's guests. Ask the cook about meals and the guide about outings.
       canDelegate: [cook, guide]
     - name: cook
-      model: gpt-4o-mini
+      model: gpt-6-luna
       systemPrompt: You run the kitchen. Breakfast is from 7 to 10, and dinner must be ordered by noon.
     - name: guide
-      model: gpt-4o-mini
+      model: gpt-6-luna
       systemPrompt: You know the area. The lake is 20 minutes on foot, and bicycles are free to borrow.
 ---
 apiVersion: arkonis.dev/v1alpha1

@@ -26,10 +26,10 @@ spec:
 
   roles:
     - name: sorter
-      model: gpt-4o-mini
+      model: gpt-6-luna
       systemPrompt: You sort changes into features and fixes, and say whether any breaks existing use.
     - name: writer
-      model: gpt-4o-mini
+      model: gpt-6-luna
       systemPrompt: You write release notes in Markdown.
       settingsRefs:
         - name: house-style

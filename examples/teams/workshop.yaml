@@ -6,7 +6,7 @@ metadata:
   name: workshop
 spec:
   routing:
-    model: gpt-4o-mini
+    model: gpt-6-luna
     fallback: mechanic
   inputs:
     - name: problem
@@ -17,7 +17,7 @@ kind: ArkAgent
 metadata:
   name: mechanic
 spec:
-  model: gpt-4o-mini
+  model: gpt-6-luna
   systemPrompt: You repair bicycles. Give the likeliest cause, and then the repair step by step.
   capabilities:
     - id: mechanics
@@ -28,7 +28,7 @@ kind: ArkAgent
 metadata:
   name: electrician
 spec:
-  model: gpt-4o-mini
+  model: gpt-6-luna
   systemPrompt: You repair electric bicycles. Say first how to make the battery safe.
   capabilities:
     - id: electrics
