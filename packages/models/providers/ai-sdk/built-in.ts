@@ -43,7 +43,7 @@ export async function generateWith(provider: BuiltIn, prompt: Prompt, call: Prov
   const query = baseUrlOf(call).searchParams;
   let whole: object | undefined;
   const model = provider.modelWith(async (address, init) => {
-    const url = new URL(address as string);
+    const url = new URL(address);
     for (const [name, value] of query) url.searchParams.set(name, value);
     const json = init?.body as string;
     const body = prompt.extra ? JSON.stringify(withExtra(JSON.parse(json), prompt.extra, ...provider.kept)) : json;
