@@ -1,5 +1,15 @@
 import { jsonOr } from "#actors/common";
-import { mcpClients, type McpServer, parseUrl } from "#actors/tools";
+import {
+  advanceCall,
+  finishCall,
+  type McpCall,
+  mcpClients,
+  type McpResult,
+  type McpServer,
+  parseUrl,
+  partsForModel,
+  textOfParts,
+} from "#actors/tools";
 import { type Context, isPlain } from "#core";
 import type { ActionCall, Adapter, Args, Field } from "./adapter.ts";
 import { durable, inStep, refusal, workspaceOf } from "./call.ts";
@@ -35,11 +45,13 @@ const SERVER: Record<string, Field> = {
   timeoutMs: { type: "number", description: "Default: 30000." },
 };
 
-function connectionFor(
+const nameOf = ({ url, command = "" }: Server) => (url === undefined ? command : parseUrl(url).host);
+
+function serverFor(
   { url, command, args, env, headers, dialect, timeoutMs }: Server,
   ctx: Context,
   call: ActionCall,
-) {
+): McpServer {
   if (ctx.options.mcp === false) throw refusal("TOOL_FAILED", "This run uses no MCP server: it has --no-mcp.");
   if ((url === undefined) === (command === undefined)) {
     throw refusal("INVALID_INPUT", "An MCP server needs a url or a command, and not both.");
@@ -47,14 +59,20 @@ function connectionFor(
   const place =
     url === undefined
       ? {
-          name: command ?? "",
           command,
           args: Array.isArray(args) ? (args as string[]) : [],
           env: secretValues(env, call),
           cwd: workspaceOf(ctx),
         }
-      : { name: parseUrl(url).host, url, headers: secretValues(headers, call) };
-  return { clients: ctx.service(mcpClients), server: { ...place, dialect, timeoutMs } };
+      : { url, headers: secretValues(headers, call) };
+  return { name: nameOf({ url, command }), ...place, dialect, timeoutMs };
+}
+
+function outputOf(result: McpResult): object {
+  const text = textOfParts(result.parts.length > 0 ? result.parts : partsForModel(result));
+  const json = jsonOr(text, result.structured);
+  const files = result.parts.filter(({ type }) => type === "file");
+  return { text, ...(json !== undefined && { json }), ...(files.length > 0 && { files }) };
 }
 
 type ToolCall = Server & { tool: string; arguments?: Args };
@@ -62,22 +80,24 @@ type ToolCall = Server & { tool: string; arguments?: Args };
 // A model that could name the server could start any program, so neither action is a tool.
 
 const callTool = durable<Given<ToolCall>>({
-  description: "Calls a tool of an MCP server. Gives { text }, and json if the text is some.",
+  description: "Calls a tool of an MCP server. Gives { text }, and json and files if there are any.",
   fields: {
     ...SERVER,
     tool: { type: "string", description: "The server's name for it.", required: true, aliases: ["name"] },
     arguments: { type: "object", description: "The tool's arguments.", aliases: ["input"] },
   },
   authorOnly: true,
-  perform(given, ctx, call) {
-    const args = filled<ToolCall>(given);
-    return inStep(ctx, call, "mcp.call", args, async ({ signal }) => {
-      const { clients, server } = connectionFor(args, ctx, call);
-      const input = args.arguments ?? (Array.isArray(args.args) ? undefined : args.args) ?? {};
-      const text = (await clients.call(server, args.tool, input, signal)).toWellFormed();
-      const json = jsonOr(text, undefined);
-      return json === undefined ? { text } : { text, json };
-    });
+  async perform(written, ctx, call) {
+    const given = filled<ToolCall>(written);
+    const args = given.arguments ?? (Array.isArray(given.args) ? undefined : given.args) ?? {};
+    const step = (name: string, next: McpCall) =>
+      inStep(ctx, call, name, given, ({ signal }) =>
+        advanceCall(ctx, serverFor(given, ctx, call), next, signal, outputOf),
+      );
+    const first = await step("mcp.call", { tool: given.tool, args });
+    return finishCall(ctx, { server: nameOf(given), tool: given.tool, args }, first, (next) =>
+      step("mcp.call:continue", next),
+    );
   },
 });
 
@@ -87,10 +107,9 @@ const listTools = durable<Given<Server>>({
   authorOnly: true,
   perform(given, ctx, call) {
     const args = filled<Server>(given);
-    return inStep(ctx, call, "mcp.list-tools", args, async ({ signal }) => {
-      const { clients, server } = connectionFor(args, ctx, call);
-      return { tools: await clients.list(server, signal) };
-    });
+    return inStep(ctx, call, "mcp.list-tools", args, async ({ signal }) => ({
+      tools: await ctx.service(mcpClients).list(serverFor(args, ctx, call), signal),
+    }));
   },
 });
 

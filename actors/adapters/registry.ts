@@ -1,4 +1,5 @@
-import { isSchema, type JsonSchema, service, toJsonSchema } from "#core";
+import { shownIfPossible, shownSchema } from "#actors/tools";
+import { isSchema, type JsonSchema, service } from "#core";
 import type { Adapter, AnyAction } from "./adapter.ts";
 import { BUILT_IN } from "./built-in.ts";
 import { schemaOf } from "./fields.ts";
@@ -17,6 +18,7 @@ export function actionsOf(adapters: readonly Adapter[] = []): Map<string, AnyAct
 
 /** An action's fields as a JSON Schema: all of them, or those that a model may set. */
 export function parametersOf({ fields, parameters }: AnyAction, reader: "author" | "model" = "author"): JsonSchema {
-  if (parameters) return (isSchema(parameters) ? toJsonSchema(parameters) : parameters) ?? { type: "object" };
+  if (isSchema(parameters) && reader === "model") return shownSchema(parameters, "An action's parameters");
+  if (parameters) return isSchema(parameters) ? (shownIfPossible(parameters) ?? { type: "object" }) : parameters;
   return fields ? schemaOf(fields, reader) : { type: "object" };
 }

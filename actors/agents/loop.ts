@@ -122,7 +122,10 @@ class Loop {
     const named = (name: string) => typeof stopOn === "function" || stopOn.includes(name);
     // No model would see what the last turn's tools give, so they run only if they can end the loop.
     if (!this.#isLastTurn || reply.toolCalls.some(({ name }) => named(name))) {
-      const outcomes = await runToolTurn(this.ctx, this.tools, this.spec, reply.toolCalls);
+      const outcomes = await runToolTurn(this.ctx, this.tools, this.spec, reply.toolCalls, [
+        ...this.given,
+        ...this.#exchange,
+      ]);
       this.#toolCalls.push(...outcomes);
       this.#add(replyMessage(reply, this.spec.name), ...outcomes.map(toolMessage));
       const stoppedBy = outcomes.find(

@@ -1,5 +1,5 @@
 import { invalid } from "#actors/common";
-import { checkDistinct, isTool, prepareTool, schemaProblem, type ToolSource } from "#actors/tools";
+import { checkDistinct, isTool, prepareTool, schemaProblem, shownSchema, type ToolSource } from "#actors/tools";
 import {
   checkOptions,
   type Context,
@@ -156,9 +156,10 @@ function resolveOptions(options: Fields, resolve: Resolve): ResolvedOptions {
     ...rest
   } = fields as Omit<ResolvedOptions, "review"> & { review?: boolean | AgentReview };
   if (schemaProblem(rest.output)) throw invalid(`output ${schemaProblem(rest.output)}.`);
+  if (rest.output) shownSchema(rest.output, "output");
   if (typeof review === "object") checkReview(review);
 
-  const prepared = tools.map(prepareTool);
+  const prepared = tools.flatMap(prepareTool);
   checkDistinct(prepared.filter(isTool));
   const checks = [validate ?? []]
     .flat()

@@ -1,4 +1,4 @@
-import { type AnySchema, checked, shownSchema } from "#actors/tools";
+import { type AnySchema, checked, shownIfPossible } from "#actors/tools";
 import { messageOf, TroupeError } from "#core";
 import { parseJson } from "#io";
 
@@ -25,7 +25,7 @@ function parse(text: string, schema: AnySchema): unknown {
     }
   }
   // Asked for a string, such as a label, models often leave out the quotes.
-  if (shownSchema(schema).type === "string") return text.trim();
+  if (shownIfPossible(schema)?.type === "string") return text.trim();
   throw new TroupeError("INVALID_OUTPUT", `The reply is not valid JSON: ${messageOf(problem)}`);
 }
 

@@ -107,11 +107,14 @@ export async function runToolTurn(
   tools: readonly Tool[],
   hooks: ToolHooks,
   calls: readonly ToolCall[],
+  messages: readonly ChatMessage[],
 ): Promise<ToolOutcome[]> {
+  const toolsFor = ({ id, name }: ToolCall) =>
+    tools.map((tool) => (tool.name === name && tool.forCall?.({ id, messages })) || tool);
   const outcomes: ToolOutcome[] = [];
   for (const batch of hooks.oneToolAtATime ? calls.map((call) => [call]) : [calls]) {
     const plans: Plan[] = [];
-    for (const call of batch) plans.push(await plan(ctx, tools, hooks, call));
+    for (const call of batch) plans.push(await plan(ctx, toolsFor(call), hooks, call));
     for (const outcome of await Promise.all(plans.map(carryOut))) {
       failIfFatal(outcome, hooks);
       outcomes.push(outcome);

@@ -1,5 +1,5 @@
 import { invalid } from "#actors/common";
-import { type AnySchema, schemaProblem, shownSchema } from "#actors/tools";
+import { type AnySchema, schemaProblem, shownIfPossible } from "#actors/tools";
 import {
   checkOptions,
   type Context,
@@ -100,7 +100,7 @@ function schemaRule(schema: AnySchema): Rule {
   const reasonOf = (error: unknown) =>
     hasCode(error, "INVALID_OUTPUT") ? messageOf(error) : Promise.reject(error as Error);
   return {
-    about: shownSchema(schema),
+    about: shownIfPossible(schema) ?? {},
     reasonFor: ({ text }) => readOutput(text, schema).then(() => undefined, reasonOf),
   };
 }

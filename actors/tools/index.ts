@@ -1,6 +1,8 @@
+export { advanceCall, finishCall } from "./mcp/calls.ts";
 export { mcpAllowed, mcpClients } from "./mcp/clients.ts";
-export type { McpServer } from "./mcp/connection.ts";
+export type { Call as McpCall, McpServer } from "./mcp/connection.ts";
 export { mcp, type McpOptions, type SkippedServer, watchedMcp } from "./mcp/mcp.ts";
+export { type McpResult, partsForModel, textOf as textOfParts } from "./mcp/results.ts";
 export * from "./node-tools.ts";
 export * from "./run-tool.ts";
 export * from "./schemas.ts";

@@ -1,7 +1,7 @@
 import { type Context, copyOf, messageOf, quote, type StepInfo, TroupeError } from "#core";
 import { modelConfig, redacted, secretsOf } from "#models";
 import { toText } from "./text.ts";
-import type { Tool, ToolContext } from "./tool.ts";
+import type { FurtherStep, Tool, ToolContext } from "./tool.ts";
 
 /** A call whose arguments fit. */
 export interface CheckedCall {
@@ -14,7 +14,7 @@ export interface CheckedCall {
   question: string | undefined;
 }
 
-/** Makes no stored call, so several may be checked in any order. */
+/** An approval rule may make a stored call, so check a turn's calls one at a time. */
 export async function checkCall(ctx: Context, tool: Tool, args: unknown): Promise<CheckedCall> {
   const parsed = await tool.accept(args);
   const { approve } = tool.spec;
@@ -59,7 +59,11 @@ function perform(ctx: Context, { tool, args, parsed }: CheckedCall): unknown {
     step.annotate({ "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool.name });
     return withoutKeys(ctx, () => run(parsed, toolContext(ctx, step)));
   };
-  return ctx.step(tool.name, inStep, { retry, timeoutMs, input: args });
+  const first = ctx.step(tool.name, inStep, { retry, timeoutMs, input: args });
+  const { finish } = tool;
+  const further: FurtherStep = (work) =>
+    ctx.step(`${tool.name}:continue`, (step) => withoutKeys(ctx, () => work(step)), { retry, timeoutMs });
+  return finish ? first.then((result) => finish(ctx, result, parsed, further)) : first;
 }
 
 /** Makes its first stored call before it yields, so that calls begun in one order are replayed in that order. */

@@ -8,8 +8,10 @@ function asJson(_name: string, value: unknown): unknown {
   return value;
 }
 
+export const toJson = (value: unknown): string => JSON.stringify(value, asJson) ?? "";
+
 /** A value as a model reads it: text as it is, and anything else as JSON. */
 export function toText(value: unknown): string {
   if (value instanceof Uint8Array) return textIn(value) ?? `${value.length} bytes that are not text.`;
-  return (typeof value === "string" ? value : (JSON.stringify(value, asJson) ?? "")).toWellFormed();
+  return (typeof value === "string" ? value : toJson(value)).toWellFormed();
 }

@@ -14,8 +14,19 @@ import {
   type RetryPolicy,
   retryProblem,
   type Schema,
+  type StepInfo,
 } from "#core";
-import { type AnySchema, asProperty, checked, schemaProblem, shownSchema, takesNonObjects } from "./schemas.ts";
+import type { ChatMessage } from "#models";
+import {
+  type AnySchema,
+  checked,
+  isCombination,
+  objectAround,
+  readAs,
+  schemaProblem,
+  shownSchema,
+  takesNonObjects,
+} from "./schemas.ts";
 
 /** The agent's context. Inside a tool's step, `signal` and `attempt` are that step's. */
 export interface ToolContext extends Context {
@@ -46,6 +57,15 @@ export interface ToolOptions<Args = ToolArguments, Result = unknown> {
   uses?: readonly Actor[];
 }
 
+/** Does more of a call's work, as a stored step. */
+export type FurtherStep = (work: (step: StepInfo) => unknown) => Promise<unknown>;
+
+/** A model's call of a tool: its id, and the messages that led to it. */
+export interface ModelCall {
+  id: string;
+  messages: readonly ChatMessage[];
+}
+
 export interface Tool {
   readonly kind: "tool";
   readonly name: string;
@@ -57,6 +77,10 @@ export interface Tool {
   readonly spec: ToolOptions<unknown>;
   /** Of the server that it calls. A credential from one of that server's tools may go back through another. */
   readonly origin?: string;
+  /** Runs in the handler after `run`'s step, for a call that may take more than one. Gives the call's result. */
+  readonly finish?: (ctx: Context, first: unknown, args: unknown, step: FurtherStep) => Promise<unknown>;
+  /** The tool as it serves one call of a model, if it needs to know of that. */
+  readonly forCall?: (call: ModelCall) => Tool;
 }
 
 /** Tools that are known only at run time, such as a server's. */
@@ -118,26 +142,36 @@ function inputOf(actor: Actor | undefined): AnySchema | undefined {
 const ANY_OBJECT = { type: "object", properties: {} };
 const ANY_MESSAGE = { type: "object", properties: { input: { description: "The message to hand over." } } };
 
-/** A model's arguments are always an object, so any other value travels as the field `input`. */
+const shownInput = (name: string, schema: AnySchema) => shownSchema(schema, `The input of the tool ${quote(name)}`);
+
+/** A model's arguments are always one kind of object, so any other value, and a union, travels as the field `input`. */
 function argumentsOf({ name, input, parameters, run }: ToolOptions<unknown>): Pick<Tool, "parameters" | "accept"> {
   const actor = typeof run === "function" ? undefined : run;
   const schema = input ?? inputOf(actor) ?? parameters;
-  const json = parameters ?? (schema ? shownSchema(schema) : actor ? ANY_MESSAGE : ANY_OBJECT);
-  const wrapped = takesNonObjects(json);
+  const toShow = parameters ?? schema;
+  const json = toShow ? shownInput(name, toShow) : actor ? ANY_MESSAGE : ANY_OBJECT;
+  const needsWrapping = takesNonObjects(json);
+  const mayBeWrapped = needsWrapping || isCombination(json);
+  const what = `The input of ${quote(name)}`;
+
+  async function read(value: unknown): Promise<unknown> {
+    if (!schema) return value;
+    const found = await readAs(schema, value, "INVALID_INPUT", what);
+    // An actor parses its message itself, and a schema need not accept its own output.
+    return input ? found.parsed : found.input;
+  }
+
   return {
-    parameters: wrapped
-      ? { type: "object", properties: { input: asProperty("input", json) }, required: ["input"] }
-      : { ...ANY_OBJECT, ...json },
+    parameters: mayBeWrapped ? objectAround("input", json) : { ...ANY_OBJECT, ...json },
     async accept(args) {
-      const what = `The input of ${quote(name)}`;
-      if (!isPlain(args) || (wrapped && !("input" in args))) {
-        await checked({ type: "object", required: wrapped ? ["input"] : [] }, args, "INVALID_INPUT", what);
+      if (!isPlain(args) || (needsWrapping && !("input" in args))) {
+        await checked({ type: "object", required: needsWrapping ? ["input"] : [] }, args, "INVALID_INPUT", what);
       }
       const fields = args as ToolArguments;
-      const value = wrapped || (json === ANY_MESSAGE && Object.keys(fields).join() === "input") ? fields.input : fields;
-      const parsed = schema ? await checked(schema, value, "INVALID_INPUT", what) : value;
-      // An actor parses its message itself, and a schema need not accept its own output.
-      return input ? parsed : value;
+      const isWrapped = Object.keys(fields).join() === "input";
+      if (needsWrapping || (json === ANY_MESSAGE && isWrapped)) return read(fields.input);
+      // Callers that are no model, and replies in stored runs, give one of a union's objects as it is.
+      return read(mayBeWrapped && isWrapped && isPlain(fields.input) ? fields.input : fields);
     },
   };
 }

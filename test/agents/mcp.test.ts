@@ -72,7 +72,7 @@ describe("over stdio", () => {
     const [sum, coerced, image, variables] = await resultsOf([server], calls, { credentials: () => "open-sesame" });
     expect(sum).toMatch(/ 5\b/);
     expect(coerced).toMatch(/^Error.*a: must be number/);
-    expect(image).toContain("[image image/png]");
+    expect(image).toContainEqual(expect.objectContaining({ mediaType: "image/png" }));
     expect(JSON.parse(variables)).toMatchObject({ COLOUR: "teal", SERVICE: "[REDACTED]" });
     expect(variables).not.toContain("not-for-servers");
   });
@@ -91,6 +91,24 @@ describe("over stdio", () => {
     expect(() => process.kill(Number(second), 0)).toThrow(/ESRCH/);
   });
 });
+
+test.each(["process.exit(1)", "undefined"])(
+  "an old program that answers an unknown request with %s works",
+  async (reaction) => {
+    const script = `require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
+    const { id, method, params } = JSON.parse(line);
+    const results = {
+      initialize: { protocolVersion: "2024-11-05", capabilities: {}, serverInfo: { name: "old", version: "1" } },
+      "tools/list": { tools: [{ name: "say" }] },
+      "tools/call": { content: [{ type: "text", text: "hello" }] },
+    };
+    if (results[method]) console.log(JSON.stringify({ jsonrpc: "2.0", id, result: results[method] }));
+    else if (id !== undefined) ${reaction};
+  })`;
+    const server = mcp({ command: process.execPath, args: ["-e", script], timeoutMs: 3000 });
+    expect(await resultsOf([server], [["say"]])).toEqual(["hello"]);
+  },
+);
 
 describe("over streamable HTTP", () => {
   test("every page of tools is offered and can be called, and its token is not stored", async () => {

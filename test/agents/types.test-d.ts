@@ -1,4 +1,7 @@
 // Checked by `npm run typecheck`: each expected error must occur, and no other.
+import { tool as tool6 } from "ai";
+import { tool as tool5 } from "ai-5";
+import { tool as tool7, type ToolSet } from "ai-7";
 import { agent, executor, httpTool, mcp, tool, webFetch, workflow } from "troupe";
 import { expectTypeOf } from "vitest";
 import { z } from "zod";
@@ -33,6 +36,11 @@ const packer = agent({
   validate: { check: ({ items }) => items.length > 0, judge: ({ rule }) => String(rule) },
 });
 agent({ id: "chat", key: ({ who }: { who: string; says: string }) => who, prompt: ({ says }) => says });
+declare const more: ToolSet;
+const sdk = { inputSchema: City, execute: ({ city }: { city: string }) => city };
+agent({ id: "sdk", tools: [{ five: tool5(sdk), six: tool6(sdk), seven: tool7(sdk) }, more] });
+// @ts-expect-error it has no name
+agent({ id: "sdk", tools: [tool6(sdk)] });
 agent({ id: "json", output: { type: "object" }, validate: [/a/, City] });
 
 workflow("w").start(writer).edge(writer, length).edge(writer, packer).edge(packer, count).edge(count, writer);

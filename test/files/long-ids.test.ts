@@ -42,7 +42,7 @@ test("a stream of Gemini keeps a long id in a call's arguments", async () => {
 async function overHttp(type, wrap) {
   const { url } = await serve(({ body }, response) => {
     const message = JSON.parse(body || "{}");
-    if ("id" in message) response.writeHead(200, { "content-type": type }).end(wrap(replyTo(message)));
+    if ("id" in message) response.writeHead(200, { "content-type": type }).end(wrap(replyTo(message, body)));
     else response.writeHead(body ? 202 : 405).end();
   });
   return { url };
@@ -54,14 +54,21 @@ const SERVERS = {
   events: () =>
     overHttp("text/event-stream", (json) => `event: message\r\ndata: ${json.replace(",", ",\r\ndata: ")}\r\n\r\n`),
   async plain() {
-    const answer = ({ url, body }, response) => response.end(resultOf(url.slice(1), JSON.parse(body || "{}")));
+    const answer = ({ url, body }, response) => response.end(resultOf(url.slice(1), JSON.parse(body || "{}"), body));
     return { url: (await serve(answer)).url, dialect: "plain" };
   },
 };
 
-test.each(Object.keys(SERVERS))("an MCP result over %s stays exact, or is refused", async (kind) => {
-  const asked = play({ tools: [mcp(await SERVERS[kind]())] }, [calling(["last"], ["twice"]), "done"]);
+test.each(Object.keys(SERVERS))("a long number in MCP over %s stays exact, or is refused", async (kind) => {
+  const asked = play({ tools: [mcp(await SERVERS[kind]())] }, [
+    calling(["last"], ["twice"], ["echo", `{"id":${ID}}`]),
+    "done",
+  ]);
   await asked.output();
-  expect(toolResults(asked.calls[1])).toEqual([`{"id":"${ID}"}`, expect.stringContaining('"id" is given twice')]);
+  expect(toolResults(asked.calls[1])).toEqual([
+    `{"id":"${ID}"}`,
+    expect.stringContaining('"id" is given twice'),
+    `{"id":${ID}}`,
+  ]);
   expect(asked.calls[0].tools[0].parameters.properties.id.maximum).toBe(2 ** 63);
 });

@@ -1,21 +1,35 @@
-import { digest, messageOf, quote, service, TroupeError } from "#core";
+import { AsyncResource } from "node:async_hooks";
+import { digest, isPlain, messageOf, quote, service, TroupeError } from "#core";
 import { type CredentialResolver, credentials } from "#models";
 import { reveal } from "../secrets.ts";
 import {
+  type Call,
+  type CallOptions,
   type Connection,
   type Endpoint,
+  IDLE_MS,
+  MAX_TIMER_MS,
   type McpServer,
   type McpTool,
+  type Progress,
+  type Reply,
   SessionLost,
-  textIn,
   ToolFailure,
-  toolsIn,
 } from "./connection.ts";
 import { connectPlain } from "./plain.ts";
+import { type McpResult, readResult } from "./results.ts";
 
 const DEFAULT_TIMEOUT_MS = 30_000;
-const IDLE_MS = 600_000;
-const MAX_PAGES = 100;
+
+/** The value with `change` applied to its texts, at any depth. */
+function withTexts<T>(value: T, change: (text: string) => string): T {
+  if (typeof value === "string") return change(value) as T;
+  if (Array.isArray(value)) return value.map((item: unknown) => withTexts(item, change)) as T;
+  if (!isPlain(value)) return value;
+  return Object.fromEntries(
+    Object.entries(value).map(([name, field]) => [change(name), withTexts(field, change)]),
+  ) as T;
+}
 
 /** Whether this node connects to MCP servers. A run says the same with its option `mcp`. */
 export const mcpAllowed = service<boolean>({ name: "troupe.mcp.allowed", create: () => true });
@@ -35,7 +49,7 @@ async function connect(endpoint: Endpoint, closing: AbortSignal): Promise<Connec
     if (dialect === "standard" || url === undefined || /timed out/.test(messageOf(error))) throw error;
     const plain = connectPlain(endpoint);
     // If it speaks neither, the first fault says more.
-    await plain.list(undefined, closing).catch(() => Promise.reject(error as Error));
+    await plain.list(closing).catch(() => Promise.reject(error as Error));
     return plain;
   }
 }
@@ -51,20 +65,18 @@ export class McpClients {
   ) {}
 
   list(server: McpServer, signal?: AbortSignal): Promise<McpTool[]> {
-    return this.#using(server, async (connection) => {
-      const all: McpTool[] = [];
-      let cursor: string | undefined;
-      for (let page = 0; page < MAX_PAGES; page++) {
-        const { tools, nextCursor } = toolsIn(await connection.list(cursor, signal));
-        all.push(...tools);
-        if (!(cursor = nextCursor)) return all;
-      }
-      throw new Error(`its list of tools has more than ${MAX_PAGES} pages`);
-    });
+    return this.#using(server, (connection) => connection.list(signal));
   }
 
-  call(server: McpServer, tool: string, args: unknown, signal?: AbortSignal): Promise<string> {
-    return this.#using(server, async (connection, redact) => redact(textIn(await connection.call(tool, args, signal))));
+  call(server: McpServer, call: Call, { signal, onProgress }: CallOptions): Promise<Reply<McpResult>> {
+    return this.#using(server, async (connection, redact) => {
+      const clean = <T>(value: T) => withTexts(value, (text) => redact(text).toWellFormed());
+      const report = ({ progress, total, message }: Progress) => onProgress(clean({ progress, total, message }));
+      // Reports arrive in the connection's context, and belong to the caller's step.
+      const reply = await connection.call(call, { signal, onProgress: AsyncResource.bind(report) });
+      if ("result" in reply) return { result: readResult(reply.result, clean) };
+      return { unfinished: { ...reply.unfinished, questions: clean(reply.unfinished.questions) } };
+    });
   }
 
   async #using<T>(
@@ -74,7 +86,7 @@ export class McpClients {
     const who = `The MCP server ${quote(server.name)}`;
     if (!this.allowed) throw new TroupeError("TOOL_FAILED", `${who} is not used: this node has --no-mcp.`);
     const { values, redact } = await reveal(server.command === undefined ? server.headers : server.env, this.resolve);
-    const endpoint = { ...server, values, timeoutMs: server.timeoutMs ?? DEFAULT_TIMEOUT_MS };
+    const endpoint = { ...server, values, timeoutMs: Math.min(server.timeoutMs ?? DEFAULT_TIMEOUT_MS, MAX_TIMER_MS) };
     const attempt = () => this.#borrow(endpoint, (connection) => work(connection, redact));
     try {
       return await attempt().catch((error: unknown) =>

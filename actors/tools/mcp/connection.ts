@@ -1,4 +1,4 @@
-import { isPlain, type JsonSchema, TroupeError } from "#core";
+import { type JsonSchema, TroupeError } from "#core";
 import type { SecretValues } from "../secrets.ts";
 
 export interface McpServer {
@@ -14,7 +14,7 @@ export interface McpServer {
   headers?: SecretValues;
   /** `plain` posts to `URL/tools/list` and `URL/tools/call` with no handshake; `auto` tries `standard` first. */
   dialect?: "standard" | "plain" | "auto";
-  /** For each request. Default: 30 s. */
+  /** For each request, and anew after each report of progress. Default: 30 s. */
   timeoutMs?: number;
 }
 
@@ -30,14 +30,85 @@ export interface McpTool {
   inputSchema: JsonSchema;
 }
 
+/** A session of a server from before 2026, with which any node can take it up again. */
+export interface Session {
+  id: string;
+  protocolVersion?: string;
+}
+
+/** Work that a server goes on with after it has answered a call. */
+export interface Task {
+  id: string;
+  createdAt?: string;
+  /** How often the server wants to be asked, and how long it keeps the task. */
+  pollMs?: number;
+  ttlMs?: number;
+  /** On stdio, an id for the process that began it. */
+  process?: string;
+  session?: Session;
+  /** The questions that it has had answers to, which it may still list for a moment. */
+  answered?: string[];
+}
+
+/** A server asks a person to fill in a form, or to visit a page. */
+export interface Question {
+  text: string;
+  schema?: JsonSchema;
+  url?: string;
+}
+
+export type Answer = { action: "accept"; content?: Record<string, unknown> } | { action: "decline" };
+
+/** How far a call has come. It is stored, and is all that a node needs to go on. */
+export interface Unfinished {
+  task?: Task;
+  questions?: Record<string, Question>;
+  /** What the server wants back with the answers. */
+  state?: string;
+  /** The id of a request that stays open in one node's memory until its question is answered. */
+  held?: string;
+  /** The server has dropped the call, which must be made again. */
+  lost?: true;
+  /** How many times in a row the task's server could not be reached. */
+  failures?: number;
+}
+
+export interface Call extends Unfinished {
+  tool: string;
+  args: unknown;
+  answers?: Record<string, Answer>;
+}
+
+export interface Progress {
+  progress?: number;
+  total?: number;
+  message?: string;
+}
+
+export interface CallOptions {
+  signal: AbortSignal;
+  onProgress: (progress: Progress) => void;
+}
+
+/** `result` is the protocol's, unchecked. */
+export type Reply<Result = unknown> = { result: Result } | { unfinished: Unfinished };
+
 export interface Connection {
   /** False once it is known to be of no more use. */
   readonly alive: boolean;
-  /** Each gives the protocol's result, unchecked. */
-  list(cursor: string | undefined, signal: AbortSignal | undefined): Promise<unknown>;
-  call(name: string, args: unknown, signal: AbortSignal | undefined): Promise<unknown>;
+  list(signal: AbortSignal | undefined): Promise<McpTool[]>;
+  /** Begins a call, or takes an unfinished one further. */
+  call(call: Call, options: CallOptions): Promise<Reply>;
   close(): Promise<void>;
 }
+
+/** How long a node keeps a connection, or an open request, that nobody uses. */
+export const IDLE_MS = 600_000;
+
+/** The longest time that `setTimeout` takes. */
+export const MAX_TIMER_MS = 2 ** 31 - 1;
+
+export const LOST = { unfinished: { lost: true } } as const satisfies Reply;
 
 /** The server refused a request without acting on it, because it has forgotten the session. */
 export class SessionLost extends Error {}
@@ -47,30 +118,4 @@ export class ToolFailure extends TroupeError {
   constructor(message: string) {
     super("TOOL_FAILED", message);
   }
-}
-
-export function toolsIn(result: unknown): { tools: McpTool[]; nextCursor: string | undefined } {
-  if (!isPlain(result) || !Array.isArray(result.tools)) throw new Error("its reply holds no list of tools");
-  const tools = result.tools.filter(isPlain).flatMap(({ name, description, inputSchema }) => {
-    if (typeof name !== "string") return [];
-    const text = typeof description === "string" ? description : "";
-    return { name, description: text, inputSchema: isPlain(inputSchema) ? inputSchema : {} };
-  });
-  return { tools, nextCursor: typeof result.nextCursor === "string" ? result.nextCursor : undefined };
-}
-
-function textOfPart(part: Record<string, unknown>): string {
-  const { text, uri, mimeType } = isPlain(part.resource) ? part.resource : part;
-  if (typeof text === "string") return text;
-  return `[${[part.type, uri ?? mimeType].filter((each) => typeof each === "string").join(" ")}]`;
-}
-
-/** A call's result as text. What is not text is named in brackets. */
-export function textIn(result: unknown): string {
-  const { content, structuredContent, isError } = isPlain(result) ? result : {};
-  const parts = (Array.isArray(content) ? content : []).filter(isPlain).map(textOfPart);
-  const text =
-    parts.length > 0 || structuredContent === undefined ? parts.join("\n") : JSON.stringify(structuredContent);
-  if (isError === true) throw new ToolFailure(text || "The tool reported an error.");
-  return text;
 }

@@ -1,12 +1,16 @@
 import { isPlain, messageOf } from "#core";
 import { parseJson, RepeatedKeyError } from "#io";
+import { withBareNumbersIn } from "./long-arguments.ts";
 
 /** The SDK reads messages with `JSON.parse`, which rounds long ids. These rewrite a message before it gets there. */
 
 const INTERNAL_ERROR = -32603;
 
+/** A finished task holds its call's result in its own. */
 const isStructuredResult = (message: unknown): message is { id: unknown } =>
-  isPlain(message) && isPlain(message.result) && "structuredContent" in message.result;
+  isPlain(message) &&
+  isPlain(message.result) &&
+  ("structuredContent" in message.result || isStructuredResult(message.result));
 
 /** Only a call's result changes: in a list of tools, a long number is a schema's bound, and must stay a number. */
 export function exactMessage(json: string): string {
@@ -49,7 +53,7 @@ async function* exactEvents(body: AsyncIterable<Uint8Array>): AsyncGenerator<Uin
 }
 
 export async function exactFetch(url: string | URL, init?: RequestInit): Promise<Response> {
-  const response = await fetch(url, init);
+  const response = await fetch(url, init && withBareNumbersIn(init));
   if (response.status !== 200 || !response.body) return response;
   const isStream = /event-stream/i.test(response.headers.get("content-type") ?? "");
   return new Response(isStream ? exactEvents(response.body) : exactMessage(await response.text()), response);

@@ -10,10 +10,14 @@ import {
   TroupeError,
 } from "#core";
 import { originOf } from "#models";
+import { checked } from "../schemas.ts";
 import { checkSecretValues } from "../secrets.ts";
 import { type Tool, tool, type ToolArguments, toolName, type Toolset } from "../tool.ts";
+import { advanceCall, finishCall } from "./calls.ts";
 import { mcpAllowed, mcpClients } from "./clients.ts";
-import { type McpServer, type McpTool, ToolFailure } from "./connection.ts";
+import { type Call, type McpServer, type McpTool, ToolFailure } from "./connection.ts";
+import { exactArguments, roundedArguments } from "./long-arguments.ts";
+import { toolResult } from "./results.ts";
 
 export interface McpOptions extends Omit<McpServer, "name"> {
   /** Stands before its tools' names. Without it they keep their own. */
@@ -98,18 +102,25 @@ function discover(ctx: Context, server: McpOptions & McpServer): Promise<McpTool
 }
 
 /** A call that fails is the model's to deal with, unless the whole server has gone, which a list of its tools tells. */
-async function call(ctx: Context, server: McpOptions & McpServer, name: string, args: unknown): Promise<string> {
+async function advance(
+  ctx: Context,
+  server: McpOptions & McpServer,
+  call: Call,
+  signal: AbortSignal,
+): Promise<unknown> {
   // A fork may have switched MCP off after the tools were listed.
   if (ctx.options.mcp === false) throw new Error("This run uses no MCP server.");
-  const clients = ctx.service(mcpClients);
   try {
-    return await clients.call(server, name, args, ctx.signal);
+    return await advanceCall(ctx, server, call, signal, toolResult);
   } catch (error) {
     if (server.optional || error instanceof ToolFailure || !ctx.service(mcpAllowed)) throw error;
-    await clients.list(server, ctx.signal).catch((down: unknown) => {
-      ctx.signal.throwIfAborted();
-      throw unavailable(down);
-    });
+    await ctx
+      .service(mcpClients)
+      .list(server, signal)
+      .catch((down: unknown) => {
+        signal.throwIfAborted();
+        throw unavailable(down);
+      });
     throw error;
   }
 }
@@ -119,24 +130,39 @@ function asTool(
   { name, description, inputSchema }: McpTool,
   shownAs: string,
 ): Tool {
+  const send = (ctx: Context, call: Call, signal: AbortSignal) =>
+    advance(ctx, server, { ...call, args: exactArguments(call.args, inputSchema) }, signal);
   const made = tool({
     name: shownAs,
     description,
-    input: inputSchema,
+    // `accept` checks them below.
+    input: {},
+    parameters: inputSchema,
     approve:
       typeof approve === "function"
         ? (args) => approve(name, args)
         : typeof approve === "object"
           ? approve.includes(name)
           : approve,
-    run: (args, ctx) => call(ctx, server, name, args),
+    run: (args, ctx) => send(ctx, { tool: name, args }, ctx.signal),
   });
-  // A schema that cannot be used here is left for its server to check.
-  const accept = (args: unknown) =>
-    made
-      .accept(args)
-      .catch((error: unknown) => (hasCode(error, "INVALID_ARGUMENT") ? args : Promise.reject(error as Error)));
-  return { ...made, accept, ...(server.url !== undefined && { origin: originOf(server.url) }) };
+  return {
+    ...made,
+    async accept(given) {
+      const args = await made.accept(given);
+      const what = `The input of ${quote(shownAs)}`;
+      await checked(inputSchema, roundedArguments(args, inputSchema), "INVALID_INPUT", what).catch((error: unknown) => {
+        // A schema that cannot be used here is left for its server to check.
+        if (!hasCode(error, "INVALID_ARGUMENT")) throw error;
+      });
+      return args;
+    },
+    finish: (ctx, first, args, step) =>
+      finishCall(ctx, { server: server.name, tool: name, args }, first, (call) =>
+        step(({ signal }) => send(ctx, call, signal)),
+      ),
+    ...(server.url !== undefined && { origin: originOf(server.url) }),
+  };
 }
 
 /** An MCP server's tools, which a model sees as `server__tool`. */

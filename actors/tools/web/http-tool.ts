@@ -2,7 +2,7 @@ import { invalid } from "#actors/common";
 import { checkOptions, isPlain, omitRules, type OptionRules, quote, TroupeError } from "#core";
 import { credentials, originOf } from "#models";
 import { checkSecretValues, reveal, type SecretValues } from "../secrets.ts";
-import { toText } from "../text.ts";
+import { toJson, toText } from "../text.ts";
 import { tool, type Tool, TOOL_OPTIONS, type ToolArguments, type ToolContext, type ToolOptions } from "../tool.ts";
 import { bodyOf, parseUrl, webRequest } from "./request.ts";
 
@@ -31,12 +31,15 @@ function checkTemplate(name: string, url: string): void {
   throw invalid(`The tool ${quote(name)} needs an http or https url, with no placeholder in its host.`);
 }
 
+const inUrl = (value: unknown) =>
+  value instanceof Date ? value.toISOString() : typeof value === "bigint" ? String(value) : toText(value);
+
 /** The URL, and the arguments that it does not hold. */
 function fill(template: string, args: unknown): [url: string, rest: unknown] {
   const fields = isPlain(args) ? args : {};
   const rest = { ...fields };
   const url = template.replace(PLACEHOLDER, (_, name: string) => {
-    const text = toText(fields[name] ?? "");
+    const text = inUrl(fields[name] ?? "");
     // These would lead to another path, and no escape keeps a URL from folding them.
     if (/^\.{0,2}$/.test(text)) throw new TroupeError("INVALID_INPUT", `${name} cannot be ${quote(text)}.`);
     delete rest[name];
@@ -49,7 +52,7 @@ function addQuery(url: URL, args: unknown): void {
   const fixed = new Set(url.searchParams.keys());
   for (const [name, value] of Object.entries(isPlain(args) ? args : { input: args })) {
     if (fixed.has(name)) continue;
-    for (const each of [value ?? []].flat()) url.searchParams.append(name, toText(each));
+    for (const each of [value ?? []].flat()) url.searchParams.append(name, inUrl(each));
   }
 }
 
@@ -78,7 +81,7 @@ export function httpTool<Args = ToolArguments>(options: HttpToolOptions<Args>): 
         ...(hasBody && { "content-type": "application/json" }),
         ...values,
       },
-      ...(hasBody && { body: JSON.stringify(rest) }),
+      ...(hasBody && { body: toJson(rest) }),
     });
     return bodyOf(url, response, redact);
   }

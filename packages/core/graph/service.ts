@@ -83,3 +83,6 @@ export const storage = service<Storage>({
     throw new TroupeError("INVALID_ARGUMENT", `A thread has no ${quote(this.name)}. Use it outside cpu executors.`);
   },
 });
+
+/** How many nodes use the store now. */
+export const nodeCount = service<() => Promise<number>>({ name: "troupe.nodeCount", create: () => async () => 1 });

@@ -6,6 +6,7 @@ import {
   hasFailedToMigrate,
   meets,
   type Place,
+  nodeCount,
   provide,
   quote,
   type RunState,
@@ -56,7 +57,12 @@ export class Session {
     const id = randomId();
     const { backend, logger, name, provisions = [], compile } = options;
     const services = new Services(
-      [provide(storage, storageOn(backend, name)), provide(runWatcher, runWatcherOf(this)), ...provisions],
+      [
+        provide(storage, storageOn(backend, name)),
+        provide(nodeCount, async () => (await backend.presence.list()).length),
+        provide(runWatcher, runWatcherOf(this)),
+        ...provisions,
+      ],
       logger,
     );
     this.env = {

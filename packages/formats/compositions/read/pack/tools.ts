@@ -46,10 +46,17 @@ function isServed({ name }: Tool, key: string): boolean {
 
 /** A server answers in text, which mostly holds JSON. */
 function readingJson(served: Tool): Tool {
-  const { run } = served.spec;
+  const { finish, spec } = served;
+  const { run } = spec;
   if (typeof run !== "function") return served;
-  const reading = async (args: unknown, ctx: ToolContext) => parsedOrText(String(await run(args, ctx)));
-  return { ...served, spec: { ...served.spec, run: reading } };
+  const read = (result: unknown) => (typeof result === "string" ? parsedOrText(result) : result);
+  return {
+    ...served,
+    spec: { ...spec, run: async (args, ctx) => read(await run(args, ctx)) },
+    finish:
+      finish &&
+      ((ctx, first, args, step) => finish(ctx, first, args, (work) => step(async (info) => read(await work(info))))),
+  };
 }
 
 export const noCodeFor = (key: string): TroupeError =>
