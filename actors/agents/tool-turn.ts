@@ -2,6 +2,7 @@ import { checkCall, type CheckedCall, runCall, type Tool, toText } from "#actors
 import { type Context, describeError, hasCode, messageOf, quote, TroupeError } from "#core";
 import { parseJson } from "#io";
 import type { ChatMessage, ToolCall } from "#models";
+import { partsIn } from "./conversation.ts";
 
 /** How a tool call went. */
 export interface ToolOutcome {
@@ -106,11 +107,14 @@ export async function runToolTurn(
   tools: readonly Tool[],
   hooks: ToolHooks,
   calls: readonly ToolCall[],
+  messages: readonly ChatMessage[],
 ): Promise<ToolOutcome[]> {
+  const toolsFor = ({ id, name }: ToolCall) =>
+    tools.map((tool) => (tool.name === name && tool.forCall?.({ id, messages })) || tool);
   const outcomes: ToolOutcome[] = [];
   for (const batch of hooks.oneToolAtATime ? calls.map((call) => [call]) : [calls]) {
     const plans: Plan[] = [];
-    for (const call of batch) plans.push(await plan(ctx, tools, hooks, call));
+    for (const call of batch) plans.push(await plan(ctx, toolsFor(call), hooks, call));
     for (const outcome of await Promise.all(plans.map(carryOut))) {
       failIfFatal(outcome, hooks);
       outcomes.push(outcome);
@@ -122,5 +126,5 @@ export async function runToolTurn(
 export function toolMessage({ id, name, result, error }: ToolOutcome): ChatMessage {
   const message = { role: "tool", toolCallId: id, name } as const;
   if (error) return { ...message, content: `Error: ${error.message}`, isError: true };
-  return { ...message, content: result === undefined ? "Done." : toText(result) };
+  return { ...message, content: result === undefined ? "Done." : (partsIn(result) ?? toText(result)) };
 }
