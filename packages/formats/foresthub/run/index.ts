@@ -3,6 +3,7 @@ export { evaluate } from "./expressions/evaluate.ts";
 export { pitfallsOf } from "./expressions/pitfalls.ts";
 export * from "../api/values.ts";
 export { assembleCall, assembleProgram, programOf } from "./graph/assemble.ts";
+export type { Frame } from "./graph/frame.ts";
 export type { RunnerState } from "./graph/runner.ts";
 export { declared, type Expression, type OutputBinding } from "./graph/variables.ts";
 export { keyOf, type Reference } from "../api/references.ts";

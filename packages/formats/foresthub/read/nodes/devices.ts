@@ -16,13 +16,9 @@ export const ReadPin = nodeType({
   args: z.object({ pinReference: name, signalType, output, toolDescription: text }),
   build(args, node) {
     const digital = args.signalType === "digital";
-    const binding = node.output(args.output, digital ? "bool" : "float");
     node.channel("pinReference", digital ? "GPIOIN" : "ADC");
     return {
-      async run(frame) {
-        frame.bind(binding, await readPin(frame, args.pinReference));
-        return node.next;
-      },
+      run: node.giving(args.output, digital ? "bool" : "float", (frame) => readPin(frame, args.pinReference)),
       tools: () => [
         {
           name: "read_pin",
@@ -43,10 +39,7 @@ export const WritePin = nodeType({
     const level = node.expression(args.value, "value");
     node.channel("pinReference", ...(digital ? (["GPIOOUT"] as const) : (["PWM", "DAC"] as const)));
     return {
-      async run(frame) {
-        await writePin(frame, args.pinReference, await frame.evaluate(level), digital);
-        return node.next;
-      },
+      run: node.doing(async (frame) => writePin(frame, args.pinReference, await frame.evaluate(level), digital)),
     };
   },
 });
@@ -55,14 +48,8 @@ export const SerialRead = nodeType({
   role: "action",
   args: z.object({ portReference: name, prompt: text, output }),
   build(args, node) {
-    const binding = node.output(args.output, "string");
     node.channel("portReference", "UART");
-    return {
-      async run(frame) {
-        frame.bind(binding, await readSerial(frame, args.portReference, args.prompt));
-        return node.next;
-      },
-    };
+    return { run: node.giving(args.output, "string", (frame) => readSerial(frame, args.portReference, args.prompt)) };
   },
 });
 
@@ -72,18 +59,14 @@ export const SerialWrite = nodeType({
   build(args, node) {
     const written = node.expression(args.value, "value");
     const channel = node.channel("portReference", "UART", "LOG");
-    return {
-      async run(frame) {
-        const { ctx, program } = frame;
-        const line = await frame.text(written);
-        if (channel?.type !== "LOG") await writeSerial(frame, args.portReference, line);
-        else {
-          const fields = { source: "workflow", tag: channel.tag };
-          await ctx.step("log", () => (report(program, ctx.log, channel.level, line, fields), line), { input: line });
-        }
-        return node.next;
-      },
-    };
+    const run = node.doing(async (frame) => {
+      const { ctx, program } = frame;
+      const line = await frame.text(written);
+      if (channel?.type !== "LOG") return writeSerial(frame, args.portReference, line);
+      const fields = { source: "workflow", tag: channel.tag };
+      await ctx.step("log", () => (report(program, ctx.log, channel.level, line, fields), line), { input: line });
+    });
+    return { run };
   },
 });
 
@@ -104,12 +87,7 @@ export const MqttPublish = nodeType({
       retain: args.retain,
     };
     use.publishes = true;
-    return {
-      async run(frame) {
-        await publish(frame, use, publication, await frame.evaluate(published));
-        return node.next;
-      },
-    };
+    return { run: node.doing(async (frame) => publish(frame, use, publication, await frame.evaluate(published))) };
   },
 });
 
@@ -117,15 +95,10 @@ export const CameraCapture = nodeType({
   role: "action",
   args: z.object({ cameraReference: name, width: count, height: count, output }),
   build({ cameraReference, width, height, ...args }, node) {
-    const binding = node.output(args.output, "image");
     node.channel("cameraReference", "CAMERA");
     if (width > 0 !== height > 0)
       node.argument().error(`Node ${quote(node.id)} needs both a width and a height, or neither.`);
-    return {
-      async run(frame) {
-        frame.bind(binding, await capture(frame, cameraReference, width > 0 ? { width, height } : undefined));
-        return node.next;
-      },
-    };
+    const size = width > 0 ? { width, height } : undefined;
+    return { run: node.giving(args.output, "image", (frame) => capture(frame, cameraReference, size)) };
   },
 });

@@ -9,13 +9,7 @@ export const SetVariable = nodeType({
   build(args, node) {
     const value = node.expression(args.value, "value");
     node.writes(args.variable, value.dataType);
-    return {
-      pure: true,
-      async run(frame) {
-        frame.set(args.variable, await frame.evaluate(value));
-        return node.next;
-      },
-    };
+    return { pure: true, run: node.doing(async (frame) => frame.set(args.variable, await frame.evaluate(value))) };
   },
 });
 

@@ -6,11 +6,13 @@ import type {
   ForestHubFunction,
   Expression,
   ForestHubNode,
+  Frame,
   OutgoingEdge,
   OutputBinding,
   Program,
   Reference,
   ToolOffer,
+  Value,
 } from "../../run/index.ts";
 import type { Bindings, BoundChannel } from "../bindings.ts";
 import type { Location } from "../location.ts";
@@ -95,6 +97,20 @@ export class ForestHubNodeBuilder {
   /** Where an action goes on. */
   get next(): OutgoingEdge | undefined {
     return this.edgesOn("ctrl")[0];
+  }
+
+  /** Makes the `run` of an action that does its work and goes on. */
+  doing(work: (frame: Frame) => Promise<unknown>): ForestHubNode["run"] {
+    return async (frame) => {
+      await work(frame);
+      return this.next;
+    };
+  }
+
+  /** The same for an action that has one result, which goes where `output` says. */
+  giving(output: OutputBinding | undefined, type: DataType, work: (frame: Frame) => Promise<Value>) {
+    const binding = this.output(output, type);
+    return this.doing(async (frame) => frame.bind(binding, await work(frame)));
   }
 
   /** Where a trigger leads, whatever its edge calls the port. */

@@ -25,10 +25,9 @@ export const Retriever = nodeType({
     const collection = program.environment.retriever || !toRun ? named : node.build.folderOf(named, location);
     if (collection === undefined) return undefined;
     return {
-      async run(frame) {
-        frame.bind(binding, await retrieve(frame, collection, await frame.text(query), topK));
-        return node.next;
-      },
+      run: node.doing(async (frame) =>
+        frame.bind(binding, await retrieve(frame, collection, await frame.text(query), topK)),
+      ),
       tools: () => [
         {
           name: "retrieve_context",
@@ -45,13 +44,8 @@ export const WebFetch = nodeType({
   role: "action",
   args: z.object({ url: expression, maxChars: count, output }),
   build(args, node) {
-    const [url, binding] = [node.expression(args.url, "url"), node.output(args.output, "string")];
-    return {
-      async run(frame) {
-        frame.bind(binding, await fetchText(frame, url, args.maxChars));
-        return node.next;
-      },
-    };
+    const url = node.expression(args.url, "url");
+    return { run: node.giving(args.output, "string", (frame) => fetchText(frame, url, args.maxChars)) };
   },
 });
 
@@ -79,10 +73,7 @@ export const MLInference = nodeType({
     const service = mls.get(model);
     if (!service) return undefined;
     return {
-      async run(frame) {
-        frame.bind(binding, await infer(frame, service, await frame.resolve(input)));
-        return node.next;
-      },
+      run: node.doing(async (frame) => frame.bind(binding, await infer(frame, service, await frame.resolve(input)))),
     };
   },
 });
