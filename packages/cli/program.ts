@@ -2,8 +2,6 @@ import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { TroupeError } from "#troupe";
 import type { Cli } from "./cli.ts";
-import { answer } from "./commands/answer.ts";
-import { cancel } from "./commands/cancel.ts";
 import { check } from "./commands/check.ts";
 import { consoleCommand } from "./commands/console.ts";
 import { devices } from "./commands/devices.ts";
@@ -16,14 +14,13 @@ import { history } from "./commands/history.ts";
 import { init } from "./commands/init.ts";
 import { node } from "./commands/node.ts";
 import { nodes } from "./commands/nodes.ts";
-import { pause } from "./commands/pause.ts";
 import { prune } from "./commands/prune.ts";
 import { replay } from "./commands/replay.ts";
 import { resume } from "./commands/resume.ts";
 import { run } from "./commands/run.ts";
 import { runs } from "./commands/runs.ts";
 import { show } from "./commands/show.ts";
-import { signal } from "./commands/signal.ts";
+import { steering } from "./commands/steering.ts";
 import { sweep } from "./commands/sweep.ts";
 import { exportCommand, importCommand } from "./commands/transfer.ts";
 import { triggers } from "./commands/triggers.ts";
@@ -42,10 +39,7 @@ const COMMANDS = [
   runs,
   show,
   history,
-  pause,
-  cancel,
-  answer,
-  signal,
+  steering,
   fork,
   sweep,
   diff,
