@@ -140,21 +140,18 @@ function output<Kind extends "gpioOut" | "dac" | "pwm", Value>(kind: Kind, optio
   });
 }
 
-/** Reads a GPIO line for each message. */
-export const gpioIn = (options: DeviceOptions<"gpioIn">): Executor<unknown, boolean> => {
-  checkNames("gpioIn", "gpioIn", options, {});
-  return deviceActor({ maker: "gpioIn", kind: "gpioIn" }, options, (_, ctx, line) =>
-    ctx.step("read", async () => (await line()).read()),
+function input<Kind extends "gpioIn" | "adc", Value>(kind: Kind, options: DeviceOptions<Kind>) {
+  checkOptions(`${kind}()`, options, { ...DEVICE_OPTIONS, ...LINE_OPTIONS[kind] });
+  return deviceActor<Kind, unknown, Value>({ maker: kind, kind }, options, (_, ctx, line) =>
+    ctx.step("read", async () => (await line()).read() as Promise<Value>),
   );
-};
+}
+
+/** Reads a GPIO line for each message. */
+export const gpioIn = (options: DeviceOptions<"gpioIn">): Executor<unknown, boolean> => input("gpioIn", options);
 
 /** Reads millivolts for each message. */
-export const adc = (options: DeviceOptions<"adc">): Executor<unknown, number> => {
-  checkNames("adc", "adc", options, {});
-  return deviceActor({ maker: "adc", kind: "adc" }, options, (_, ctx, line) =>
-    ctx.step("read", async () => (await line()).read()),
-  );
-};
+export const adc = (options: DeviceOptions<"adc">): Executor<unknown, number> => input("adc", options);
 
 /** Drives a GPIO line, and sends on the value. */
 export const gpioOut = (options: OutputOptions<"gpioOut">): Executor<OutputCommand<boolean>, boolean> =>

@@ -159,7 +159,7 @@ export function mqttMessages<Payload = unknown>(options: MqttMessagesOptions): T
       // What the workflow can never take is counted and let go. Any other failure keeps the message at the broker.
       await ctx.fire({ topic, payload, retain, duplicate }).catch((error: unknown) => {
         const reason = `The message on ${quote(topic)} is refused: ${messageOf(error)}`;
-        if (!hasCode(error, "INVALID_INPUT") && !hasCode(error, "UNSTORABLE_VALUE")) throw error;
+        if (!hasCode(error, "INVALID_INPUT", "UNSTORABLE_VALUE")) throw error;
         connection.problems.count("refused", reason);
         return hasCode(error, "UNSTORABLE_VALUE") ? ctx.refuse(reason) : undefined;
       });

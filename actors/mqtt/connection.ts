@@ -9,12 +9,7 @@ import { addressOf, matches, type MqttBroker, type Qos } from "./broker.ts";
 import { connectionMachine } from "./connection-machine.ts";
 import { MAX_PAYLOAD_BYTES } from "./payloads.ts";
 
-export interface MqttDelivery {
-  /** The whole topic, with any prefix. */
-  topic: string;
-  payload: Uint8Array;
-  qos: Qos;
-  retain: boolean;
+export interface MqttDelivery extends Outgoing {
   /** The broker has sent it before, and it may have been stored then. */
   duplicate: boolean;
   /** The same when the broker sends it again. There is none at QoS 0. */
@@ -38,7 +33,7 @@ export interface ConnectOptions {
   clientId?: string;
 }
 
-/** A message as it goes out, with its prefix on. */
+/** A message as it travels, with any prefix on its topic. */
 export interface Outgoing {
   topic: string;
   payload: Uint8Array;

@@ -270,8 +270,15 @@ export function fault(code: ErrorCode, message: string): ErrorInfo {
   return { code, message, name: "TroupeError" };
 }
 
-export function hasCode(thrown: unknown, code: ErrorCode): boolean {
-  return thrown instanceof TroupeError && thrown.code === code;
+export function hasCode(thrown: unknown, ...codes: ErrorCode[]): boolean {
+  return thrown instanceof TroupeError && codes.some((code) => code === thrown.code);
+}
+
+/** For `catch`: turns an error with one of these codes into nothing. */
+export function ignoring(...codes: ErrorCode[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!hasCode(error, ...codes)) throw error;
+  };
 }
 
 /** Whether it is a failure of the store that waiting will not mend, so that those who await a run should hear of it. */

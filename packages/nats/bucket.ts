@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { nuid } from "nats";
-import { isLasting, isObject, TroupeError } from "#core";
+import { ensure, isLasting, isObject, TroupeError } from "#core";
 import { publishAfter } from "./compare-and-set.ts";
 import type { Connection } from "./connection.ts";
 import { guarded, storeError } from "./errors.ts";
@@ -177,9 +177,7 @@ export class Bucket {
     if (info && formatOf(info.config) >= INDEXED_FORMAT) return byRun;
     for (const subject of await subjectsOf(this.connection, this.#stream, `${this.#stream.prefix}.M.*`)) {
       const name = fromToken(lastToken(subject));
-      const names = byRun.get(runOf(name)) ?? [];
-      byRun.set(runOf(name), names);
-      names.push(name);
+      ensure(byRun, runOf(name), () => []).push(name);
     }
     return byRun;
   }

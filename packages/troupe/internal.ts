@@ -17,7 +17,7 @@ export type { LineStatus } from "#actors/hardware";
 export type { Budget, EdgeShape } from "#core";
 export type { Spread, Variant } from "#experiments";
 export type { Price } from "#models";
-export { parseDocument } from "#formats/common";
+export { isMapping, parseDocument } from "#formats/common";
 export { DEFAULT_PRUNE_DAYS } from "#runtime";
 export { countStagedEdits, hosts, permissionsOption, openForRun, statusIfAny, workOnlyFor } from "#host";
 export { host } from "./extensions.ts";

@@ -1,5 +1,7 @@
 import { isatty } from "node:tty";
+import { promisify } from "node:util";
 import { messageOf } from "#core";
+import { atMost } from "#io";
 import type { Request, Writer } from "../driver.ts";
 
 const DEFAULT_BAUD = 115_200;
@@ -7,18 +9,13 @@ const BITS_A_BYTE = 10;
 const SPARE_MS = 10_000;
 const CHECK_MS = 1000;
 
-type Done = (error?: Error | null) => void;
-
-const called = (call: (done: Done) => unknown) =>
-  new Promise<void>((resolve, reject) => void call((error) => (error ? reject(error) : resolve())));
-
 export async function openSerial({ entry, events }: Request<"serial", Uint8Array>): Promise<Writer<Uint8Array>> {
   const { SerialPort } = await import("serialport").catch((error: unknown) => {
     throw new Error(`The optional package serialport does not load: ${messageOf(error)}`);
   });
   const baudRate = entry.baud || DEFAULT_BAUD;
   const port = new SerialPort({ path: entry.device, baudRate, autoOpen: false });
-  await called((done) => port.open(done));
+  await promisify(port.open.bind(port))();
   port.on("data", (bytes: Buffer) => events.data(bytes));
   port.on("error", (error) => events.lost(error));
   port.on("close", (error?: Error | null) => events.lost(error ?? "The port was closed."));
@@ -30,19 +27,16 @@ export async function openSerial({ entry, events }: Request<"serial", Uint8Array
 
   /** A port that has just been lost, or whose other end never reads, would keep a write for ever. */
   async function write(data: Uint8Array) {
+    if (!port.isOpen) throw new Error("The port is closed.");
     const bytes = Buffer.from(data);
-    let timer: NodeJS.Timeout | undefined;
-    await called((done) => {
-      if (!port.isOpen) return done(new Error("The port is closed."));
-      const limitMs = SPARE_MS + (bytes.length * BITS_A_BYTE * 1000) / baudRate;
-      timer = setTimeout(() => done(new Error("The port takes no more data.")), limitMs);
-      port.write(bytes, done);
-    }).finally(() => clearTimeout(timer));
+    const limitMs = SPARE_MS + (bytes.length * BITS_A_BYTE * 1000) / baudRate;
+    const writing = promisify<Buffer, void>(port.write.bind(port))(bytes).then(() => true);
+    if (!(await atMost(limitMs, writing))) throw new Error("The port takes no more data.");
   }
 
   async function close() {
     clearInterval(check);
-    if (port.isOpen) await called((done) => port.close(done));
+    if (port.isOpen) await promisify(port.close.bind(port))();
   }
   return { write, close };
 }

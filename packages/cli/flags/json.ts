@@ -1,6 +1,6 @@
 import { blankJsonExtras, decodeText, NotTextError, parseJson, positionIn, RepeatedKeyError } from "#io";
 import { type ErrorCode, type Params, TroupeError } from "#troupe";
-import { isObject, messageOf, parseDocument, quote } from "#troupe/internal";
+import { isMapping, isObject, messageOf, parseDocument, quote } from "#troupe/internal";
 import { readBytes } from "../files.ts";
 
 /** Twice the largest value, which leaves room for indentation or UTF-16. */
@@ -63,9 +63,7 @@ function readYaml(text: string, file: string, code: ErrorCode): unknown {
 
 export async function readParams(argument: string | undefined): Promise<Params | undefined> {
   const params = await readJson(argument, "--params", "INVALID_ARGUMENT");
-  if (params === undefined || (typeof params === "object" && params !== null && !Array.isArray(params))) {
-    return params as Params | undefined;
-  }
+  if (params === undefined || isMapping(params)) return params;
   throw new TroupeError("INVALID_ARGUMENT", "--params must be a JSON object.");
 }
 

@@ -9,6 +9,7 @@ import {
   type Executor,
   type FireOptions,
   hasCode,
+  ignoring,
   hasEnded,
   type HttpRoute,
   type Logger,
@@ -49,11 +50,6 @@ async function inTime<T>(storing: Promise<T>): Promise<T> {
     timer = setTimeout(() => reject(new TroupeError("STORE_UNAVAILABLE", message)), STORE_TIMEOUT_MS).unref();
   });
   return Promise.race([storing, late]).finally(() => clearTimeout(timer));
-}
-
-/** A run whose code no node has is left to wait for one. */
-function unlessGraphChanged(error: unknown): void {
-  if (!hasCode(error, "GRAPH_CHANGED")) throw error;
 }
 
 /** One trigger on one node: it runs the source, sends its firings to the trigger's actor, and can host that actor. */
@@ -185,10 +181,11 @@ export class HostedTrigger implements FiringsHost {
     try {
       await troupe.start(this.workflow as Workflow<unknown>, event, { id: runId, detach: true });
     } catch (error) {
-      if (!hasCode(error, "GRAPH_CHANGED") && !hasCode(error, "ID_CONFLICT")) throw error;
+      if (!hasCode(error, "GRAPH_CHANGED", "ID_CONFLICT")) throw error;
       // An earlier try stored it, on a node with other code that may have died before it could wake the run.
       const run = troupe.run(runId);
-      if ((await run.status()).status === "running") await run.resume().catch(unlessGraphChanged);
+      // A run whose code no node has is left to wait for one.
+      if ((await run.status()).status === "running") await run.resume().catch(ignoring("GRAPH_CHANGED"));
     }
     return undefined;
   }

@@ -1,4 +1,4 @@
-import { type Backend, decodeRecord, encodeRecord, hasCode, type RunSummary, storageKey } from "#core";
+import { type Backend, decodeRecord, encodeRecord, ignoring, type RunSummary, storageKey } from "#core";
 import { decodeBatch } from "./records.ts";
 import type { RunStore } from "./run-store.ts";
 
@@ -74,9 +74,7 @@ export class Pins {
     for (const { id, forkedFrom } of await this.store.summaries()) {
       if (forkedFrom === undefined) continue;
       const run = storageKey(id);
-      const cursor = await this.store.load(run).catch((error: unknown) => {
-        if (!hasCode(error, "STORE_CORRUPT")) throw error;
-      });
+      const cursor = await this.store.load(run).catch(ignoring("STORE_CORRUPT"));
       if (cursor?.state?.pinsParent) continue;
       if (cursor?.state?.pruned) await this.store.bury(run, cursor, false);
       const parent = (cursor && (await this.#parentOf(run))) ?? forkedFrom;

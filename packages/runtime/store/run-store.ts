@@ -5,6 +5,7 @@ import {
   type Entry,
   type Forked,
   hasCode,
+  ignoring,
   hasEnded,
   NO_LIMITS,
   pack,
@@ -73,11 +74,6 @@ export const needsCheckpoint = (cursor: Cursor, share = 1): boolean =>
 const affordable = (waypoints: Waypoint[], journalBytes: number) =>
   waypoints.slice(0, 2).filter(({ state }) => state.length <= journalBytes / 50);
 
-/** The latest checkpoint only saves time: the journal, from its own base, gives the same state. */
-function unlessDamaged(error: unknown): undefined {
-  if (!hasCode(error, "STORE_CORRUPT")) throw error;
-}
-
 function follows({ n, entries: [first] }: Batch, state: RunState | undefined): boolean {
   return (
     first?.type === "forked" || first?.type === "pruned" || first?.type === "restored" || n === (state?.entries ?? 0)
@@ -111,7 +107,8 @@ export class RunStore {
     const { events, beforeEntry, onEntry, entries = Infinity } = options;
     const from = options.from ?? ((events ?? beforeEntry ?? onEntry) ? 0 : Infinity);
     const usable = (state: RunState) => state.seq < from && state.entries <= entries;
-    const saved = from > 1 && (await this.#checkpointOf(run, usable).catch(unlessDamaged));
+    // The latest checkpoint only saves time: the journal, from its own base, gives the same state.
+    const saved = from > 1 && (await this.#checkpointOf(run, usable).catch(ignoring("STORE_CORRUPT")));
     return this.catchUp(run, saved || emptyCursor(), options);
   }
 

@@ -1,4 +1,4 @@
-import { type Fields, hasCode, hasEnded, isPlain, setField, storage, type Workflow } from "#core";
+import { type Fields, hasEnded, ignoring, isPlain, setField, storage, type Workflow } from "#core";
 import { type Host, stagedEdits, statusIfAny, type Troupe, workOnlyFor } from "#host";
 import type { TokenEvent } from "#models";
 import type { Run, RunEvent } from "#runtime";
@@ -94,10 +94,9 @@ class Follower {
     const isOpen = async () => (await this.run.status()).questions.some(({ id }) => id === questionId);
     if (judge === true || (!this.hold.isNew && !(await isOpen()))) return;
     const verdict = judge && (await judge(event as never));
-    await steering.answer(questionId, verdict === true).catch((error: unknown) => {
-      if (!hasCode(error, "ALREADY_ANSWERED") && !hasCode(error, "RUN_ENDED") && !hasCode(error, "UNKNOWN_QUESTION"))
-        throw error;
-    });
+    await steering
+      .answer(questionId, verdict === true)
+      .catch(ignoring("ALREADY_ANSWERED", "RUN_ENDED", "UNKNOWN_QUESTION"));
   }
 }
 

@@ -1,4 +1,4 @@
-import { hasCode } from "#core";
+import { ignoring } from "#core";
 import { SerialQueue } from "#io";
 import type { Run } from "#runtime";
 
@@ -29,7 +29,7 @@ export class Steering {
       await this.#taken;
       if (!this.#run || this.#closed) return;
       // The run has ended meanwhile, and its store was closed.
-      await command(this.#run).catch((error: unknown) => hasCode(error, "CLOSED") || Promise.reject(error as Error));
+      await command(this.#run).catch(ignoring("CLOSED"));
     });
   }
 

@@ -1,5 +1,6 @@
 import { asText, jsonIn } from "#actors/common";
-import { type Context, isObject, quote } from "#core";
+import { type Context, quote } from "#core";
+import { valueAt } from "#formats/common";
 import { type ModelUsage, NO_USAGE } from "#models";
 import { extractJson } from "./json.ts";
 import { type Caller, askModel } from "./model-access.ts";
@@ -12,11 +13,7 @@ function atPath(output: string, path: string): string | undefined {
     .replace(/\[(\d+)\]/g, ".$1")
     .split(".")
     .filter(Boolean);
-  const found = names.reduce(
-    (value, name) =>
-      isObject(value) && Object.hasOwn(value, name) ? (value as Record<string, unknown>)[name] : undefined,
-    jsonIn(extractJson(output) ?? ""),
-  );
+  const found = valueAt(jsonIn(extractJson(output) ?? ""), names);
   return found === undefined ? undefined : asText(found).toWellFormed();
 }
 
