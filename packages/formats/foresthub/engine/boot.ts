@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { EXIT, type NodePlan } from "#cli";
+import { invalid } from "#actors/common";
 import { hasCode, quote, TroupeError } from "#core";
 import type { Host } from "#host";
 import { variable } from "../api/variable.ts";
@@ -23,10 +24,7 @@ export async function planBoot(host: Host, files: string[], flags: ForestHubFlag
   const named: string[] = [];
   for (const file of files) if (await isForestHubFile(host, file)) named.push(file);
   if (named.length > 1) {
-    throw new TroupeError(
-      "INVALID_ARGUMENT",
-      `A node deploys one ForestHub workflow, not ${named.length}. Start the others with troupe run.`,
-    );
+    throw invalid(`A node deploys one ForestHub workflow, not ${named.length}. Start the others with troupe run.`);
   }
   const workflow = named[0] ?? variable("ENGINE_CONFIG_FILE") ?? (files.length === 0 ? present(BOOT_FILE) : undefined);
   const installed = workflow === BOOT_FILE;

@@ -1,4 +1,5 @@
-import { quote, TroupeError } from "#core";
+import { invalid } from "#actors/common";
+import { quote } from "#core";
 import { variable } from "../api/variable.ts";
 import type { CustomNodeType } from "./nodes/custom.ts";
 import { Backend } from "./services/backend.ts";
@@ -42,10 +43,7 @@ export function environmentOf(settings: ForestHubSettings = {}): Environment {
   const { backendUrl = variable("FH_BACKEND_URL"), secret = variable("ENGINE_SECRET") ?? "" } = settings;
   const searchProvider = variable("ENGINE_WEB_SEARCH_PROVIDER") ?? "brave";
   if (searchProvider.toLowerCase() !== "brave") {
-    throw new TroupeError(
-      "INVALID_ARGUMENT",
-      `ENGINE_WEB_SEARCH_PROVIDER must be brave, not ${quote(searchProvider)}.`,
-    );
+    throw invalid(`ENGINE_WEB_SEARCH_PROVIDER must be brave, not ${quote(searchProvider)}.`);
   }
   const backend = backendUrl ? new Backend(backendUrl, secret) : undefined;
   return {

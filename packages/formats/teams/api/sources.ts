@@ -1,5 +1,6 @@
 import { fileURLToPath } from "node:url";
-import { isDefinition, isPlain, TroupeError, type Workflow } from "#core";
+import { invalid } from "#actors/common";
+import { isDefinition, isPlain, type Workflow } from "#core";
 import { type Document, documentOf, isMapping, parseDocuments, Problems, readDocuments } from "#formats/common";
 import { compileDocuments, type Host, type LoadOptions } from "#host";
 import type { TeamLoadOptions } from "../extension.ts";
@@ -47,10 +48,7 @@ export async function teamFrom(
 ): Promise<Workflow> {
   if (isDefinition(team) && team.kind === "workflow") {
     if (agents === undefined) return team;
-    throw new TroupeError(
-      "INVALID_ARGUMENT",
-      "A team that is loaded has its agents already. Give load their files too.",
-    );
+    throw invalid("A team that is loaded has its agents already. Give load their files too.");
   }
   const problems = new Problems();
   const documents = [

@@ -1,14 +1,5 @@
-import { jsonIn } from "#actors/common";
-import {
-  conformToJsonSchema,
-  type Context,
-  hasCode,
-  isObject,
-  isPlain,
-  type JsonSchema,
-  messageOf,
-  TroupeError,
-} from "#core";
+import { invalid, jsonIn } from "#actors/common";
+import { conformToJsonSchema, type Context, hasCode, isObject, isPlain, type JsonSchema, messageOf } from "#core";
 import { type ModelUsage, NO_USAGE } from "#models";
 import { teamHost, type Verdict } from "../api/settings.ts";
 import { askModel, type Caller } from "./model-access.ts";
@@ -64,7 +55,7 @@ function reasonIn(verdict: Verdict): string | undefined {
   if (typeof verdict !== "string") {
     if (isObject(verdict) && typeof verdict.valid === "boolean")
       return verdict.valid ? undefined : verdict.reason || unexplained;
-    throw new TroupeError("INVALID_ARGUMENT", "semanticValidate must give text, a boolean or { valid, reason }.");
+    throw invalid("semanticValidate must give text, a boolean or { valid, reason }.");
   }
   const [refusal, rest] = /INVALID[ \t*_`"':.-]*(.*)/i.exec(verdict) ?? [];
   if (refusal) return rest?.trim() || unexplained;
