@@ -9,8 +9,6 @@ export const skip = (reason: string): Skip => ({ "~skip": reason });
 
 export const isSkip = (message: unknown): message is Skip => isObject(message) && "~skip" in message;
 
-export const reasonOf = (skipped: Skip): string => skipped["~skip"];
-
 /** Gives `target` one message once each source has sent one, a skip included. `arrivals` reads it. */
 export function afterAll(builder: WorkflowBuilder<never>, sources: readonly Actor[], target: Actor<never>): void {
   const [only, other] = sources;

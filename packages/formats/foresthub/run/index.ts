@@ -12,7 +12,6 @@ export * from "./nodes/custom.ts";
 export * from "./nodes/devices.ts";
 export * from "./nodes/functions.ts";
 export * from "./nodes/lookups.ts";
-export { type VariableReference, Scope } from "../api/scope.ts";
 export type { ToolOffer } from "./nodes/tools.ts";
 export type * from "./program.ts";
 export type { Registration, Supervisor } from "./services/backend.ts";
