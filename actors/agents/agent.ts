@@ -16,7 +16,7 @@ import {
   type Schema,
 } from "#core";
 import type { ChatMessage } from "#models";
-import { toConversation, trimmed } from "./conversation.ts";
+import { toConversation, trimmed } from "./input.ts";
 import { runAgent } from "./loop.ts";
 import {
   AGENT_OPTIONS,

@@ -1,5 +1,5 @@
 export { type Agent, agent, isAgent } from "./agent.ts";
-export { toConversation } from "./conversation.ts";
+export { toConversation } from "./input.ts";
 export { judge } from "./judge.ts";
 export { runAgent } from "./loop.ts";
 export type { AgentInput, AgentOptions, FromParams } from "./options.ts";

@@ -2,7 +2,7 @@ import { checkCall, type CheckedCall, runCall, type Tool, toText } from "#actors
 import { type Context, describeError, hasCode, messageOf, quote, TroupeError } from "#core";
 import { parseJson } from "#io";
 import type { ChatMessage, ToolCall } from "#models";
-import { partsIn } from "./conversation.ts";
+import { partsIn } from "./input.ts";
 
 /** How a tool call went. */
 export interface ToolOutcome {
