@@ -1,4 +1,6 @@
 export { checkInput, START_OPTIONS, type StartOptions } from "./client/creation.ts";
+export { type InboxView, readInbox } from "./client/inbox.ts";
+export { randomId } from "./ids.ts";
 export type { OutboxOptions, OutboxStatus } from "./domains/outbox.ts";
 export type { Permit, PermitOptions } from "./client/permits.ts";
 export type { CallActorOptions, SendToActorOptions } from "./client/callers.ts";

@@ -116,6 +116,8 @@ export interface Context<Out = unknown, State = unknown> {
   readonly runId: string;
   /** The run that this work is for: its own, or in a keyed actor the one whose call began the chain. */
   readonly requester: Requester;
+  /** In a keyed actor: the id of the message, which is its sender's choice or else made up. */
+  readonly messageId: string | undefined;
   /** Counts from 1. A crash does not use up an attempt. */
   readonly attempt: number;
   /** When the message was first stored, by its sender's clock; and when it lapses, if it was sent with `expiresMs`. */

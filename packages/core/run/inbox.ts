@@ -70,6 +70,7 @@ export function receiveMessage(step: Transition, message: ActorMessage, command:
     replyTo,
     sends: [],
     outputs: [],
+    seq: state.seq + 1,
     ...(requester && { requester }),
     ...(terms && { terms }),
     ...(origin && { origin }),

@@ -252,6 +252,8 @@ export interface Task {
     outputs: Packed[];
     spent?: Amounts;
     secretMarks?: string[];
+    /** That of its `message.received`, from which a reader can follow the work on it. */
+    seq?: number;
   };
   /** Set when the executor is no member of the graph, and its code comes from its caller. */
   guest?: true;

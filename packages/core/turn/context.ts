@@ -67,6 +67,10 @@ export class TurnContext implements Context {
     return { ...(this.#turn.input.requester ?? { run: this.runId }) };
   }
 
+  get messageId(): string | undefined {
+    return this.#turn.input.messageId;
+  }
+
   get sentAt(): number {
     return this.#turn.input.sentAt;
   }

@@ -44,6 +44,7 @@ export interface TurnInput {
   fork?: { changed: string[]; actors: boolean };
   /** Whether another message already waits for this actor. */
   mail?: boolean;
+  messageId?: string;
   /** Set on a keyed actor's own task, which can be asked to stop; and once it has been. */
   interruptible?: true;
   interrupted?: true;

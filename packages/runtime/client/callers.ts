@@ -3,6 +3,7 @@ import {
   actorFor,
   type ActorMessage,
   actorQueue,
+  actorRunId,
   appliedCommand,
   type Cancel,
   checkDuration,
@@ -88,16 +89,17 @@ export class Callers {
     this.#outgoing = new Outgoing(session.env.backend.commands);
   }
 
-  async call(actor: Executor, message: unknown, options: CallActorOptions): Promise<unknown> {
+  /** `key` takes the place of the one that the executor would read from the message. */
+  async call(actor: Executor, message: unknown, options: CallActorOptions, key?: string): Promise<unknown> {
     checkOptions("call()", options, CALL_ACTOR_OPTIONS);
-    const { error, result } = await this.#deliver(actor, message, options, true);
+    const { error, result } = await this.#deliver(actor, message, options, true, key);
     if (error) throw reviveError(error);
     return result && unpack(result);
   }
 
-  async send(actor: Executor, message: unknown, options: SendToActorOptions): Promise<void> {
+  async send(actor: Executor, message: unknown, options: SendToActorOptions, key?: string): Promise<void> {
     checkOptions("send()", options, SEND_TO_ACTOR_OPTIONS);
-    await this.#deliver(actor, message, options, false);
+    await this.#deliver(actor, message, options, false, key);
   }
 
   async #deliver(
@@ -105,6 +107,7 @@ export class Callers {
     message: unknown,
     options: CallActorOptions,
     wantsOutcome: boolean,
+    key: string | undefined,
   ): Promise<Outcome> {
     const { session } = this;
     const { backend } = session.env;
@@ -122,7 +125,7 @@ export class Callers {
     if (checking instanceof Promise) checking.catch(() => undefined);
     let actorId: string;
     try {
-      actorId = actorFor(actor, message);
+      actorId = key === undefined ? actorFor(actor, message) : actorRunId(actor.id, key);
     } catch (error) {
       // The schema says better what is wrong with the message.
       await checking;

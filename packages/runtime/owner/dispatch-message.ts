@@ -68,6 +68,7 @@ export function describeTask(state: RunState, task: Task, lease: number, workerH
   if (task.priorAttempts) dispatch.priorAttempts = task.priorAttempts;
   if (isResumable(state, task)) dispatch.resumable = true;
   if (isBudgeted(state, task)) dispatch.budgeted = true;
+  if (task.delivery) dispatch.messageId = task.delivery.id;
   if (task.delivery?.stepSeed) dispatch.stepSeed = task.delivery.stepSeed;
   if (task === currentMessage(state)) dispatch.interruptible = true;
   if (task.interrupted) dispatch.interrupted = true;

@@ -1,4 +1,4 @@
-import { type Entry, hasCode, messageOf, type RunState, soon } from "#core";
+import { currentMessage, type Entry, hasCode, messageOf, type RunState, soon } from "#core";
 import type { Environment } from "../environment.ts";
 import { compactActors } from "../store/compaction.ts";
 import { persist } from "../store/persist.ts";
@@ -97,7 +97,8 @@ export class JournalWriter {
     // Now the state is exactly what the journal will be. An ended run's is small, and replaces a large one.
     cursor.bytesSinceCheckpoint += bytes.length;
     const last = state.ending && (cursor.checkpointBytes > 0 || needsCheckpoint(this.cursor));
-    const snapshot = this.#checkpoint === "due" || last ? env.store.snapshot(state) : undefined;
+    const isDue = this.#checkpoint === "due" && !this.#wouldTrimMessage();
+    const snapshot = isDue || last ? env.store.snapshot(state) : undefined;
 
     const wanted = () => !this.#stopped;
     const began = performance.now();
@@ -120,6 +121,13 @@ export class JournalWriter {
     this.#appending = undefined;
     this.#schedule();
     if (!this.#stopped) this.events.stored();
+  }
+
+  /** Whoever joins in mid-message needs the events that its handler has emitted, so a trim waits a while for its end. */
+  #wouldTrimMessage(): boolean {
+    const { untrimmedBytes, bytesSinceCheckpoint } = this.cursor;
+    const trims = untrimmedBytes + bytesSinceCheckpoint >= ENDLESS_HISTORY_BYTES;
+    return trims && bytesSinceCheckpoint < ENDLESS_HISTORY_BYTES && Boolean(currentMessage(this.state)?.log?.emitted);
   }
 
   async #overtaken(): Promise<boolean> {
