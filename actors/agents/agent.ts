@@ -1,5 +1,5 @@
 import { invalid } from "#actors/common";
-import { type Described, isTool, type ToolSource } from "#actors/tools";
+import { type Described, isTool, type Tool, type ToolSource } from "#actors/tools";
 import {
   type Actor,
   checkOptions,
@@ -15,8 +15,10 @@ import {
   quote,
   type Schema,
 } from "#core";
-import type { ChatMessage } from "#models";
-import { toConversation, trimmed } from "./input.ts";
+import type { Memory } from "./conversation/memory.ts";
+import { isRegeneration, orRegeneration } from "./conversation/regeneration.ts";
+import { takeTurn } from "./conversation/turn.ts";
+import { toConversation } from "./input.ts";
 import { runAgent } from "./loop.ts";
 import {
   AGENT_OPTIONS,
@@ -29,22 +31,28 @@ import {
 import { fallbackFor } from "./review.ts";
 import type { AgentSpec } from "./spec.ts";
 
-const DEFAULT_WINDOW = 40;
-
 export interface Agent<In = unknown, Out = string> extends Executor<In, Out>, Described {
   /** Its options as they are in this run, for an executor that runs its loop with more, such as a handoff. */
   specFor(ctx: Context): AgentSpec;
-}
-
-/** A keyed agent's state. */
-interface Memory {
-  messages: ChatMessage[];
+  /** The tools that it has in every run. */
+  readonly fixedTools: readonly Tool[];
+  /** Whether the model gets a message as it was sent, with no `input` or `prompt` to change it. */
+  readonly takesContent: boolean;
 }
 
 export const isAgent = (value: unknown): value is Agent<never, unknown> => isDefinition(value) && "specFor" in value;
 
 const actorsBehind = (tools: readonly ToolSource[]): Actor[] =>
   tools.filter(isTool).flatMap(({ spec: { run, uses = [] } }) => (typeof run === "function" ? uses : [run]));
+
+function keyFunction(id: string, key: NonNullable<AgentOptions["key"]>): (message: unknown) => string {
+  if (key !== true) return typeof key === "string" ? () => key : key;
+  return () => {
+    throw invalid(
+      `Agent ${quote(id)} has key: true, so its caller names the key. Use troupe.conversation(agent, key).`,
+    );
+  };
+}
 
 /** Says whose options are wrong. */
 function named<T>(id: string, read: () => T): T {
@@ -68,24 +76,20 @@ export function agent<In, Out>(given: AgentOptions<In, Out>): Agent<In, unknown>
   const { tools = [] } = named(id, () => fixedOptions(options));
   if (prompt !== undefined && typeof prompt !== "function")
     throw invalid(`Agent ${quote(id)}: prompt must be a function of the message. Fixed text goes in instructions.`);
-  if (options.window !== undefined && !key) throw invalid(`Agent ${quote(id)}: window needs key.`);
+  for (const name of ["window", "contextTokens"] as const)
+    if (options[name] !== undefined && !key) throw invalid(`Agent ${quote(id)}: ${name} needs key.`);
 
   function settledFor(ctx: Context) {
-    const { window = DEFAULT_WINDOW, ...spec } = named(id, () => optionsFor(options, ctx));
-    return { window, spec };
+    const { window, contextTokens, ...spec } = named(id, () => optionsFor(options, ctx));
+    return { limits: { window, contextTokens }, spec };
   }
 
   async function execute(message: unknown, ctx: Context<unknown, Memory | undefined>): Promise<unknown> {
-    const { window, spec } = settledFor(ctx);
-    const earlier = ctx.state ? copyOf(ctx.state.messages, "conversation") : [];
-    const input = toConversation(prompt ? prompt(message, ctx) : message);
+    const { limits, spec } = settledFor(ctx);
+    const input = key && isRegeneration(message) ? undefined : toConversation(prompt ? prompt(message, ctx) : message);
     try {
-      const { value, added } = await runAgent(ctx, key ? { cache: true, ...spec } : spec, [...earlier, ...input]);
-      if (ctx.state) {
-        const kept = input.filter(({ role }) => role !== "system");
-        ctx.state.messages = trimmed([...earlier, ...kept, ...added], window);
-      }
-      return value;
+      if (input && !ctx.state) return (await runAgent(ctx, spec, input)).value;
+      return await takeTurn(ctx as Context<unknown, Memory>, { cache: true, ...spec }, limits, input);
     } catch (error) {
       return fallbackFor(error, spec.review);
     }
@@ -99,7 +103,8 @@ export function agent<In, Out>(given: AgentOptions<In, Out>): Agent<In, unknown>
     uses: used.length > 0 ? used : undefined,
     ...(key && {
       followsCaller: true,
-      key: typeof key === "string" ? () => key : key,
+      key: keyFunction(id, key),
+      ...(options.input && { input: orRegeneration(options.input) }),
       state: (): Memory | undefined => ({ messages: [] }),
     }),
     execute,
@@ -108,5 +113,11 @@ export function agent<In, Out>(given: AgentOptions<In, Out>): Agent<In, unknown>
     typeof key === "function" || prompt
       ? undefined
       : { type: "string", description: "The task, with all that it needs." };
-  return Object.assign(made, { description, toolInput, specFor: (ctx: Context) => settledFor(ctx).spec });
+  return Object.assign(made, {
+    description,
+    toolInput,
+    fixedTools: tools.filter(isTool),
+    takesContent: !prompt && !options.input,
+    specFor: (ctx: Context) => settledFor(ctx).spec,
+  });
 }

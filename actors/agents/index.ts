@@ -1,4 +1,8 @@
 export { type Agent, agent, isAgent } from "./agent.ts";
+export { type Memory, readTranscript, toMessage, userEntries } from "./conversation/memory.ts";
+export { isRegeneration, REGENERATION } from "./conversation/regeneration.ts";
+export { PROGRESS_EVENT, type TurnProgress } from "./conversation/turn.ts";
+export type * from "./conversation/types.ts";
 export { toConversation } from "./input.ts";
 export { judge } from "./judge.ts";
 export { runAgent } from "./loop.ts";

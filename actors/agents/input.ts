@@ -32,15 +32,3 @@ export function toConversation(input: unknown): ChatMessage[] {
   if (text.trim() !== "") return toMessages(text);
   throw new TroupeError("INVALID_INPUT", "An agent takes text or a list of messages, and was given nothing.");
 }
-
-/**
- * The newest whole exchanges that fit in `size` messages, so that no tool's result is parted from its call. If even
- * the last is too long, only its question and its answer are kept.
- */
-export function trimmed(messages: ChatMessage[], size: number): ChatMessage[] {
-  if (messages.length <= size) return messages;
-  const start = messages.findIndex(({ role }, index) => role === "user" && index >= messages.length - size);
-  if (start >= 0) return messages.slice(start);
-  const question = messages.findLast(({ role }) => role === "user");
-  return question && size >= 2 ? [question, ...messages.slice(-1)] : [];
-}

@@ -2,6 +2,7 @@ import { gatherTools, type Tool } from "#actors/tools";
 import { type Context, quote, TroupeError } from "#core";
 import {
   addUsage,
+  type CallHints,
   callModelWith,
   type ChatMessage,
   type ModelReply,
@@ -43,6 +44,16 @@ function modelOptionsOf(spec: AgentSpec): ModelOptions {
   return { ...Object.fromEntries(own), quiet: true, timeoutMs: spec.review.maxInferenceMs ?? spec.timeoutMs };
 }
 
+/** Puts a conversation's past before the loop's messages, and keeps what the loop adds. */
+export interface History {
+  readonly past: readonly ChatMessage[];
+  /** Makes the model's call. The first `instructions` of the request's messages stay ahead of the past. */
+  ask(request: ModelRequest, instructions: number, hints: CallHints): Promise<ModelReply>;
+  /** `shown` is what a reader may see, if that is not all of it. */
+  addReply(reply: ModelReply, shown?: string): void;
+  addOutcome(outcome: ToolOutcome): void;
+}
+
 class Loop {
   readonly #acceptance: Acceptance;
   readonly #maxTurns: number;
@@ -59,6 +70,7 @@ class Loop {
     private readonly spec: AgentSpec,
     private readonly tools: readonly Tool[],
     private readonly given: readonly ChatMessage[],
+    private readonly history: History | undefined,
   ) {
     this.#acceptance = new Acceptance(spec);
     this.#maxTurns = spec.maxTurns ?? DEFAULT_MAX_TURNS;
@@ -122,10 +134,12 @@ class Loop {
     const named = (name: string) => typeof stopOn === "function" || stopOn.includes(name);
     // No model would see what the last turn's tools give, so they run only if they can end the loop.
     if (!this.#isLastTurn || reply.toolCalls.some(({ name }) => named(name))) {
-      const outcomes = await runToolTurn(this.ctx, this.tools, this.spec, reply.toolCalls, [
-        ...this.given,
-        ...this.#exchange,
-      ]);
+      const { ctx, tools, spec, history } = this;
+      // No check has seen the text that comes with a tool call.
+      history?.addReply(reply, spec.review || this.#acceptance.checksContent ? "" : undefined);
+      const messages = [...(history?.past ?? []), ...this.given, ...this.#exchange];
+      const onOutcome = history?.addOutcome.bind(history);
+      const outcomes = await runToolTurn(ctx, tools, spec, reply.toolCalls, messages, onOutcome);
       this.#toolCalls.push(...outcomes);
       this.#add(replyMessage(reply, this.spec.name), ...outcomes.map(toolMessage));
       const stoppedBy = outcomes.find(
@@ -146,6 +160,7 @@ class Loop {
     if (!("reason" in found)) {
       if (spec.review && found.verdict) await passReview(ctx, spec.review, found.verdict);
       this.#add(replyMessage(reply, spec.name));
+      this.history?.addReply(reply, spec.review && found.text);
       return this.#result(reply, { text: found.text, value: found.value });
     }
 
@@ -162,11 +177,17 @@ class Loop {
     return undefined;
   }
 
+  #ask(hints: CallHints): Promise<ModelReply> {
+    const request = this.#request();
+    if (!this.history) return callModelWith(this.ctx, this.spec.step ?? "model", request, hints);
+    return this.history.ask(request, request.messages.length - this.given.length - this.#exchange.length, hints);
+  }
+
   async run(): Promise<AgentResult> {
     const origins = new Map(this.tools.map(({ name, origin }) => [name, origin]));
     for (;;) {
       this.#turns++;
-      const reply = await callModelWith(this.ctx, this.spec.step ?? "model", this.#request(), { origins });
+      const reply = await this.#ask({ origins });
       this.#usage = addUsage(this.#usage, reply.usage);
       this.spec.onReply?.(reply);
       const result = await (reply.toolCalls.length > 0 ? this.#useTools(reply) : this.#answer(reply));
@@ -179,11 +200,15 @@ class Loop {
  * The agent loop: calls the model and its tools until it gives a reply that passes. Call it from a handler, outside
  * any step, and one at a time there: to run several at once, give each an executor.
  */
-export async function runAgent(
+export const runAgent = (ctx: Context, spec: AgentSpec, input: string | readonly ChatMessage[]): Promise<AgentResult> =>
+  runLoop(ctx, spec, input, undefined);
+
+export async function runLoop(
   ctx: Context,
   spec: AgentSpec,
   input: string | readonly ChatMessage[],
+  history: History | undefined,
 ): Promise<AgentResult> {
   const messages = toMessages(input);
-  return new Loop(ctx, spec, await gatherTools(ctx, spec.tools ?? []), messages).run();
+  return new Loop(ctx, spec, await gatherTools(ctx, spec.tools ?? []), messages, history).run();
 }

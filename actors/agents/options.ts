@@ -55,8 +55,8 @@ export interface AgentOptions<In = unknown, Out = string>
     Pick<ModelOptions, "credential"> {
   /** A name, `provider/model`, a model of the AI SDK, or a provider such as a scripted model. Default: the run's or the node's. */
   model?: FromParams<string | LanguageModel | Provider>;
-  /** Keeps a conversation across runs: one for each key, or one for all if it is text. */
-  key?: string | ((message: In) => string);
+  /** Keeps a conversation across runs: one for each key, or one for all if it is text. With `true`, the caller names the key. */
+  key?: true | string | ((message: In) => string);
   /** What it is for, as told to a model that has it as a tool or a colleague. */
   description?: string;
   instructions?: FromParams<string>;
@@ -72,12 +72,18 @@ export interface AgentOptions<In = unknown, Out = string>
   maxTurns?: FromParams<number>;
   /** Forbids tools on the last turn, so that the model answers with what it has. */
   answerOnLastTurn?: FromParams<boolean>;
-  /** With `key`, the most messages that it keeps. Default: 40. */
+  /** With `key`, the most of the conversation that a call carries. What no longer fits is summarised. Default: 32,000. */
+  contextTokens?: FromParams<number>;
+  /** With `key`, the most earlier messages that a call carries. Older ones are left out, and not summarised. */
   window?: FromParams<number>;
 }
 
 /** The options of one message's loop. */
-export type ResolvedOptions = Omit<AgentSpec, "review"> & { review?: AgentReview; window?: number };
+export type ResolvedOptions = Omit<AgentSpec, "review"> & {
+  review?: AgentReview;
+  window?: number;
+  contextTokens?: number;
+};
 
 export const HOSTING_OPTIONS: OptionRules<Hosting<unknown>> = {
   id: EXECUTOR_OPTIONS.id,
@@ -104,6 +110,7 @@ const SETTLED_OPTIONS: OptionRules<Pick<AgentOptions, LoopOption>> = {
   review: ["boolean", { ...REVIEW_OPTIONS, fallback: "any" } satisfies OptionRules<AgentReview>],
   maxTurns: numberThat((turns) => turns >= 1 && Math.floor(turns) === turns, "a whole number, at least 1"),
   answerOnLastTurn: "boolean",
+  contextTokens: wholeNumber(100),
   window: wholeNumber(2),
 };
 
@@ -114,7 +121,7 @@ export const AGENT_OPTIONS: OptionRules<AgentOptions> = {
   ...(Object.fromEntries(LOOP_OPTIONS.map((name) => [name, "any"])) as Record<LoopOption, "any">),
   description: "string",
   prompt: "any",
-  key: ["string", "function"],
+  key: ["boolean", "string", "function"],
 };
 
 type Resolve = (option: (params: Params, ctx: Context) => unknown) => unknown;

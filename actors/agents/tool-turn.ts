@@ -1,7 +1,7 @@
-import { checkCall, type CheckedCall, runCall, type Tool, toText } from "#actors/tools";
+import { type ApprovalVerdict, checkCall, type CheckedCall, runCall, type Tool, toText } from "#actors/tools";
 import { type Context, describeError, hasCode, messageOf, quote, TroupeError } from "#core";
 import { parseJson } from "#io";
-import type { ChatMessage, ToolCall } from "#models";
+import type { ChatMessage, MessageOf, ToolCall } from "#models";
 import { partsIn } from "./input.ts";
 
 /** How a tool call went. */
@@ -12,6 +12,9 @@ export interface ToolOutcome {
   args: unknown;
   result?: unknown;
   error?: Error;
+  /** Set if a person refused the call, or gave it these arguments. */
+  denied?: true;
+  editedArgs?: unknown;
 }
 
 export interface ToolHooks {
@@ -60,7 +63,13 @@ async function check(ctx: Context, tools: readonly Tool[], call: ToolCall, outco
   return checkCall(ctx, tool, outcome.args);
 }
 
-async function plan(ctx: Context, tools: readonly Tool[], hooks: ToolHooks, call: ToolCall): Promise<Plan> {
+async function plan(
+  ctx: Context,
+  tools: readonly Tool[],
+  hooks: ToolHooks,
+  call: ToolCall,
+  namesCall: boolean,
+): Promise<Plan> {
   const outcome: ToolOutcome = { id: call.id, name: call.name, args: call.arguments };
   let checked: CheckedCall;
   try {
@@ -74,7 +83,12 @@ async function plan(ctx: Context, tools: readonly Tool[], hooks: ToolHooks, call
   }
   try {
     const answered = await hooks.beforeTool?.(outcome);
-    return { outcome, work: () => (answered ? answered.result : runCall(ctx, checked)) };
+    const onVerdict = ({ approved, args }: ApprovalVerdict) => {
+      if (!approved) outcome.denied = true;
+      else if (args !== undefined) outcome.editedArgs = args;
+    };
+    const watcher = { onVerdict, ...(namesCall && { toolCallId: call.id }) };
+    return { outcome, work: () => (answered ? answered.result : runCall(ctx, checked, watcher)) };
   } catch (error) {
     return { outcome, work: () => Promise.reject(error as Error) };
   }
@@ -92,7 +106,8 @@ function failIfFatal(outcome: ToolOutcome, hooks: ToolHooks): void {
 
 async function carryOut(step: Plan): Promise<ToolOutcome> {
   try {
-    return { ...step.outcome, result: await step.work() };
+    const result = await step.work();
+    return { ...step.outcome, result };
   } catch (error) {
     return { ...step.outcome, error: error instanceof Error ? error : new Error(messageOf(error)) };
   }
@@ -108,14 +123,17 @@ export async function runToolTurn(
   hooks: ToolHooks,
   calls: readonly ToolCall[],
   messages: readonly ChatMessage[],
+  /** For a conversation, whose readers see each call end, and answer approvals by the call's id. */
+  onOutcome?: (outcome: ToolOutcome) => void,
 ): Promise<ToolOutcome[]> {
   const toolsFor = ({ id, name }: ToolCall) =>
     tools.map((tool) => (tool.name === name && tool.forCall?.({ id, messages })) || tool);
   const outcomes: ToolOutcome[] = [];
   for (const batch of hooks.oneToolAtATime ? calls.map((call) => [call]) : [calls]) {
     const plans: Plan[] = [];
-    for (const call of batch) plans.push(await plan(ctx, toolsFor(call), hooks, call));
-    for (const outcome of await Promise.all(plans.map(carryOut))) {
+    for (const call of batch) plans.push(await plan(ctx, toolsFor(call), hooks, call, onOutcome !== undefined));
+    const told = (outcome: ToolOutcome) => (onOutcome?.(outcome), outcome);
+    for (const outcome of await Promise.all(plans.map((each) => carryOut(each).then(told)))) {
       failIfFatal(outcome, hooks);
       outcomes.push(outcome);
     }
@@ -123,7 +141,21 @@ export async function runToolTurn(
   return outcomes;
 }
 
-export function toolMessage({ id, name, result, error }: ToolOutcome): ChatMessage {
+/** Tells the model that the call which was made is not the one that it wrote. */
+export function withEditNoted(message: MessageOf<"tool">, editedArgs: unknown): MessageOf<"tool"> {
+  if (editedArgs === undefined) return message;
+  const text = `A person changed this call's arguments to ${toText(editedArgs)}. With those it gave:`;
+  const { content } = message;
+  return {
+    ...message,
+    content: typeof content === "string" ? `${text}\n${content}` : [{ type: "text", text }, ...content],
+  };
+}
+
+export const toolMessage = (outcome: ToolOutcome): ChatMessage =>
+  withEditNoted(resultMessage(outcome), outcome.editedArgs);
+
+export function resultMessage({ id, name, result, error }: ToolOutcome): MessageOf<"tool"> {
   const message = { role: "tool", toolCallId: id, name } as const;
   if (error) return { ...message, content: `Error: ${error.message}`, isError: true };
   return { ...message, content: result === undefined ? "Done." : (partsIn(result) ?? toText(result)) };

@@ -1,3 +1,4 @@
+export { type ApprovalAnswer, approvalSchema, type Verdict as ApprovalVerdict } from "./approval.ts";
 export { advanceCall, finishCall } from "./mcp/calls.ts";
 export { mcpAllowed, mcpClients } from "./mcp/clients.ts";
 export type { Call as McpCall, McpServer } from "./mcp/connection.ts";

@@ -1,5 +1,6 @@
 import { type Context, copyOf, messageOf, quote, type StepInfo, TroupeError } from "#core";
 import { modelConfig, redacted, secretsOf } from "#models";
+import { type ApprovalWatcher, approved } from "./approval.ts";
 import { toText } from "./text.ts";
 import type { FurtherStep, Tool, ToolContext } from "./tool.ts";
 
@@ -67,15 +68,8 @@ function perform(ctx: Context, { tool, args, parsed }: CheckedCall): unknown {
 }
 
 /** Makes its first stored call before it yields, so that calls begun in one order are replayed in that order. */
-export async function runCall(ctx: Context, call: CheckedCall): Promise<unknown> {
-  const { tool, args, question } = call;
-  if (question !== undefined) {
-    const asked = { kind: "approval", text: question, tool: tool.name, args };
-    if (!(await ctx.ask<boolean>(asked, { schema: { type: "boolean" } }))) {
-      throw new TroupeError("TOOL_DENIED", `A person denied this call of ${quote(tool.name)}, so it was not made.`);
-    }
-  }
-  return perform(ctx, call);
+export async function runCall(ctx: Context, call: CheckedCall, watcher: ApprovalWatcher = {}): Promise<unknown> {
+  return perform(ctx, call.question === undefined ? call : await approved(ctx, call, watcher));
 }
 
 /** Calls a tool with no model: checks the arguments, asks if it must, and stores the result. */

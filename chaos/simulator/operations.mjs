@@ -17,6 +17,8 @@ export const EXEMPT = {
   "troupe.http": "It needs a real socket.",
   "troupe.serve": "It needs a real socket.",
   "troupe.triggers": "It reads keyed actors through runs() and state(), which are drawn.",
+  "troupe.conversation": "It only makes a handle, which sends to, reads and interrupts a keyed actor. Those are drawn.",
+  "troupe.conversations": "It lists keyed actors through runs(), which is drawn.",
   "troupe.devices": "It calls a keyed actor on each node that has hardware.",
   "troupe.setDevice": "It calls a keyed actor on a node that has hardware.",
   "troupe.watchDevices": "It follows keyed actors on the nodes that have hardware.",

@@ -22,3 +22,4 @@ export { hasStore, open, openForRun, workOnlyFor } from "./open.ts";
 export type { RunOptions, Settings } from "./settings.ts";
 export type { TriggerInfo } from "./triggers/list.ts";
 export type { Troupe } from "./troupe.ts";
+export type { AgentConversation, ConversationStatus, ConversationSummary } from "./conversation/conversation.ts";

@@ -1,3 +1,4 @@
+import type { Agent } from "#actors/agents";
 import type { LineChange, LineValue } from "#actors/hardware";
 import {
   type BoundTrigger,
@@ -13,6 +14,7 @@ import {
   type Workflow,
 } from "#core";
 import { CLOSE_OPTIONS, type CloseOptions, type Session, Troupe as Kernel } from "#runtime";
+import { AgentConversation, type ConversationSummary, listConversations } from "./conversation/conversation.ts";
 import { prepareToHost } from "./hardware/node.ts";
 import { listDevices, type NodeDevices, setDevice, watchDevices, type WatchDevicesOptions } from "./hardware/remote.ts";
 import type { HttpAddress, HttpServer } from "./http.ts";
@@ -89,6 +91,16 @@ export class Troupe<Options extends RunOptions = RunOptions> extends Kernel<Opti
     if (this.#closing) return;
     hosted.listen();
     await hosted.announce();
+  }
+
+  /** A handle on one conversation of a keyed agent. Any process can make one, whether or not it hosts the agent. */
+  conversation<In, Out>(agent: Agent<In, Out>, key: string): AgentConversation<In, Out> {
+    return new AgentConversation(this.#session, agent, key);
+  }
+
+  /** An agent's conversations, the one that changed last first. */
+  conversations(agent: Agent<never, unknown>): Promise<ConversationSummary[]> {
+    return listConversations(this, agent);
   }
 
   /** The triggers that nodes have run on this store, with their counts. It needs no code and no node. */

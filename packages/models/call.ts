@@ -1,7 +1,7 @@
-import { addSecretMarks, checkOptions, ensure, messageOf } from "#core";
+import { addSecretMarks, checkOptions, ensure, hasCode, messageOf } from "#core";
 import { attributesOf } from "./attributes.ts";
 import { Exchange, type ModelContext } from "./exchange.ts";
-import { type CallHints, generate } from "./generate.ts";
+import { type CallHints, generate, type Progress } from "./generate.ts";
 import { toMessages } from "./messages.ts";
 import type { ModelReply, ModelRequest } from "./request.ts";
 import { REQUEST_OPTIONS } from "./request-options.ts";
@@ -42,6 +42,7 @@ export async function callModelWith(
   checkOptions("callModel()", given, REQUEST_OPTIONS);
   checkTarget(given);
   const request = { ...given, messages: toMessages(given.messages) };
+  const { transcript } = hints;
 
   const stored = await ctx.step(
     step,
@@ -49,19 +50,35 @@ export async function callModelWith(
       const began = performance.now();
       const exchange = new Exchange(ctx, step, request, signal);
       const source = { provider: exchange.route.name, model: exchange.route.model };
-      const origin = { runId: ctx.runId, executor: ctx.id, step, callId: key, ...source };
+      const origin = {
+        runId: ctx.runId,
+        executor: ctx.id,
+        step,
+        callId: key,
+        ...source,
+        ...(transcript && { messageId: transcript.messageId }),
+      };
       const feed = new TokenFeed(ctx, exchange.config.tokens, origin, request.quiet);
       // The failure is sent at once, since live events from a handler that has timed out are dropped.
       const interrupted = () => feed.fail(messageOf(signal.reason));
       const own = AbortSignal.any([signal]);
       own.addEventListener("abort", interrupted);
+      const progress: Progress = {};
+      const whatWasSaid = (error: unknown) => {
+        const reply = transcript && hasCode(signal.reason, "INTERRUPTED") && progress.takeReply?.();
+        if (!reply) throw error;
+        return { reply: { ...reply, stopped: true as const }, remainder: "" };
+      };
       try {
-        const { reply, remainder } = await exchange.run(() => generate(exchange, request, feed, key, hints));
+        const { reply, remainder } = await exchange
+          .run(() => generate(exchange, request, feed, key, hints, progress))
+          .catch(whatWasSaid);
         feed.end(remainder);
         const inCalls = reply.toolCalls.flatMap((call) => marksIn(call.arguments, call.hidden));
         addSecretMarks([...inCalls, ...marksIn(reply.text, reply.hidden)]);
         annotate({ "gen_ai.response.finish_reasons": [reply.finishReason] });
-        return { ...reply, ...source, usage: exchange.usage, latencyMs: Math.round(performance.now() - began) };
+        const latencyMs = Math.round(performance.now() - began);
+        return { ...reply, ...source, usage: exchange.usage, latencyMs, ...(transcript && { at: transcript.now() }) };
       } catch (error) {
         feed.fail(messageOf(error));
         throw error;

@@ -25,6 +25,15 @@ export interface CallHints {
   secrets?: readonly string[];
   /** Added to a `maxTokens` that is meant for the answer alone, since providers count reasoning against it. */
   reasoningTokens?: number;
+  /** The reply is for a transcript: its tokens name this id, it has a time, and an interrupt gives what was streamed. */
+  transcript?: { messageId: string; now(): number };
+}
+
+/** What the present attempt has streamed, for a call that is stopped. */
+export interface Progress {
+  streamed?: { text: string; reasoning: string };
+  /** Charges for it, and gives it as a reply. */
+  takeReply?(): ReturnType<typeof replyOf> | undefined;
 }
 
 /** What is reserved for a reply that has no `maxTokens`, until its executor has had a longer one. */
@@ -50,13 +59,20 @@ function estimate({ messages, tools }: Prompt, output: string[]) {
 }
 
 /** One request to the provider, which is streamed to the feed and charged. `remainder` is the text that the feed lacks. */
-async function ask(exchange: Exchange, prompt: Prompt, call: Attempt, feed: TokenFeed, masker: Masker) {
+async function ask(
+  exchange: Exchange,
+  prompt: Prompt,
+  call: Attempt,
+  feed: TokenFeed,
+  masker: Masker,
+  progress: Progress,
+) {
   const { inputTokens } = estimate(prompt, []);
   const unmasker = {
     text: new StreamUnmasker(masker, prompt.output !== undefined),
     reasoning: new StreamUnmasker(masker, false),
   };
-  const streamed = { text: "", reasoning: "" };
+  const streamed = (progress.streamed = { text: "", reasoning: "" });
   let listening = call.stream;
   const listener = (kind: keyof typeof streamed, write: (delta: string) => void) => (delta: string) => {
     if (!listening) return;
@@ -78,6 +94,7 @@ async function ask(exchange: Exchange, prompt: Prompt, call: Attempt, feed: Toke
     // A reply that was begun is billed, though its count never came.
     if (streamed.text || streamed.reasoning) exchange.charge(estimate(prompt, Object.values(streamed)));
     else exchange.chargeProvisionally(undefined);
+    progress.streamed = undefined;
     throw error;
   } finally {
     listening = false;
@@ -124,6 +141,7 @@ export async function generate(
   feed: TokenFeed,
   stepKey: string,
   hints: CallHints,
+  progress: Progress,
 ) {
   const { route, config, secrets: keys } = exchange;
   const { origins = new Map<string, string>(), secrets = [], reasoningTokens = 0 } = hints;
@@ -136,10 +154,18 @@ export async function generate(
   });
   const adaptive = new AdaptivePrompt(prompt);
 
+  progress.takeReply = () => {
+    const { streamed } = progress;
+    // A quiet call has shown nothing, and its text may be one that a check would reject.
+    if (!streamed || request.quiet) return undefined;
+    exchange.charge(estimate(prompt, Object.values(streamed)));
+    return replyOf(redacted(streamed, keys), [], request, masker);
+  };
+
   await exchange.reserve({ ...estimate(prompt, []), outputTokens: request.maxTokens ?? LIKELY_OUTPUT_TOKENS });
 
   return exchange.retrying(request.stream ?? config.stream, async (call) => {
-    const { answer, remainder } = await adaptive.send((sent) => ask(exchange, sent, call, feed, masker));
+    const { answer, remainder } = await adaptive.send((sent) => ask(exchange, sent, call, feed, masker, progress));
     const toolCalls = toolCallsOf(answer, stepKey);
     const written = [answer.text, answer.reasoning, ...toolCalls.map((each) => each.arguments)];
     exchange.charge(answer.usage ?? estimate(prompt, written));

@@ -157,6 +157,9 @@ export interface ModelReply {
   /** With failed attempts. It has been charged to the run already. */
   usage: ModelUsage;
   latencyMs: number;
+  /** In a conversation: when it ended, and whether it was stopped, so that it is only the start of a reply. */
+  at?: number;
+  stopped?: true;
 }
 
 export interface EmbeddingRequest extends ModelTarget {
@@ -182,6 +185,8 @@ export interface TokenEvent {
   step: string;
   /** The same for all pieces of one call. */
   callId: string;
+  /** In a conversation: the id that the reply has in the transcript. */
+  messageId?: string;
   provider: string;
   model: string;
   /** New text only. */

@@ -1,7 +1,7 @@
 import type { ModelContext } from "./exchange.ts";
 import type { TokenEvent } from "./request.ts";
 
-type Origin = Pick<TokenEvent, "runId" | "executor" | "step" | "callId" | "provider" | "model">;
+type Origin = Pick<TokenEvent, "runId" | "executor" | "step" | "callId" | "messageId" | "provider" | "model">;
 
 /** Streams one call's text to the run's live events and the node's `tokens` sinks. Exactly one piece says `done`. */
 export class TokenFeed {

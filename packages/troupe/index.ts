@@ -82,8 +82,11 @@ export type { StagedEdit, Verdicts } from "#actors/adapters";
 export { adapter, adapterTools } from "#actors/adapters";
 export { agent } from "#actors/agents";
 export type { Agent, AgentOptions, FromParams } from "#actors/agents";
+export type { Approval, ConversationEvent, ConversationMessage } from "#actors/agents";
+export type { AgentConversation, ConversationStatus, ConversationSummary } from "#host";
 export { httpTool, mcp, tool, webFetch, webSearch } from "#actors/tools";
 export type {
+  ApprovalAnswer,
   HttpToolOptions,
   McpOptions,
   Tool,

@@ -17,6 +17,8 @@ export const indented = (lines: string[]): string[] => lines.map((line) => `  ${
 export function describeSchema({ $schema, ...schema }: JsonSchema): string {
   if (Array.isArray(schema.enum)) return schema.enum.map((choice) => toJson(choice, 0)).join(" or ");
   if (schema.type === "boolean") return "true or false";
+  if (String(schema.type) === "boolean,object")
+    return `true or false, or an object with ${Object.keys(schema.properties ?? {}).join(", ")}`;
   return typeof schema.type === "string" && Object.keys(schema).length === 1 ? schema.type : toJson(schema, 0);
 }
 

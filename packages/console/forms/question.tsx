@@ -34,7 +34,9 @@ interface QuestionProps {
 
 export function Question({ runId, wait, question, children }: QuestionProps) {
   const action = useAction();
-  const field = fieldOf(wait.schema, "Answer");
+  // An approval also takes an object, but most are answered with yes or no.
+  const isApproval = String(wait.schema?.type) === "boolean,object";
+  const field = fieldOf(isApproval ? { type: "boolean" } : wait.schema, "Answer");
   const { headline, rest } = split(question);
   const buttons = field.kind === "choice" && field.options.length <= MOST_BUTTONS ? field.options : undefined;
 

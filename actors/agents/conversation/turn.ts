@@ -1,0 +1,155 @@
+import { type Context, copyOf, hasCode, interruptedError, quote, TroupeError } from "#core";
+import { type CallHints, type ChatMessage, type ModelReply, type ModelRequest, replyMessage } from "#models";
+import { type History, runLoop } from "../loop.ts";
+import type { AgentSpec } from "../spec.ts";
+import { resultMessage, type ToolOutcome } from "../tool-turn.ts";
+import { hasFile, startOfNewest, tokensOf } from "./fit.ts";
+import { entriesOf, type Entry, type Memory, storePage, toChatMessage, toMessage, userEntries } from "./memory.ts";
+import { type Limits, Prompter } from "./prompt.ts";
+import type { ConversationMessage } from "./types.ts";
+
+/** State is committed only when a turn ends, so until then its readers learn of it from this event. */
+export const PROGRESS_EVENT = "conversation";
+
+export interface TurnProgress {
+  turn: string;
+  message?: ConversationMessage;
+  /** The id of the reply that the model is about to write. */
+  writing?: string;
+}
+
+/** Messages that have left the window move to a page once they come to this much. */
+const PAGE_TOKENS = 8000;
+
+/** What one turn adds to the transcript. */
+class Turn implements History {
+  readonly added: Entry[] = [];
+  #replies = 0;
+
+  constructor(
+    private readonly ctx: Context,
+    private readonly id: string,
+    private readonly prompter: Prompter,
+    /** Times come with the stored replies, so that a replay gives the same ones. */
+    private at: number,
+  ) {}
+
+  get past(): ChatMessage[] {
+    return this.prompter.recent;
+  }
+
+  get #nextId(): string {
+    return `${this.id}/${this.#replies + 1}`;
+  }
+
+  #tell(progress: Omit<TurnProgress, "turn">): void {
+    this.ctx.emit(PROGRESS_EVENT, { turn: this.id, ...progress });
+  }
+
+  add(entry: Entry): void {
+    this.added.push(entry);
+    this.#tell({ message: toMessage(entry) });
+  }
+
+  async ask(request: ModelRequest, instructions: number, hints: CallHints): Promise<ModelReply> {
+    const transcript = { messageId: this.#nextId, now: () => this.ctx.now() };
+    this.#tell({ writing: transcript.messageId });
+    const reply = await this.prompter.ask(request, instructions, { ...hints, transcript });
+    if (!reply.stopped) return reply;
+    this.addReply(reply);
+    throw interruptedError(this.ctx.id);
+  }
+
+  addReply(reply: ModelReply, shown?: string): void {
+    const { reasoning, stopped } = reply;
+    this.at = Math.max(this.at, reply.at ?? 0);
+    const details = shown === undefined ? { ...(reasoning && { reasoning }), ...(stopped && { stopped }) } : { shown };
+    this.add({ ...(replyMessage(reply) as Entry), id: this.#nextId, turn: this.id, at: this.at, ...details });
+    this.#replies++;
+  }
+
+  addOutcome(outcome: ToolOutcome): void {
+    const { result, error, denied, editedArgs } = outcome;
+    const start = this.added.findLastIndex(({ role }) => role === "assistant");
+    const reply = this.added[start];
+    const calls = (reply?.role === "assistant" && reply.toolCalls) || [];
+    const placeOf = (id: string | false) => calls.findIndex((call) => call.id === id);
+    const message = resultMessage(outcome);
+    const isJson = !error && result !== undefined && typeof result !== "string" && !hasFile(message);
+    const details = {
+      ...(isJson && { isJson }),
+      ...(denied && { denied }),
+      ...(editedArgs !== undefined && { editedArgs }),
+    };
+    this.add({ ...message, id: `${reply?.id}/${placeOf(outcome.id) + 1}`, turn: this.id, at: this.at, ...details });
+    // Readers hear of each result as it comes, but the model got them in the order of the calls.
+    const place = (entry: Entry) => placeOf(entry.role === "tool" && entry.toolCallId);
+    this.added.push(...this.added.splice(start + 1).sort((a, b) => place(a) - place(b)));
+  }
+
+  /** Ends the turn with a reply, be it empty, and gives its text. */
+  stop(): string {
+    const last = this.added.at(-1);
+    if (last?.role === "assistant" && last.stopped) return last.content;
+    this.add({ role: "assistant", content: "", id: this.#nextId, turn: this.id, at: this.at, stopped: true });
+    return "";
+  }
+}
+
+/** Moves the messages that no call will carry again out of the state. */
+async function movePage(
+  ctx: Context,
+  memory: Omit<Memory, "messages"> & { messages: Entry[] },
+  window = Infinity,
+): Promise<Memory> {
+  const { messages, earlier, summarised = 0 } = memory;
+  const lastQuestion = messages.findLastIndex(({ role }) => role === "user");
+  const outside = Math.min(
+    startOfNewest(messages, window, () => 1),
+    lastQuestion,
+  );
+  const count = outside > summarised && tokensOf(messages.slice(0, outside)) >= PAGE_TOKENS ? outside : summarised;
+  if (count === 0) return memory;
+  try {
+    const link = await storePage(ctx, { messages: messages.slice(0, count), ...(earlier && { earlier }) });
+    return { ...memory, messages: messages.slice(count), earlier: link, summarised: 0 };
+  } catch (error) {
+    // A turn that was stopped can make no step. The next one moves them.
+    if (hasCode(error, "INTERRUPTED")) return memory;
+    throw error;
+  }
+}
+
+/** Answers a message of a conversation, or without `input` its last question anew, and keeps the exchange. */
+export async function takeTurn(
+  ctx: Context<unknown, Memory>,
+  spec: AgentSpec,
+  limits: Limits,
+  input: ChatMessage[] | undefined,
+): Promise<unknown> {
+  const memory = copyOf(ctx.state, "conversation");
+  const earlier = entriesOf(memory.messages);
+  const id = ctx.messageId ?? ctx.uuid();
+  const at = Math.max(ctx.sentAt, earlier.at(-1)?.at ?? 0);
+  const askedAgain = input ? [] : earlier.splice(earlier.findLastIndex(({ role }) => role === "user")).slice(0, 1);
+  if (!input && askedAgain[0]?.role !== "user")
+    throw new TroupeError("INVALID_INPUT", `${quote(ctx.runId)} has no message to answer again.`);
+
+  const prompter = new Prompter(ctx, limits, earlier.map(toChatMessage), memory);
+  const turn = new Turn(ctx, id, prompter, at);
+  for (const entry of userEntries(input ?? [], id, at)) turn.add(entry);
+  let value: unknown;
+  try {
+    ({ value } = await runLoop(ctx, spec, input ?? askedAgain.map(toChatMessage), turn));
+  } catch (error) {
+    if (!hasCode(error, "INTERRUPTED")) throw error;
+    const text = turn.stop();
+    // Half a reply is no value that fits `output`.
+    value = spec.output ? undefined : text;
+  }
+
+  const { summary, summarised, learned } = prompter;
+  const messages = [...earlier, ...askedAgain, ...turn.added];
+  ctx.state = await movePage(ctx, { ...memory, messages, summary, summarised, learned }, limits.window);
+  return value;
+}

@@ -1,0 +1,69 @@
+import { type Context, hasCode, isPlain, messageOf, quote, type Schema, TroupeError } from "#core";
+import type { CheckedCall } from "./run-tool.ts";
+import type { Tool } from "./tool.ts";
+
+export interface Verdict {
+  approved: boolean;
+  /** The arguments to call the tool with, in place of all that the model wrote. */
+  args?: unknown;
+  /** Why the call is refused, for the model. */
+  reason?: string;
+}
+
+export type ApprovalAnswer = boolean | Verdict;
+
+export interface ApprovalWatcher {
+  /** Goes into the question. */
+  toolCallId?: string;
+  onVerdict?(verdict: Verdict): void;
+}
+
+const ANSWER = {
+  type: ["boolean", "object"],
+  properties: { approved: { type: "boolean" }, args: { type: "object" }, reason: { type: "string" } },
+  required: ["approved"],
+  additionalProperties: false,
+};
+
+function isVerdict(value: unknown): value is Verdict {
+  if (!isPlain(value)) return false;
+  const { approved, args = {}, reason = "", ...others } = value;
+  const fits = typeof approved === "boolean" && isPlain(args) && typeof reason === "string";
+  return fits && Object.keys(others).length === 0;
+}
+
+/** Takes an answer whose edited arguments fit the tool. Without the tool, it checks only the answer's form. */
+export function approvalSchema(tool: Tool | undefined): Schema<Verdict> {
+  const validate = (answer: unknown) => {
+    const value = typeof answer === "boolean" ? { approved: answer } : answer;
+    if (!isVerdict(value)) return { issues: [{ message: "it must be true, false or { approved, args?, reason? }" }] };
+    if (!tool || !value.approved || value.args === undefined) return { value };
+    const refused = (error: unknown) => ({ issues: [{ message: messageOf(error), path: ["args"] }] });
+    return tool.accept(value.args).then(() => ({ value }), refused);
+  };
+  const standard = { version: 1, vendor: "troupe", validate, jsonSchema: { input: () => ANSWER } } as const;
+  return { "~standard": standard };
+}
+
+/** Asks a person, and gives the call as they allowed it. Throws `TOOL_DENIED` if they did not. */
+export async function approved(ctx: Context, call: CheckedCall, watcher: ApprovalWatcher): Promise<CheckedCall> {
+  const { tool, args, question } = call;
+  const { toolCallId } = watcher;
+  const asked = { kind: "approval", text: question, tool: tool.name, args, ...(toolCallId && { toolCallId }) };
+  const verdict = await ctx.ask(asked, { schema: approvalSchema(tool) }).catch((error: unknown) => {
+    if (!hasCode(error, "INTERRUPTED")) throw error;
+    throw new TroupeError(
+      "INTERRUPTED",
+      `This call of ${quote(tool.name)} was stopped unapproved, so it was not made.`,
+    );
+  });
+  watcher.onVerdict?.(verdict);
+  if (!verdict.approved) {
+    const reason = verdict.reason ? ` Their reason: ${verdict.reason}` : "";
+    throw new TroupeError(
+      "TOOL_DENIED",
+      `A person denied this call of ${quote(tool.name)}, so it was not made.${reason}`,
+    );
+  }
+  return verdict.args === undefined ? call : { ...call, args: verdict.args, parsed: await tool.accept(verdict.args) };
+}

@@ -1,0 +1,211 @@
+import {
+  type Agent,
+  type Approval,
+  type ConversationEvent,
+  type ConversationMessage,
+  isAgent,
+  isRegeneration,
+  REGENERATION,
+  toConversation,
+  toMessage,
+  userEntries,
+} from "#actors/agents";
+import { type ApprovalAnswer, approvalSchema } from "#actors/tools";
+import {
+  actorRunId,
+  checkName,
+  checkOptions,
+  conform,
+  isKeyed,
+  quote,
+  tolerated,
+  TroupeError,
+  wholeNumber,
+} from "#core";
+import { type InboxView, randomId, Run, type Session, type Troupe } from "#runtime";
+import { followTurn, followTurns } from "./follow.ts";
+import { questionsOf, Reader, toApproval } from "./reader.ts";
+
+export interface ConversationStatus {
+  /** The id of the turn that is under way, which may be waiting for an approval. */
+  turn?: string;
+  /** Those that wait behind it. */
+  queued: string[];
+  approvals: Approval[];
+}
+
+export interface ConversationSummary {
+  key: string;
+  /** Milliseconds since 1970. */
+  createdAt: number;
+  updatedAt: number;
+}
+
+const DEFAULT_LIMIT = 100;
+/** A stop is stored at once, but with no node alive the turn does not end. */
+const STOP_WAIT_MS = 5000;
+
+function checkAgent(agent: unknown): void {
+  if (!isAgent(agent) || !isKeyed(agent))
+    throw new TroupeError("INVALID_ARGUMENT", "A conversation needs an agent with a key, such as key: true.");
+}
+
+export async function listConversations(troupe: Troupe, agent: Agent<never, unknown>): Promise<ConversationSummary[]> {
+  checkAgent(agent);
+  const runs = await troupe.runs({ workflow: agent, actors: true });
+  return runs
+    .filter(({ forkedFrom }) => forkedFrom === undefined)
+    .map(({ id, createdAt, updatedAt }) => ({ key: id.slice(id.indexOf("/") + 1), createdAt, updatedAt }))
+    .sort((a, b) => b.updatedAt - a.updatedAt);
+}
+
+/** One conversation of a keyed agent. A turn is one message and all that answers it, and has that message's id. */
+export class AgentConversation<In = unknown, Out = string> {
+  /** The actor's own run, which has the turns' steps and questions. */
+  readonly run: Run;
+  readonly #session: Session;
+  readonly #agent: Agent<In, Out>;
+  readonly #reader: Reader;
+  /** What this handle has sent and has no reply to, by id. */
+  readonly #unanswered = new Map<string, In>();
+
+  constructor(
+    session: Session,
+    agent: Agent<In, Out>,
+    readonly key: string,
+  ) {
+    checkAgent(agent);
+    this.#session = session;
+    this.#agent = agent;
+    this.run = new Run(session, actorRunId(agent.id, key));
+    this.#reader = new Reader(session, this.run);
+  }
+
+  /** Refuses what the agent could only fail on, and gives the turn's id. */
+  #check(method: string, content: In, options: { id?: string }): string {
+    checkOptions(method, options, { id: "string" });
+    if (this.#agent.takesContent) toConversation(content);
+    return options.id ?? randomId();
+  }
+
+  /** Sends a message, and waits for the reply: if the turn is stopped, for as much as was written. A repeated id counts once. */
+  async send(content: In, options: { id?: string } = {}): Promise<Out> {
+    const id = this.#check("send()", content, options);
+    this.#unanswered.set(id, content);
+    const reply = await this.#session.callers
+      .call(this.#agent, content, { id }, this.key)
+      .finally(() => this.#unanswered.delete(id));
+    if (reply !== undefined) return reply as Out;
+    throw new TroupeError("INTERRUPTED", `The turn ${quote(id)} was stopped before it had an output.`);
+  }
+
+  /** Sends a message, and gives its turn's id once it is stored. */
+  async post(content: In, options: { id?: string } = {}): Promise<string> {
+    return this.#post(content, this.#check("post()", content, options));
+  }
+
+  async #post(message: unknown, id: string): Promise<string> {
+    await this.#session.callers.send(this.#agent, message, { id }, this.key);
+    return id;
+  }
+
+  /** Posts a turn that answers the user's last message anew, and replaces all that followed it. */
+  async regenerate(options: { id?: string } = {}): Promise<string> {
+    checkOptions("regenerate()", options, { id: "string" });
+    if ((await this.messages({ limit: 1 })).length === 0)
+      throw new TroupeError("INVALID_INPUT", `The conversation ${quote(this.key)} has no message to answer again.`);
+    return this.#post(REGENERATION, options.id ?? randomId());
+  }
+
+  /** The last `limit` messages before the one with the id `before`, oldest first. */
+  async messages(options: { limit?: number; before?: string } = {}): Promise<ConversationMessage[]> {
+    checkOptions("messages()", options, { limit: wholeNumber(1), before: "string" });
+    const { limit = DEFAULT_LIMIT, before } = options;
+    const found: ConversationMessage[] = [];
+    let reached = before === undefined;
+    for await (const message of this.#backwards()) {
+      if (reached && found.push(message) === limit) break;
+      reached ||= message.id === before;
+    }
+    if (reached) return found.reverse();
+    throw new TroupeError(
+      "INVALID_ARGUMENT",
+      `The conversation ${quote(this.key)} has no message ${quote(before ?? "")}.`,
+    );
+  }
+
+  async *#backwards(): AsyncGenerator<ConversationMessage, void> {
+    const inbox = await this.#reader.inbox();
+    if (!inbox) return;
+    const committed = this.#reader.committed(inbox);
+    let { value: last } = await committed.next();
+    // The state was read later, so turns that were pending may have ended meanwhile.
+    const pending = inbox.pending.slice(inbox.pending.findIndex(({ id }) => id === last?.turn) + 1);
+    for (const turn of pending.reverse()) {
+      const sent = await turn.value();
+      const told = turn.isCurrent ? await this.#reader.toldOf(turn) : [];
+      yield* (told.length > 0 ? told : this.#asSent(sent, turn)).reverse();
+      while (turn.isCurrent && isRegeneration(sent) && last && last.role !== "user")
+        ({ value: last } = await committed.next());
+    }
+    if (last) yield last;
+    yield* committed;
+  }
+
+  /** A message whose turn has not begun, if it can be shown without the agent's `prompt`. */
+  #asSent(sent: unknown, { id, sentAt }: InboxView["pending"][number]): ConversationMessage[] {
+    if (!this.#agent.takesContent || isRegeneration(sent)) return [];
+    try {
+      return userEntries(toConversation(sent), id, sentAt).map((entry) => toMessage(entry));
+    } catch {
+      // Its turn will fail, and tell its sender why.
+      return [];
+    }
+  }
+
+  async status(): Promise<ConversationStatus> {
+    const inbox = await this.#reader.inbox();
+    const [turn, ...queued] = (inbox?.pending ?? []).map(({ id }) => id);
+    const approvals = (await questionsOf(inbox)).flatMap((asked) => toApproval(asked) ?? []);
+    return { ...(turn !== undefined && { turn }), queued, approvals };
+  }
+
+  /** Answers an open approval. Edited arguments must fit the tool. */
+  async answer(toolCallId: string, answer: ApprovalAnswer): Promise<void> {
+    const open = await questionsOf(await this.#reader.inbox());
+    const asked = open.find((each) => toApproval(each)?.toolCallId === toolCallId);
+    if (!asked)
+      throw new TroupeError("UNKNOWN_QUESTION", `No approval is open for the tool call ${quote(toolCallId)}.`);
+    const tool = this.#agent.fixedTools.find(({ name }) => name === toApproval(asked)?.tool);
+    const verdict = await conform(approvalSchema(tool), answer, "INVALID_ANSWER", "The answer");
+    // A question that release 0.1.0 asked takes only true or false.
+    const isPlainAnswer = verdict.args === undefined && verdict.reason === undefined;
+    await this.run.answer(asked.questionId, isPlainAnswer ? verdict.approved : verdict);
+  }
+
+  /** Stops a turn, by default the one under way, and keeps its message and what was written. Gives false if there is none. */
+  async stop(options: { id?: string } = {}): Promise<boolean> {
+    checkOptions("stop()", options, { id: "string" });
+    // A stop must not overtake what this handle has just sent. Since a repeat counts once, posting it waits for it.
+    const [sending] = this.#unanswered;
+    if (sending && !(await this.#reader.inbox())?.pending.length) await this.#post(sending[1], sending[0]);
+
+    const inbox = await this.#reader.inbox();
+    const current = inbox?.pending[0]?.id;
+    const { id = current ?? sending?.[0] } = options;
+    if (!inbox || id === undefined || !(await this.run.interrupt({ id }))) return false;
+    if (id === current)
+      for await (const { type } of followTurn(this.#reader, id, AbortSignal.timeout(STOP_WAIT_MS)))
+        if (type === "end") break;
+    return true;
+  }
+
+  /** With `turn`, that turn from its start to its end, whenever one joins. Without, the one under way and all later ones. */
+  events(options: { turn?: string; signal?: AbortSignal } = {}): AsyncGenerator<ConversationEvent, void> {
+    checkOptions("events()", options, { turn: "string", signal: "object" });
+    const { turn, signal } = options;
+    if (turn === undefined) return followTurns(this.#reader, tolerated(this.#reader.inbox()), signal);
+    checkName("A turn's id", turn);
+    return followTurn(this.#reader, turn, signal);
+  }
+}
