@@ -39,7 +39,7 @@ test("the README leads to every page of the manual, and to a file format's throu
 test("every fenced block names a language that these tests know", () => {
   const [checked, shownOnly] = [
     ["ts", "js", "sh", "yaml", "json"],
-    ["text", "ini", "dockerfile"],
+    ["text", "ini", "dockerfile", "mermaid"],
   ];
   for (const page of PAGES) {
     const blocks = blocksOf(page);

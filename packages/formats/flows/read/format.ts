@@ -24,11 +24,8 @@ export const flows: Format<{ adapters?: Adapters }> = {
     if (second)
       problems.error(second, [], "A flow file holds one document.", { suggestion: "Give this its own file." });
     const adapters = [...(services?.get(userAdapters) ?? []), ...toAdapters(options.adapters)];
-    const checked = checkFlow(document, problems, {
-      adapters,
-      actions: flowActions(adapters),
-      hazards: purpose === "check",
-    });
+    const hazards = purpose === "check";
+    const checked = checkFlow(document, problems, { adapters, actions: flowActions(adapters), hazards });
     if (!checked || problems.failed) return [];
 
     const { flow, value } = checked;

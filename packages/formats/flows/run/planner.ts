@@ -45,26 +45,24 @@ function problemsOf(draft: string, adapters: readonly Adapter[]): string[] {
 
 const EXAMPLE = "flow: draft\nnodes:\n  - { id: note, use: utility.log, with: { message: A first draft } }\n";
 
-const unfenced = (reply: unknown) =>
-  `${(/^```\w*\r?\n([\s\S]*)^```/m.exec(String(reply))?.[1] ?? String(reply)).trim()}\n`;
+const unfenced = (reply: string) => `${(/^```\w*\r?\n([\s\S]*)^```/m.exec(reply)?.[1] ?? reply).trim()}\n`;
+const FIELDS = Object.entries(MODEL_FIELDS).filter(([name]) => !["tools", "allowToolLoop"].includes(name));
 
 /** Adds `ai.plan`, in which a model writes a flow over these adapters. A draft gets the checks that a file gets. */
 export function planner(adapters: readonly Adapter[]): Adapter {
   function check(reply: unknown) {
-    const problems = problemsOf(unfenced(reply), adapters);
+    const problems = problemsOf(unfenced(String(reply)), adapters);
     return problems.length > 0 ? `The flow file has problems:\n${problems.join("\n")}` : undefined;
   }
   const plan: AnyAction = {
     description: "Has a model draft a flow file, checks it, and runs nothing. Gives { text }.",
-    fields: Object.fromEntries(
-      Object.entries(MODEL_FIELDS).filter(([name]) => !["tools", "allowToolLoop"].includes(name)),
-    ),
+    fields: Object.fromEntries(FIELDS),
     authorOnly: true,
     async perform(request, ctx, call) {
       const guide = [FORMAT, ...[...flowActions(adapters)].map(describe)].join("\n");
       const instructions = `${guide}\n\nWrite the flow file that does what the user asks. Reply with its YAML alone.`;
       const task = { instructions, validate: { check }, purpose: { kind: "draft", example: EXAMPLE } as const };
-      return { text: unfenced((await askModel(request, ctx, { ...call, review: undefined }, task)).value) };
+      return { text: unfenced(String((await askModel(request, ctx, { ...call, review: undefined }, task)).value)) };
     },
   };
   return { name: "ai", actions: { plan } };
