@@ -57,11 +57,12 @@ test.each(PLACES)("a value is plain text in %j", (place) => {
 test("so is any mix of the shell's own characters", () => {
   const { root } = newWorkspace();
   const values = fc.string({ unit: fc.constantFrom(..."'\"`$\\(){}<>|&;#*!~= \n\tx"), maxLength: 12 });
-  const property = fc.property(fc.constantFrom(...PLACES), values, (place, value) => {
-    const { script } = fillCommand(at(place, value));
-    expect(execFileSync("sh", ["-c", script], { cwd: root, encoding: "utf8" })).toBe(`<${value}>`);
-  });
-  fc.assert(property, { seed: 5, numRuns: 300 });
+  const cases = fc.sample(fc.tuple(fc.constantFrom(...PLACES), values), { seed: 5, numRuns: 300 });
+  const scripts = cases.map(([place, value]) => fillCommand(at(place, value)).script);
+  // A shell starts the 300 shells much more quickly than this process can.
+  const each = String.raw`for script; do sh -c "$script" || exit; printf '\0'; done`;
+  const printed = execFileSync("sh", ["-c", each, "sh", ...scripts], { cwd: root, encoding: "utf8" });
+  expect(printed.split("\0")).toEqual([...cases.map(([, value]) => `<${value}>`), ""]);
 });
 
 test("a list gives one argument each, and an empty one gives none", async () => {

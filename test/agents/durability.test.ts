@@ -30,7 +30,7 @@ describe.each(BACKENDS)("real processes on %s", (backend) => {
     expect((await eventsOf(run, "run.claimed")).map(({ node }) => node)).toEqual([first.name, second.name]);
   });
 
-  test("the review gate's question survives SIGKILL, also onto a node with reviews off", async () => {
+  test("the review gate's question survives SIGKILL, also onto a node with reviews off", { tags: "slow" }, async () => {
     shortenLease();
     const verdict = { primary_output: "refund", confidence: 0.6, confidence_type: "verbalized", escalate: false };
     const server = await modelServer("local", [JSON.stringify(verdict)]);

@@ -66,7 +66,7 @@ describe.each(BACKENDS)("a cpu executor, %s", (backend) => {
     expect(await neighbour.output()).toBe(Number(children));
   });
 
-  test("fails for what nothing catches while it is at work", async () => {
+  test("fails for what nothing catches while it is at work", { tags: "slow" }, async () => {
     const { output } = await oneThread();
     await expect(output(flows.reckless, "throw")).rejects.toThrow("stray");
     await expect(output(flows.reckless, "reject")).rejects.toThrow("stray");
@@ -106,7 +106,7 @@ describe.each(BACKENDS)("a cpu executor, %s", (backend) => {
     },
   );
 
-  test("takes and gives large values whole", async () => {
+  test("takes and gives large values whole", { tags: "slow" }, async () => {
     const { output } = await oneThread();
     const bytes = randomBytes(3 * 2 ** 20);
     expect(bytes.equals(await output(flows.echo, bytes))).toBe(true);
@@ -132,7 +132,7 @@ test("a compute process starts when it is needed, outlasts its group's signals, 
   await expect.poll(() => isRunning(pid)).toBe(false);
 });
 
-test("a job is not failed by what an earlier one left behind", async () => {
+test("a job is not failed by what an earlier one left behind", { tags: "slow" }, async () => {
   const module = join(temporaryFolder(), "jobs.mjs");
   writeFileSync(
     module,

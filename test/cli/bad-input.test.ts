@@ -77,7 +77,7 @@ describe.each(BACKENDS)("%s", (backend) => {
       [["run", fixture("probe"), "--id", "r", "--params", '{"a":1}'], "ID_CONFLICT", /other params/],
       [["run", fixture("branches"), "--id", "r"], "ID_CONFLICT", /the workflow "probe"/],
     ];
-    await Promise.all(refusals.map(([args, ...refusal]) => expectRefusal([...args, ...flags], ...refusal)));
+    for (const [args, ...refusal] of refusals) await expectRefusal([...args, ...flags], ...refusal);
     expect(await contents()).toEqual(before);
   });
 });

@@ -39,7 +39,7 @@ describe.each(BACKENDS)("%s", (backend) => {
       .toMatch(/keyed actor ".*slow", called in visit/);
   });
 
-  test("run and show say which node the work waits for, until it comes", async () => {
+  test("run and show say which node the work waits for, until it comes", { tags: "slow" }, async () => {
     const { flags } = newStore(backend);
     const absent = /A node with the label zone=barn and the device "camera" that hosts "photos"\./;
     const running = startCli(["run", farm, "--id", "r", "--label", "zone=yard", ...flags]);
@@ -49,22 +49,26 @@ describe.each(BACKENDS)("%s", (backend) => {
     expect(await cli(["resume", "r", ...BARN, ...flags])).toMatchObject({ code: 0, stdout: "photo\n" });
   });
 
-  test("a node serves webhooks on --http, and triggers shows the counts after it has gone", async () => {
-    const { flags, client } = newStore(backend);
-    expect((await cli(["triggers", ...flags])).stdout).toBe("No triggers.\n");
-    const node = await startNode(["--http", "127.0.0.1:0", "--json", ...flags]);
-    await node.printed(/"url".*\s+}\s+}/);
-    const url = `${JSON.parse(node.output.stdout).http.url}/orders`;
-    const troupe = await client();
-    expect(await post(url, '{"n":"x"}')).toMatchObject({ status: 400 });
-    expect(await outputOf(troupe, await post(url, '{"n":3}'))).toBe(3);
-    await expect.poll(() => troupe.triggers()).toMatchObject([{ fired: 1, refused: 1 }]);
-    expect((await node.kill("SIGTERM")).code).toBe(0);
+  test(
+    "a node serves webhooks on --http, and triggers shows the counts after it has gone",
+    { tags: "slow" },
+    async () => {
+      const { flags, client } = newStore(backend);
+      expect((await cli(["triggers", ...flags])).stdout).toBe("No triggers.\n");
+      const node = await startNode(["--http", "127.0.0.1:0", "--json", ...flags]);
+      await node.printed(/"url".*\s+}\s+}/);
+      const url = `${JSON.parse(node.output.stdout).http.url}/orders`;
+      const troupe = await client();
+      expect(await post(url, '{"n":"x"}')).toMatchObject({ status: 400 });
+      expect(await outputOf(troupe, await post(url, '{"n":3}'))).toBe(3);
+      await expect.poll(() => troupe.triggers()).toMatchObject([{ fired: 1, refused: 1 }]);
+      expect((await node.kill("SIGTERM")).code).toBe(0);
 
-    const { stdout } = await cli(["triggers", ...flags]);
-    expect(stdout).toMatch(/^orders +webhook:\/orders +queue +1 +0 +0 +0 +1 +\d{4}-\S+ +-$/m);
-    expect(stdout).toMatch(/last refused an event at .* n: /);
-  });
+      const { stdout } = await cli(["triggers", ...flags]);
+      expect(stdout).toMatch(/^orders +webhook:\/orders +queue +1 +0 +0 +0 +1 +\d{4}-\S+ +-$/m);
+      expect(stdout).toMatch(/last refused an event at .* n: /);
+    },
+  );
 
   test("run does not run triggers", async () => {
     const { flags } = newStore(backend);

@@ -39,17 +39,21 @@ test("a handler's stray rejection ends the process with its stack, and with one 
   expect(stderr).toContain("probe.ts");
 });
 
-test("a large output arrives whole, a closed pipe is no crash, and a lost result is an error", async () => {
-  const { flags } = newStore("embedded");
-  expect((await cli([...probe("large", 500_000), "--id", "r", ...flags])).stdout).toHaveLength(8_000_000);
-  const resume = `troupe resume r ${flags.join(" ")}`;
-  const [piped, lost] = await Promise.all([
-    shell(`(${resume}; echo $? >&2) | head -n 1`),
-    shell(`${resume} >/dev/full`),
-  ]);
-  expect(piped).toMatchObject({ stdout: "0123456789abcde\n", stderr: "Run r\n0\n" });
-  expect(lost).toMatchObject({ code: 1, stderr: expect.stringMatching(/^Run r\nOUTPUT_FAILED: [^\n]+\n$/) });
-});
+test(
+  "a large output arrives whole, a closed pipe is no crash, and a lost result is an error",
+  { tags: "slow" },
+  async () => {
+    const { flags } = newStore("embedded");
+    expect((await cli([...probe("large", 500_000), "--id", "r", ...flags])).stdout).toHaveLength(8_000_000);
+    const resume = `troupe resume r ${flags.join(" ")}`;
+    const [piped, lost] = await Promise.all([
+      shell(`(${resume}; echo $? >&2) | head -n 1`),
+      shell(`${resume} >/dev/full`),
+    ]);
+    expect(piped).toMatchObject({ stdout: "0123456789abcde\n", stderr: "Run r\n0\n" });
+    expect(lost).toMatchObject({ code: 1, stderr: expect.stringMatching(/^Run r\nOUTPUT_FAILED: [^\n]+\n$/) });
+  },
+);
 
 test("a failure names its code and executor, and its control characters stay text everywhere", async () => {
   const { flags } = newStore("embedded");

@@ -59,7 +59,7 @@ describe.each(BACKENDS)("%s", (backend) => {
     expect(await (await client()).nodes()).toEqual([]);
   });
 
-  test("pause lets the step under way finish, and run --id without --input carries on", async () => {
+  test("pause lets the step under way finish, and run --id without --input carries on", { tags: "slow" }, async () => {
     const { flags } = newStore(backend);
     const gate = join(temporaryFolder(), "gate");
     const running = startCli([...probe("hold", gate), "--id", "r", ...flags]);

@@ -64,7 +64,7 @@ describe("with three nodes at work", () => {
     await expect.poll(async () => (await troupe.nodes()).map(({ runs, busy }) => runs + busy)).toEqual([0, 0, 0]);
   });
 
-  test("an owner that is told to stop finishes its step and hands the run over", async () => {
+  test("an owner that is told to stop finishes its step and hands the run over", { tags: "slow" }, async () => {
     const { owner, jobOf, attempts, finish, openGate, troupe } = await threeAtWork();
     const exited = owner.kill("SIGTERM");
     await expect.poll(async () => (await troupe.nodes()).some(({ draining }) => draining)).toBe(true);

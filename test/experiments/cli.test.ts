@@ -133,22 +133,37 @@ test("--break pauses before an executor each time, until it is cleared", async (
   expect((await troupe("run", "--break", "sya")).stderr).toContain('no executor "sya"');
 });
 
-test("CSV keeps text as text, repeats give a spread, a failed fork is named, and a terminal gets a bar", async () => {
-  const { cwd, troupe } = await counter(COUNTER.replace("ctx.output(ctx.state.sum)", "undefined"));
-  const vary = `text=${JSON.stringify(["=1+1", 'a,"b"\nc', "fail"])}`;
-  const flags = ["--at", "2", "--vary", vary, "--repeat", "2", "--concurrency", "1", "--score", join(cwd, "score.mjs")];
-  const { code, stdout, stderr } = await troupe("sweep", "base", ...flags, "--csv");
-  const rows = stdout.split("\r\n");
-  expect(rows[0]).toMatch(/^text,output,score,scoreStdev,tokens,/);
-  expect(rows[1]).toMatch(/^"a,""b""\nc","a,""b""\nc",2\.5,0\.707/);
-  expect(rows[2]).toMatch(/^'=1\+1,'=1\+1,0\.5,/);
-  expect(rows[3]).toMatch(/^fail,,,.*,no$/);
-  expect([code, stderr]).toEqual([1, expect.stringMatching(/-3-1: no/)]);
+test(
+  "CSV keeps text as text, repeats give a spread, a failed fork is named, and a terminal gets a bar",
+  { tags: "slow" },
+  async () => {
+    const { cwd, troupe } = await counter(COUNTER.replace("ctx.output(ctx.state.sum)", "undefined"));
+    const vary = `text=${JSON.stringify(["=1+1", 'a,"b"\nc', "fail"])}`;
+    const flags = [
+      "--at",
+      "2",
+      "--vary",
+      vary,
+      "--repeat",
+      "2",
+      "--concurrency",
+      "1",
+      "--score",
+      join(cwd, "score.mjs"),
+    ];
+    const { code, stdout, stderr } = await troupe("sweep", "base", ...flags, "--csv");
+    const rows = stdout.split("\r\n");
+    expect(rows[0]).toMatch(/^text,output,score,scoreStdev,tokens,/);
+    expect(rows[1]).toMatch(/^"a,""b""\nc","a,""b""\nc",2\.5,0\.707/);
+    expect(rows[2]).toMatch(/^'=1\+1,'=1\+1,0\.5,/);
+    expect(rows[3]).toMatch(/^fail,,,.*,no$/);
+    expect([code, stderr]).toEqual([1, expect.stringMatching(/-3-1: no/)]);
 
-  const terminal = atTerminal(["--data", join(cwd, ".troupe"), "sweep", "base", ...flags, "--id", "again"]);
-  expect((await terminal.exited).screen).toMatch(/█+░+ 3\/6/);
-  expect((await troupe("sweep", "base", "--at", "2", "--vary", "text=1")).stderr).toContain("needs a list");
-});
+    const terminal = atTerminal(["--data", join(cwd, ".troupe"), "sweep", "base", ...flags, "--id", "again"]);
+    expect((await terminal.exited).screen).toMatch(/█+░+ 3\/6/);
+    expect((await troupe("sweep", "base", "--at", "2", "--vary", "text=1")).stderr).toContain("needs a list");
+  },
+);
 
 test("a waiting run is exported from an embedded store, imported into NATS, answered and finished", async () => {
   const source = `import { executor, workflow } from "troupe";

@@ -121,7 +121,7 @@ describe.each(BACKENDS)("%s", (backend) => {
     expect([await run.output(), await fork.output()]).toEqual(["yes", "no"]);
   });
 
-  test("a fork of a long run stores little, and inspect shows any point of it", async () => {
+  test("a fork of a long run stores little, and inspect shows any point of it", { tags: "slow" }, async () => {
     const flow = counting(600);
     const store = newStore(backend);
     const run = await (await store.node(flow)).start(flow, 1);

@@ -28,43 +28,47 @@ async function collector() {
   return { url: `http://127.0.0.1:${server.address().port}`, posts, spans };
 }
 
-test("a collector gets one connected trace for a run that crossed two nodes, a wait and a keyed actor", async () => {
-  const [{ url, posts, spans }, model] = [await collector(), await modelServer("openai", ["a private reply"])];
-  const world = await newWorld("nats", "traced.mjs");
-  const env = { ...model.env, OTEL_EXPORTER_OTLP_ENDPOINT: url };
-  await Promise.all([world.startNode({}, env), world.startNode({}, env)]);
-  const run = await world.start(traced, "a private prompt");
-  await run.settled();
-  await expect.poll(async () => (await world.troupe.nodes()).map(({ runs }) => runs)).toEqual([0, 0]);
-  await run.answer("q1", true);
-  await run.output();
+test(
+  "a collector gets one connected trace for a run that crossed two nodes, a wait and a keyed actor",
+  { tags: "slow" },
+  async () => {
+    const [{ url, posts, spans }, model] = [await collector(), await modelServer("openai", ["a private reply"])];
+    const world = await newWorld("nats", "traced.mjs");
+    const env = { ...model.env, OTEL_EXPORTER_OTLP_ENDPOINT: url };
+    await Promise.all([world.startNode({}, env), world.startNode({}, env)]);
+    const run = await world.start(traced, "a private prompt");
+    await run.settled();
+    await expect.poll(async () => (await world.troupe.nodes()).map(({ runs }) => runs)).toEqual([0, 0]);
+    await run.answer("q1", true);
+    await run.output();
 
-  await expect.poll(() => spans().length).toBe(7);
-  const nameOf = (id) => spans().find(({ spanId }) => spanId === id)?.name;
-  expect(
-    Object.fromEntries(spans().map(({ name, parentSpanId }) => [name, parentSpanId ? nameOf(parentSpanId) : "root"])),
-  ).toEqual({
-    "run traced": "root",
-    first: "run traced",
-    prepare: "first",
-    ledger: "first",
-    write: "ledger",
-    second: "run traced",
-    "chat gpt-4o-mini": "second",
-  });
-  expect(new Set(spans().map(({ traceId }) => traceId)).size).toBe(1);
-  const attributesOf = (wanted) => spans().find(({ name }) => name === wanted).attributes;
-  expect(attributesOf("prepare")["troupe.node"]).toBe("node-1");
-  expect(attributesOf("chat gpt-4o-mini")).toMatchObject({
-    "troupe.node": "node-2",
-    "gen_ai.operation.name": "chat",
-    "gen_ai.provider.name": "openai",
-    "gen_ai.request.model": "gpt-4o-mini",
-    "gen_ai.usage.input_tokens": 100,
-    "gen_ai.usage.output_tokens": 20,
-  });
-  expect(posts.filter(({ path, body }) => path !== "/v1/traces" || body.includes("private"))).toEqual([]);
-});
+    await expect.poll(() => spans().length).toBe(7);
+    const nameOf = (id) => spans().find(({ spanId }) => spanId === id)?.name;
+    expect(
+      Object.fromEntries(spans().map(({ name, parentSpanId }) => [name, parentSpanId ? nameOf(parentSpanId) : "root"])),
+    ).toEqual({
+      "run traced": "root",
+      first: "run traced",
+      prepare: "first",
+      ledger: "first",
+      write: "ledger",
+      second: "run traced",
+      "chat gpt-4o-mini": "second",
+    });
+    expect(new Set(spans().map(({ traceId }) => traceId)).size).toBe(1);
+    const attributesOf = (wanted) => spans().find(({ name }) => name === wanted).attributes;
+    expect(attributesOf("prepare")["troupe.node"]).toBe("node-1");
+    expect(attributesOf("chat gpt-4o-mini")).toMatchObject({
+      "troupe.node": "node-2",
+      "gen_ai.operation.name": "chat",
+      "gen_ai.provider.name": "openai",
+      "gen_ai.request.model": "gpt-4o-mini",
+      "gen_ai.usage.input_tokens": 100,
+      "gen_ai.usage.output_tokens": 20,
+    });
+    expect(posts.filter(({ path, body }) => path !== "/v1/traces" || body.includes("private"))).toEqual([]);
+  },
+);
 
 test("closing sends what is left, failures are marked, and protobuf is spoken too", async () => {
   const failing = line(node("broken", () => Promise.reject(new Error("no luck"))));

@@ -53,7 +53,7 @@ describe.each(BACKENDS)("%s", (backend) => {
     expect(await (await run(graph, 0)).output()).toBe("held");
   });
 
-  test("storage grows in step with a growing state", async () => {
+  test("storage grows in step with a growing state", { tags: "slow" }, async () => {
     const append = (left, ctx) => (
       ctx.state.push(randomBytes(768).toString("base64")),
       left > 1 ? left - 1 : undefined

@@ -113,7 +113,7 @@ test("a store that ends before its last page, which is free, opens unchanged", a
 describe("a full store is one clear error, and the run finishes once there is room", () => {
   const fills = (outside) => readFileSync(join(outside, "marks"), "utf8").trim().split("\n");
 
-  test("embedded, on a small disk", async () => {
+  test("embedded, on a small disk", { tags: "slow" }, async () => {
     const [outside, disk] = [temporaryFolder(), temporaryFolder()];
     const file = join(outside, "flow.mjs");
     writeFileSync(

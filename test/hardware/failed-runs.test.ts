@@ -124,21 +124,25 @@ test("a keyed actor does not drive a pin for a run that has been cancelled", asy
   expect(seen).toEqual(["false start"]);
 });
 
-test.each(["up", "down"])("a run in another domain, cancelled while the link is %s, ends its output", async (state) => {
-  const { edge, cloud, link } = await newDomains();
-  const { seen, options } = watching();
-  const valve = valveWith({ place: { node: "edge" } });
-  const watering = workflow("watering", { home: { node: "cloud" } })
-    .start(opener(through("twin", valve, { place: { node: "cloud" } })))
-    .build();
-  await edge([watering], options);
-  const run = await (await cloud([watering])).start(watering, undefined);
-  await expect.poll(() => seen.at(-1), { timeout: 30_000 }).toBe("true command");
-  if (state === "down") await link.cut();
-  await run.cancel();
-  if (state === "down") await link.mend();
-  await expect.poll(() => seen, { timeout: 30_000 }).toEqual(ABANDONED);
-});
+test.each(["up", "down"])(
+  "a run in another domain, cancelled while the link is %s, ends its output",
+  { tags: "slow" },
+  async (state) => {
+    const { edge, cloud, link } = await newDomains();
+    const { seen, options } = watching();
+    const valve = valveWith({ place: { node: "edge" } });
+    const watering = workflow("watering", { home: { node: "cloud" } })
+      .start(opener(through("twin", valve, { place: { node: "cloud" } })))
+      .build();
+    await edge([watering], options);
+    const run = await (await cloud([watering])).start(watering, undefined);
+    await expect.poll(() => seen.at(-1), { timeout: 30_000 }).toBe("true command");
+    if (state === "down") await link.cut();
+    await run.cancel();
+    if (state === "down") await link.mend();
+    await expect.poll(() => seen, { timeout: 30_000 }).toEqual(ABANDONED);
+  },
+);
 
 describe("after an outage of more than a minute", () => {
   test.each([

@@ -183,29 +183,33 @@ describe("subscribing", () => {
     link.close();
   });
 
-  test("nothing is lost to a SIGKILL, which sends the will, where an orderly stop does not", async () => {
-    const broker = await mosquitto();
-    const observer = await broker.client("#");
-    const seenOn = (topic) => observer.messages.filter((each) => each.topic === topic).map(({ text }) => text);
-    const NOTES = join(temporaryFolder(), "notes");
-    writeFileSync(NOTES, "");
-    const { flags } = newStore("embedded");
-    const startNode = () => startCli(["node", FIXTURE, ...flags], { env: { BROKER: broker.url, NOTES } });
-    const first = startNode();
-    await first.printed("is ready");
-    for (const n of numbers(12)) {
-      await observer.publish("in", n);
-      if (n === "8") await expect.poll(() => readFileSync(NOTES, "utf8")).not.toBe("");
-      if (n === "8") await first.kill();
-    }
-    await expect.poll(() => seenOn("status")).toEqual(["gone"]);
-    const second = startNode();
-    await expect.poll(() => [...new Set(seenOn("out"))]).toEqual(numbers(12));
-    await second.printed("is ready");
-    await second.kill("SIGTERM");
-    await observer.publish("status", "end");
-    await expect.poll(() => seenOn("status")).toEqual(["gone", "end"]);
-  });
+  test(
+    "nothing is lost to a SIGKILL, which sends the will, where an orderly stop does not",
+    { tags: "slow" },
+    async () => {
+      const broker = await mosquitto();
+      const observer = await broker.client("#");
+      const seenOn = (topic) => observer.messages.filter((each) => each.topic === topic).map(({ text }) => text);
+      const NOTES = join(temporaryFolder(), "notes");
+      writeFileSync(NOTES, "");
+      const { flags } = newStore("embedded");
+      const startNode = () => startCli(["node", FIXTURE, ...flags], { env: { BROKER: broker.url, NOTES } });
+      const first = startNode();
+      await first.printed("is ready");
+      for (const n of numbers(12)) {
+        await observer.publish("in", n);
+        if (n === "8") await expect.poll(() => readFileSync(NOTES, "utf8")).not.toBe("");
+        if (n === "8") await first.kill();
+      }
+      await expect.poll(() => seenOn("status")).toEqual(["gone"]);
+      const second = startNode();
+      await expect.poll(() => [...new Set(seenOn("out"))]).toEqual(numbers(12));
+      await second.printed("is ready");
+      await second.kill("SIGTERM");
+      await observer.publish("status", "end");
+      await expect.poll(() => seenOn("status")).toEqual(["gone", "end"]);
+    },
+  );
 
   test("in a cluster one node listens, and the next takes over its session", async () => {
     const broker = await mosquitto();

@@ -215,7 +215,7 @@ describe("one owner for a line", () => {
     expect(tools.calls().filter((call) => !call.startsWith("gpioinfo"))).toEqual([]);
   });
 
-  test("a second process on the machine is refused until the first has died", async () => {
+  test("a second process on the machine is refused until the first has died", { tags: "slow" }, async () => {
     const gpio = sysfsGpio([4, 17]);
     const devices = manifestFile({ gpios: { header: { chip: "gpiochip0" } } });
     const args = () => [FIXTURE, "--devices", devices, ...newStore("embedded").flags];

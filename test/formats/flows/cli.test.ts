@@ -90,7 +90,7 @@ test.each([true, false])("a deletion waits across processes and folders, and is 
   expect(existsSync(join(cwd, "old.txt"))).toBe(!answer);
 });
 
-test("--memory lasts across processes, and --adapters and --yes reach the run", async () => {
+test("--memory lasts across processes, and --adapters and --yes reach the run", { tags: "slow" }, async () => {
   const cwd = folderWith({
     "old.txt": "",
     "mine.mjs": "export const mine = { actions: { next: ({ n = 0 }) => n + 1 } };",
@@ -150,7 +150,7 @@ test("check reports the problems of all its files, and warns of hazards", async 
   expect(existsSync(join(cwd, ".troupe"))).toBe(false);
 });
 
-test("the release-notes example does its job on a git repository", async () => {
+test("the release-notes example does its job on a git repository", { tags: "slow" }, async () => {
   const workspace = temporaryFolder();
   const git = (...args) =>
     execFileSync("git", ["-c", "user.name=Test", "-c", "user.email=test@example.com", ...args], { cwd: workspace });

@@ -170,7 +170,7 @@ describe("in the compute pool", () => {
     expect(result.stored).toBe(3);
   });
 
-  test("large values reach later nodes, merges, events and the output whole", async () => {
+  test("large values reach later nodes, merges, events and the output whole", { tags: "slow" }, async () => {
     const rows = (from) => Array.from({ length: 30_000 }, (_, index) => ({ id: from + index, name: "é".repeat(10) }));
     const result = await inThread(
       {

@@ -14,7 +14,7 @@ describe.each(BACKENDS)("%s", (backend) => {
     await node.printed("is ready");
   }
 
-  test("a node that is given files hosts only those", async () => {
+  test("a node that is given files hosts only those", { tags: "slow" }, async () => {
     const [{ flags, client }, cwd] = [
       newStore(backend),
       folderWith({ "own.json": writing("own"), "other.json": writing("other") }),

@@ -36,7 +36,7 @@ test("while staging, a model's command needs confirmation, and the author's node
   expect([readdirSync(path(".")), read("b")]).toEqual([["b"], "staged\n"]);
 });
 
-test("a staged turn survives a SIGKILL, shows its diff, and is settled edit by edit", async () => {
+test("a staged turn survives a SIGKILL, shows its diff, and is settled edit by edit", { tags: "slow" }, async () => {
   const { outside, root, read, write: put } = newWorkspace({ a: "one\n", b: "two\n", c: "three\n" });
   const replies = [
     calling(edit("a", "one", "one!"), edit("b", "two", "2\u001b[2J")),

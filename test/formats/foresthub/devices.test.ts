@@ -70,60 +70,64 @@ test("ReadPin and WritePin go through IIO and PWM, whose outputs stay until the 
   expect([iio.read("out_voltage0_raw"), pwm.read("pwm1/duty_cycle")]).toEqual(["0", "100000"]);
 });
 
-test("troupe run drives GPIO through onoff, and a SIGKILL loses neither the variables, the threshold's side nor the output", async () => {
-  const [gpio, iio] = [sysfsGpio([4, 6]), sysfs({ in_voltage2_raw: 1850 })];
-  const workflow = file(
-    [
-      START,
-      note("began", "start"),
-      node("poll", "Ticker", { intervalValue: 20, intervalUnit: "milliseconds" }),
-      read("probe", "soil", "analog"),
-      read("key", "enable", "digital"),
-      node("dry", "OnThreshold", { variable: ref("probe.output"), threshold: 1800, deadband: 100, output: EMIT }),
-      write("water", "valve", "digital", expr("bool", "${} > 1800 && ${}", "dry.output", "key.output")),
-      note("crossed", "${}", "dry.output"),
-      node("tell", "SerialWrite", { portReference: "out", value: text("so far ${}", "log") }),
-    ],
-    [...chain("start", "began"), ...chain("poll", "key", "probe"), ...chain("dry", "water", "crossed", "tell")],
-    {
-      channels: channels({
-        soil: "ADC",
-        enable: "GPIOIN",
-        valve: "GPIOOUT",
-        out: { type: "LOG", level: "info", tag: "bed" },
-      }),
-      declaredVariables: [LOG],
-    },
-  );
-  const files = saved({
-    workflow,
-    devices: { gpios: { header: { chip: "gpiochip0" } }, adcs: { adc: { device: iio.path } } },
-    mapping: {
-      soil: { ref: "adc", index: 2 },
-      enable: { ref: "header", index: 4 },
-      valve: { ref: "header", index: 6 },
-    },
-  });
-  const [store, env] = [["--data", temporaryFolder()], { ...gpio.env, TROUPE_LOG: "info" }];
-  gpio.setLevel(4, 1);
-  const first = startCli(
-    ["run", files.workflow, "--devices", files.devices, "--mapping", files.mapping, "--id", "bed", ...store],
-    { env },
-  );
-  iio.write("in_voltage2_raw", 1950, { flag: "r+" });
-  await first.printed('"source":"workflow","tag":"bed","msg":"so far start;1950;"');
-  expect(gpio.level(6)).toBe("1");
-  await first.kill();
+test(
+  "troupe run drives GPIO through onoff, and a SIGKILL loses neither the variables, the threshold's side nor the output",
+  { tags: "slow" },
+  async () => {
+    const [gpio, iio] = [sysfsGpio([4, 6]), sysfs({ in_voltage2_raw: 1850 })];
+    const workflow = file(
+      [
+        START,
+        note("began", "start"),
+        node("poll", "Ticker", { intervalValue: 20, intervalUnit: "milliseconds" }),
+        read("probe", "soil", "analog"),
+        read("key", "enable", "digital"),
+        node("dry", "OnThreshold", { variable: ref("probe.output"), threshold: 1800, deadband: 100, output: EMIT }),
+        write("water", "valve", "digital", expr("bool", "${} > 1800 && ${}", "dry.output", "key.output")),
+        note("crossed", "${}", "dry.output"),
+        node("tell", "SerialWrite", { portReference: "out", value: text("so far ${}", "log") }),
+      ],
+      [...chain("start", "began"), ...chain("poll", "key", "probe"), ...chain("dry", "water", "crossed", "tell")],
+      {
+        channels: channels({
+          soil: "ADC",
+          enable: "GPIOIN",
+          valve: "GPIOOUT",
+          out: { type: "LOG", level: "info", tag: "bed" },
+        }),
+        declaredVariables: [LOG],
+      },
+    );
+    const files = saved({
+      workflow,
+      devices: { gpios: { header: { chip: "gpiochip0" } }, adcs: { adc: { device: iio.path } } },
+      mapping: {
+        soil: { ref: "adc", index: 2 },
+        enable: { ref: "header", index: 4 },
+        valve: { ref: "header", index: 6 },
+      },
+    });
+    const [store, env] = [["--data", temporaryFolder()], { ...gpio.env, TROUPE_LOG: "info" }];
+    gpio.setLevel(4, 1);
+    const first = startCli(
+      ["run", files.workflow, "--devices", files.devices, "--mapping", files.mapping, "--id", "bed", ...store],
+      { env },
+    );
+    iio.write("in_voltage2_raw", 1950, { flag: "r+" });
+    await first.printed('"source":"workflow","tag":"bed","msg":"so far start;1950;"');
+    expect(gpio.level(6)).toBe("1");
+    await first.kill();
 
-  gpio.setLevel(6, 0);
-  gpio.write("gpio518/direction", "in");
-  const second = startCli(["resume", "bed", ...store], { env });
-  await expect.poll(() => gpio.level(6) === "1" || gpio.read("gpio518/direction") === "high").toBe(true);
-  iio.write("in_voltage2_raw", 1700, { flag: "r+" });
-  await second.printed("so far start;1950;1700;");
-  expect(gpio.level(6)).toBe("0");
-  expect((await second.kill("SIGTERM")).code).toBe(143);
-});
+    gpio.setLevel(6, 0);
+    gpio.write("gpio518/direction", "in");
+    const second = startCli(["resume", "bed", ...store], { env });
+    await expect.poll(() => gpio.level(6) === "1" || gpio.read("gpio518/direction") === "high").toBe(true);
+    iio.write("in_voltage2_raw", 1700, { flag: "r+" });
+    await second.printed("so far start;1950;1700;");
+    expect(gpio.level(6)).toBe("0");
+    expect((await second.kill("SIGTERM")).code).toBe(143);
+  },
+);
 
 test("troupe run takes its devices from a boot file, and refuses a workflow whose devices it lacks", async () => {
   const iio = sysfs({ in_voltage0_raw: 42 });

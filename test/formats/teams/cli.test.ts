@@ -126,36 +126,40 @@ test("troupe node serves the example's webhook, and the other example is routed"
   expect(JSON.parse((await routed).stdout).steps).toMatchObject([{ name: "route", resolvedAgent: "mechanic" }]);
 });
 
-test("a team that is killed halfway finishes on a node with no files, which reads its artifact", async () => {
-  const store = newStore("nats");
-  const [folder, base] = [temporaryFolder(), temporaryFolder()];
-  mkdirSync(join(base, "one"));
-  writeFileSync(join(base, "one", "notes.txt"), "From the first node");
-  writeFileSync(join(folder, "three.md"), "You are three, from a file.");
-  const steps = [
-    { role: "one", outputArtifacts: [{ name: "notes.txt" }] },
-    { role: "two", dependsOn: ["one"] },
-    { role: "three", dependsOn: ["two"], inputArtifacts: { notes: "one.notes.txt" } },
-  ];
-  const roles = [role("one"), role("two"), role("three", { systemPromptRef: { fileRef: { path: "three.md" } } })];
-  const file = fileOf(
-    pipeline(steps, { roles, output: "{{ .steps.one.output }} {{ .steps.three.output }}" }),
-    "team.yaml",
-    folder,
-  );
-  const model = await modelServer("openai", ["first", { text: "lost for good", breaks: "stall" }, "second", "third"]);
+test(
+  "a team that is killed halfway finishes on a node with no files, which reads its artifact",
+  { tags: "slow" },
+  async () => {
+    const store = newStore("nats");
+    const [folder, base] = [temporaryFolder(), temporaryFolder()];
+    mkdirSync(join(base, "one"));
+    writeFileSync(join(base, "one", "notes.txt"), "From the first node");
+    writeFileSync(join(folder, "three.md"), "You are three, from a file.");
+    const steps = [
+      { role: "one", outputArtifacts: [{ name: "notes.txt" }] },
+      { role: "two", dependsOn: ["one"] },
+      { role: "three", dependsOn: ["two"], inputArtifacts: { notes: "one.notes.txt" } },
+    ];
+    const roles = [role("one"), role("two"), role("three", { systemPromptRef: { fileRef: { path: "three.md" } } })];
+    const file = fileOf(
+      pipeline(steps, { roles, output: "{{ .steps.one.output }} {{ .steps.three.output }}" }),
+      "team.yaml",
+      folder,
+    );
+    const model = await modelServer("openai", ["first", { text: "lost for good", breaks: "stall" }, "second", "third"]);
 
-  const first = startCli(["run", file, "--id", "r", ...store.flags], {
-    env: { ...model.env, AGENT_ARTIFACT_DIR: base },
-  });
-  await expect.poll(() => model.requests.length).toBe(2);
-  await first.kill();
-  for (const path of [folder, base]) rmSync(path, { recursive: true });
-  startCli(["node", ...store.flags], { env: model.env, cwd: temporaryFolder() });
+    const first = startCli(["run", file, "--id", "r", ...store.flags], {
+      env: { ...model.env, AGENT_ARTIFACT_DIR: base },
+    });
+    await expect.poll(() => model.requests.length).toBe(2);
+    await first.kill();
+    for (const path of [folder, base]) rmSync(path, { recursive: true });
+    startCli(["node", ...store.flags], { env: model.env, cwd: temporaryFolder() });
 
-  const result = await (await store.client()).run("r").result();
-  expect(result).toMatchObject({ output: "first third", steps: Array(3).fill({ phase: "Succeeded" }) });
-  const speakers = model.requests.map(({ body }) => /You are (\w+)/.exec(body.messages[0].content)[1]);
-  expect(speakers).toEqual(["one", "two", "two", "three"]);
-  expect(model.requests[3].body.messages[1].content).toContain("From the first node");
-});
+    const result = await (await store.client()).run("r").result();
+    expect(result).toMatchObject({ output: "first third", steps: Array(3).fill({ phase: "Succeeded" }) });
+    const speakers = model.requests.map(({ body }) => /You are (\w+)/.exec(body.messages[0].content)[1]);
+    expect(speakers).toEqual(["one", "two", "two", "three"]);
+    expect(model.requests[3].body.messages[1].content).toContain("From the first node");
+  },
+);
