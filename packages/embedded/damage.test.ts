@@ -88,7 +88,7 @@ describe("a store gives the right rows or STORE_CORRUPT", { timeout: ROUNDS * 12
     ["at the start of a page", (random, size) => random(size / PAGE) * PAGE + random(64)],
     ["at the end of a page", (random, size) => (1 + random(size / PAGE)) * PAGE - 1 - random(200)],
     ["anywhere", (random, size) => random(size)],
-  ])("with a flipped bit %s", async (_, choose) => {
+  ])("with a flipped bit %s", { tags: "slow" }, async (_, choose) => {
     const random = seeded(14);
     const outcomes = await outcomesOf(function* (sound) {
       for (let count = 0; count < 60 * ROUNDS; count++) yield flipped(sound, choose(random, sound.length), random(8));

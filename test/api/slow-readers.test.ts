@@ -64,7 +64,7 @@ describe.each(BACKENDS)("a reader that stops, %s", (backend) => {
     expect(kept).toBeLessThanOrEqual(1024);
   });
 
-  test("over HTTP is treated the same", async () => {
+  test("over HTTP is treated the same", { tags: "slow" }, async () => {
     const { troupe, run, finish } = await waitingRun();
     const [response] = await once(get(`${troupe.http.url}/api/runs/${run.id}/events`), "response");
     await once(response, "readable");

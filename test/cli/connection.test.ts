@@ -27,19 +27,19 @@ test("a password is neither printed nor stored", async () => {
   expect(wrong.stderr).not.toContain("a-wrong-one");
 });
 
-test("--token is not printed, and wins over another way's variables", async () => {
+test("--token is not printed, and wins over another way's variables", { tags: "slow" }, async () => {
   const { url } = await serverWith({ config: `authorization { token: "${SECRET}" }` });
   const options = { env: { TROUPE_USER: "ada", TROUPE_PASSWORD: "other" }, laterEnv: { TROUPE_TOKEN: SECRET } };
   expect(await approve(["--nats", url, "--token", SECRET], options)).not.toContain(SECRET);
 });
 
-test("--creds logs in with a credentials file", async () => {
+test("--creds logs in with a credentials file", { tags: "slow" }, async () => {
   const operator = newOperator();
   const { url } = await serverWith({ config: operator.config });
   expect(await approve(["--nats", url, "--creds", operator.creds()])).toContain("--creds");
 });
 
-test("a run completes over mutual TLS, and a node without a certificate is refused", async () => {
+test("a run completes over mutual TLS, and a node without a certificate is refused", { tags: "slow" }, async () => {
   const authority = newAuthority();
   const { url } = await serverWith({ config: authority.serverConfig({ verify: true }) });
   const { cert, key } = authority.issue("node");

@@ -6,41 +6,45 @@ import { storedBytes } from "../support/storage.ts";
 import { BACKENDS, newStore } from "../support/stores.ts";
 
 describe.each(BACKENDS)("pruning, %s", (backend) => {
-  test("a paused run frees its history and large values, and resumes with the same state", async () => {
-    async function count(n, ctx) {
-      const data = await ctx.step("make", () => randomBytes(n % 25 === 0 ? 300_000 : 5000));
-      ctx.state.firsts.push(data[0]);
-      if (n === 50) ctx.state.kept = data;
-      return n < 100 ? n + 1 : ctx.receive("go").then(() => ctx.output({ ...ctx.state, data }));
-    }
-    const counter = node("counter", count, { state: () => ({ firsts: [] }) });
-    const graph = workflow("w").start(counter).edge(counter, counter).build();
-    const store = newStore(backend);
-    const first = await store.node(graph);
-    const started = await first.start(graph, 1, { id: "r" });
-    await started.settled();
-    await started.pause();
-    await first.close();
+  test(
+    "a paused run frees its history and large values, and resumes with the same state",
+    { tags: "slow" },
+    async () => {
+      async function count(n, ctx) {
+        const data = await ctx.step("make", () => randomBytes(n % 25 === 0 ? 300_000 : 5000));
+        ctx.state.firsts.push(data[0]);
+        if (n === 50) ctx.state.kept = data;
+        return n < 100 ? n + 1 : ctx.receive("go").then(() => ctx.output({ ...ctx.state, data }));
+      }
+      const counter = node("counter", count, { state: () => ({ firsts: [] }) });
+      const graph = workflow("w").start(counter).edge(counter, counter).build();
+      const store = newStore(backend);
+      const first = await store.node(graph);
+      const started = await first.start(graph, 1, { id: "r" });
+      await started.settled();
+      await started.pause();
+      await first.close();
 
-    const client = await store.client();
-    const [state, bytes, history] = [
-      await client.run("r").state(),
-      await storedBytes(store.options),
-      await client.run("r").history(),
-    ];
-    expect(await client.prune({ status: "paused" })).toEqual({ removed: [], trimmed: ["r"], kept: [] });
-    expect([bytes > 1_900_000, (await storedBytes(store.options)) < 950_000]).toEqual([true, true]);
-    expect(await client.run("r").state()).toEqual(state);
-    await expect(client.run("r").fork({ at: 5 })).rejects.toMatchObject({ code: "RUN_PRUNED" });
+      const client = await store.client();
+      const [state, bytes, history] = [
+        await client.run("r").state(),
+        await storedBytes(store.options),
+        await client.run("r").history(),
+      ];
+      expect(await client.prune({ status: "paused" })).toEqual({ removed: [], trimmed: ["r"], kept: [] });
+      expect([bytes > 1_900_000, (await storedBytes(store.options)) < 950_000]).toEqual([true, true]);
+      expect(await client.run("r").state()).toEqual(state);
+      await expect(client.run("r").fork({ at: 5 })).rejects.toMatchObject({ code: "RUN_PRUNED" });
 
-    const run = (await store.node(graph)).run("r");
-    await run.resume();
-    await run.signal("go");
-    const { firsts, kept, data } = await run.output();
-    expect([firsts.slice(0, -1), kept.equals(state.kept), data.length]).toEqual([state.firsts, true, 300_000]);
-    expect((await run.history()).at(-1).seq).toBeGreaterThan(history.at(-1).seq);
-    expect((await run.history()).map(({ type }) => type)).toContain("run.resumed");
-  });
+      const run = (await store.node(graph)).run("r");
+      await run.resume();
+      await run.signal("go");
+      const { firsts, kept, data } = await run.output();
+      expect([firsts.slice(0, -1), kept.equals(state.kept), data.length]).toEqual([state.firsts, true, 300_000]);
+      expect((await run.history()).at(-1).seq).toBeGreaterThan(history.at(-1).seq);
+      expect((await run.history()).map(({ type }) => type)).toContain("run.resumed");
+    },
+  );
 
   test("an ended run leaves only a tombstone, which keeps it from starting again", async () => {
     let handled = 0;

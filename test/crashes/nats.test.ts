@@ -107,7 +107,7 @@ test("a plain subscriber decodes the messages between executors with msgpackr", 
   ]);
 });
 
-test("a run resumes from its checkpoint without the journal before it", async () => {
+test("a run resumes from its checkpoint without the journal before it", { tags: "slow" }, async () => {
   shortenLease();
   const { store, startNode, start, killAll, marked, marks, openGate } = await newWorld("nats", "cluster.mjs");
   await startNode();

@@ -38,7 +38,7 @@ describe.each(BACKENDS)("after SIGKILL and a new process, %s", (backend) => {
     expect(await run.output()).toBe(20 * 2 ** 20);
   });
 
-  test("values keep their types in messages, state and steps", async () => {
+  test("values keep their types in messages, state and steps", { tags: "slow" }, async () => {
     const { run, restart } = await running(flows.values);
     const { questions } = await run.settled();
     await restart();
@@ -95,7 +95,7 @@ describe.each(BACKENDS)("after SIGKILL and a new process, %s", (backend) => {
     },
   );
 
-  test("a machine's children go on, and only the one in flight repeats", async () => {
+  test("a machine's children go on, and only the one in flight repeats", { tags: "slow" }, async () => {
     const { run, restart, marks, marked, openGate } = await running(flows.children);
     openGate("one");
     await marked("began two");

@@ -65,7 +65,7 @@ test("the greenhouse goes through ten link cuts and a SIGKILL", { tags: "slow" }
   expect(numbers).toEqual(upTo(numbers.length));
 });
 
-test("one command runs it on simulated devices", async () => {
+test("one command runs it on simulated devices", { tags: "slow" }, async () => {
   const { code, stdout } = await start(process.execPath, [`${FOLDER}/demo.mjs`, "--readings", "8"]).exited;
   expect(stdout).toMatch(/The link is cut.*by the local rule.*logbook has the readings 1 2 3 4 5 6 7 8\b/s);
   expect(code).toBe(0);

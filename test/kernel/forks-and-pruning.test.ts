@@ -43,7 +43,7 @@ describe.each(BACKENDS)("pruning and forks, %s", (backend) => {
     expect([await pruneAfter(0), await pruneAfter(29), await pruneAfter(31)]).toEqual([[], [], ["r"]]);
   });
 
-  test("a run goes with its forks and theirs, also when two prunes overlap", async () => {
+  test("a run goes with its forks and theirs, also when two prunes overlap", { tags: "slow" }, async () => {
     const store = newStore(backend);
     const troupe = await store.node(order);
     const { run, at } = await finished(troupe, "base");
@@ -120,7 +120,7 @@ describe.each(BACKENDS)("pruning and forks, %s", (backend) => {
     expect(await troupe.prune(EVERYTHING)).toMatchObject({ removed: ["sound"], kept: [{ id: "broken" }] });
   });
 
-  test("a fork outlives the trimming of an endless run, which goes on", async () => {
+  test("a fork outlives the trimming of an endless run, which goes on", { tags: "slow" }, async () => {
     async function turn(kept, ctx) {
       const next = await ctx.receive("go");
       return next === "stop" ? ctx.output(kept.equals(large)) : next;

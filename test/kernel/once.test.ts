@@ -90,7 +90,7 @@ describe.each(BACKENDS)("one sender's messages keep their order, %s", (backend) 
       )
       .toEqual(count(length));
 
-  test("when calls and sends are not awaited, and their checks take different times", async () => {
+  test("when calls and sends are not awaited, and their checks take different times", { tags: "slow" }, async () => {
     const actor = log({ input: z.object({ n: z.number() }).refine(({ n }) => sleep(n % 3, true)) });
     const store = newStore(backend);
     const [client] = await Promise.all([store.client(), store.node(actor), store.node(actor)]);
@@ -114,7 +114,7 @@ describe.each(BACKENDS)("one sender's messages keep their order, %s", (backend) 
     await logged(troupe, 40);
   });
 
-  test.each(["calls", "an edge"])("from a handler, by %s", async (way) => {
+  test.each(["calls", "an edge"])("from a handler, by %s", { tags: "slow" }, async (way) => {
     const actor = log();
     const sender = node("sender", async (_, ctx) => {
       if (way === "calls") await Promise.all(count(300).map((n) => ctx.call(actor, messageOf(n))));

@@ -84,14 +84,18 @@ test("a terminal shows tokens as they come, and no control codes of the model's"
   expect([code, screen.includes("\x1b[2J")]).toEqual([0, false]);
 });
 
-test("on NATS, a run's provider does not answer the other runs that its process works on", async () => {
-  const source = `import { agent, executor, workflow } from "troupe";
+test(
+  "on NATS, a run's provider does not answer the other runs that its process works on",
+  { tags: "slow" },
+  async () => {
+    const source = `import { agent, executor, workflow } from "troupe";
     const wait = executor({ id: "wait", execute: async (text, ctx) => (text === "Wait" && (await ctx.sleep(1e6)), text) });
     export default workflow("help").start(wait).edge(wait, agent({ id: "helper", model: "local/big" })).build();`;
-  const server = await modelServer("local", ["A real reply."]);
-  const store = newStore("nats");
-  const run = ["run", join(folderWith({ "help.ts": source }), "help.ts"), ...store.flags];
-  startCli([...run, "--input", '"Wait"', "--provider", "mock", "--local-url", server.origin]);
-  await cli([...run, "--input", '"Hello"', "--id", "other", "--detach"]);
-  expect(await (await store.client()).run("other").output()).toBe("A real reply.");
-});
+    const server = await modelServer("local", ["A real reply."]);
+    const store = newStore("nats");
+    const run = ["run", join(folderWith({ "help.ts": source }), "help.ts"), ...store.flags];
+    startCli([...run, "--input", '"Wait"', "--provider", "mock", "--local-url", server.origin]);
+    await cli([...run, "--input", '"Hello"', "--id", "other", "--detach"]);
+    expect(await (await store.client()).run("other").output()).toBe("A real reply.");
+  },
+);

@@ -46,6 +46,7 @@ test.each([
 
 test.each(BACKENDS)(
   "an agent killed in its third call goes on with the same placeholders on another node (%s)",
+  { tags: "slow" },
   async (backend) => {
     shortenLease();
     const sendTo = (number) => ({ toolCalls: [{ name: "send", arguments: { to: `[EMAIL_${number}]` } }] });

@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { onTestFinished } from "vitest";
 
 const MARK = randomUUID();
-const MOST_IDLE = 2;
+const MOST_IDLE = 4;
 const idle = [];
 
 function startProcess(main, env) {

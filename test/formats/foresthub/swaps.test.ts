@@ -174,21 +174,25 @@ describe("the devices that a boot file brings", () => {
   });
 });
 
-test("on a leaf node, a deployment is made, runs and outlasts a restart while the hub is out of reach", async () => {
-  const [domains, { devices, level }, folder] = [await newDomains(), board(), temporaryFolder()];
-  const boot = async () => engineWith({ troupe: await domains.edge([], { devices }), folder });
-  const first = await boot();
-  await first.deploy(holding(100), mapping);
-  await domains.link.cut();
-  const run = await first.deploy(counting, mapping);
-  await expect.poll(() => valueIn(run, "n")).toBeGreaterThan(5n);
-  const before = await valueIn(run, "n");
-  await first.close();
-  await first.troupe.close();
+test(
+  "on a leaf node, a deployment is made, runs and outlasts a restart while the hub is out of reach",
+  { tags: "slow" },
+  async () => {
+    const [domains, { devices, level }, folder] = [await newDomains(), board(), temporaryFolder()];
+    const boot = async () => engineWith({ troupe: await domains.edge([], { devices }), folder });
+    const first = await boot();
+    await first.deploy(holding(100), mapping);
+    await domains.link.cut();
+    const run = await first.deploy(counting, mapping);
+    await expect.poll(() => valueIn(run, "n")).toBeGreaterThan(5n);
+    const before = await valueIn(run, "n");
+    await first.close();
+    await first.troupe.close();
 
-  const second = await boot();
-  expect(second.run.id).toBe(run.id);
-  await expect.poll(() => Number(level())).toBeGreaterThan(Number(before) + 20);
-  await second.stop();
-  expect(level()).toBe("0");
-});
+    const second = await boot();
+    expect(second.run.id).toBe(run.id);
+    await expect.poll(() => Number(level())).toBeGreaterThan(Number(before) + 20);
+    await second.stop();
+    expect(level()).toBe("0");
+  },
+);
