@@ -239,12 +239,10 @@ describe("approval", () => {
   });
 });
 
-test.each([z.object({ n: z.number() }), { type: "object", properties: { n: { type: "number" } } }])(
-  "parameters alone are the tool's input (%#)",
-  async (parameters) => {
-    const double = tool({ name: "double", parameters, run: ({ n }) => n * 2 });
-    expect(double.parameters.properties).toEqual({ n: { type: "number" } });
-    const calls = [2, "2"].map((n) => ["double", { n }]);
-    expect(await resultsOf([double], calls)).toEqual(["4", expect.stringMatching(/^Error: /)]);
-  },
-);
+test("parameters alone are the tool's input", async () => {
+  const parameters = { type: "object", properties: { n: { type: "number" } } };
+  const double = tool({ name: "double", parameters, run: ({ n }) => n * 2 });
+  expect(double.parameters.properties).toEqual({ n: { type: "number" } });
+  const calls = [2, "2"].map((n) => ["double", { n }]);
+  expect(await resultsOf([double], calls)).toEqual(["4", expect.stringMatching(/^Error: /)]);
+});

@@ -52,7 +52,9 @@ test.each(["gpt-oss:120b-cloud", "glm-4.6:cloud"])(
 
 test("a user's provider counts as the cloud unless it says otherwise, and the mock passes closed gates", async () => {
   const generate = vi.fn(() => "Hello.");
-  expect((await runCall({ model: "acme/big" }, { providers: { acme: generate } })).error.code).toBe("CLOUD_DISABLED");
+  expect((await runCall({ model: "acme/big" }, { providers: { acme: { generate } } })).error.code).toBe(
+    "CLOUD_DISABLED",
+  );
   expect(generate).not.toHaveBeenCalled();
   expect((await runCall({ model: "mock/big" }, { allowLocal: false })).output.text).toBe("mock response");
 });

@@ -170,7 +170,7 @@ describe("choosing a provider", () => {
   test("a user's provider can be an address, and gets none of OpenAI's headers", async () => {
     vi.stubEnv("OPENAI_ORG_ID", "org-private");
     const server = await modelServer("local", ["Hello."], { key: KEY });
-    const providers = [{ name: "acme", baseUrl: server.url, credential: "ACME_KEY" }];
+    const providers = { acme: { baseUrl: server.url, credential: "ACME_KEY" } };
     expect((await runCall({ model: "acme/big" }, { providers, credentials: { ACME_KEY: KEY } })).output.text).toBe(
       "Hello.",
     );

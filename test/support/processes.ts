@@ -41,6 +41,7 @@ export const freshCli = (args: string[], options = {}) => startCli(args, options
 /**
  * Runs the built command line to its end. The process is reused, unless the command has input, names code that the test
  * has written and may change, or has variables that Node reads only as it starts.
+ * A test that changes an .mjs file between two commands needs `freshCli`.
  */
 export function cli(args: string[], { env = {}, cwd = ROOT, input = undefined } = {}) {
   const isTestsOwnCode = (word) => /\.[cm]?[jt]s$/.test(word) && !resolve(cwd, word).startsWith(ROOT);

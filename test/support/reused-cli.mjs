@@ -20,10 +20,11 @@ function listenersOf(emitter) {
 const timersAndHandles = () => process.getActiveResourcesInfo().filter((kind) => !/Req/.test(kind)).length;
 
 /** A test may change the code that it has written, and the next command must see that. */
-function hasLoadedTestsOwnCode() {
+function forgetTestsOwnCode() {
   const root = fileURLToPath(new URL("../..", import.meta.url));
   const isTestsOwn = (path) => !path.startsWith(root) && !path.includes("/node_modules/");
-  return Object.keys(createRequire(import.meta.url).cache).some(isTestsOwn);
+  const { cache } = createRequire(import.meta.url);
+  for (const path of Object.keys(cache).filter(isTestsOwn)) delete cache[path];
 }
 
 process.on("disconnect", () => exit());
@@ -43,8 +44,9 @@ process.on("message", async ({ args, env, cwd }) => {
   });
   await new Promise(setImmediate);
   // What a command leaves running must end with it, as it would in a process of its own.
-  if (!hasReturned || timersAndHandles() > held || hasLoadedTestsOwnCode()) exit(code);
+  if (!hasReturned || timersAndHandles() > held) exit(code);
 
+  forgetTestsOwnCode();
   for (const restore of restores) restore();
   [stdout.write, stderr.write] = writes;
   for (const stream of [stdout, stderr]) stream.write(`${mark}${code}\n`);

@@ -78,6 +78,16 @@ function isAlive(pid) {
   }
 }
 
+/** Whether some process has this one's group as its last argument. */
+const isWatched = (pid) =>
+  readdirSync("/proc").some((other) => {
+    try {
+      return readFileSync(`/proc/${other}/cmdline`, "utf8").endsWith(`\0-${pid}\0`);
+    } catch {
+      return false;
+    }
+  });
+
 /** It and its child ignore their input and SIGTERM. */
 const STUBBORN = "trap '' TERM HUP PIPE; sleep 600 & echo $$ $! > p; mv p pids; wait";
 
@@ -93,6 +103,8 @@ test.each([
   await expect.poll(() => existsSync(path("pids"))).toBe(true);
   const pids = read("pids").trim().split(" ");
   expect(pids.map(isAlive)).toEqual([true, true]);
+  // A program that cannot be started through a shell begins a moment before its watcher.
+  await expect.poll(() => isWatched(pids[0])).toBe(true);
   node.child.kill("SIGKILL");
   await expect.poll(() => pids.map(isAlive)).toEqual([false, false]);
 });
