@@ -2,6 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { folderWith, json } from "../cli/support.ts";
+import { freshCli } from "../support/processes.ts";
 
 test("a sweep starts afresh when a module that the workflow imports has changed", async () => {
   const cwd = folderWith({
@@ -11,7 +12,8 @@ test("a sweep starts afresh when a module that the workflow imports has changed"
       export default workflow("w").start(executor({ id: "say", execute: () => word })).build();`,
   });
   await json(["run", "w.mjs", "--id", "base"], { cwd });
-  const swept = async () => (await json(["sweep", "base", "--at", "2", "--vary", "n=[1]"], { cwd })).variants[0].output;
+  const sweep = ["sweep", "base", "--at", "2", "--vary", "n=[1]", "--json"];
+  const swept = async () => JSON.parse((await freshCli(sweep, { cwd })).stdout).variants[0].output;
   expect(await swept()).toBe("old");
   writeFileSync(join(cwd, "word.mjs"), `export default "new";`);
   expect(await swept()).toBe("new");
