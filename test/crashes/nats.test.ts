@@ -64,7 +64,7 @@ describe("with three nodes at work", () => {
     await expect.poll(async () => (await troupe.nodes()).map(({ runs, busy }) => runs + busy)).toEqual([0, 0, 0]);
   });
 
-  test("an owner that is told to stop finishes its step and hands the run over", async () => {
+  test("an owner that is told to stop finishes its step and hands the run over", { tags: "slow" }, async () => {
     const { owner, jobOf, attempts, finish, openGate, troupe } = await threeAtWork();
     const exited = owner.kill("SIGTERM");
     await expect.poll(async () => (await troupe.nodes()).some(({ draining }) => draining)).toBe(true);
@@ -107,7 +107,7 @@ test("a plain subscriber decodes the messages between executors with msgpackr", 
   ]);
 });
 
-test("a run resumes from its checkpoint without the journal before it", async () => {
+test("a run resumes from its checkpoint without the journal before it", { tags: "slow" }, async () => {
   shortenLease();
   const { store, startNode, start, killAll, marked, marks, openGate } = await newWorld("nats", "cluster.mjs");
   await startNode();
