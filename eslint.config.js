@@ -28,7 +28,15 @@ const layers = {
   "packages/troupe": [...KERNEL, ...BUILT_IN, "host", "host/testing", "experiments", "formats/.+", "cli", "console"],
   "packages/server": ["io", "troupe", "troupe/internal"],
   "packages/console": ["server/[a-z-]+", "troupe/console"],
-  "packages/cli": ["io", "runtime", "host", "troupe", "troupe/(internal|commands)", "server", "server/json"],
+  "packages/cli": [
+    "io",
+    "runtime",
+    "host",
+    "troupe",
+    "troupe/(internal|commands)",
+    "server",
+    "server/(json|access|mcp/stdio)",
+  ],
 };
 
 /** A name of a format's, in an identifier or a text of shared code, is a case for that format. */

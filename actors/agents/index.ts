@@ -3,7 +3,7 @@ export { type Memory, readTranscript, toMessage, userEntries } from "./conversat
 export { isRegeneration, REGENERATION } from "./conversation/regeneration.ts";
 export { PROGRESS_EVENT, type TurnProgress } from "./conversation/turn.ts";
 export type * from "./conversation/types.ts";
-export { toConversation } from "./input.ts";
+export { partsIn, toConversation } from "./input.ts";
 export { judge } from "./judge.ts";
 export { runAgent } from "./loop.ts";
 export type { AgentInput, AgentOptions, FromParams } from "./options.ts";

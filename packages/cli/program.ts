@@ -12,6 +12,7 @@ import { fork } from "./commands/fork.ts";
 import { graph } from "./commands/graph.ts";
 import { history } from "./commands/history.ts";
 import { init } from "./commands/init.ts";
+import { mcp } from "./commands/mcp.ts";
 import { node } from "./commands/node.ts";
 import { nodes } from "./commands/nodes.ts";
 import { prune } from "./commands/prune.ts";
@@ -49,6 +50,7 @@ const COMMANDS = [
   edits,
   devices,
   consoleCommand,
+  mcp,
   prune,
   check,
   graph,

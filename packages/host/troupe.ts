@@ -30,6 +30,11 @@ const ROUTE_OPTIONS: OptionRules<HttpRoute> = {
 };
 const WATCH_OPTIONS: OptionRules<WatchDevicesOptions> = { signal: "object", onGap: "function" };
 
+const closing = new WeakSet<object>();
+
+/** Whether `close` has been called. A route then knows that it was not the client who ended a stream. */
+export const isClosing = (troupe: Troupe): boolean => closing.has(troupe);
+
 /** What `open` gives: a client of the store, and a node for what it hosts, with their triggers and an HTTP server. */
 export class Troupe<Options extends RunOptions = RunOptions> extends Kernel<Options> {
   readonly #session: Session;
@@ -132,6 +137,7 @@ export class Troupe<Options extends RunOptions = RunOptions> extends Kernel<Opti
   }
 
   async #close(graceMs: number): Promise<void> {
+    closing.add(this);
     const deadline = Date.now() + graceMs;
     for (const trigger of this.#triggers.values()) trigger.stop();
     // Requests under way still need the store.

@@ -5,7 +5,10 @@ export {
   compareVersions,
   conform,
   hasEnded,
+  isDefinition,
+  isKeyed,
   isObject,
+  isPlain,
   messageOf,
   type OptionRules,
   quote,
@@ -13,10 +16,13 @@ export {
   toJsonSchema,
   urlMayHoldSecret,
 } from "#core";
+export { isAgent, partsIn } from "#actors/agents";
+export { callTool, isTool } from "#actors/tools";
+export { exportedBy, isClosing, isModule } from "#host";
 export type { LineStatus } from "#actors/hardware";
 export type { Budget, EdgeShape } from "#core";
 export type { Spread, Variant } from "#experiments";
-export type { Price } from "#models";
+export { fileOf, type Price } from "#models";
 export { isMapping, parseDocument } from "#formats/common";
 export { DEFAULT_PRUNE_DAYS } from "#runtime";
 export { countStagedEdits, hosts, permissionsOption, openForRun, statusIfAny, workOnlyFor } from "#host";

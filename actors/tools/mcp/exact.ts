@@ -1,5 +1,5 @@
 import { isPlain, messageOf } from "#core";
-import { parseJson, RepeatedKeyError } from "#io";
+import { Lines, parseJson, RepeatedKeyError } from "#io";
 import { withBareNumbersIn } from "./long-arguments.ts";
 
 /** The SDK reads messages with `JSON.parse`, which rounds long ids. These rewrite a message before it gets there. */
@@ -23,19 +23,6 @@ export function exactMessage(json: string): string {
     if (!isStructuredResult(message)) return json;
     const refusal = { code: INTERNAL_ERROR, message: messageOf(error) };
     return JSON.stringify({ jsonrpc: "2.0", id: message.id, error: refusal });
-  }
-}
-
-/** Cuts a stream of bytes into lines. Node's `readline` also cuts at U+2028, which JSON may hold. */
-export class Lines {
-  readonly #decoder = new TextDecoder();
-  unfinished = "";
-
-  add(chunk: Uint8Array): string[] {
-    const lines = this.#decoder.decode(chunk, { stream: true }).split("\n");
-    lines[0] = this.unfinished + lines[0];
-    this.unfinished = lines.pop() ?? "";
-    return lines.map((line) => (line.endsWith("\r") ? line.slice(0, -1) : line));
   }
 }
 

@@ -10,7 +10,8 @@ import {
 import { getDefaultEnvironment, type StdioServerParameters } from "@modelcontextprotocol/client/stdio";
 import crossSpawn from "cross-spawn";
 import { killGroup, startProgram } from "#actors/common";
-import { exactMessage, Lines } from "./exact.ts";
+import { Lines } from "#io";
+import { exactMessage } from "./exact.ts";
 import { withBareNumbers } from "./long-arguments.ts";
 
 /** How long a server gets to end after its input has closed, and again after SIGTERM. */

@@ -41,12 +41,17 @@ export async function workflowOf(file: string): Promise<Workflow> {
   throw new TroupeError("INVALID_MODULE", `${file} ${whatWasExported(exported)}.`);
 }
 
-export async function hostedBy(file: string): Promise<(Workflow | Executor)[]> {
+/** Each value that a module exports, once, with the default export first. */
+export async function exportedBy(file: string): Promise<unknown[]> {
   const exports = await exportsOf(file);
   // The default export of a CommonJS module holds the others.
   const nested: unknown[] = Object.values(exports.default ?? {});
-  const values = [exports.default, ...Object.values(exports), ...nested];
-  const found = [...new Set(values)].filter(isDefinition).filter((each) => each.kind === "workflow" || isKeyed(each));
+  return [...new Set([exports.default, ...Object.values(exports), ...nested])];
+}
+
+export async function hostedBy(file: string): Promise<(Workflow | Executor)[]> {
+  const values = await exportedBy(file);
+  const found = values.filter(isDefinition).filter((each) => each.kind === "workflow" || isKeyed(each));
   if (found.length > 0) return found;
-  throw new TroupeError("INVALID_MODULE", `${file} ${whatWasExported(exports.default)}.`);
+  throw new TroupeError("INVALID_MODULE", `${file} ${whatWasExported(values[0])}.`);
 }
