@@ -89,6 +89,8 @@ const targets = [
   ...["troupe-embedded", "troupe-nats"].flatMap((system) => [
     { ...onCluster("fork", "forkRatio", "time", atMost(3, times("short run"))), system },
     { ...onCluster("fork", "forkPercent", "bytes", below(1, inUnit("%"))), system },
+    { ...onCluster("conversation", "turnRatio", "time", below(1.5, times("short one"))), system },
+    { ...onCluster("conversation", "turnBytesRatio", "bytes", below(1.5, times("short one"))), system },
     { ...onCluster("resume", "resumeRatio", "time", atMost(3, times("short run"))), system },
   ]),
   onEdge("edge-memory", "idleMiB", "idle", below(100, inUnit("MiB"))),

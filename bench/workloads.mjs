@@ -99,6 +99,12 @@ const scenarios = Object.entries({
     systems: ["troupe-embedded", "troupe-nats"],
     shows: ["shortMs", "longMs", "forkRatio", "forkBytes", "forkPercent"],
   },
+  conversation: {
+    size: 5000,
+    systems: ["troupe-embedded", "troupe-nats"],
+    timeoutMs: 1_200_000,
+    shows: ["shortMs", "longMs", "turnRatio", "shortTurnBytes", "longTurnBytes", "turnBytesRatio"],
+  },
   console: {
     size: 10_000,
     once: true,

@@ -2,6 +2,7 @@ import { agent, tool } from "troupe";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { latch } from "../support/graphs.ts";
+import { modelServer } from "../support/model-servers.ts";
 import { BACKENDS, newStore } from "../support/stores.ts";
 import { follow, never, provider, refunding, refundTool, said, untilAsked } from "./conversation-support.ts";
 import { alone } from "./support.ts";
@@ -170,6 +171,20 @@ test("the model hears why a call was refused, and a stop at an approval leaves a
   ]);
   expect(made).toEqual([]);
 });
+
+test.each(["openai", "anthropic", "gemini", "mistral", "deepseek"])(
+  "%s takes the history of turns that were stopped at an approval and before they began",
+  async (name) => {
+    const call = { thinking: "Hm.", toolCalls: [{ name: "refund", arguments: { amount: 9 } }] };
+    const server = await modelServer(name, [call, "Fine."]);
+    const { ann } = await setUp("embedded", `${name}/m`, { tools: [refundTool().refund] }, server.settings);
+    await ann.post("Refund me.");
+    await untilAsked(ann);
+    await ann.stop({ id: await ann.post("Hello?") });
+    await ann.stop();
+    expect([await ann.send("Never mind."), server.refusals]).toEqual(["Fine.", []]);
+  },
+);
 
 test("cancelling the run that called the agent stops its turn, which stays in the transcript", async () => {
   const { refund, made } = refundTool();

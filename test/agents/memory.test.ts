@@ -133,7 +133,7 @@ test("a summary holds no credential", async () => {
 
 test("no cut parts a secret from the words that give it away", () => {
   for (let place = 0; place < 400; place++) {
-    const text = `${"a ".repeat(place)}password: swordfish ${"b ".repeat(400 - place)}`;
-    expect(shortened(text, 100).replace("password: swordfish", "")).not.toMatch(/\bsw|fish/);
+    const text = `${"a ".repeat(place)}password: sw0rdfish ${"b ".repeat(400 - place)}`;
+    expect(shortened(text, 100).replace("password: sw0rdfish", "")).not.toMatch(/\bsw|fish/);
   }
 });

@@ -67,11 +67,11 @@ export function shortened(text: string, tokens: number): string {
   if (tokensOfText(text) <= tokens) return text;
   const kept = Math.max(0, tokens * BYTES_PER_TOKEN - NOTE_BYTES) * (text.length / Buffer.byteLength(text));
   let [from, to] = [Math.floor(kept * 0.7), text.length - Math.floor(kept * 0.3)];
+  from -= /[\w@.+-]{0,80}$/.exec(text.slice(Math.max(0, from - 80), from))?.[0].length ?? 0;
+  to += /^[\w@.+-]{0,80}/.exec(text.slice(to, to + 80))?.[0].length ?? 0;
   const secrets = SECRET_FINDERS.flatMap((find) => [...find(text)]);
   for (const [start, end] of secrets.sort(([a], [b]) => a - b)) if (start - SECRET_MARGIN < to && to < end) to = end;
   for (const [start, end] of secrets.reverse()) if (start < from && from < end) from = start;
-  from -= /[\w@.+-]{0,80}$/.exec(text.slice(Math.max(0, from - 80), from))?.[0].length ?? 0;
-  to += /^[\w@.+-]{0,80}/.exec(text.slice(to, to + 80))?.[0].length ?? 0;
   return `${text.slice(0, from)}\n[${to - from} characters were left out here, to fit.]\n${text.slice(to)}`.toWellFormed();
 }
 

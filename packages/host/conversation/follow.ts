@@ -118,6 +118,14 @@ async function* catchUp(reader: Reader, inbox: InboxView, telling: Telling, lack
   return outcome !== undefined;
 }
 
+/** Where a turn under way began, unless its events have been pruned, or it has told of nothing, as one of 0.1.0 has not. */
+async function replayableFrom(reader: Reader, inbox: InboxView, turn: string): Promise<number | undefined> {
+  const seq = inbox.pending.find(({ id, isCurrent }) => id === turn && isCurrent)?.seq;
+  if (seq === undefined) return undefined;
+  const events = await reader.run.history({ from: seq, limit: inbox.seq - seq + 1 });
+  return events[0]?.seq === seq && events.some((event) => progressIn(event)?.turn === turn) ? seq : undefined;
+}
+
 /** One turn from its start to its end, whether it is yet to come, under way or over. */
 export async function* followTurn(
   reader: Reader,
@@ -127,13 +135,10 @@ export async function* followTurn(
   const inbox = await reader.begun(signal);
   if (!inbox) return;
   const telling = new Telling(turn);
-  const received = inbox.pending.find(({ id }) => id === turn)?.seq;
-  // The turn's first events are gone if the history has been pruned since.
-  const hasEvents =
-    received !== undefined && (await reader.run.history({ from: received, limit: 1 }))[0]?.seq === received;
-  if (yield* catchUp(reader, inbox, telling, !hasEvents)) return;
+  const began = await replayableFrom(reader, inbox, turn);
+  if (yield* catchUp(reader, inbox, telling, began === undefined)) return;
 
-  let seq = hasEvents ? received : inbox.seq;
+  let seq = began ?? inbox.seq;
   for await (const event of reader.run.events({ from: seq + 1, signal })) {
     const hasGap = event.type !== "live" && event.seq > seq + 1;
     if (event.type !== "live") seq = event.seq;
