@@ -177,7 +177,12 @@ test.each(["openai", "anthropic", "gemini", "mistral", "deepseek"])(
   async (name) => {
     const call = { thinking: "Hm.", toolCalls: [{ name: "refund", arguments: { amount: 9 } }] };
     const server = await modelServer(name, [call, "Fine."]);
-    const { ann } = await setUp("embedded", `${name}/m`, { tools: [refundTool().refund] }, server.settings);
+    const { ann } = await setUp(
+      "embedded",
+      `${name}/${name === "deepseek" ? "deepseek-v4-pro" : "m"}`,
+      { tools: [refundTool().refund] },
+      server.settings,
+    );
     await ann.post("Refund me.");
     await untilAsked(ann);
     await ann.stop({ id: await ann.post("Hello?") });

@@ -7,7 +7,7 @@ import { calling } from "./support.ts";
 
 const textOf = ({ messages }) =>
   messages.map(({ content }) => (typeof content === "string" ? content : JSON.stringify(content))).join("");
-const isSummary = ({ step }) => step === "conversation:summary";
+const isSummary = ({ step }) => step.startsWith("conversation:summary");
 const refusal = (status, message) => Object.assign(new Error(message), { status });
 
 /** Its summaries keep what was said of nuts, and it refuses a prompt past `takes` characters. */
@@ -40,7 +40,7 @@ test.each(BACKENDS)(
     expect(textOf(model.calls.at(-1))).toContain("allergic to nuts");
     expect(Math.max(...model.calls.map((call) => textOf(call).length))).toBeLessThanOrEqual(300 * 4);
     expect((await ann.run.state()).messages.length).toBeLessThan(12);
-    expect(await ann.run.history()).toContainEqual(expect.objectContaining({ step: "conversation:summary" }));
+    expect(await ann.run.history()).toContainEqual(expect.objectContaining({ step: "conversation:summary:1" }));
 
     expect((await troupe.prune({ workflow: chat })).trimmed).toEqual([ann.run.id]);
     const elsewhere = (await store.client()).conversation(chat, "ann");

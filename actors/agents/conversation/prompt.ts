@@ -2,7 +2,7 @@ import { type Context, hasCode, storedCalls } from "#core";
 import { type CallHints, callModelWith, type ChatMessage, type ModelReply, type ModelRequest } from "#models";
 import { cutToFit, hasFile, inWindow, shortened, startOfNewest, tokensOf, withoutFiles } from "./fit.ts";
 import type { Memory } from "./memory.ts";
-import { summarise, SUMMARY_STEP, summaryMessages, summaryTokens } from "./summary.ts";
+import { summarise, summaryMessages, summaryTokens } from "./summary.ts";
 
 export interface Limits {
   contextTokens?: number;
@@ -50,12 +50,14 @@ export class Prompter {
     return this.#sendsOldFiles ? messages : messages.map(withoutFiles);
   }
 
+  get #summaryStep(): string {
+    return `conversation:summary:${this.#calls + 1}`;
+  }
+
   /** Whether the next call was made before, with no summary ahead of it, as in a turn that release 0.1.0 began. */
   get #wasCalledWithoutSummary(): boolean {
     const calls = storedCalls(this.ctx);
-    const index = calls.indexOf(`step:model#${this.#calls}`);
-    const since = calls.indexOf(`step:model#${this.#calls - 1}`) + 1;
-    return index >= 0 && !calls.slice(since, index).some((key) => key.startsWith(`step:${SUMMARY_STEP}#`));
+    return calls.includes(`step:model#${this.#calls}`) && !calls.includes(`step:${this.#summaryStep}#0`);
   }
 
   /** Summarises well past what is needed, so that many turns go by, and the provider's cache holds, until the next. */
@@ -67,7 +69,12 @@ export class Prompter {
     if (tokensOf([...summaryMessages(summary), ...recent]) + needed <= budget || this.#wasCalledWithoutSummary) return;
     const start = startOfNewest(recent, Math.min(budget * 0.4, budget * 0.75 - needed), (each) => tokensOf([each]));
     if (start === 0) return;
-    this.summary = await summarise(this.ctx, { request, summary, messages: recent.slice(0, start), budget });
+    this.summary = await summarise(this.ctx, this.#summaryStep, {
+      request,
+      summary,
+      messages: recent.slice(0, start),
+      budget,
+    });
     this.summarised = this.earlier.length - (recent.length - start);
   }
 

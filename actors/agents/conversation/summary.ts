@@ -3,8 +3,6 @@ import { callModelWith, type ChatMessage, type ModelRequest } from "#models";
 import { withoutThinking } from "../output.ts";
 import { noteOfFile, partsOf, shortened, tokensOfText, withoutHidden } from "./fit.ts";
 
-export const SUMMARY_STEP = "conversation:summary";
-
 const LONGEST_SUMMARY = 2000;
 const SMALLEST_BUDGET = 100;
 /** Asking again would end the same way, and the conversation would be stuck. */
@@ -60,7 +58,7 @@ interface Job {
 }
 
 /** Folds messages into the summary, in as many stored calls as it takes for each to fit. */
-export async function summarise(ctx: Context, { request, messages, ...job }: Job): Promise<string> {
+export async function summarise(ctx: Context, step: string, { request, messages, ...job }: Job): Promise<string> {
   const { model, provider, baseUrl, credential, timeoutMs, attempts, price, stream, extra } = request;
   const target = { model, provider, baseUrl, credential, timeoutMs, attempts, price, stream, extra };
   const lines = messages.map(lineOf);
@@ -79,7 +77,7 @@ export async function summarise(ctx: Context, { request, messages, ...job }: Job
     try {
       const reply = await callModelWith(
         ctx,
-        SUMMARY_STEP,
+        step,
         { ...target, messages: asked, quiet: true, allowTruncated: true },
         {},
       );
