@@ -38,6 +38,8 @@ export interface Agent<In = unknown, Out = string> extends Executor<In, Out>, De
   readonly fixedTools: readonly Tool[];
   /** Whether the model gets a message as it was sent, with no `input` or `prompt` to change it. */
   readonly takesContent: boolean;
+  /** Whether it has `key: true`, so that its caller names the key. */
+  readonly needsKey: boolean;
 }
 
 export const isAgent = (value: unknown): value is Agent<never, unknown> => isDefinition(value) && "specFor" in value;
@@ -117,6 +119,7 @@ export function agent<In, Out>(given: AgentOptions<In, Out>): Agent<In, unknown>
     description,
     toolInput,
     fixedTools: tools.filter(isTool),
+    needsKey: key === true,
     takesContent: !prompt && !options.input,
     specFor: (ctx: Context) => settledFor(ctx).spec,
   });

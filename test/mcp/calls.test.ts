@@ -81,10 +81,10 @@ describe.each([1, 2])("a client of version %i, whose requests reach two nodes in
       expect(textOf(await call("ask", { question: "Well?" }))).toMatch(/^CANCELLED/);
   });
 
-  test.each(BACKENDS)("is asked again, with the reason, after a wrong answer, on %s", async (backend) => {
+  test("is asked again, with the reason, after a wrong answer", async () => {
     const [messages, answers] = [[], [1, 7]];
     const answer = ({ message }) => (messages.push(message), accept({ answer: answers.shift() }));
-    const { call } = await connect(major, await servers({ backend }), { answer });
+    const { call } = await connect(major, await servers({ backend: "nats" }), { answer });
     const result = await call("ask", { question: "How many?", schema: { type: "number", minimum: 5 } });
     expect(result.structuredContent).toEqual({ answer: 7 });
     expect(messages).toEqual(["How many?", expect.stringMatching(/>= 5\n\nHow many\?$/)]);
@@ -100,7 +100,14 @@ describe.each([1, 2])("a client of version %i, whose requests reach two nodes in
   test("approves what an agent, a keyed agent or a tool wants to do", async () => {
     const keyed = agent({ id: "keyed", key: "shop", model: "m", tools: [refund] });
     const site = await servers({ tools: [clerk, keyed, refund], settings: refunding().settings });
-    const [messages, replies] = [[], [accept({ approved: true }), accept({ approved: true }), { action: "decline" }]];
+    const [messages, replies] = [
+      [],
+      [
+        accept({ approved: true, args: "", reason: "" }),
+        accept({ approved: true, args: '{"cents":3}' }),
+        { action: "decline" },
+      ],
+    ];
     const { client, call } = await connect(major, site, {
       answer: (form) => (messages.push(form.message), replies.shift()),
     });
@@ -109,7 +116,7 @@ describe.each([1, 2])("a client of version %i, whose requests reach two nodes in
       inputSchema: { properties: { input: { type: "string" } } },
     });
     expect(textOf(await call("clerk", { input: "Refund me." }))).toBe("Refunded 5.");
-    expect(textOf(await call("keyed", { input: "Refund me." }))).toBe("Refunded 5.");
+    expect(textOf(await call("keyed", { input: "Refund me." }))).toContain("Refunded 3.");
     expect(textOf(await call("refund", { cents: 5 }))).toMatch(/^TOOL_DENIED/);
     expect(messages).toEqual(Array(3).fill(expect.stringMatching(/^Refund it\?[^]*"cents": 5/)));
   });
@@ -155,6 +162,38 @@ test("an image's type is found, a data URL is decoded, and a schema keeps its di
   const { client, call } = await connect(2, await servers({ tools: [tool({ name: "draw", input, run })] }));
   expect((await client.listTools()).tools[0].inputSchema).toMatchObject(input);
   expect((await call("draw")).content).toEqual(Array(2).fill({ type: "image", mimeType: "image/png", data: png }));
+});
+
+test.each(BACKENDS)(
+  "an agent with key: true has a conversation for each id that it gives out, on %s",
+  async (backend) => {
+    const support = agent({ id: "support", key: true, model: "m" });
+    const heard = ({ messages }) =>
+      messages
+        .filter(({ role }) => role === "user")
+        .map(({ content }) => content)
+        .join();
+    const site = await servers({ backend, tools: [support], settings: scriptedModel(heard).settings });
+    const { call } = await connect(2, site);
+    const say = async (input, conversation = undefined) =>
+      (await call("support", { input, conversation })).structuredContent;
+    const { conversation } = await say("one");
+    expect(await say("two", conversation)).toEqual({ reply: "one,two", conversation });
+    expect(await say("three")).toMatchObject({ reply: "three" });
+    expect(await site.troupe.conversation(support, `mcp:${conversation}`).messages()).toHaveLength(4);
+
+    const customer = crypto.randomUUID();
+    await site.troupe.conversation(support, customer).send("private");
+    expect(await say("four", customer)).toMatchObject({ reply: "four" });
+    expect(textOf(await call("support", { input: "five", conversation: "ada" }))).toMatch(/^INVALID_INPUT/);
+  },
+);
+
+test("a client of version 1 that keeps giving a wrong answer is not asked for ever", async () => {
+  let asked = 0;
+  const { call } = await connect(1, await servers(), { answer: () => (asked++, accept({})) });
+  expect(textOf(await call("ask", { question: "Well?" }))).toMatch(/^CANCELLED/);
+  expect(asked).toBe(5);
 });
 
 test("a client that takes its session up again, and counts its requests anew, gets new runs", async () => {

@@ -1,5 +1,6 @@
 import { type Actor, executor, type JsonSchema, type Tool, tool, TroupeError, type Workflow, workflow } from "#troupe";
-import { callTool, isDefinition, isTool, quote } from "#troupe/internal";
+import { callTool, isAgent, isDefinition, isTool, quote } from "#troupe/internal";
+import { conversationTool } from "./conversations.ts";
 
 /** A tool as clients are shown it, and the workflow that a call of it runs. */
 export interface ServedTool {
@@ -22,6 +23,11 @@ const around = (name: string, first: Actor) => workflow(name).start(first).build
 
 function runOf(made: Tool, name: string): Pick<ServedTool, "workflow" | "isWrapped" | "inputFor"> {
   const { run, approve, timeoutMs, uses = [] } = made.spec;
+  if (isAgent(run) && run.needsKey) {
+    if (approve) throw invalid(`The MCP tool ${quote(name)} is an agent with key: true, and so takes no approve.`);
+    const { first, ...rest } = conversationTool(run, made);
+    return { workflow: around(name, first), isWrapped: true, ...rest };
+  }
   if (isDefinition(run) && !approve && timeoutMs === undefined) {
     const isWrapped = run.kind !== "workflow";
     return { workflow: isWrapped ? around(name, run) : (run as Workflow<unknown>), isWrapped, inputFor: made.accept };
