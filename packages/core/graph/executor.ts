@@ -59,7 +59,9 @@ export interface ExecutorOptions<In, Returned, Sent, State, Saved> {
 /** An executor as the kernel sees it, with its message types erased. */
 export type ExecutorSpec = ExecutorOptions<unknown, unknown, unknown, unknown, unknown>;
 
-export interface Executor<In = never, Out = unknown> extends Actor<In, Out> {
+export interface Executor<In = never, Out = unknown, Saved = unknown> extends Actor<In, Out> {
+  /** Only for the compiler: its state, as it is stored. */
+  readonly "~state"?: Saved;
   readonly kind: "executor";
   readonly spec: ExecutorSpec;
   /** Where a worker thread finds a `cpu` executor. */
@@ -73,15 +75,18 @@ type Sends<Returned, Sent> = unknown extends Sent
   ? Exclude<Awaited<Returned>, void>
   : Sent | (unknown extends Awaited<Returned> ? never : Exclude<Awaited<Returned>, void>);
 
+/** A variable that holds an executor without state may later be given any other. */
+type Stored<Saved> = [Saved] extends [undefined] ? unknown : Saved;
+
 export function executor<In, Returned, Sent = unknown, State = undefined, Saved = State>(
   options: ExecutorOptions<In, Returned, Sent, State, Saved>,
-): Executor<In, Sends<Returned, Sent>> {
+): Executor<In, Sends<Returned, Sent>, Stored<Saved>> {
   if (!isObject(options)) throw new TroupeError("INVALID_ARGUMENT", "executor() takes { id, execute }.");
   const spec = { ...options } as ExecutorSpec;
   const plain: Executor = { kind: "executor", id: spec.id, spec };
   const made = spec.cpu ? registerCpuExecutor(plain) : plain;
   if (spec.key ?? spec.place) addToCatalog(made);
-  return made as Executor<In, Sends<Returned, Sent>>;
+  return made as Executor<In, Sends<Returned, Sent>, Stored<Saved>>;
 }
 
 export function isDefinition(value: unknown): value is Definition {

@@ -114,7 +114,7 @@ function providersIn({ providers: given = {}, localUrl, provider }: ModelSetting
 }
 
 export const eventSinks = ({ events = [] }: ModelSettings): Interceptor[] =>
-  [events].flat().map((event) => ({ event }));
+  [events].flat().map((event) => ({ event }) as Interceptor);
 
 export function configOf(settings: ModelSettings): ModelConfig {
   check(settings);

@@ -3,8 +3,6 @@ import {
   currentMessage,
   type Packed,
   type ErrorInfo,
-  type EventFields,
-  type EventType,
   type JsonSchema,
   pathOf,
   type RunState,
@@ -21,6 +19,9 @@ import {
 } from "#core";
 import type { RunStore } from "../store/run-store.ts";
 import { reportsOf } from "./reports.ts";
+import type { RunEvent } from "./run-event.ts";
+
+export type { RunEvent };
 
 export interface Question {
   id: string;
@@ -56,14 +57,6 @@ export interface RunResult<Out = unknown> extends RunSummary {
   usage: RunUsage;
   /** In a fork: the `seq` of its first own event, and how much of `usage` it shares with the original. */
   fork?: { at: number; usage: Usage };
-}
-
-export interface RunEvent extends EventFields<unknown> {
-  /** Grows by one with each stored event. A live event repeats the `seq` of the one before it. */
-  seq: number;
-  type: EventType | "live";
-  /** Milliseconds since 1970. */
-  at: number;
 }
 
 type StoredQuestion = Pick<OpenQuestion, "executor" | "path" | "problem" | "until" | "shownBy"> & {
@@ -121,5 +114,5 @@ export async function toResult<Out>(store: RunStore, state: RunState): Promise<R
 }
 
 export async function toEvent(store: RunStore, event: StoredEvent): Promise<RunEvent> {
-  return event.data ? { ...event, data: await store.valueOf(event.data) } : event;
+  return (event.data ? { ...event, data: await store.valueOf(event.data) } : event) as RunEvent;
 }

@@ -1,6 +1,7 @@
 import {
   checkName,
   checkOptions,
+  type Executor,
   type GraphShape,
   isSettled,
   pack,
@@ -43,7 +44,7 @@ import { Watch } from "./watch.ts";
 const CLAIM_MS = 100;
 
 /** A handle on a run. It holds nothing but the id, so any process can make one, with or without the workflow's code. */
-export class Run<Out = unknown> {
+export class Run<Out = unknown, FirstState = unknown> {
   readonly #session: Session;
   readonly #key: string;
   /** Whoever has resumed or forked a run, and then waits for it, wants it done here if nobody else is there. */
@@ -79,11 +80,14 @@ export class Run<Out = unknown> {
   }
 
   /** The committed state of one of the graph's own executors, by default the first, as it is stored. */
-  async state<State = unknown>(executor?: string): Promise<State | undefined> {
+  state<State = FirstState>(): Promise<State | undefined>;
+  state<State = unknown>(executor?: string | Executor<never, unknown, State>): Promise<State | undefined>;
+  async state(executor?: string | Executor): Promise<unknown> {
+    const id = typeof executor === "object" ? executor.id : executor;
     return rereading(async () => {
       const { state } = await this.#load();
-      const actor = state.scopes.get(ROOT_SCOPE)?.actors.get(executor ?? state.shape.start);
-      return actor && ((await stateOfActor(this.#session.env.backend.blobs, actor)) as State);
+      const actor = state.scopes.get(ROOT_SCOPE)?.actors.get(id ?? state.shape.start);
+      return actor && stateOfActor(this.#session.env.backend.blobs, actor);
     });
   }
 

@@ -112,8 +112,8 @@ export class Troupe<Options extends object = object> {
   }
 
   /** A handle on a keyed actor's run, by its executor or that one's id. */
-  actor(executor: Executor | string, key: string): Run {
-    return this.run(actorRunId(typeof executor === "string" ? executor : executor.id, key));
+  actor<State = unknown>(executor: Executor<never, unknown, State> | string, key: string): Run<unknown, State> {
+    return new Run(this.#session, actorRunId(typeof executor === "string" ? executor : executor.id, key));
   }
 
   /** A handle on a run. Its methods throw `UNKNOWN_RUN` if there is none. */
