@@ -24,6 +24,8 @@ export interface OpenOptions extends ConnectionOptions, Settings {
   nats?: string | readonly string[];
   /** What this node is called in histories and logs. Default: the host's name and the process id. */
   name?: string;
+  /** Gives the node that this process already has on the store, as after a hot reload. Default: only under Next.js. */
+  reuse?: boolean;
   /** How many handlers this process runs at once. Default: 1,024. */
   slots?: number;
   /** What `place: { labels }` looks for. */
@@ -54,6 +56,7 @@ export const OPEN_OPTIONS: OptionRules<OpenOptions> = {
   data: "string",
   nats: ["string", listOf("string")],
   name: "string",
+  reuse: "boolean",
   slots: wholeNumber(),
   labels: recordOf("string"),
   devices: ["string", "object", "list"],

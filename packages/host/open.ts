@@ -25,6 +25,7 @@ import { lazyLogger } from "./logging.ts";
 import { eventSinks } from "./models/settings.ts";
 import { provideNode } from "./node-service.ts";
 import { checkOpenValues, type OpenOptions } from "./open-options.ts";
+import { openOnce, reuses } from "./reuse.ts";
 import { Metrics } from "./telemetry/metrics.ts";
 import { probesOf } from "./telemetry/probes.ts";
 import { openTracer } from "./telemetry/tracing.ts";
@@ -58,11 +59,16 @@ export async function hasStore(data: string): Promise<boolean> {
   return (await import("#embedded")).storeExists(data);
 }
 
-export const open = (host: Host, options: OpenOptions = {}): Promise<Troupe> => openNode(host, options);
+export async function open(host: Host, options: OpenOptions = {}): Promise<Troupe> {
+  checkOptions("open()", options, host.openOptions);
+  return reuses(options) ? openOnce(options, () => openNode(host, options)) : openNode(host, options);
+}
 
 /** For a process that is there for one run or its forks: only they get its permissions. `id` names a run that may exist. */
-export const openForRun = (host: Host, options: OpenOptions, id?: string): Promise<Troupe> =>
-  openNode(host, options, { id });
+export async function openForRun(host: Host, options: OpenOptions, id?: string): Promise<Troupe> {
+  checkOptions("open()", options, host.openOptions);
+  return openNode(host, options, { id });
+}
 
 const sessions = new WeakMap<Troupe, Session>();
 
@@ -76,7 +82,6 @@ async function openNode(host: Host, options: OpenOptions, forRun?: { id?: string
   // A thread loads a module only for its `cpu` executors. If that is the main script, it must get no further.
   if (isComputeThread()) return new Promise(() => undefined);
 
-  checkOptions("open()", options, host.openOptions);
   checkOpenValues(options);
   const { name = `${hostname()}-${process.pid}`, slots = DEFAULT_SLOTS, interceptors = [], labels } = options;
   checkName("A node's name", name);
