@@ -27,8 +27,8 @@ export default defineConfig({
   test: {
     include: ["{packages,actors,test}/**/*.test.ts"],
     globalSetup: "test/support/setup.ts",
-    // A test must not touch the keyring of whoever runs it.
-    env: { TROUPE_KEYRING: "off" },
+    // A test must not touch the keyring or the `.env` of whoever runs it.
+    env: { TROUPE_KEYRING: "off", TROUPE_DOTENV: "off" },
     server: { deps: { external: [/\/dist\//] } },
     tags: [{ name: "slow", description: "Left out of `npm test`, and run by `npm run test:slow`.", timeout: 300_000 }],
     // Files share their worker, since loading and warming up the package costs more than most files' tests.

@@ -1,6 +1,6 @@
 import { createReadStream } from "node:fs";
 import { rename, rm, writeFile } from "node:fs/promises";
-import { readAtMost } from "#io";
+import { announceFile, readAtMost } from "#io";
 import { TroupeError } from "#troupe";
 import { messageOf } from "#troupe/internal";
 
@@ -12,6 +12,7 @@ function reasonFor(cause: unknown, ifMissing: string): string {
 /** The file `-` is standard input. */
 export async function readBytes(file: string, what: string, maxMib: number): Promise<Buffer> {
   const tooLarge = () => new TroupeError("VALUE_TOO_LARGE", `${what} is larger than ${maxMib} MiB.`);
+  if (file !== "-") announceFile(file);
   try {
     const stream = file === "-" ? process.stdin : createReadStream(file, { highWaterMark: 2 ** 20 });
     return await readAtMost(stream, maxMib * 2 ** 20, tooLarge);

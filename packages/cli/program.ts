@@ -25,10 +25,12 @@ import { steering } from "./commands/steering.ts";
 import { sweep } from "./commands/sweep.ts";
 import { exportCommand, importCommand } from "./commands/transfer.ts";
 import { triggers } from "./commands/triggers.ts";
+import { loadDotenv } from "./dotenv.ts";
 import { EXIT } from "./exit-codes.ts";
 import { withConnectionFlags } from "./flags/connection.ts";
 import type { Output } from "./print/output.ts";
 import { Store, type StoreFlags } from "./store.ts";
+import { isWatched, reportToSupervisor } from "./watch/watched.ts";
 
 const COMMANDS = [
   init,
@@ -71,6 +73,8 @@ function usageError({ code, message }: CommanderError): TroupeError {
 
 /** Gives the exit code. */
 export async function runProgram(args: string[], output: Output): Promise<number> {
+  if (isWatched) await reportToSupervisor();
+  await loadDotenv();
   const { version } = createRequire(import.meta.url)("troupe/package.json") as { version: string };
   const program = new Command("troupe")
     .description("Runs durable workflows, embedded or across processes on NATS.")

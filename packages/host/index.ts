@@ -13,7 +13,7 @@ export { Host } from "./host.ts";
 export type { HttpAddress } from "./http.ts";
 export { permissionsOption } from "./permissions.ts";
 export type { LoadOptions } from "./load-options.ts";
-export { checkFiles, compileDocuments, type FileCheck, load, loadAll } from "./load.ts";
+export { checkFiles, compileDocuments, type FileCheck, formatOfFiles, load, loadAll } from "./load.ts";
 export type { LogLevel } from "./logging.ts";
 export { hosts, statusIfAny } from "./look-ups.ts";
 export { thisNode } from "./node-service.ts";

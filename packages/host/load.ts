@@ -38,6 +38,10 @@ export async function loadAll(host: Host, files: Files, options: LoadOptions = {
   return [...new Set(loaded)];
 }
 
+/** The name of these data files' format, if they can be read and have one. */
+export const formatOfFiles = async (host: Host, files: readonly string[]): Promise<string | undefined> =>
+  (await import("./files/data-files.ts")).formatNameOf(host, files);
+
 export interface FileCheck {
   workflows: { file: string; workflow: Workflow<unknown> }[];
   errors: { file: string; error: TroupeError }[];

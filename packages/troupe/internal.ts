@@ -1,5 +1,6 @@
 // What the server and the command line need beyond the public API. Users cannot import it, so it may change.
 export { readBody, refusal, refuseUnauthorized } from "#actors";
+export { aliasedPaths } from "#compute";
 export {
   checkOptions,
   compareVersions,
@@ -25,5 +26,14 @@ export type { Spread, Variant } from "#experiments";
 export { fileOf, type Price } from "#models";
 export { isMapping, parseDocument } from "#formats/common";
 export { DEFAULT_PRUNE_DAYS } from "#runtime";
-export { countStagedEdits, hosts, permissionsOption, openForRun, statusIfAny, workOnlyFor } from "#host";
+export {
+  countStagedEdits,
+  formatOfFiles,
+  hosts,
+  isModule,
+  permissionsOption,
+  openForRun,
+  statusIfAny,
+  workOnlyFor,
+} from "#host";
 export { host } from "./extensions.ts";

@@ -11,8 +11,9 @@ import { DRAIN_MS, type NodeFlags, withNodeFlags } from "../flags/node.ts";
 import { interruption } from "../interruption.ts";
 import { loadHosted } from "../source.ts";
 import type { StoreFlags } from "../store.ts";
+import { watchFlag, type WatchFlags, watching } from "../watch/flag.ts";
 
-interface ConsoleFlags extends NodeFlags, ApiFlags {
+interface ConsoleFlags extends NodeFlags, ApiFlags, WatchFlags {
   http: string;
 }
 
@@ -53,10 +54,12 @@ async function serve(cli: Cli, files: string[], flags: ConsoleFlags, command: Co
 }
 
 export function consoleCommand(cli: Cli): void {
-  withFeatureFlags(withNodeFlags(withTokenFlag(cli.command("console"))))
+  withFeatureFlags(withNodeFlags(withTokenFlag(cli.command("console").addOption(watchFlag()))))
     .description("serve the web console and the HTTP API, until stopped")
     .argument("[file...]", "workflows that it can start, and works on as a node")
     .option("--http <address>", "serve on PORT or HOST:PORT", DEFAULT_ADDRESS)
-    .action((files: string[], flags: ConsoleFlags, command: Command) => serve(cli, files, flags, command));
+    .action((files: string[], flags: ConsoleFlags, command: Command) =>
+      watching(cli, flags.watch, () => serve(cli, files, flags, command)),
+    );
   runProcessCommand(cli);
 }

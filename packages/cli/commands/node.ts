@@ -8,8 +8,9 @@ import { planNode, withFeatureFlags } from "../features/index.ts";
 import { DRAIN_MS, type NodeFlags, withNodeFlags } from "../flags/node.ts";
 import { interruption } from "../interruption.ts";
 import { loadHosted } from "../source.ts";
+import { watchFlag, type WatchFlags, watching } from "../watch/flag.ts";
 
-interface ServeFlags extends NodeFlags, ApiFlags {
+interface ServeFlags extends NodeFlags, ApiFlags, WatchFlags {
   http?: string | true;
 }
 
@@ -83,5 +84,6 @@ export function node(cli: Cli): void {
     )
     .option("--http [address]", "serve webhooks and metrics on PORT or HOST:PORT (default host: 127.0.0.1)")
     .option("--workspace <folder>", "the folder that every run's workspace must be in")
-    .action((files: string[], flags: ServeFlags) => serve(cli, files, flags));
+    .addOption(watchFlag())
+    .action((files: string[], flags: ServeFlags) => watching(cli, flags.watch, () => serve(cli, files, flags)));
 }

@@ -1,9 +1,10 @@
-import { checkInput, type Run, type Troupe, type Workflow } from "#troupe";
+import { checkInput, type Run, type Troupe, TroupeError, type Workflow } from "#troupe";
 import { hasEnded, quote, statusIfAny, workOnlyFor } from "#troupe/internal";
 import type { Cli } from "../cli.ts";
 import {
   checkSecretFlagsGiven,
   permissionsOf,
+  reloadsOnWatch,
   runOptionsOf,
   withFeatureFlags,
   withRemembered,
@@ -17,8 +18,9 @@ import { follow } from "../follow/follow.ts";
 import { interruption } from "../interruption.ts";
 import { counted } from "../print/text.ts";
 import { filesOrDefault, loadWorkflow, mentionLateFlags, sourceOf, storedSource } from "../source.ts";
+import { watchFlag, type WatchFlags, watching } from "../watch/flag.ts";
 
-interface RunFlags extends NodeFlags, BudgetFlags, BreakFlags {
+interface RunFlags extends NodeFlags, BudgetFlags, BreakFlags, WatchFlags {
   input?: string;
   id?: string;
   params?: string;
@@ -90,8 +92,16 @@ async function start(cli: Cli, named: string[], given: RunFlags): Promise<void> 
   await follow(cli, run, { before, detach, interrupted, files: moved ? files : [], node: flags });
 }
 
+async function startOrWatch(cli: Cli, files: string[], flags: RunFlags): Promise<void> {
+  const reloads = flags.watch && (await reloadsOnWatch(filesOrDefault(files)));
+  if (reloads && [flags.input, flags.params].includes("@-"))
+    throw new TroupeError("INVALID_ARGUMENT", "--watch cannot read standard input again. Give @FILE in place of @-.");
+  await watching(cli, reloads, () => start(cli, files, flags));
+}
+
 export function run(cli: Cli): void {
-  withBudgetFlags(withFeatureFlags(withNodeFlags(cli.command("run"))))
+  const watch = watchFlag("run again whenever a file that was loaded changes, unless the file's format prints events");
+  withBudgetFlags(withFeatureFlags(withNodeFlags(cli.command("run").addOption(watch))))
     .description("run a workflow, or resume the run that --id names")
     .argument("[file...]", "a module whose default export is a workflow, or data files (default: workflow.ts)")
     .option("--input <json>", "the input, as JSON or @file")
@@ -99,5 +109,5 @@ export function run(cli: Cli): void {
     .option("--params <json>", "the run's settings, as a JSON object or @file")
     .addOption(breakFlag())
     .option("--detach", "store the run, print its id and leave the work to a node")
-    .action((files: string[], flags: RunFlags) => start(cli, files, flags));
+    .action((files: string[], flags: RunFlags) => startOrWatch(cli, files, flags));
 }

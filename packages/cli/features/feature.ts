@@ -24,6 +24,8 @@ export interface Feature<Flags, Own = object> {
   loadOptions?(flags: Flags): (LoadOptions & Own) | Promise<LoadOptions & Own>;
   /** Goes on beside a run that a command follows. It is awaited once `signal` has aborted, to print its last. */
   watch?(run: Run, flags: Flags, output: Output, signal: AbortSignal): Promise<void>;
+  /** The format for whose files `troupe run --watch` is this feature's own flag, and reloads nothing. */
+  watchesFormat?: string;
   /** Takes part in `troupe node`. It is asked before the node is opened. */
   planNode?(host: Host, files: string[], flags: Flags): Promise<NodePlan>;
 }

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { Command, type Option } from "commander";
 import { type LoadOptions, type OpenOptions, type Run, type RunOptions, TroupeError } from "#troupe";
 import { EXTENSION_FEATURES } from "#troupe/commands";
-import { host, permissionsOption, SCRUBBED } from "#troupe/internal";
+import { formatOfFiles, host, isModule, permissionsOption, SCRUBBED } from "#troupe/internal";
 import type { Output } from "../print/output.ts";
 import { type AdapterFlags, adapters } from "./adapters.ts";
 import { type AgentFlags, agents } from "./agents.ts";
@@ -27,7 +27,8 @@ const optionsFor = (uses: Use[]): Option[] => [
 export function withFeatureFlags(command: Command, uses = USES): Command {
   for (const option of optionsFor(uses)) {
     const variable = VARIABLES.get(option.long ?? "");
-    if (!command.options.includes(option)) command.addOption(variable ? option.env(variable) : option);
+    if (!command.options.some(({ long }) => long === option.long))
+      command.addOption(variable ? option.env(variable) : option);
   }
   return command;
 }
@@ -53,6 +54,13 @@ export const permissionsOf = (flags: FeatureFlags): { leave?: string[] } =>
 
 export const planNode = (files: string[], flags: FeatureFlags): Promise<NodePlan[]> =>
   Promise.all(FEATURES.flatMap((feature) => feature.planNode?.(host, files, flags) ?? []));
+
+/** Whether `run --watch` reloads these files. If their format cannot be told, the command ends with the reason. */
+export async function reloadsOnWatch(files: string[]): Promise<boolean> {
+  if (files.some(isModule)) return true;
+  const format = await formatOfFiles(host, files);
+  return format !== undefined && !FEATURES.some(({ watchesFormat }) => watchesFormat === format);
+}
 
 export async function watchFeatures(run: Run, flags: FeatureFlags, output: Output, signal: AbortSignal): Promise<void> {
   await Promise.all(FEATURES.map(async (feature) => feature.watch?.(run, flags, output, signal)));

@@ -1,6 +1,6 @@
 import { createReadStream, existsSync } from "node:fs";
 import { messageOf, TroupeError } from "#core";
-import { decodeText, NotTextError, positionIn, readAtMost } from "#io";
+import { announceFile, decodeText, NotTextError, positionIn, readAtMost } from "#io";
 import { MAX_FILE_BYTES, TOO_LARGE } from "./limits.ts";
 import { FileError } from "./problems.ts";
 
@@ -28,6 +28,7 @@ export const onDisk = (path: string): string =>
 
 /** Reads no more than the limit, so that a huge file or an endless pipe is refused at once. */
 export async function readText(file: string): Promise<string> {
+  announceFile(onDisk(file));
   try {
     return textOf(await readAtMost(createReadStream(onDisk(file)), MAX_FILE_BYTES, () => tooLarge(file)), file);
   } catch (cause) {

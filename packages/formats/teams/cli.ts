@@ -70,6 +70,7 @@ export const teams: Feature<TeamFlags, TeamSettings & TeamLoadOptions> = {
   withoutSecrets,
   runOptions: (flags) => ({ urls: urlsOf(withoutSecrets(flags)) }),
 
+  watchesFormat: "teams",
   async watch(run, { watch }, output, signal) {
     if (!watch) return;
     // The run's end can be heard of before its last events have been read.

@@ -1,5 +1,6 @@
+import { statSync } from "node:fs";
 import type { Workflow } from "#core";
-import { type Document, FileError, Problems, readDocuments, type Source, valueAt } from "#formats/common";
+import { type Document, FileError, onDisk, Problems, readDocuments, type Source, valueAt } from "#formats/common";
 import type { Host } from "../host.ts";
 import type { LoadOptions } from "../load-options.ts";
 import { compileDocuments, formatOf } from "./compile.ts";
@@ -28,6 +29,13 @@ async function groupsOf(host: Host, files: readonly string[]): Promise<Group[]> 
     group?.problems.add(each.problems);
   }
   return [...groups.values()];
+}
+
+export async function formatNameOf(host: Host, files: readonly string[]): Promise<string | undefined> {
+  // A pipe can be read only once, and that is for loading it.
+  if (!files.every((file) => statSync(onDisk(file), { throwIfNoEntry: false })?.isFile())) return undefined;
+  const [first] = await groupsOf(host, files);
+  return first && formatOf(host, first.documents)?.name;
 }
 
 /** Each workflow that these files hold, with the file that names it, or else the first that it came from. */

@@ -3,8 +3,9 @@ import { extname, resolve } from "node:path";
 import { importUserModule } from "#compute";
 import { type Executor, isDefinition, isKeyed, isObject, messageOf, TroupeError, type Workflow } from "#core";
 import { onDisk } from "#formats/common";
+import { announceFile } from "#io";
 
-const MODULE_EXTENSIONS = [".ts", ".mts", ".cts", ".js", ".mjs", ".cjs"];
+const MODULE_EXTENSIONS = [".ts", ".mts", ".cts", ".tsx", ".jsx", ".js", ".mjs", ".cjs"];
 
 export const isModule = (file: string): boolean => MODULE_EXTENSIONS.includes(extname(file).toLowerCase());
 
@@ -17,6 +18,7 @@ function whatWasExported(exported: unknown): string {
 
 export async function exportsOf(file: string): Promise<Record<string, unknown>> {
   const path = onDisk(resolve(file));
+  announceFile(path);
   let isFile: boolean;
   try {
     isFile = statSync(path).isFile();
