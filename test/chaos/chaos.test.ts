@@ -3,8 +3,6 @@ import { expect, onTestFinished, test } from "vitest";
 import { FAULTS } from "../../chaos/plan.mjs";
 import { start } from "../support/processes.ts";
 
-const LIMIT_MS = 240_000;
-
 function chaos(flags) {
   const { exited, kill } = start(process.execPath, ["chaos/main.mjs", ...flags.split(" ")]);
   // Unlike SIGKILL, this takes its servers along.
