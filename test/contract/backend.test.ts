@@ -9,7 +9,9 @@ import { newStore } from "../support/stores.ts";
 const warn = () => {};
 
 let older;
-beforeAll(async () => void (older = await startNatsServer({ program: findNatsServer("oldestCluster") })));
+// Found outside the hook and its time limit, since the first search downloads it.
+const program = findNatsServer("oldestCluster");
+beforeAll(async () => void (older = await startNatsServer({ program })));
 afterAll(() => older?.stop());
 
 /** Each gives a function that connects to one empty store, as another process would. */

@@ -12,6 +12,9 @@ async function replicasOn(servers, namespace = "default") {
 /** Six streams and the bucket. */
 const each = (replicas) => Array(7).fill(replicas);
 
+// Found outside any test and its time limit, since the first search downloads it.
+const OLDEST = findNatsServer("oldest");
+
 describe("replicas", { tags: "slow" }, () => {
   test("are three on a cluster, however many processes create the streams", async () => {
     const { urls } = await clusterWith({ cluster: "no_advertise: true" });
@@ -67,14 +70,14 @@ describe("nats-server 2.9.10", () => {
   });
 
   test("runs a workflow on its own", async () => {
-    const { url } = await serverWith({ program: findNatsServer("oldest") });
+    const { url } = await serverWith({ program: OLDEST });
     const { troupe } = await expectToWork({ nats: url }, 1500);
     expect(await troupe.runs()).toMatchObject([{ workflow: errand.name, status: "done" }]);
     expect(await troupe.nodes()).toHaveLength(1);
   });
 
   test("as a cluster gets one replica, and is refused more, asked for or found", { tags: "slow" }, async () => {
-    const { urls } = await clusterWith({ program: findNatsServer("oldest") });
+    const { urls } = await clusterWith({ program: OLDEST });
     expect(await refusalOf({ nats: urls, replicas: 3 })).toMatchObject(tooOld("asked for"));
     await (await opened({ nats: urls })).troupe.close();
     expect(new Set(await replicasOn(urls))).toEqual(new Set([1]));
