@@ -1,3 +1,4 @@
+import { AsyncResource } from "node:async_hooks";
 import { createHash } from "node:crypto";
 import { secretMarks } from "#core";
 import { toAnswer } from "./answer.ts";
@@ -81,8 +82,9 @@ async function ask(
     if (isDue) exchange.chargeProvisionally({ inputTokens, outputTokens: estimateTokens(Object.values(streamed)) });
     write(unmasker[kind].next(delta));
   };
-  const onToken = listener("text", (delta) => feed.write(delta));
-  const onReasoning = listener("reasoning", (delta) => feed.writeReasoning(delta));
+  // A provider may call these from a shared connection's events. Only tokens told inside the step are kept for late readers.
+  const onToken = AsyncResource.bind(listener("text", (delta) => feed.write(delta)));
+  const onReasoning = AsyncResource.bind(listener("reasoning", (delta) => feed.writeReasoning(delta)));
 
   feed.beginAttempt();
   exchange.chargeProvisionally({ inputTokens, outputTokens: 0 });

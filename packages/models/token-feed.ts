@@ -7,10 +7,11 @@ type Origin = Pick<TokenEvent, "runId" | "executor" | "step" | "callId" | "messa
 export class TokenFeed {
   #fresh = true;
   #ended = false;
+  #replaces = false;
   #reasoning: TokenFeed | undefined;
 
   constructor(
-    private readonly ctx: ModelContext,
+    private readonly ctx: Pick<ModelContext, "live" | "log">,
     private readonly sinks: readonly ((token: TokenEvent) => unknown)[],
     private readonly origin: Origin,
     private readonly quiet = false,
@@ -18,14 +19,21 @@ export class TokenFeed {
   ) {}
 
   beginAttempt(): void {
-    this.#fresh = true;
+    this.#fresh = this.#replaces = true;
     this.#reasoning?.beginAttempt();
   }
+
+  /** An attempt's first event, of text or of reasoning, spares late readers the attempts that failed. */
+  readonly #live = (name: string, token: unknown): void => {
+    this.ctx.live(name, token, { replaces: this.#replaces });
+    this.#replaces = false;
+  };
 
   /** Reasoning has events of its own, which only a call that shows some has. */
   writeReasoning(delta: string): void {
     if (!delta || this.quiet || this.#ended) return;
-    (this.#reasoning ??= new TokenFeed(this.ctx, [], this.origin, false, "reasoning")).write(delta);
+    this.#reasoning ??= new TokenFeed({ live: this.#live, log: this.ctx.log }, [], this.origin, false, "reasoning");
+    this.#reasoning.write(delta);
   }
 
   write(delta: string): void {
@@ -47,7 +55,7 @@ export class TokenFeed {
     if (this.#ended) return;
     const token: TokenEvent = { ...this.origin, ...piece, ...(this.#fresh && { restart: true }) };
     [this.#fresh, this.#ended] = [false, piece.done];
-    this.ctx.live(this.eventName, token);
+    this.#live(this.eventName, token);
     for (const sink of this.sinks) {
       (async () => await sink(token))().catch((error: unknown) =>
         this.ctx.log.warn({ err: error }, "A tokens sink failed."),

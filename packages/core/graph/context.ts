@@ -141,8 +141,8 @@ export interface Context<Out = unknown, State = unknown> {
   output(value: unknown): void;
   /** Records a custom event in the run's history. */
   emit(name: string, data?: unknown): void;
-  /** Tells those who follow `run.events()` now. Nothing is stored. */
-  live(name: string, data?: unknown): void;
+  /** Tells those who follow `run.events()` now. Nothing is stored. With `replaces`, late readers of a step begin here. */
+  live(name: string, data?: unknown, options?: { replaces?: boolean }): void;
   /** Adds to the run's `usage`. */
   charge(usage: Usage, options?: ChargeOptions): void;
   /**

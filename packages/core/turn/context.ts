@@ -153,12 +153,12 @@ export class TurnContext implements Context {
     asKernel(() => this.#turn.record(action));
   };
 
-  readonly live = (name: string, data?: unknown): void => {
+  readonly live = (name: string, data?: unknown, { replaces }: { replaces?: boolean } = {}): void => {
     checkName("An event's name", name);
     const scope = stepOf(this.#turn);
     // A step's function may go on after a timeout, when nothing of it is wanted any more.
     const step = scope?.stored ? undefined : scope?.key;
-    const event = { type: "live", name, data: pack(data, `data of the event ${quote(name)}`), step } as const;
+    const event = { type: "live", name, data: pack(data, `data of the event ${quote(name)}`), step, replaces } as const;
     if (!this.#turn.ended || this.#turn.aborting) asKernel(() => this.#turn.host.output(event));
   };
 

@@ -83,7 +83,7 @@ export type TurnOutput =
   /** The handler starts now. It may have had to wait for a thread. */
   | { type: "began" }
   /** `step` is the key of the step that is telling it. */
-  | { type: "live"; name: string; data: Packed; step?: string }
+  | { type: "live"; name: string; data: Packed; step?: string; replaces?: boolean }
   /** All that the step `key` has spent so far. */
   | { type: "spending"; key: string; charges: Charges }
   | { type: "yielded" };

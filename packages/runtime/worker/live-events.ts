@@ -15,8 +15,9 @@ export class LiveEvents {
     private readonly dispatch: Dispatch,
   ) {}
 
-  send({ name, data, step }: Extract<TurnOutput, { type: "live" }>): void {
+  send({ name, data, step, replaces }: Extract<TurnOutput, { type: "live" }>): void {
     const { executor, task, lease, callerRun } = this.dispatch;
+    if (replaces && step !== undefined) this.#release(step);
     const source = this.#sources.get(step ?? "") ?? { name: `${this.run} ${lease} ${++this.#opened}`, sent: 0 };
     this.#sources.set(step ?? "", source);
     const at = this.env.backend.clock.now();
