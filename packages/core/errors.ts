@@ -27,6 +27,7 @@ export type ErrorCode =
   | "FILE_EXISTS"
   | "EXPIRED"
   | "FILE_NOT_FOUND"
+  | "CHAT_FORBIDDEN"
   | "FORK_FORBIDDEN"
   | "GRAPH_CHANGED"
   | "HOME_UNKNOWN"

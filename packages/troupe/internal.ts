@@ -16,6 +16,7 @@ export {
   SCRUBBED,
   toJsonSchema,
   urlMayHoldSecret,
+  wholeNumber,
 } from "#core";
 export { isAgent, partsIn } from "#actors/agents";
 export { callTool, isTool } from "#actors/tools";

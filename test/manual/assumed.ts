@@ -31,6 +31,7 @@ declare global {
   const vault: { read(name: string): Promise<string | undefined> };
   const index: { search(query: string): string[] };
   const expect: (value: unknown) => { toBe(expected: unknown): void };
+  function signedIn(request: Request): Promise<{ id: string } | undefined>;
   function toCents(till: unknown): unknown;
   function post(to: unknown, key: string): Promise<void>;
   function ask(action: string): Promise<boolean>;

@@ -47,6 +47,7 @@ test("every example loads", async () => {
     .filter((file) => /\.(ts|yaml|json)$/.test(file))
     .filter((file) => file.endsWith(".yaml") || /\.build\(|"schemaVersion"/.test(read(file)));
   const folders = new Set(workflows.map((file) => file.split("/")[1]));
-  expect([...folders].sort()).toEqual(readdirSync(`${ROOT}examples`));
+  // The support chat is a server with no workflow, which test/examples starts.
+  expect([...folders, "support-chat"].sort()).toEqual(readdirSync(`${ROOT}examples`));
   await check(workflows);
 });

@@ -1,0 +1,127 @@
+// What a client may do to a conversation. Each action says which turn its reader then follows.
+import { createHash } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
+import { type ContentPart, type AgentConversation, type ConversationMessage, TroupeError } from "#troupe";
+import { quote } from "#troupe/internal";
+import { toJson } from "./http.ts";
+
+export type Chat = AgentConversation<unknown, unknown>;
+export type MessageOf<Role> = Extract<ConversationMessage, { role: Role }>;
+
+/** Where a reader begins. */
+export interface Position {
+  turn: string;
+  /** The last of the model's messages that the reader has whole. Its tools' results are still to come. */
+  after?: string;
+  /** The approvals that the reader has just answered. */
+  answered?: string[];
+}
+
+export interface UserMessage {
+  id: string;
+  content: string | ContentPart[];
+}
+
+export interface Answer {
+  id: string;
+  approved: boolean;
+  /** The arguments as the user saw or edited them. */
+  args?: unknown;
+  reason?: string;
+}
+
+/** Some models number their calls anew in each reply, and an old answer must not pass for a new one. */
+export const approvalId = (messageId: string, toolCallId: string): string => `${messageId}/${toolCallId}`;
+
+/** Each further try at a user's message is a turn whose id is the message's, with a suffix. */
+const firstTry = (id: string) => id.replace(/~[\da-f]{12}$/, "");
+const nextTry = (id: string, attempt: string) =>
+  `${firstTry(id)}~${createHash("sha256").update(attempt).digest("hex").slice(0, 12)}`;
+
+/** Whole turns: a page that would begin in the middle of one goes back to its user's message. */
+export async function pageOf(chat: Chat, page: { limit?: number; before?: string }): Promise<ConversationMessage[]> {
+  let messages = await chat.messages(page).catch((error: unknown) => {
+    // That error names the conversation's key, which is the server's own.
+    const isUnknown = error instanceof TroupeError && error.code === "INVALID_ARGUMENT";
+    throw isUnknown ? new TroupeError("INVALID_INPUT", `This chat has no message ${quote(page.before ?? "")}.`) : error;
+  });
+  while (messages[0] && messages[0].role !== "user") {
+    const earlier = await chat.messages({ limit: 20, before: messages[0].id });
+    if (earlier.length === 0) break;
+    const start = earlier.findLastIndex(({ role }) => role === "user");
+    messages = [...earlier.slice(Math.max(start, 0)), ...messages];
+  }
+  // Clients put the reply that they are streamed last, so messages that wait behind it would come before it.
+  const { queued } = await chat.status();
+  return messages.filter(({ turn }) => !queued.includes(turn));
+}
+
+export async function send(chat: Chat, { id, content }: UserMessage): Promise<Position> {
+  const before = await chat.status();
+  await chat.post(content, { id });
+  // A user who writes on instead of answering would wait for ever behind the approval. A repeat is not queued.
+  if (before.approvals.length > 0 && !before.queued.includes(id) && (await chat.status()).queued.includes(id)) {
+    await chat.stop({ id: before.turn });
+  }
+  return { turn: id };
+}
+
+/** An edit has the id of the message that it replaces, so it would pass for a repeat, and get the old reply. */
+export async function refuseEdit(chat: Chat, { id, content }: UserMessage): Promise<void> {
+  const kept = (await chat.messages()).find((message) => message.id === id);
+  if (!kept || toJson(kept.content) === toJson(content)) return;
+  throw new TroupeError("ID_CONFLICT", "A message that was sent cannot be edited. Send a new one.");
+}
+
+/** `attempt` is what a repeat of the request has too, if the client gives such a thing. */
+export async function regenerate(chat: Chat, message: UserMessage, attempt?: string): Promise<Position> {
+  const isTry = (id: string) => firstTry(id) === firstTry(message.id);
+  const messages = await pageOf(chat, {});
+  const asked = messages.filter(({ role }) => role === "user");
+  const index = asked.findLastIndex(({ id }) => isTry(id));
+  if (index !== -1 && index < asked.length - 1) {
+    throw new TroupeError("ID_CONFLICT", "Only the reply to the last message can be made again.");
+  }
+  // Two requests that find the conversation at the same point are one.
+  const id = nextTry(
+    message.id,
+    attempt ?? (messages.length > 0 ? `${(await chat.run.status()).seq}` : `${Date.now()}`),
+  );
+  const { turn, queued } = await chat.status();
+  const busy = [...(turn === undefined ? [] : [turn]), ...queued];
+  const begun = busy.find((each) => isTry(each) && each !== firstTry(each));
+  if (begun !== undefined) return { turn: begun };
+  if (!busy.every(isTry)) throw new TroupeError("ID_CONFLICT", "A later message is being answered.");
+  if (turn !== undefined) await chat.stop({ id: turn });
+  // A turn that failed has left nothing to replace.
+  const isKept = index !== -1 || busy.length > 0;
+  return { turn: await (isKept ? chat.regenerate({ id }) : chat.post(message.content, { id })) };
+}
+
+/** Answers those approvals that are still open. One that is not was sent twice, or was settled in another tab. */
+export async function answerApprovals(chat: Chat, answers: Answer[]): Promise<Position> {
+  const { approvals, turn } = await chat.status();
+  const replies = (await chat.messages()).filter((message) => message.role === "assistant");
+  const reply = replies.findLast(({ id }) => answers.some((answer) => answer.id.startsWith(approvalId(id, ""))));
+  const open = reply && reply === replies.at(-1) && reply.turn === turn ? approvals : [];
+  const callIds = [...open.map(({ toolCallId }) => toolCallId), ...(reply?.toolCalls ?? []).map(({ id }) => id)];
+  const answerTo = (callId: string) => answers.find(({ id }) => reply && id === approvalId(reply.id, callId));
+  if (!reply || !callIds.some(answerTo)) {
+    throw new TroupeError("UNKNOWN_QUESTION", `This chat has no approval ${quote(answers[0]?.id ?? "")}.`);
+  }
+
+  const given = open.flatMap(({ toolCallId, args: shown }) => {
+    const answer = answerTo(toolCallId);
+    if (!answer) return [];
+    const { approved, args, reason } = answer;
+    const isEdited = approved && args !== undefined && !isDeepStrictEqual(args, JSON.parse(toJson(shown)));
+    return { toolCallId, isEdited, value: { approved, ...(isEdited && { args }), ...(reason && { reason }) } };
+  });
+  // Edits go first, since only they can be refused.
+  for (const { toolCallId, value } of given.toSorted((a, b) => Number(b.isEdited) - Number(a.isEdited))) {
+    await chat.answer(toolCallId, value).catch((error: unknown) => {
+      if (!(error instanceof TroupeError && /^(ALREADY_ANSWERED|UNKNOWN_QUESTION)$/.test(error.code))) throw error;
+    });
+  }
+  return { turn: reply.turn, after: reply.id, answered: given.map(({ toolCallId }) => toolCallId) };
+}
