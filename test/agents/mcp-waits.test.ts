@@ -102,6 +102,15 @@ describe("a server of 2026-07-28", () => {
     expect([await forgotten.output(), jobs.length]).toEqual([[expect.stringMatching(/may or may not/)], 2]);
   });
 
+  test("has its task cancelled with the run", async () => {
+    const { url, jobs } = await overHttp();
+    const run = await (await nodesFor({ url })()).start(["job"]);
+    await isAsleep(run);
+    expect(jobs[0].signal.aborted).toBe(false);
+    await run.cancel();
+    await expect.poll(() => jobs[0].signal.aborted).toBe(true);
+  });
+
   test("on stdio has its task watched by the node that began it, if another might wake the run", async () => {
     const open = nodesFor(program("test/fixtures/mcp-2026-server.mjs"));
     const [{ start }] = [await open(), await open()];
@@ -151,6 +160,7 @@ describe("a server of 2025-11-25 over HTTP", () => {
                 await stores.taskStore.updateTaskStatus(taskId, "input_required");
                 return sendRequest(WHO, ElicitResultSchema, { relatedTask: { taskId } });
               },
+              status: async () => (await stores.taskStore.getTask(taskId)).status,
               end: (result) => stores.taskStore.storeTaskResult(taskId, "completed", result),
             });
             return { task };
@@ -190,6 +200,14 @@ describe("a server of 2025-11-25 over HTTP", () => {
     expect([await run.output(), jobs.length]).toEqual([["Ada"], 1]);
     await troupe.close();
     expect(sessions.size).toBe(0);
+  });
+
+  test("has its task cancelled with the run, and that task's session closed", async () => {
+    const { url, jobs, sessions } = await olderServer();
+    const run = await (await nodesFor({ url })()).start(["job"]);
+    await isAsleep(run);
+    await run.cancel();
+    await expect.poll(async () => [await jobs[0].status(), sessions.size]).toEqual(["cancelled", 1]);
   });
 
   test("asks each run its own question, and is called again only if the node has gone", async () => {

@@ -1,5 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { conformToJsonSchema, type Context, hasCode, isPlain, nodeCount, quote } from "#core";
+import { cancelIfAbandoned, stopWatching } from "./abandoned-tasks.ts";
 import { mcpClients } from "./clients.ts";
 import {
   type Answer,
@@ -74,11 +75,15 @@ export async function advanceCall(
       .catch((error: unknown) => {
         // The task goes on while its server cannot be reached.
         const { task, held, failures = 0 } = call;
+        if (error instanceof ToolFailure) stopWatching(ctx, server, call);
         if (!task || error instanceof ToolFailure || signal.aborted || failures >= MAX_FAILED_POLLS) throw error;
         return { unfinished: { task, held, failures: failures + 1 } satisfies Unfinished };
       });
+    stopWatching(ctx, server, call);
     if ("result" in reply) return shape(reply.result);
     const unfinished: Unfinished = reply.unfinished;
+    if (unfinished.task) unfinished.begunBy = call.task ? call.begunBy : ctx.runId;
+    cancelIfAbandoned(ctx, server, { tool, args, ...unfinished });
     await dropUnusableForms(unfinished);
     if (unfinished.failures || !(await mustStayHere(ctx, unfinished))) return { [UNFINISHED]: unfinished };
     halted ??= ctx.halted().then(() => true);

@@ -14,6 +14,7 @@ import {
   type Progress,
   type Reply,
   SessionLost,
+  type Task,
   ToolFailure,
 } from "./connection.ts";
 import { connectPlain } from "./plain.ts";
@@ -77,6 +78,10 @@ export class McpClients {
       if ("result" in reply) return { result: readResult(reply.result, clean) };
       return { unfinished: { ...reply.unfinished, questions: clean(reply.unfinished.questions) } };
     });
+  }
+
+  cancel(server: McpServer, call: Call & { task: Task }): Promise<void> {
+    return this.#using(server, async (connection) => connection.cancel?.(call, this.#closing.signal));
   }
 
   async #using<T>(

@@ -62,6 +62,8 @@ export type Answer = { action: "accept"; content?: Record<string, unknown> } | {
 /** How far a call has come. It is stored, and is all that a node needs to go on. */
 export interface Unfinished {
   task?: Task;
+  /** The run that began the task. A fork of it waits for the same task, and has no right to cancel it. */
+  begunBy?: string;
   questions?: Record<string, Question>;
   /** What the server wants back with the answers. */
   state?: string;
@@ -99,6 +101,8 @@ export interface Connection {
   list(signal: AbortSignal | undefined): Promise<McpTool[]>;
   /** Begins a call, or takes an unfinished one further. */
   call(call: Call, options: CallOptions): Promise<Reply>;
+  /** Asks the server to give up the task of an unfinished call. */
+  cancel?(call: Call & { task: Task }, signal: AbortSignal): Promise<void>;
   close(): Promise<void>;
 }
 

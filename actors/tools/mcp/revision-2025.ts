@@ -35,11 +35,21 @@ export class Calls2025 {
     }
   }
 
+  async cancel(call: Call & { task: Task }, signal: AbortSignal): Promise<void> {
+    await this.#inSession(call, { signal }, async (link) => ({
+      result: await link.request("tasks/cancel", { taskId: call.task.id }, { signal }),
+    }));
+  }
+
   /**
    * A task belongs to its HTTP session. So each gets a session of its own, which outlives this node, and in which no two
    * nodes' requests can be mistaken for each other.
    */
-  async #inSession(call: Call, { signal }: CallOptions, work: (link: Link) => Promise<Reply>): Promise<Reply> {
+  async #inSession(
+    call: Call,
+    { signal }: Pick<CallOptions, "signal">,
+    work: (link: Link) => Promise<Reply>,
+  ): Promise<Reply> {
     if (!(call.task ?? this.shared).session) return work(this.shared);
     let link = this.#holding.get(call.held ?? "");
     this.#holding.delete(call.held ?? "");

@@ -24,6 +24,11 @@ export async function connectStandard(endpoint: Endpoint, closing: AbortSignal):
       const entry = tools.find(({ name }) => name === call.tool) ?? { name: call.tool };
       return older ? older.advance(call, entry, options) : call2026(link, call, entry, options);
     },
+    async cancel(call, signal) {
+      // A new process may have given the id to another task.
+      if (call.task.process !== undefined && call.task.process !== link.id) return;
+      await (older ? older.cancel(call, signal) : link.send({ signal }, (all) => link.tasks.cancel(call.task.id, all)));
+    },
     async close() {
       await older?.close();
       await link.close();

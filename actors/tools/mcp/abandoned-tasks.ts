@@ -1,0 +1,45 @@
+import { type Context, messageOf, runWatcher, service } from "#core";
+import { mcpClients } from "./clients.ts";
+import type { Call, McpServer, Task } from "./connection.ts";
+
+/** No handler runs when a sleeping run is cancelled, so the node that last asked about a task watches its run. */
+
+/** A node is not told when another has finished the call, so its watch must end by itself. */
+const WATCH_MS = 86_400_000;
+
+/** What ends each watch. */
+const watches = service<Map<string, () => void>>({
+  name: "troupe.mcp.watches",
+  create: () => new Map(),
+  close: (all) => all.forEach((stop) => stop()),
+});
+
+const keyOf = (ctx: Context, { name }: McpServer, { id, session }: Task) =>
+  JSON.stringify([ctx.runId, name, session?.id, id]);
+
+export function stopWatching(ctx: Context, server: McpServer, { task }: Call): void {
+  if (task) ctx.service(watches).get(keyOf(ctx, server, task))?.();
+}
+
+/** Cancels the call's task if its run fails or is cancelled. */
+export function cancelIfAbandoned(ctx: Context, server: McpServer, call: Call): void {
+  const { task, begunBy } = call;
+  const { requester, runId, log } = ctx;
+  // A keyed actor may go on with a message whose sender has gone.
+  if (!task || begunBy !== runId || requester.run !== runId) return;
+  const [all, clients, key] = [ctx.service(watches), ctx.service(mcpClients), keyOf(ctx, server, task)];
+  const unwatch = ctx.service(runWatcher).onFailure(requester, () => {
+    stop();
+    clients
+      .cancel(server, { ...call, task })
+      .catch((error: unknown) => log.warn({ server: server.name }, `A task was not cancelled. ${messageOf(error)}`));
+  });
+  const timer = setTimeout(stop, WATCH_MS).unref();
+  function stop() {
+    clearTimeout(timer);
+    unwatch();
+    all.delete(key);
+  }
+  all.get(key)?.();
+  all.set(key, stop);
+}
