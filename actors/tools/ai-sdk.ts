@@ -1,5 +1,6 @@
 import { invalid } from "#actors/common";
 import { type Context, isObject, isPlain, isSchema, type JsonSchema, quote } from "#core";
+import { modelConfig, redacted, secretsOf } from "#models";
 import { modelMessages, toolResultOf } from "./ai-sdk-messages.ts";
 import type { AnySchema } from "./schemas.ts";
 import { toText } from "./text.ts";
@@ -79,7 +80,7 @@ function adapt(name: string, definition: Definition, input: AnySchema | undefine
       const options = { ...optionsFor(ctx, ctx.key), abortSignal: ctx.signal };
       await definition.onInputAvailable?.({ ...options, input: args });
       const output = await lastOf(await definition.execute?.(args, options), (value) =>
-        ctx.live("tool.progress", { tool: name, value: toText(value) }),
+        ctx.live("tool.progress", { tool: name, value: redacted(toText(value), secretsOf(ctx.service(modelConfig))) }),
       );
       const convert = definition.toModelOutput?.bind(definition);
       return convert ? toolResultOf(convert, { toolCallId: options.toolCallId, input: args, output }) : output;

@@ -3,7 +3,16 @@ import type { Exchange } from "./exchange.ts";
 import type { ModelRequest } from "./request.ts";
 
 /** OpenTelemetry's names for the providers, where they are not ours. */
-const PROVIDERS: Readonly<Record<string, string>> = { gemini: "gcp.gemini", mistral: "mistral_ai" };
+const PROVIDERS: Readonly<Record<string, string>> = {
+  "amazon-bedrock": "aws.bedrock",
+  azure: "azure.ai.openai",
+  bedrock: "aws.bedrock",
+  gemini: "gcp.gemini",
+  google: "gcp.gen_ai",
+  mistral: "mistral_ai",
+  vertex: "gcp.vertex_ai",
+  xai: "x_ai",
+};
 
 /** A call in the words of OpenTelemetry's GenAI conventions. Prompts and replies are left out. */
 export function attributesOf(

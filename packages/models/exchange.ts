@@ -198,7 +198,11 @@ export class Exchange {
       retryAfterMs !== undefined &&
         retryAfterMs > MAX_DELAY_MS &&
         `It asks for a wait of ${Math.ceil(retryAfterMs / 1000)} s.`,
-      fault.code === "MODEL_UNAUTHORIZED" && !this.#apiKey && "No key was sent: name one as its credential.",
+      // A model with no address here, such as one of the AI SDK, has a key of its own.
+      fault.code === "MODEL_UNAUTHORIZED" &&
+        !this.#apiKey &&
+        this.#baseUrl !== undefined &&
+        "No key was sent: name one as its credential.",
     ];
     const error = new TroupeError(fault.code, [this.#describe(fault), ...notes].filter(Boolean).join(" "));
     const { model, name: provider } = this.route;

@@ -4,7 +4,7 @@ import { fieldsOf, parseJson } from "./json.ts";
 const MAX_QUOTED = 1000;
 const TRANSIENT = new Set<string>(["MODEL_RATE_LIMITED", "MODEL_UNAVAILABLE"] satisfies ErrorCode[]);
 const OVERFLOW =
-  /context[ _](length|window|size|limit)|prompt is too long|too large for model|input token count|too many tokens|request_too_large/i;
+  /context[ _](length|window|size|limit)|(prompt|input) is too long|maximum (prompt|model) length|too large for model|input token count|request_too_large/i;
 const NO_SUCH_MODEL = /model_not_found|(invalid|unknown)[ _]model|model\b.{0,200}(not found|does not exist)/i;
 const BAD_KEY = /api[ _]key[ _](not valid|invalid|expired)|valid api key/i;
 const NO_CREDIT = /insufficient_quota|credit balance/i;
@@ -85,7 +85,9 @@ export const shortened = (text: string): string => (text.length > MAX_QUOTED ? `
 /** An error that came inside a reply whose status was 200. */
 export function reportedFault(body: unknown): Fault {
   const text = (JSON.stringify(body) ?? "").slice(0, 10 * MAX_QUOTED);
-  const status = /rate_limit/.test(text) ? 429 : /invalid_|context_length/.test(text) ? 400 : 500;
+  // Gemini and OpenRouter give the status that the error would have had as its code.
+  const given = /"code":([45]\d\d)\b/.exec(text)?.[1];
+  const status = Number(given ?? (/rate_limit/.test(text) ? 429 : /invalid_|context_length/.test(text) ? 400 : 500));
   const [code, cause] = causeOf(status, text);
   return new Fault(code, `${cause}: ${wordsOf(body)}`, { retryAfterMs: status === 429 ? waitIn(text) : undefined });
 }

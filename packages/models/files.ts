@@ -12,9 +12,11 @@ export type ModelFile = { mediaType: string; filename?: string } & ({ url: strin
 /** How each format's first bytes look in base64. */
 const SIGNATURES = { iVBOR: "image/png", "/9j/": "image/jpeg", R0lGOD: "image/gif", UklGR: "image/webp" };
 const DATA_URL = /^data:([^;,]*)(?:;[^;,]*)*?;base64,/;
-const TEXT = /^(text\/|application\/(.+\+)?(json|xml|yaml|x-ndjson)$)/;
+const TEXT = /^text\/|[/+](x-)?(jsonl?|ndjson|xml|yaml|toml|csv|sql|sh|javascript|typescript|rfc822) *(;|$)/i;
 
 const EXTENSION = /\.(png|jpe?g|gif|webp)(?:$|[?#])/i;
+
+export const isTextType = (mediaType: string): boolean => TEXT.test(mediaType);
 
 const headerOf = (source: unknown) => (typeof source === "string" ? DATA_URL.exec(source) : null);
 
@@ -72,19 +74,41 @@ export function mapAttachments(message: ChatMessage, change: (part: Attachment) 
 export const startOfQuestion = (messages: readonly ChatMessage[]): number =>
   messages.findLastIndex((message) => message.role === "assistant" && !message.toolCalls?.length) + 1;
 
-function asText(part: Attachment, role: ChatMessage["role"]): ContentPart {
+/** Nothing for another kind of file, or for one at an address. Throws if it cannot be read. */
+function textOfFile(part: FilePart): string | undefined {
   const [source, mediaType] = [part.url ?? part.data ?? "", mediaTypeOf(part)];
-  if (part.type === "image" || !TEXT.test(mediaType) || (part.url !== undefined && !headerOf(source))) return part;
+  if (!isTextType(mediaType) || (part.url !== undefined && !headerOf(source))) return undefined;
+  const file = source.length > 0 ? fileOf(part) : { base64: "" };
+  const text = textIn(Buffer.from("base64" in file ? file.base64 : "", "base64"), charsetOf(part.mediaType));
+  if (text === undefined) throw cannotTake(mediaType, " that is not UTF-8. Name its charset in its mediaType");
+  return text;
+}
+
+/** A text file with its text changed. Any other file, and one whose text stays the same, is given back as it is. */
+export function withFileText(part: FilePart, change: (text: string) => string): FilePart {
+  let text: string | undefined;
   try {
-    const file = source.length > 0 ? fileOf(part) : { base64: "" };
-    const text = textIn(Buffer.from("base64" in file ? file.base64 : "", "base64"), charsetOf(part.mediaType));
-    if (text === undefined) throw cannotTake(mediaType, " that is not UTF-8. Name its charset in its mediaType");
+    text = textOfFile(part);
+  } catch {
+    return part;
+  }
+  const changed = text && change(text);
+  if (changed === undefined || changed === text) return part;
+  const { url, ...rest } = part;
+  return { ...rest, mediaType: mediaTypeOf(part), data: Buffer.from(changed) };
+}
+
+function asText(part: Attachment, role: ChatMessage["role"]): ContentPart {
+  if (part.type === "image") return part;
+  try {
+    const text = textOfFile(part);
+    if (text === undefined) return part;
     return { type: "text", text: part.filename ? `File ${part.filename}:\n${text}` : text };
   } catch (error) {
     if (role !== "tool") throw error;
     return {
       type: "text",
-      text: `Error: a file of type ${mediaType} was left out here, since it is not readable text.`,
+      text: `Error: a file of type ${mediaTypeOf(part)} was left out here, since it is not readable text.`,
     };
   }
 }

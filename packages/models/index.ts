@@ -2,7 +2,7 @@ export { callModel, callModelWith } from "./call.ts";
 export { type ModelConfig, modelConfig } from "./config.ts";
 export * from "./credentials.ts";
 export { embed } from "./embed.ts";
-export { fileOf, withTextFilesRead } from "./files.ts";
+export { fileOf, isTextType, withTextFilesRead } from "./files.ts";
 export type { CallHints } from "./generate.ts";
 export * from "./messages.ts";
 export { isPrice, type Prices } from "./prices.ts";

@@ -8,7 +8,7 @@ import type { IgnoredSetting, Prompt } from "./request.ts";
 /** A model that is newer than any table of rules says itself what it does not take. */
 
 const UNSUPPORTED =
-  /unsupported|not (be )?(supported|permitted|allowed|enabled)|(not|n't) support|deprecated|unrecognized|unknown (name|field|param)|unavailable/i;
+  /unsupported|not (be )?(supported|permitted|allowed|enabled)|(not|n't) support|deprecated|unrecognized|unknown (name|field|param)|unavailable|is mandatory|only works in|may only be set|cannot both be|only \S+ is allowed/i;
 const STALE_REASONING = /signature|thinking.{0,2} block|encrypted.content|type 'reasoning'|'reasoning' item/i;
 const OUTPUT_FORMAT = /response_format|json_schema|text\.format|output_config\.format/;
 

@@ -1,5 +1,7 @@
 import { isNamedSecret, isPlain, SCRUBBED } from "#core";
 import type { ModelConfig } from "./config.ts";
+import { withFileText } from "./files.ts";
+import { isContentPart } from "./messages.ts";
 
 /** The keys that a node holds, which are kept out of prompts and stores by their value. */
 
@@ -18,12 +20,14 @@ export function secretsOf({ providers, secrets }: ModelConfig, found?: string): 
   return [...keys].filter((key) => key.length >= MIN_SECRET_LENGTH).sort((a, b) => b.length - a.length);
 }
 
-/** The value without the secrets, in its texts at any depth. */
+/** The value without the secrets, in its texts and text files at any depth. */
 export function redacted<T>(value: T, secrets: readonly string[]): T {
   if (secrets.length === 0) return value;
   if (typeof value === "string")
     return secrets.reduce<string>((text, secret) => text.replaceAll(secret, SCRUBBED), value) as T;
   if (Array.isArray(value)) return value.map((item: unknown) => redacted(item, secrets)) as T;
   if (!isPlain(value)) return value;
-  return Object.fromEntries(Object.entries(value).map(([name, field]) => [name, redacted(field, secrets)])) as T;
+  const fields =
+    isContentPart(value) && value.type === "file" ? withFileText(value, (text) => redacted(text, secrets)) : value;
+  return Object.fromEntries(Object.entries(fields).map(([name, field]) => [name, redacted(field, secrets)])) as T;
 }

@@ -4,7 +4,7 @@ import fc from "fast-check";
 import { adapterTools, agent, httpTool, open, tool } from "troupe";
 import { scriptedModel, simulate } from "troupe/testing";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { temporaryFolder } from "../support/stores.ts";
+import { newStore, temporaryFolder } from "../support/stores.ts";
 import { alone, calling, play, serve, toolResults } from "./support.ts";
 
 const SECRET = "Zq81notReal4x";
@@ -235,4 +235,35 @@ test("a judge at another address is not sent the agent's key", async () => {
     ["http://127.0.0.1:1", SECRET],
     ["http://127.0.0.1:2", undefined],
   ]);
+});
+
+test.each([
+  ["text/plain", (text) => ({ data: Buffer.from(text) })],
+  ["application/x-yaml", (text) => ({ data: btoa(text) })],
+  ["application/toml", (text) => ({ url: `data:application/toml;base64,${btoa(text)}` })],
+])("a tool's file of the type %s is stored without the node's key, and passes the sanitizer", async (mediaType, as) => {
+  const tools = [tool({ name: "a", run: () => ({ type: "file", mediaType, ...as(`ada@example.com ${SECRET}`) }) })];
+  const run = hiding({ tools }, [calling(["a"]), "Done."], { credentials: { OPENAI_API_KEY: SECRET } });
+  await run.output();
+  const { data } = (await run.history()).find(({ step }) => step === "a").data;
+  expect(Buffer.from(data).toString()).toBe("ada@example.com [CREDENTIAL]");
+  expect(toolResults(run.calls[1])).toEqual([[{ type: "text", text: "[EMAIL_1] [CREDENTIAL]" }]]);
+});
+
+test("what an AI SDK tool yields is told without the node's key", async () => {
+  const told = [];
+  const a = {
+    inputSchema: { type: "object" },
+    async *execute() {
+      yield `Read ${SECRET}`;
+      // Live events end with their step.
+      await expect.poll(() => told).toHaveLength(1);
+    },
+  };
+  const flow = alone(agent({ id: "helper", model: "small", tools: [{ a }] }));
+  const { settings } = scriptedModel([calling(["a"]), "Done."]);
+  const troupe = await newStore("embedded").node(flow, { ...settings, credentials: { OPENAI_API_KEY: SECRET } });
+  const run = await troupe.start(flow, "Read.");
+  for await (const { name, data } of run.events()) if (name === "tool.progress") told.push(data.value);
+  expect(told).toEqual(["Read [CREDENTIAL]"]);
 });

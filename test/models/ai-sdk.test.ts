@@ -86,6 +86,12 @@ describe.each([
     expect(server.connections()).toBe(0);
   });
 
+  test("an address on loopback, which it would ignore, does not take it past the cloud's gate", async () => {
+    const { server, provider } = await served(["Hello."]);
+    const { error } = await runCall({ model: "acme/big", baseUrl: server.url }, { providers: { acme: provider } });
+    expect([error?.message, server.connections()]).toEqual([expect.stringContaining("Leave out baseUrl"), 0]);
+  });
+
   test.each([
     [{ status: 429, message: "Please try again in 1ms." }, "MODEL_RATE_LIMITED", 3],
     [{ status: 400, message: "prompt is too long" }, "CONTEXT_OVERFLOW", 1],
@@ -152,4 +158,45 @@ test(`an agent of ai ${major}'s model and tool, killed in mid-loop, repeats no f
   expect([readFileSync(env.LEDGER, "utf8"), server.requests.length]).toEqual(["1\n2\n3\n", 5]);
   expect(server.requests[3].body).toEqual(server.requests[2].body);
   expect(fixtureModel.specificationVersion).toBe(major === 7 ? "v4" : "v3");
+});
+
+const LOOKED = [
+  { role: "user", content: "Look." },
+  { role: "assistant", content: "", toolCalls: [{ id: "toolu_01ABC", name: "look", arguments: "{}" }] },
+  { role: "tool", toolCallId: "toolu_01ABC", content: "a heron" },
+  { role: "user", content: "Well?" },
+];
+
+test("Mistral's models get the order of turns that they need, whoever serves them", async () => {
+  const server = await modelServer("local", () => "Fine.");
+  for (const model of ["local/devstral", compatible6({ name: "acme", baseURL: server.url })("mistral-small-latest")])
+    await runCall({ model, messages: LOOKED }, { ...server.settings, ...CLOUD });
+  const roles = server.requests.map(({ body }) => body.messages.map(({ role }) => role).join());
+  expect(roles).toEqual(Array(2).fill("user,assistant,tool,assistant,user"));
+  expect(server.requests[1].body.messages[2].tool_call_id).toMatch(/^[a-z\d]{9}$/i);
+});
+
+test("Bedrock is told of earlier calls in words when it is offered no tool, since it would drop them", async () => {
+  const server = await modelServer("local", ["Fine."]);
+  const model = Object.create(compatible6({ name: "acme", baseURL: server.url })("big"), {
+    provider: { value: "amazon-bedrock" },
+  });
+  await runCall({ model, messages: LOOKED }, CLOUD);
+  expect(server.requests[0].body.messages.slice(1, 3)).toEqual([
+    { role: "assistant", content: "I called look with {}." },
+    {
+      role: "user",
+      content: [
+        { type: "text", text: "The result of look:" },
+        { type: "text", text: "a heron" },
+      ],
+    },
+  ]);
+});
+
+test("a key that its server refuses is not said to be missing", async () => {
+  const server = await modelServer("deepseek", []);
+  const model = compatible6({ name: "acme", baseURL: server.url, apiKey: "old" })("big");
+  const { error } = await runCall({ model }, CLOUD);
+  expect(error).toMatchObject({ code: "MODEL_UNAUTHORIZED", message: expect.not.stringContaining("No key") });
 });

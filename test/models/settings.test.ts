@@ -1,7 +1,7 @@
 // What each provider is sent, and what happens to a setting that its model refuses.
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { httpFault } from "../../packages/models/faults.ts";
+import { httpFault, reportedFault } from "../../packages/models/faults.ts";
 import { usesResponses } from "../../packages/models/providers/openai-models.ts";
 import { modelServer } from "../support/model-servers.ts";
 import { look, LOOKING, runAgent, runCall, watchAgent } from "./support.ts";
@@ -98,6 +98,30 @@ test("a setting that only the server knows to be unsupported is left out too, an
   expect(error.message).toBe(
     'The model "new" (local) rejected the request (HTTP 400, for temperature): Expected a value <= 2.',
   );
+});
+
+test.each([
+  ["Budget 0 is invalid. This model only works in thinking mode.", { reasoning: "none" }],
+  ["Reasoning is mandatory for this endpoint and cannot be disabled.", { reasoning: "none" }],
+  ["Thinking may not be enabled when tool_choice forces tool use.", { toolChoice: "required" }],
+  ["`temperature` is deprecated for this model.", { temperature: 0 }],
+  ["`temperature` and `top_p` cannot both be specified for this model.", { temperature: 0 }],
+  ["temperature may only be set to 1 when thinking is enabled.", { temperature: 0 }],
+  ["invalid temperature: only 1 is allowed for this model", { temperature: 0 }],
+  ["Penalty is not enabled for this model", { presencePenalty: 1 }],
+])("the refusal %j gives up %j", async (message, setting) => {
+  const server = await modelServer("local", [{ status: 400, message }, "Fine."]);
+  const { output } = await runCall({ model: "local/new", ...setting }, server.settings);
+  expect(output).toMatchObject({ text: "Fine.", ignored: [{ setting: Object.keys(setting)[0] }] });
+});
+
+test("an error is told by the provider's words or its code, also inside a stream", () => {
+  expect(httpFault(400, "Input is too long for requested model.").code).toBe("CONTEXT_OVERFLOW");
+  expect(reportedFault({ message: "Too many tokens, please wait before trying again." }).isTransient).toBe(true);
+  expect(reportedFault({ error: { code: 429, message: "Please retry in 34.5s." } })).toMatchObject({
+    code: "MODEL_RATE_LIMITED",
+    details: { retryAfterMs: 34_500 },
+  });
 });
 
 test("a server that has no output schemas is asked in words", async () => {

@@ -97,3 +97,13 @@ test.each([
   await runCall(request, { ...scriptedModel([TEXT]).settings, tokens: (token) => tokens.push(token) });
   expect(tokens).toMatchObject(expected);
 });
+
+test("a long number keeps its digits where a server streams a call's arguments as an object", async () => {
+  const call = '{"index":0,"id":"a","function":{"name":"look","arguments":{"id":9007199254740993}}}';
+  const event = `data: {"choices":[{"delta":{"tool_calls":[${call}]},"finish_reason":"tool_calls"}]}\n\n`;
+  const server = await modelServer("local", (_, __, response) => {
+    response.writeHead(200, { "content-type": "text/event-stream" }).end(event);
+  });
+  const { output } = await runCall({ model: "local/new" }, server.settings);
+  expect(output.toolCalls[0].arguments).toContain("9007199254740993");
+});

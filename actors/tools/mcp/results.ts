@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { jsonOr } from "#actors/common";
 import { isPlain } from "#core";
 import { textIn } from "#io";
+import { isTextType } from "#models";
 import { ToolFailure } from "./connection.ts";
 
 type Part = { type: "text"; text: string } | { type: "file"; mediaType: string; data: Uint8Array };
@@ -11,8 +12,6 @@ export interface McpResult {
   /** The result's `structuredContent`. */
   structured?: unknown;
 }
-
-const TEXT_TYPE = /^text\/|[/+](json|xml)\b/;
 
 function toPart(part: Record<string, unknown>): Part {
   const { text, data, blob = data, uri, mimeType } = isPlain(part.resource) ? part.resource : part;
@@ -24,7 +23,7 @@ function toPart(part: Record<string, unknown>): Part {
   const mediaType = typeof mimeType === "string" ? mimeType : "application/octet-stream";
   const bytes = Buffer.from(blob, "base64");
   // Secrets can be taken out of text, and not out of bytes.
-  const decoded = TEXT_TYPE.test(mediaType) ? textIn(bytes) : undefined;
+  const decoded = isTextType(mediaType) ? textIn(bytes) : undefined;
   return decoded === undefined ? { type: "file", mediaType, data: bytes } : { type: "text", text: decoded };
 }
 

@@ -1,4 +1,5 @@
 import { checkOptions, isObject, type OptionRules, quote, TroupeError } from "#core";
+import { Fault } from "../faults.ts";
 import type { LanguageModel, Provider } from "../provider.ts";
 import { mock } from "./mock.ts";
 import type { Dialect } from "./openai-request.ts";
@@ -43,8 +44,12 @@ const chatCompletions = (dialect: Dialect): Provider => ({
 
 /** It has no `baseUrl`, so it counts as the cloud. */
 const languageModels = (modelFor: LanguageModels["languageModel"]): Provider => ({
-  generate: async (prompt, call) =>
-    (await import("./ai-sdk/user-model.ts")).generate(modelFor(call.model), prompt, call),
+  async generate(prompt, call) {
+    // The gates would have judged that address, and the model would call its own.
+    if (call.baseUrl !== undefined)
+      throw new Fault("INVALID_ARGUMENT", "is a model of the AI SDK, which has its own address. Leave out baseUrl");
+    return (await import("./ai-sdk/user-model.ts")).generate(modelFor(call.model), prompt, call);
+  },
 });
 
 /** The AI SDK's names are such as `openai.responses`. */

@@ -11,6 +11,7 @@ import { type ChatMessage, type ContentPart, type MessageOf, textOf, type ToolCa
 
 /** What Anthropic and OpenAI both take. */
 const COMMON_ID = /^[\w-]{1,40}$/;
+export const MISTRAL_ID = /^[a-z\d]{9}$/i;
 /** Providers refuse an empty message, and some refuse two of one role in a row, so it cannot just go. */
 const EMPTY = "(empty)";
 
@@ -87,3 +88,23 @@ export function withToolFilesAsUsers(messages: readonly ChatMessage[]): ChatMess
     return [{ ...message, content }, users];
   });
 }
+
+/** Mistral's models, whoever serves them: Ministral, Devstral, Pixtral and the rest. */
+export const isMistrals = (model: string): boolean => /[a-z]stral|[mp]ixtral/i.test(model);
+
+/** Mistral's models let only the assistant speak after a tool. */
+export const withAssistantAfterTools = (messages: readonly ChatMessage[]): ChatMessage[] =>
+  messages.flatMap((message, index): ChatMessage[] =>
+    message.role === "user" && messages[index - 1]?.role === "tool"
+      ? [{ role: "assistant", content: "Go on." }, message]
+      : [message],
+  );
+
+/** For a provider that takes earlier calls and their results only while it is offered tools. */
+export const withCallsInWords = (messages: readonly ChatMessage[]): ChatMessage[] =>
+  messages.map((message): ChatMessage => {
+    if (message.role === "tool") return asUsers(message);
+    if (message.role !== "assistant" || !message.toolCalls?.length) return message;
+    const calls = message.toolCalls.map(({ name, arguments: json }) => `I called ${name} with ${json}.`);
+    return { role: "assistant", content: [message.content, ...calls].filter(Boolean).join("\n") };
+  });

@@ -5,7 +5,7 @@ import { type ChatMessage, type ContentPart, type MessageOf, textOf, type ToolCa
 import type { ProviderCall } from "../provider.ts";
 import type { Prompt } from "../request.ts";
 import { withExtra } from "./extra.ts";
-import { portableHistory, withToolFilesAsUsers } from "./history.ts";
+import { isMistrals, MISTRAL_ID, portableHistory, withAssistantAfterTools, withToolFilesAsUsers } from "./history.ts";
 import { isReasoningModel } from "./openai-models.ts";
 import { askingFor, schemaFormat } from "./output.ts";
 
@@ -16,7 +16,7 @@ type Body = OpenAI.ChatCompletionCreateParams;
 type Part = OpenAI.ChatCompletionContentPart;
 
 /** Some open models read their own ids, such as `functions.look:0`, so other servers get them as they are. */
-const VALID_ID: Partial<Record<Dialect, RegExp>> = { mistral: /^[a-z\d]{9}$/i, openai: /^.{1,40}$/ };
+const VALID_ID: Partial<Record<Dialect, RegExp>> = { mistral: MISTRAL_ID, openai: /^.{1,40}$/ };
 const AUDIO_FORMATS = new Map<string, "wav" | "mp3">([
   ["audio/wav", "wav"],
   ["audio/x-wav", "wav"],
@@ -74,19 +74,16 @@ function assistantOf(
 }
 
 function messagesOf(dialect: Dialect, model: string, messages: ChatMessage[]): OpenAI.ChatCompletionMessageParam[] {
-  return messages.flatMap((message, index): OpenAI.ChatCompletionMessageParam[] => {
-    if (message.role === "system") return [{ role: "system", content: message.content }];
-    if (message.role === "assistant") return [assistantOf(dialect, model, message)];
-    if (message.role === "tool") return [{ role: "tool", content: textOf(message), tool_call_id: message.toolCallId }];
+  const ordered = dialect === "mistral" || isMistrals(model) ? withAssistantAfterTools(messages) : messages;
+  return ordered.map((message): OpenAI.ChatCompletionMessageParam => {
+    if (message.role === "system") return { role: "system", content: message.content };
+    if (message.role === "assistant") return assistantOf(dialect, model, message);
+    if (message.role === "tool") return { role: "tool", content: textOf(message), tool_call_id: message.toolCallId };
     const { content } = message;
-    const user = {
-      role: "user" as const,
+    return {
+      role: "user",
       content: typeof content === "string" ? content : content.map((part) => partOf(dialect, part)),
     };
-    // Mistral lets only the assistant speak after a tool.
-    return dialect === "mistral" && messages[index - 1]?.role === "tool"
-      ? [{ role: "assistant", content: "Go on." }, user]
-      : [user];
   });
 }
 

@@ -5,6 +5,7 @@ import { fieldsOf } from "../json.ts";
 import type { Embeddings, ProviderCall, TextsToEmbed } from "../provider.ts";
 import type { Answer, Prompt } from "../request.ts";
 import { withExtra } from "./extra.ts";
+import { withLongNumbersAsText } from "./long-numbers.ts";
 import { usesResponses, withoutRefused } from "./openai-models.ts";
 import { chunk, completion, embeddings, ReplyBuilder } from "./openai-reply.ts";
 import { bodyOf, type Dialect } from "./openai-request.ts";
@@ -57,7 +58,7 @@ async function send(
 async function* eventsOf(response: Response, client: OpenAI): AsyncGenerator {
   try {
     // Given no client, the SDK would print an event that it cannot parse.
-    yield* Stream.fromSSEResponse(response, new AbortController(), client);
+    yield* Stream.fromSSEResponse(withLongNumbersAsText(response), new AbortController(), client);
   } catch (thrown) {
     if (thrown instanceof SyntaxError) throw cutShort("an event is not JSON");
     const { error } = fieldsOf(thrown);

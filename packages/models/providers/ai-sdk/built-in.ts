@@ -1,9 +1,9 @@
 import type { LanguageModelV3CallOptions } from "@ai-sdk/provider";
 import { z } from "zod";
-import { parseJson } from "../../json.ts";
 import type { LanguageModel, ProviderCall } from "../../provider.ts";
 import type { Answer, Prompt } from "../../request.ts";
 import { withExtra } from "../extra.ts";
+import { withLongNumbersAsText } from "../long-numbers.ts";
 import { baseUrlOf, fetchOk, isStream, readWhole } from "../sdk.ts";
 import { run } from "./run.ts";
 
@@ -13,30 +13,6 @@ export interface BuiltIn {
   optionsFor(model: LanguageModel): LanguageModelV3CallOptions;
   /** The paths in a request's body that `extra` may not change. */
   kept: string[];
-}
-
-const EVENT = /^data:(.*\d{16}.*)$/gm;
-
-/** The packages read events with `JSON.parse`, which would round a long id in a call's arguments. */
-function withLongNumbersAsText(response: Response): Response {
-  const quoted = (lines: string) =>
-    lines.replace(EVENT, (line, json: string) =>
-      parseJson(json) === undefined ? line : `data: ${JSON.stringify(parseJson(json))}`,
-    );
-  let rest = "";
-  const byLine = new TransformStream<string, string>({
-    transform(text, controller) {
-      const end = text.lastIndexOf("\n") + 1;
-      if (end > 0) controller.enqueue(quoted(rest + text.slice(0, end)));
-      rest = end > 0 ? text.slice(end) : rest + text;
-    },
-    flush: (controller) => controller.enqueue(quoted(rest)),
-  });
-  const body = response.body
-    ?.pipeThrough(new TextDecoderStream())
-    .pipeThrough(byLine)
-    .pipeThrough(new TextEncoderStream());
-  return new Response(body, response);
 }
 
 export async function generateWith(provider: BuiltIn, prompt: Prompt, call: ProviderCall): Promise<Answer> {

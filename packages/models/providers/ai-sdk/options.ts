@@ -1,9 +1,17 @@
 import type { LanguageModelV3CallOptions, LanguageModelV3Prompt, SharedV3ProviderOptions } from "@ai-sdk/provider";
 import { attachmentsOf, cannotTake, fileOf } from "../../files.ts";
+import type { ChatMessage } from "../../messages.ts";
 import type { LanguageModel } from "../../provider.ts";
 import type { Prompt } from "../../request.ts";
 import { merged } from "../extra.ts";
-import { portableHistory, withToolFilesAsUsers } from "../history.ts";
+import {
+  isMistrals,
+  MISTRAL_ID,
+  portableHistory,
+  withAssistantAfterTools,
+  withCallsInWords,
+  withToolFilesAsUsers,
+} from "../history.ts";
 import { askingFor, schemaFormat } from "../output.ts";
 import { promptOf } from "./prompt.ts";
 import { reasoningOptions } from "./reasoning.ts";
@@ -24,6 +32,20 @@ const speaksAnthropic = ({ provider }: LanguageModel) => provider.includes("anth
 
 /** Several others would send a tool's file as JSON text of its bytes. */
 const takesToolFiles = (model: LanguageModel) => speaksAnthropic(model) && model.specificationVersion !== "v2";
+
+function historyFor(
+  model: LanguageModel,
+  { tools, toolChoice }: Prompt,
+  messages: readonly ChatMessage[],
+): ChatMessage[] {
+  const isMistral = model.provider.startsWith("mistral") || isMistrals(model.modelId);
+  const portable = portableHistory(messages, tools, isMistral ? MISTRAL_ID : undefined);
+  // Bedrock's package would drop them, and the model would answer without what its tools found.
+  if (model.provider === "amazon-bedrock" && (!tools?.length || toolChoice === "none"))
+    return withCallsInWords(portable);
+  const history = takesToolFiles(model) ? portable : withToolFilesAsUsers(portable);
+  return isMistral ? withAssistantAfterTools(history) : history;
+}
 
 /** One point after what all calls share, and one at the end, up to which the next call will read. */
 function withCachePoints(prompt: LanguageModelV3Prompt): LanguageModelV3Prompt {
@@ -57,8 +79,8 @@ export function optionsOf(
   for (const { mediaType } of prompt.messages.flatMap(attachmentsOf).map(fileOf))
     if (speaksAnthropic(model) && !CLAUDE_FILES.test(mediaType)) throw cannotTake(mediaType);
 
-  const history = portableHistory(output && !format ? askingFor(output, prompt.messages) : prompt.messages, tools);
-  const messages = promptOf(model, takesToolFiles(model) ? history : withToolFilesAsUsers(history));
+  const history = historyFor(model, prompt, output && !format ? askingFor(output, prompt.messages) : prompt.messages);
+  const messages = promptOf(model, history);
   // Writing to the cache costs more than plain input, so a call that stands alone goes without.
   const { cache = Boolean(tools?.length) || history.some(({ role }) => role === "assistant") } = prompt;
   const knowsReasoning = model.specificationVersion === "v4";
