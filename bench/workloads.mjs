@@ -103,7 +103,7 @@ const scenarios = Object.entries({
     size: 5000,
     systems: ["troupe-embedded", "troupe-nats"],
     timeoutMs: 1_200_000,
-    shows: ["shortMs", "longMs", "turnRatio", "shortTurnBytes", "longTurnBytes", "turnBytesRatio"],
+    shows: ["shortTurnMs", "longTurnMs", "turnRatio", "shortTurnBytes", "longTurnBytes", "turnBytesRatio"],
   },
   console: {
     size: 10_000,

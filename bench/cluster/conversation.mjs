@@ -1,7 +1,7 @@
 // Whether a turn costs more time or space for its conversation being long.
 import { equal, ok } from "node:assert/strict";
 import { randomBytes } from "node:crypto";
-import { agent } from "troupe";
+import { agent } from "../../dist/packages/troupe/index.js";
 import { storedBytes } from "../systems/troupe.mjs";
 import { timed } from "./timing.mjs";
 
@@ -48,10 +48,10 @@ export async function measure({ client, store, size }) {
     return [ms / turns, ((await weigh()) - bytes) / turns];
   }
 
-  const [shortMs, shortTurnBytes] = await costAt(size / 10);
-  const [longMs, longTurnBytes] = await costAt(size);
+  const [shortTurnMs, shortTurnBytes] = await costAt(size / 10);
+  const [longTurnMs, longTurnBytes] = await costAt(size);
   equal((await conversation.messages({ limit: messages + 1 })).length, messages);
   ok(shortTurnBytes > 0, "The store did not grow.");
-  const ratios = { turnRatio: longMs / shortMs, turnBytesRatio: longTurnBytes / shortTurnBytes };
-  return { shortMs, longMs, shortTurnBytes, longTurnBytes, ...ratios };
+  const ratios = { turnRatio: longTurnMs / shortTurnMs, turnBytesRatio: longTurnBytes / shortTurnBytes };
+  return { shortTurnMs, longTurnMs, shortTurnBytes, longTurnBytes, ...ratios };
 }

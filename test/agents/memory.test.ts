@@ -58,12 +58,15 @@ test.each(BACKENDS)(
   },
 );
 
-test("the transcript outlives the trimming of a long history, and an export", async () => {
-  const ann = await inMemory(forgetful());
+test("the transcript outlives the trimming of a long history, and an export", { tags: "slow" }, async () => {
+  // With a prompt, only the history has the message of the turn under way, so no trim may take that.
+  const seesItsMessage = async ({ last }) => String((await ann.messages({ limit: 1 }))[0].content === last.content);
+  const ann = await inMemory(forgetful(seesItsMessage), { prompt: (text) => text });
   for (let turn = 0; turn < 20; turn++) await ann.send(`${turn} ${"word ".repeat(5000)}`);
   await expect.poll(async () => (await ann.run.history({ limit: 1 }))[0].seq).toBeGreaterThan(1);
   const messages = await ann.messages();
   expect(messages).toHaveLength(40);
+  expect(messages.filter(({ content }) => content === "true")).toHaveLength(20);
   const other = await open({ data: ":memory:" });
   onTestFinished(() => other.close());
   await other.import(await ann.run.export());
