@@ -4,7 +4,6 @@ import {
   type Actor,
   checkOptions,
   type Context,
-  copyOf,
   type Executor,
   executor,
   hasCode,
