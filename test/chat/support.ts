@@ -58,7 +58,8 @@ export async function shop(backend = "embedded", options = {}) {
       run: ({ amount }) => (refunds.push(amount), { refunded: amount }),
     }),
   ];
-  const support = agent({ id: "support", key: true, instructions: "Help.", tools });
+  const billing = agent({ id: "billing", description: "Handles money.", tools });
+  const support = agent({ id: "support", key: true, instructions: "Help.", tools: [...tools, billing] });
   const node = await store.node(support, { ...model.settings, logLevel: "silent" });
   const troupe = backend === "nats" ? await store.client() : node;
   const conversation = (request, chatId) => (chatId.startsWith("private") ? undefined : chatId);

@@ -187,6 +187,33 @@ describe("either version", () => {
     expect(app.refunds).toEqual([]);
   });
 
+  test.each([false, true])("an agent that serves as a tool can ask for approval (reloaded: %s)", async (reload) => {
+    const app = await shop();
+    const billing = { id: "call-0", name: "billing", arguments: { input: "Pay." } };
+    const [first] = await Promise.all([askedToRefund(ai6, app, billing), app.model.reply("", REFUND)]);
+    const chat = reload ? await reloaded(ai6, app) : first;
+    await chat.addToolApprovalResponse({ id: asked(chat)[0].approval.id, approved: true });
+    await app.model.reply("Paid.");
+    await app.model.reply("Done.");
+    const calls = '[tool-billing {"input":"Pay."} output-available]|[tool-refund {"amount":48} approval-responded]';
+    await sees(chat, "Refund.", `I will.|${calls}|Done.`);
+    expect(app.refunds).toEqual([48]);
+  });
+
+  test("two approvals are answered together", async () => {
+    const app = await shop();
+    await askedToRefund(ai6, app, REFUND, { ...REFUND, id: "call-3", arguments: { amount: 5 } });
+    await expect.poll(async () => asked(await reloaded(ai6, app))).toHaveLength(2);
+    const chat = await reloaded(ai6, app);
+    const [one, other] = asked(chat).map(({ approval }) => approval.id);
+    await chat.addToolApprovalResponse({ id: one, approved: false });
+    await chat.addToolApprovalResponse({ id: other, approved: true });
+    await app.model.reply("Done.");
+    const calls = '[tool-refund {"amount":48} output-denied]|[tool-refund {"amount":5} output-available]';
+    await sees(chat, "Refund.", `I will.|${calls}|Done.`);
+    expect(app.refunds).toEqual([5]);
+  });
+
   test("an answer does not pass for a later call that has the same id", async () => {
     const app = await shop();
     const chat = await askedToRefund(ai6, app, REFUND);

@@ -57,6 +57,11 @@ class Writer {
       case "result":
         return yield* this.#result(update.message);
       case "pause":
+        // An agent that serves as a tool asks while its own call is open, so its approval needs a step of its own.
+        if (update.approvals.some(({ toolCallId }) => this.#isInner(toolCallId))) {
+          yield* this.#endStep();
+          yield { type: "start-step" };
+        }
         for (const { id, toolCallId, tool, args } of update.approvals) {
           yield input(toolCallId, tool, args);
           yield { type: "tool-approval-request", approvalId: id, toolCallId };
@@ -81,15 +86,21 @@ class Writer {
     const { toolCallId, editedArgs, denied, isError, result } = message;
     const call = this.#calls.find(({ id }) => id === toolCallId);
     if (!call) return;
-    yield input(toolCallId, call.name, editedArgs ?? call.args);
+    const { after, answered = [] } = this.position;
+    const isAStepBack = this.#step === after && this.#calls.length === 1 && answered.some((id) => this.#isInner(id));
+    if (!isAStepBack) yield input(toolCallId, call.name, editedArgs ?? call.args);
     if (denied) {
       // A denied part must have its approval, which a reader who did not answer it lacks.
-      const answeredIt = this.#step === this.position.after && this.position.answered?.includes(toolCallId);
+      const answeredIt = this.#step === after && answered.includes(toolCallId);
       if (!answeredIt)
         yield { type: "tool-approval-request", approvalId: approvalId(this.#step ?? "", toolCallId), toolCallId };
       yield { type: "tool-output-denied", toolCallId };
     } else if (isError) yield { type: "tool-output-error", toolCallId, errorText: errorTextOf(message) };
     else yield { type: "tool-output-available", toolCallId, output: result ?? null };
+  }
+
+  #isInner(toolCallId: string): boolean {
+    return !this.#calls.some(({ id }) => id === toolCallId);
   }
 
   *#enter(messageId: string): Generator<object, void, void> {

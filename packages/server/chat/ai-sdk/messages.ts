@@ -41,9 +41,12 @@ function stepOf(message: MessageOf<"assistant">, results: MessageOf<"tool">[], o
     providerExecuted: true,
     ...state,
   });
-  const done = toolCalls.flatMap(({ id, name, args }) => {
+  // As in the stream, the approval of an agent that serves as a tool has a step of its own, after the call of that agent.
+  const isInner = open.some(({ toolCallId }) => !toolCalls.some(({ id }) => id === toolCallId));
+  const made = toolCalls.flatMap(({ id, name, args }) => {
     const result = results.find(({ toolCallId }) => toolCallId === id);
-    return result ? toolPart(id, name, result.editedArgs ?? args, outcomeOf(result, approvalId(message.id, id))) : [];
+    if (result) return toolPart(id, name, result.editedArgs ?? args, outcomeOf(result, approvalId(message.id, id)));
+    return isInner && toolCalls.length === 1 ? toolPart(id, name, args, { state: "input-available" }) : [];
   });
   const asked = open.map(({ toolCallId, tool, args }) =>
     toolPart(toolCallId, tool, args, {
@@ -55,7 +58,8 @@ function stepOf(message: MessageOf<"assistant">, results: MessageOf<"tool">[], o
     { type: "step-start" },
     ...(reasoning ? [{ type: "reasoning", text: reasoning, state: "done" }] : []),
     ...(content ? [{ type: "text", text: content, state: "done" }] : []),
-    ...done,
+    ...made,
+    ...(isInner ? [{ type: "step-start" }] : []),
     ...asked,
   ];
 }
