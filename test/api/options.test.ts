@@ -45,6 +45,7 @@ describe("every exported function", () => {
     ...{ load: ["a.yaml"], loadAll: ["a.yaml"], checkFiles: ["a.yaml"], runFlow: ["a.yaml"], runTeam: ["a.yaml"] },
     ...{ checkInput: [graph, 1], simulate: [graph, 1], replay: ["run.troupe", graph], runComposition: [{}, 1] },
     ...{ callModel: [{}, "step"], embed: [{}, "step"], callEdgeFunction: ["a.json", "f", {}] },
+    ...{ chatHandler: [{}, {}], agUiHandler: [{}, {}], mcpHandler: [{}] },
     ...{ serveApi: [{}], sweep: [{}, "run"], settleEdits: [{}, "run"] },
   };
   const withoutOptions = [
