@@ -2,7 +2,8 @@
 import { agent } from "troupe";
 import { agUiHandler, chatHandler } from "troupe/server";
 import { expect, test } from "vitest";
-import { REFUND, shop } from "./support.ts";
+import { newStore } from "../support/stores.ts";
+import { ORIGIN, REFUND, shop } from "./support.ts";
 
 const text = (words) => ({ type: "text", text: words });
 const user = (id, ...parts) => ({ id, role: "user", parts });
@@ -126,6 +127,43 @@ test("only an open approval can be answered, with arguments that fit", async () 
   await model.reply("Done.");
   for (const each of twice) expect(await chunksIn(each)).toContainEqual(expect.objectContaining({ delta: "Done." }));
   expect(refunds).toEqual([48]);
+});
+
+test("one answer that does not fit keeps the others of its request from being given", async () => {
+  const { post, model, troupe, support } = await shop();
+  await Promise.all([
+    post("/api/chat", body(user("m", text("Refund.")))),
+    model.reply("I will.", REFUND, { ...REFUND, id: "call-3" }),
+  ]);
+  const open = async () => (await troupe.conversation(support, "chat").status()).approvals;
+  await expect.poll(open).toHaveLength(2);
+  for (const wrong of [{ amount: 101 }, "all"]) {
+    const parts = [answered("m/1/call-1", { amount: 1 }), answered("m/1/call-3", wrong)].flatMap(({ parts }) => parts);
+    expect(await outcome(await post("/api/chat", body({ role: "assistant", parts })))).toBe("400 INVALID_ANSWER");
+    expect(await open()).toHaveLength(2);
+  }
+});
+
+test("a reader hears that a reply waits for a review, and gets none of it until then", async () => {
+  const verdict = { primary_output: "Secret.", confidence: 0.7, confidence_type: "verbalized", escalate: false };
+  const model = { offline: true, generate: () => JSON.stringify(verdict) };
+  const reviewed = agent({ id: "reviewed", key: true, model, review: {} });
+  const troupe = await newStore("embedded").node(reviewed);
+  const requests = [
+    [chatHandler, body(user("m", text("Hi."))), '"type":"data-waiting"'],
+    [agUiHandler, run({ id: "m", role: "user", content: "Hi." }), '"name":"waiting"'],
+  ];
+  for (const [handler, request, notice] of requests) {
+    const handle = handler(troupe, reviewed, { conversation: () => handler.name });
+    const response = await handle(new Request(`${ORIGIN}/api/chat`, { method: "POST", body: JSON.stringify(request) }));
+    let heard = "";
+    const ended = response.body.pipeTo(new WritableStream({ write: (bytes) => void (heard += Buffer.from(bytes)) }));
+    await expect.poll(() => heard).toContain(notice);
+    expect(heard).not.toContain("Secret.");
+    await troupe.conversation(reviewed, handler.name).run.answer(/"questionId":"(.*?)"/.exec(heard)[1], true);
+    await ended;
+    expect(heard).toContain("Secret.");
+  }
 });
 
 test("the past cannot be edited or made again", async () => {

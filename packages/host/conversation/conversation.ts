@@ -170,14 +170,23 @@ export class AgentConversation<In = unknown, Out = string> {
     return { ...(turn !== undefined && { turn }), queued, approvals };
   }
 
-  /** Answers an open approval. Edited arguments must fit the tool. */
-  async answer(toolCallId: string, answer: ApprovalAnswer): Promise<void> {
+  async #accepted(toolCallId: string, answer: ApprovalAnswer) {
     const open = await questionsOf(await this.#reader.inbox());
     const asked = open.find((each) => toApproval(each)?.toolCallId === toolCallId);
     if (!asked)
       throw new TroupeError("UNKNOWN_QUESTION", `No approval is open for the tool call ${quote(toolCallId)}.`);
     const tool = this.#agent.fixedTools.find(({ name }) => name === toApproval(asked)?.tool);
-    const verdict = await conform(approvalSchema(tool), answer, "INVALID_ANSWER", "The answer");
+    return { asked, verdict: await conform(approvalSchema(tool), answer, "INVALID_ANSWER", "The answer") };
+  }
+
+  /** Throws what `answer` would, and changes nothing. */
+  async checkAnswer(toolCallId: string, answer: ApprovalAnswer): Promise<void> {
+    await this.#accepted(toolCallId, answer);
+  }
+
+  /** Answers an open approval. Edited arguments must fit the tool. */
+  async answer(toolCallId: string, answer: ApprovalAnswer): Promise<void> {
+    const { asked, verdict } = await this.#accepted(toolCallId, answer);
     // A question that release 0.1.0 asked takes only true or false.
     const isPlainAnswer = verdict.args === undefined && verdict.reason === undefined;
     await this.run.answer(asked.questionId, isPlainAnswer ? verdict.approved : verdict);

@@ -98,6 +98,10 @@ export async function regenerate(chat: Chat, message: UserMessage, attempt?: str
   return { turn: await (isKept ? chat.regenerate({ id }) : chat.post(message.content, { id })) };
 }
 
+function unlessSettled(error: unknown): void {
+  if (!(error instanceof TroupeError && /^(ALREADY_ANSWERED|UNKNOWN_QUESTION)$/.test(error.code))) throw error;
+}
+
 /** Answers those approvals that are still open. One that is not was sent twice, or was settled in another tab. */
 export async function answerApprovals(chat: Chat, answers: Answer[]): Promise<Position> {
   const { approvals, turn } = await chat.status();
@@ -115,13 +119,10 @@ export async function answerApprovals(chat: Chat, answers: Answer[]): Promise<Po
     if (!answer) return [];
     const { approved, args, reason } = answer;
     const isEdited = approved && args !== undefined && !isDeepStrictEqual(args, JSON.parse(toJson(shown)));
-    return { toolCallId, isEdited, value: { approved, ...(isEdited && { args }), ...(reason && { reason }) } };
+    return { toolCallId, value: { approved, ...(isEdited && { args }), ...(reason && { reason }) } };
   });
-  // Edits go first, since only they can be refused.
-  for (const { toolCallId, value } of given.toSorted((a, b) => Number(b.isEdited) - Number(a.isEdited))) {
-    await chat.answer(toolCallId, value).catch((error: unknown) => {
-      if (!(error instanceof TroupeError && /^(ALREADY_ANSWERED|UNKNOWN_QUESTION)$/.test(error.code))) throw error;
-    });
-  }
+  // All are checked before any is given, so that a request that is refused changes nothing.
+  for (const { toolCallId, value } of given) await chat.checkAnswer(toolCallId, value).catch(unlessSettled);
+  for (const { toolCallId, value } of given) await chat.answer(toolCallId, value).catch(unlessSettled);
   return { turn: reply.turn, after: reply.id, answered: given.map(({ toolCallId }) => toolCallId) };
 }

@@ -8,6 +8,8 @@ export type Update =
   /** A message of the model's is whole. If `known`, the reader has it, and only its tools' results follow. */
   | { type: "reply"; message: MessageOf<"assistant">; known: boolean }
   | { type: "result"; message: MessageOf<"tool"> }
+  /** The turn waits for an answer that is not this reader's to give. */
+  | { type: "question"; id: string }
   | { type: "pause"; approvals: (Approval & { id: string })[] }
   | { type: "end"; stopped: boolean }
   | { type: "error"; code: string; message: string };
@@ -44,7 +46,11 @@ export async function* updatesOf(chat: Chat, position: Position, signal: AbortSi
     else if (event.type === "reset") draftOf(event.messageId).reset(event.part);
     else if (event.type === "message" && event.message.role === "tool")
       yield { type: "result", message: event.message };
-    else if (event.type === "approval") {
+    else if (event.type === "question") {
+      // Its content stays on the server: that of a review is the very reply that may be withheld.
+      const { questions = [] } = await chat.run.status();
+      if (questions.some(({ id }) => id === event.id)) yield { type: "question", id: event.id };
+    } else if (event.type === "approval") {
       // Whoever joins late also hears of approvals that have been answered.
       const status = await chat.status();
       const isAnswered = ({ toolCallId, problem }: Approval) =>

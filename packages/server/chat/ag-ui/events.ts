@@ -67,6 +67,8 @@ class Writer {
           content: contentFor(content),
         };
       }
+      case "question":
+        return yield { type: "CUSTOM", name: "waiting", value: { questionId: update.id } };
       case "pause": {
         const interrupts = update.approvals.map(({ id, toolCallId, text, tool, args, problem }) => ({
           id,

@@ -56,6 +56,8 @@ class Writer {
       }
       case "result":
         return yield* this.#result(update.message);
+      case "question":
+        return yield { type: "data-waiting", data: { questionId: update.id }, transient: true };
       case "pause":
         // An agent that serves as a tool asks while its own call is open, so its approval needs a step of its own.
         if (update.approvals.some(({ toolCallId }) => this.#isInner(toolCallId))) {
