@@ -23,3 +23,4 @@ export type { RunOptions, Settings } from "./settings.ts";
 export type { TriggerInfo } from "./triggers/list.ts";
 export { isClosing, type Troupe } from "./troupe.ts";
 export type { AgentConversation, ConversationStatus, ConversationSummary } from "./conversation/conversation.ts";
+export type { FailedTurn } from "./conversation/reader.ts";

@@ -83,7 +83,7 @@ export { adapter, adapterTools } from "#actors/adapters";
 export { agent } from "#actors/agents";
 export type { Agent, AgentOptions, FromParams } from "#actors/agents";
 export type { Approval, ConversationEvent, ConversationMessage } from "#actors/agents";
-export type { AgentConversation, ConversationStatus, ConversationSummary } from "#host";
+export type { AgentConversation, ConversationStatus, ConversationSummary, FailedTurn } from "#host";
 export { httpTool, mcp, tool, webFetch, webSearch } from "#actors/tools";
 export type {
   ApprovalAnswer,

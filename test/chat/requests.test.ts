@@ -105,7 +105,37 @@ test("the client's history is not read, and a request that is sent twice counts 
   await model.reply("Hey.");
   expect(await Promise.all(both.map(textIn))).toEqual(["Hey.", "Hey."]);
   expect(await transcript()).toEqual(["user: Hi.", "assistant: Hey."]);
+  expect(await textIn(await post("/api/chat", request))).toBe("Hey.");
+
+  const named = { ...again, messageId: "reply" };
+  const [first] = await Promise.all([post("/api/chat", named), model.reply("Hi!")]);
+  expect([await textIn(first), await textIn(await post("/api/chat", named))]).toEqual(["Hi!", "Hi!"]);
+  expect(model.calls).toHaveLength(3);
+});
+
+test("two requests to make a reply again while it is written are one", async () => {
+  const { post, model, transcript } = await shop();
+  const request = body(user("m", text("Hi.")));
+  await post("/api/chat", request);
+  (await model.next()).say("Well");
+  const both = await Promise.all([1, 2].map(() => post("/api/chat", { ...request, trigger: "regenerate-message" })));
+  await model.reply("Hey.");
+  for (const each of both) expect(await each.text()).toContain("Hey.");
+  expect(await transcript()).toEqual(["user: Hi.", "assistant: Hey."]);
   expect(model.calls).toHaveLength(2);
+});
+
+test("a review's fallback is the reply that a reader gets, and the user's message is kept", async () => {
+  const verdict = { primary_output: "Secret.", confidence: 0.1, confidence_type: "verbalized", escalate: false };
+  const model = { offline: true, generate: () => JSON.stringify(verdict) };
+  const reviewed = agent({ id: "reviewed", key: true, model, review: { fallback: "Please call us." } });
+  const troupe = await newStore("embedded").node(reviewed);
+  const handle = chatHandler(troupe, reviewed, { conversation: () => "ann" });
+  const init = { method: "POST", body: JSON.stringify(body(user("m", text("Hi.")))) };
+  const chunks = await chunksIn(await handle(new Request(`${ORIGIN}/api/chat`, init)));
+  expect(chunks.map(({ delta = "" }) => delta).join("")).toBe("Please call us.");
+  const kept = await troupe.conversation(reviewed, "ann").messages();
+  expect(kept.map(({ content }) => content)).toEqual(["Hi.", "Please call us."]);
 });
 
 test("only an open approval can be answered, with arguments that fit", async () => {

@@ -176,6 +176,25 @@ describe("either version", () => {
     }
   });
 
+  test.each(BACKENDS)("a message whose reply failed is there after a reload, once (%s)", async (backend) => {
+    const app = await shop(backend);
+    const fails = async (sent) => ((await app.model.next()).fail(401), sent);
+    await fails(chatOf(ai6, app).sendMessage({ text: "One." }));
+    await fails((await reloaded(ai6, app)).regenerate());
+    const chat = await reloaded(ai6, app);
+    expect(seen(chat)).toEqual(["One."]);
+    await Promise.all([chat.regenerate(), app.model.reply("1")]);
+    expect(seen(await reloaded(ai6, app))).toEqual(["One.", "1"]);
+
+    const { id: messageId } = chat.lastMessage;
+    await fails(chat.regenerate({ messageId }));
+    const page = await reloaded(ai6, app);
+    expect(seen(page)).toEqual(["One.", "1"]);
+    await Promise.all([page.regenerate({ messageId }), app.model.reply("I")]);
+    await fails(page.sendMessage({ text: "Two." }));
+    expect(seen(await reloaded(ai6, app))).toEqual(["One.", "I", "Two."]);
+  });
+
   test("a new message withdraws the approval that it passes over", async () => {
     const app = await shop();
     const chat = await askedToRefund(ai6, app, REFUND);

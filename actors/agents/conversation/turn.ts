@@ -1,6 +1,8 @@
+import { toText } from "#actors/tools";
 import { type Context, copyOf, hasCode, interruptedError, quote, TroupeError } from "#core";
 import { type CallHints, type ChatMessage, type ModelReply, type ModelRequest, replyMessage } from "#models";
 import { type History, runLoop } from "../loop.ts";
+import { fallbackFor } from "../review.ts";
 import type { AgentSpec } from "../spec.ts";
 import { resultMessage, type ToolOutcome } from "../tool-turn.ts";
 import { hasFile, startOfNewest, tokensOf } from "./fit.ts";
@@ -87,6 +89,14 @@ class Turn implements History {
     this.added.push(...this.added.splice(start + 1).sort((a, b) => place(a) - place(b)));
   }
 
+  /** Ends the turn with what stands in for a reply that a review withheld. */
+  addFallback(value: unknown): void {
+    const text = toText(value ?? "");
+    // Providers refuse an empty reply.
+    const said = text.trim() ? { content: text } : { content: "(The reply was withheld.)", shown: "" };
+    this.add({ role: "assistant", ...said, id: this.#nextId, turn: this.id, at: this.at });
+  }
+
   /** Ends the turn with a reply, be it empty, and gives its text. */
   stop(): string {
     const last = this.added.at(-1);
@@ -142,10 +152,14 @@ export async function takeTurn(
   try {
     ({ value } = await runLoop(ctx, spec, input ?? askedAgain.map(toChatMessage), turn));
   } catch (error) {
-    if (!hasCode(error, "INTERRUPTED")) throw error;
-    const text = turn.stop();
-    // Half a reply is no value that fits `output`.
-    value = spec.output ? undefined : text;
+    if (hasCode(error, "INTERRUPTED")) {
+      const text = turn.stop();
+      // Half a reply is no value that fits `output`.
+      value = spec.output ? undefined : text;
+    } else {
+      value = fallbackFor(error, spec.review);
+      turn.addFallback(value);
+    }
   }
 
   const { summary, summarised, learned } = prompter;

@@ -71,7 +71,8 @@ export function Conversation({ id, onSend }: { id: string; onSend: (title: strin
               className="plain again"
               onClick={() => {
                 chat.clearProblem();
-                void chat.regenerate();
+                // With the id of what it replaces, a request that arrives twice counts once.
+                void chat.regenerate({ messageId: messages.at(-1)?.id });
               }}
             >
               <Icon name="again" /> Try again

@@ -24,7 +24,7 @@ import {
 } from "#core";
 import { type InboxView, randomId, Run, type Session, type Troupe } from "#runtime";
 import { followTurn, followTurns } from "./follow.ts";
-import { questionsOf, Reader, toApproval } from "./reader.ts";
+import { type FailedTurn, questionsOf, Reader, toApproval } from "./reader.ts";
 
 export interface ConversationStatus {
   /** The id of the turn that is under way, which may be waiting for an approval. */
@@ -161,6 +161,12 @@ export class AgentConversation<In = unknown, Out = string> {
       // Its turn will fail, and tell its sender why.
       return [];
     }
+  }
+
+  /** The turns that have failed since the last one that was kept, oldest first. None while a turn is under way. */
+  async failed(): Promise<FailedTurn[]> {
+    const inbox = await this.#reader.inbox();
+    return inbox && inbox.pending.length === 0 ? this.#reader.failedLast(inbox) : [];
   }
 
   async status(): Promise<ConversationStatus> {

@@ -15,6 +15,14 @@ import { type InboxView, readInbox, type Run, type RunEvent, type Session } from
 /** A conversation that has had no message has no run to watch, so a follower looks for it this often. */
 const LOOKS = { firstMs: 10, longestMs: 250 };
 
+const EVENTS_AT_ONCE = 100;
+
+export interface FailedTurn {
+  turn: string;
+  /** What the user sent, which for a regeneration is nothing. */
+  messages: ConversationMessage[];
+}
+
 export interface Asked {
   questionId: string;
   question: unknown;
@@ -81,6 +89,31 @@ export class Reader {
       else if (found.length > 0) break;
     }
     return found;
+  }
+
+  async *#progressBackwards({ seq }: InboxView): AsyncGenerator<TurnProgress, void> {
+    for (let last = seq; last > 0; last -= EVENTS_AT_ONCE) {
+      const from = Math.max(1, last - EVENTS_AT_ONCE + 1);
+      const events = (await this.run.history({ from, limit: last - from + 1 })).filter((event) => event.seq <= last);
+      // The rest has been pruned.
+      if (events.length === 0) return;
+      yield* events.flatMap((event) => progressIn(event) ?? []).reverse();
+    }
+  }
+
+  /** A turn that fails commits no state, so only the run's history knows of it. */
+  async failedLast(inbox: InboxView): Promise<FailedTurn[]> {
+    const failed: FailedTurn[] = [];
+    for await (const { turn, message } of this.#progressBackwards(inbox)) {
+      if (failed[0]?.turn !== turn) {
+        if (!(await inbox.outcomeOf(turn))?.error) break;
+        failed.unshift({ turn, messages: [] });
+      }
+      const messages = failed[0]?.messages ?? [];
+      // Another attempt of the turn tells of a message again.
+      if (message?.role === "user" && !messages.some(({ id }) => id === message.id)) messages.unshift(message);
+    }
+    return failed;
   }
 
   /** The whole messages that a turn under way has told of. */

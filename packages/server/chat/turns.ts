@@ -56,8 +56,21 @@ export async function pageOf(chat: Chat, page: { limit?: number; before?: string
   return messages.filter(({ turn }) => !queued.includes(turn));
 }
 
+/** The last page ends with the messages that got no reply, so that a user who reloads can try again. */
+export async function shownOf(chat: Chat, page: { limit?: number; before?: string }): Promise<ConversationMessage[]> {
+  const kept = await pageOf(chat, page);
+  if (page.before !== undefined) return kept;
+  const tries = (await chat.failed()).flatMap(({ messages }) => messages);
+  const unanswered = tries.filter((each) => each === tries.find(({ id }) => firstTry(id) === firstTry(each.id)));
+  // A turn may have failed between the two reads.
+  return [...kept.filter(({ turn }) => !tries.some((each) => each.turn === turn)), ...unanswered];
+}
+
 export async function send(chat: Chat, { id, content }: UserMessage): Promise<Position> {
   const before = await chat.status();
+  // The repeat of a message whose reply has been made again gets the new reply, since the old one is gone.
+  const latest = before.queued.at(-1) ?? before.turn ?? (await chat.messages({ limit: 1 }))[0]?.turn;
+  if (latest !== undefined && latest !== firstTry(latest) && firstTry(latest) === firstTry(id)) return { turn: latest };
   await chat.post(content, { id });
   // A user who writes on instead of answering would wait for ever behind the approval. A repeat is not queued.
   if (before.approvals.length > 0 && !before.queued.includes(id) && (await chat.status()).queued.includes(id)) {
@@ -82,19 +95,27 @@ export async function regenerate(chat: Chat, message: UserMessage, attempt?: str
   if (index !== -1 && index < asked.length - 1) {
     throw new TroupeError("ID_CONFLICT", "Only the reply to the last message can be made again.");
   }
-  // Two requests that find the conversation at the same point are one.
-  const id = nextTry(
-    message.id,
-    attempt ?? (messages.length > 0 ? `${(await chat.run.status()).seq}` : `${Date.now()}`),
-  );
-  const { turn, queued } = await chat.status();
-  const busy = [...(turn === undefined ? [] : [turn]), ...queued];
-  const begun = busy.find((each) => isTry(each) && each !== firstTry(each));
+  const underWay = async () => {
+    const { turn, queued } = await chat.status();
+    const busy = [...(turn === undefined ? [] : [turn]), ...queued];
+    if (!busy.every(isTry)) throw new TroupeError("ID_CONFLICT", "A later message is being answered.");
+    return { turn, begun: busy.find((each) => each !== firstTry(each)) };
+  };
+  const { turn, begun } = await underWay();
   if (begun !== undefined) return { turn: begun };
-  if (!busy.every(isTry)) throw new TroupeError("ID_CONFLICT", "A later message is being answered.");
   if (turn !== undefined) await chat.stop({ id: turn });
+
+  // Two requests that find the conversation at the same point are one.
+  const failed = (await chat.failed()).map((each) => each.turn);
+  const kept = await chat.messages({ limit: 1 });
+  const hasBegun = kept.length > 0 || failed.length > 0;
+  let id = nextTry(message.id, attempt ?? `${hasBegun ? (await chat.run.status()).seq : Date.now()}`);
+  // After a try that failed, a page still shows the old reply, and so names the same attempt.
+  while (failed.includes(id)) id = nextTry(id, id);
+  const { begun: meanwhile } = await underWay();
+  if (meanwhile !== undefined) return { turn: meanwhile };
   // A turn that failed has left nothing to replace.
-  const isKept = index !== -1 || busy.length > 0;
+  const isKept = index !== -1 || kept.some((last) => isTry(last.turn));
   return { turn: await (isKept ? chat.regenerate({ id }) : chat.post(message.content, { id })) };
 }
 

@@ -2,7 +2,7 @@
 import type { ConversationMessage } from "#troupe";
 import type { Part } from "../draft.ts";
 import { toJson } from "../http.ts";
-import { type Chat, type MessageOf, pageOf, type Position } from "../turns.ts";
+import { type Chat, type MessageOf, type Position, shownOf } from "../turns.ts";
 import { type Update, updatesOf } from "../updates.ts";
 import { agUiMessagesOf, contentFor, reasoningIdOf } from "./messages.ts";
 
@@ -25,7 +25,7 @@ const ANSWER_SCHEMA = {
 
 /** A snapshot drops what it does not hold, so it goes at least as far back as the client's messages. */
 export const historyFor = (chat: Chat, held: Set<string>): Promise<ConversationMessage[]> =>
-  pageOf(chat, { limit: Math.min(held.size + 100, 10_000) });
+  shownOf(chat, { limit: Math.min(held.size + 100, 10_000) });
 
 class Writer {
   #open: { part: Part; messageId: string } | undefined;

@@ -4,7 +4,7 @@ import { isPlain } from "#troupe/internal";
 import { bytesIn, contentOf, MediaType, sourceAt } from "../content.ts";
 import type { Chats } from "../handlers.ts";
 import { bodyOf, chatIdIn, checked, eventStream, Id, json, notAllowed, pageIn, refusalFor } from "../http.ts";
-import { type Answer, answerApprovals, type Chat, pageOf, regenerate, send } from "../turns.ts";
+import { type Answer, answerApprovals, type Chat, regenerate, send, shownOf } from "../turns.ts";
 import { type AgUiRun, eventsOf, historyFor } from "./events.ts";
 import { agUiMessagesOf } from "./messages.ts";
 
@@ -81,7 +81,7 @@ async function route(chats: Chats, request: Request): Promise<Response> {
   const [last = "", beforeLast = ""] = new URL(request.url).pathname.split("/").reverse();
   if (request.method === "GET") {
     const chat = await chats.open(request, await chatIdIn(last));
-    return json(agUiMessagesOf(await pageOf(chat, await pageIn(request))));
+    return json(agUiMessagesOf(await shownOf(chat, await pageIn(request))));
   }
   if (request.method !== "POST") return notAllowed("GET, POST");
   if (last === "stop") return json({ stopped: await (await chats.open(request, await chatIdIn(beforeLast))).stop() });

@@ -4,7 +4,7 @@ import { refusal } from "#troupe/internal";
 import { contentOf, MediaType, sourceAt } from "../content.ts";
 import type { Chats } from "../handlers.ts";
 import { bodyOf, chatIdIn, checked, eventStream, Id, json, notAllowed, pageIn, refusalFor } from "../http.ts";
-import { answerApprovals, type Chat, pageOf, type Position, refuseEdit, regenerate, send } from "../turns.ts";
+import { answerApprovals, type Chat, type Position, refuseEdit, regenerate, send, shownOf } from "../turns.ts";
 import { updatesOf } from "../updates.ts";
 import { chunksOf } from "./chunks.ts";
 import { uiMessagesOf } from "./messages.ts";
@@ -95,7 +95,7 @@ async function route(chats: Chats, base: string, request: Request): Promise<Resp
     return turn === undefined ? new Response(null, { status: 204 }) : stream(chat, { turn });
   }
   const status = await chat.status();
-  return json(uiMessagesOf(await pageOf(chat, await pageIn(request)), status));
+  return json(uiMessagesOf(await shownOf(chat, await pageIn(request)), status));
 }
 
 export const answer = (chats: Chats, base: string, request: Request): Promise<Response> =>
