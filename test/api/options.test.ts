@@ -97,6 +97,7 @@ test.each(
   Object.entries({
     step: (ctx, options) => ctx.step("s", pass, options),
     send: (ctx, options) => ctx.send(1, options),
+    live: (ctx, options) => ctx.live("token", 1, options),
     ask: (ctx, options) => ctx.ask("?", options),
     receive: (ctx, options) => ctx.receive("s", options),
     call: (ctx, options) => ctx.call(a, 1, options),

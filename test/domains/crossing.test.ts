@@ -245,3 +245,29 @@ test("a run with a home never drives another domain's device of the same name", 
   expect(await eventOf(run, { type: "executor.completed" })).toMatchObject({ node: "board" });
   expect(opened).toEqual(["north"]);
 });
+
+test(
+  "cancelling a run interrupts an actor in the cloud that follows it, once the link is back",
+  { tags: "slow" },
+  async () => {
+    const { link, edge, cloud } = await newDomains();
+    const ask = async (_, ctx) => void ctx.state.push(await ctx.ask("Go on?").catch(({ code }) => code));
+    const clerk = node("clerk", ask, { ...IN_CLOUD, key: () => "main", state: () => [], followsCaller: true });
+    const graph = toCloud("asking", clerk);
+    const [home, hub] = [await edge([graph]), await cloud([graph])];
+    const run = await home.start(graph, [1]);
+    const actor = hub.actor(clerk, "main");
+    await expect
+      .poll(() =>
+        actor.status().then(
+          ({ questions }) => questions,
+          () => [],
+        ),
+      )
+      .toHaveLength(1);
+    link.cut();
+    await run.cancel();
+    await link.mend();
+    await expect.poll(() => actor.state()).toEqual(["INTERRUPTED"]);
+  },
+);

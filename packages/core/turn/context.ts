@@ -153,7 +153,9 @@ export class TurnContext implements Context {
     asKernel(() => this.#turn.record(action));
   };
 
-  readonly live = (name: string, data?: unknown, { replaces }: { replaces?: boolean } = {}): void => {
+  readonly live = (name: string, data?: unknown, options?: { replaces?: boolean }): void => {
+    if (options !== undefined) checkOptions("ctx.live()", options, { replaces: "boolean" });
+    const replaces = options?.replaces;
     checkName("An event's name", name);
     const scope = stepOf(this.#turn);
     // A step's function may go on after a timeout, when nothing of it is wanted any more.

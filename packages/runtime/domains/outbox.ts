@@ -46,12 +46,12 @@ export class Outbox {
     return { messages: records, bytes, ...this.#limits };
   }
 
-  /** One at a time, so that the bound holds. A reply is always taken: each stands for a message that was. */
+  /** One at a time, so that the bound holds. A reply or an interrupt is always taken: each stands for a message that was. */
   add(parcel: Parcel): Promise<void> {
     const bytes = encodeRecord(parcel);
     const isReply = parcel.command.type === "reply";
     return this.#adding.run(async () => {
-      if (!isReply) await this.#makeRoom(bytes.length);
+      if (parcel.command.type === "message") await this.#makeRoom(bytes.length);
       await this.lanes.add(storageKey(isReply ? `replies ${parcel.domain}` : parcel.run), bytes);
       this.backend.bus.publish(subjects.outbox, new Uint8Array());
     });
@@ -68,7 +68,7 @@ export class Outbox {
       if (!oldest) throw new TroupeError("OUTBOX_FULL", bound);
       after = oldest.position;
       const parcel = decodeParcel(oldest.bytes);
-      if (parcel.command.type === "reply") continue;
+      if (parcel.command.type !== "message") continue;
       const error = fault("OUTBOX_FULL", `${bound} This message was its oldest.`);
       if (!(await this.bounce(parcel, { error, dropped: true }))) this.logger().warn({ to: parcel.run }, error.message);
       await this.lanes.remove([oldest]);

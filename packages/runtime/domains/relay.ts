@@ -92,10 +92,7 @@ export class Relay {
   }
 
   #seek({ run, domain, place, command }: Parcel): Promise<Found | undefined> {
-    return this.domains.routes.seek(
-      command.type === "message" ? { place, executor: executorOfActor(run) } : {},
-      domain,
-    );
+    return this.domains.routes.seek("actor" in command ? { place, executor: executorOfActor(run) } : {}, domain);
   }
 
   async #gather(first: LaneRecord): Promise<{ records: LaneRecord[]; size: number }> {
