@@ -28,7 +28,10 @@ test("a command and a timer that the server no longer delivers are queued again,
     ["TIMERS", "seconds"],
   ]) {
     const queue = await manager.jetstream().consumers.get(`TROUPE_default_${kind}`, consumer);
-    (await queue.next({ expires: 20_000 })).nak(86_400_000);
+    // A pull can be lost in an election. If ten bring nothing, the server has skipped the message by itself.
+    let message = null;
+    for (let pulls = 0; pulls < 10 && !message; pulls++) message = await queue.next({ expires: 2000 });
+    message?.nak(86_400_000);
   }
 
   const nodes = [await opened({ nats }), await opened({ nats })];
