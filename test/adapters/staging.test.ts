@@ -77,7 +77,7 @@ test("a file that appeared, or came to lie behind a link, is a conflict; a bad v
 });
 
 test.each(BACKENDS)("on %s, edits outlive their run's node, and go when it is pruned", async (backend) => {
-  const { outside, root } = newWorkspace();
+  const { root } = newWorkspace();
   const store = newStore(backend);
   const flow = acting(...CODER);
   const node = await store.node(flow, scriptedModel([calling(write("a", "x"), write("empty", "")), "Done."]).settings);

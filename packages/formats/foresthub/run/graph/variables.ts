@@ -1,6 +1,6 @@
 import type { MessageDigest } from "#actors/mqtt";
 import type { Params } from "#core";
-import { keyOf, QUEUE_LENGTH, type Reference, unknownVariable } from "../../api/references.ts";
+import { QUEUE_LENGTH, type Reference } from "../../api/references.ts";
 import { type DataType, toFloat, type Value } from "../../api/values.ts";
 
 export interface Expression {
