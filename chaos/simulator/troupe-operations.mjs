@@ -166,7 +166,7 @@ export const TROUPE_OPERATIONS = {
   "troupe.send": { weight: 4, perform: burstOf("send") },
   "troupe.actor": {
     weight: 1,
-    async perform({ random, model, troupe, code }) {
+    async perform({ simulation, random, model, troupe, code }) {
       const account = random.pick(ACCOUNTS);
       const [ledger, handle] = [model.ledger(account), troupe.actor(code.ledger, account)];
       const due = ledger.all.filter(({ position }) => position !== undefined);
@@ -175,7 +175,8 @@ export const TROUPE_OPERATIONS = {
       if (random.chance(0.7)) return account;
       await handle.pause();
       await sleep(random.between(1, 1500));
-      await handle.resume();
+      // The actor may have moved to newer code than this process has, whose node may be gone by now.
+      return refusal(handle.resume(), code.version < simulation.code.version && "GRAPH_CHANGED");
     },
   },
   "troupe.runs": {
