@@ -27,6 +27,7 @@ export default defineConfig({
   test: {
     include: ["{packages,actors,test}/**/*.test.ts"],
     globalSetup: "test/support/setup.ts",
+    setupFiles: "test/support/catalog.ts",
     // A test must not touch the keyring or the `.env` of whoever runs it.
     env: { TROUPE_KEYRING: "off", TROUPE_DOTENV: "off" },
     server: { deps: { external: [/\/dist\//] } },

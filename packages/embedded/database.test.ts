@@ -80,19 +80,23 @@ test("a large record reads the same each time", async () => {
   await db.close();
 });
 
-test("one process can open a store again, and write to it, while its commit thread holds the lock", async () => {
-  const data = temporaryFolder();
-  const openWith = (present) => new Database(data, { present: () => present, onLongWait() {} });
-  const threaded = openWith(true);
-  const count = (db) => db.write(() => db.put(["count"], Buffer.of((db.get(["count"])?.[0] ?? 0) + 1)));
-  for (let round = 0; round < 20; round++) {
-    const counted = count(threaded);
-    await nextTurn();
-    if (round === 10) await withLmdb({ data }, () => undefined);
-    const inline = openWith(false);
-    await Promise.all([counted, count(inline), count(threaded)]);
-    await inline.close();
-  }
-  expect(threaded.refresh().get(["count"])[0]).toBe(60);
-  await threaded.close();
-});
+test(
+  "one process can open a store again, and write to it, while its commit thread holds the lock",
+  { tags: "slow" },
+  async () => {
+    const data = temporaryFolder();
+    const openWith = (present) => new Database(data, { present: () => present, onLongWait() {} });
+    const threaded = openWith(true);
+    const count = (db) => db.write(() => db.put(["count"], Buffer.of((db.get(["count"])?.[0] ?? 0) + 1)));
+    for (let round = 0; round < 20; round++) {
+      const counted = count(threaded);
+      await nextTurn();
+      if (round === 10) await withLmdb({ data }, () => undefined);
+      const inline = openWith(false);
+      await Promise.all([counted, count(inline), count(threaded)]);
+      await inline.close();
+    }
+    expect(threaded.refresh().get(["count"])[0]).toBe(60);
+    await threaded.close();
+  },
+);

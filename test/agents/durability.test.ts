@@ -66,21 +66,25 @@ function busy() {
   return { effects, options, script: { helper, child: "kid" }, expected: "20,Error,10,kid,30,Error" };
 }
 
-test("a crash before or after any commit changes nothing, and repeats only what was in flight", async () => {
-  const attempt = async (crashAt) => {
-    const { effects, options, script, expected } = busy();
-    const run = play(options, script, { crashAt, answer: () => true });
-    expect(await run.output()).toBe(expected);
-    expect(new Set(effects).size).toBe(3);
-    expect(effects.length).toBeLessThanOrEqual(3 + 1);
-    expect(run.calls.length).toBeLessThanOrEqual(6 + 1);
-    return run.commits;
-  };
-  const commits = await attempt([]);
-  for (let commit = 1; commit <= commits; commit++) {
-    for (const when of ["before", "after"]) await attempt({ commit, when });
-  }
-});
+test(
+  "a crash before or after any commit changes nothing, and repeats only what was in flight",
+  { tags: "slow" },
+  async () => {
+    const attempt = async (crashAt) => {
+      const { effects, options, script, expected } = busy();
+      const run = play(options, script, { crashAt, answer: () => true });
+      expect(await run.output()).toBe(expected);
+      expect(new Set(effects).size).toBe(3);
+      expect(effects.length).toBeLessThanOrEqual(3 + 1);
+      expect(run.calls.length).toBeLessThanOrEqual(6 + 1);
+      return run.commits;
+    };
+    const commits = await attempt([]);
+    for (let commit = 1; commit <= commits; commit++) {
+      for (const when of ["before", "after"]) await attempt({ commit, when });
+    }
+  },
+);
 
 describe("forks and replay", () => {
   async function recorded() {

@@ -252,27 +252,31 @@ describe("server-everything", () => {
     await troupe.close();
   });
 
-  test("has its task begun again after each end of the node, and its question asked once", async () => {
-    const research = calling(["simulate-research-query", { topic: "python", ambiguous: true }]);
-    const model = await modelServer("local", ({ messages }) =>
-      messages.length === 1 ? research : messages.at(-1).content,
-    );
-    const cwd = folderWith({
-      "flow.mjs": `import { agent, mcp, workflow } from "troupe";
+  test(
+    "has its task begun again after each end of the node, and its question asked once",
+    { tags: "slow" },
+    async () => {
+      const research = calling(["simulate-research-query", { topic: "python", ambiguous: true }]);
+      const model = await modelServer("local", ({ messages }) =>
+        messages.length === 1 ? research : messages.at(-1).content,
+      );
+      const cwd = folderWith({
+        "flow.mjs": `import { agent, mcp, workflow } from "troupe";
         const tools = [mcp(${JSON.stringify(EVERYTHING)})];
         export default workflow("w").start(agent({ id: "a", model: "local/m", tools })).build();`,
-    });
-    const store = newStore("embedded");
-    const flags = [...store.flags, "--local-url", model.url, "--json"];
-    const killed = startCli(["run", "flow.mjs", "--input", '"go"', "--id", "research", ...flags], { cwd });
-    const run = (await store.client()).run("research");
-    await expect.poll(async () => (await run.status().catch(() => ({}))).waiting).toMatchObject([{ kind: "timer" }]);
-    await killed.kill();
+      });
+      const store = newStore("embedded");
+      const flags = [...store.flags, "--local-url", model.url, "--json"];
+      const killed = startCli(["run", "flow.mjs", "--input", '"go"', "--id", "research", ...flags], { cwd });
+      const run = (await store.client()).run("research");
+      await expect.poll(async () => (await run.status().catch(() => ({}))).waiting).toMatchObject([{ kind: "timer" }]);
+      await killed.kill();
 
-    const resume = async () => JSON.parse((await cli(["resume", "research", ...flags], { cwd })).stdout);
-    const { questions } = await resume();
-    await run.answer(questions[0].id, { interpretation: "snake" });
-    expect((await resume()).output).toContain("Research Report: python (snake)");
-    expect(model.requests).toHaveLength(2);
-  });
+      const resume = async () => JSON.parse((await cli(["resume", "research", ...flags], { cwd })).stdout);
+      const { questions } = await resume();
+      await run.answer(questions[0].id, { interpretation: "snake" });
+      expect((await resume()).output).toContain("Research Report: python (snake)");
+      expect(model.requests).toHaveLength(2);
+    },
+  );
 });

@@ -262,9 +262,9 @@ describe.each(BACKENDS)("%s", (backend) => {
     expect(await ids()).toEqual(["waits waiting", "done done"]);
     expect(await ids({ status: "done" })).toEqual(["done done"]);
     expect(await ids({ workflow: "ask" })).toEqual(["waits waiting"]);
-    await expect
-      .poll(() => troupe.nodes())
-      .toMatchObject([{ name: "lister", slots: 3, workflows: [{ name: "quick" }, { name: "ask" }] }]);
+    // It also hosts the keyed executors that this process has made.
+    const workflows = expect.arrayContaining(["quick", "ask"].map((name) => expect.objectContaining({ name })));
+    await expect.poll(() => troupe.nodes()).toMatchObject([{ name: "lister", slots: 3, workflows }]);
   });
 
   test("a fork shares its parent's past, and differs from there on", async () => {

@@ -15,7 +15,7 @@ async function approve(flags, { env = {}, laterEnv = env } = {}) {
   return JSON.stringify([waiting, answered, resumed]);
 }
 
-test("a password is neither printed nor stored", async () => {
+test("a password is neither printed nor stored", { tags: "slow" }, async () => {
   const { url } = await serverWith({ config: `authorization { user: ada, password: "${SECRET}" }` });
   const flags = ["--nats", url, "--user", "ada", "--password", SECRET];
   expect(await approve(flags, { laterEnv: { TROUPE_PASSWORD: SECRET } })).not.toContain(SECRET);

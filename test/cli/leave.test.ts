@@ -31,24 +31,28 @@ const run = (id, params, ...flags) => [
   ...["--params", JSON.stringify(params), ...flags],
 ];
 
-test("a command's leave is for its own run and those that were given the same, also through a keyed actor", async () => {
-  const [{ flags, client }, model] = [newStore("nats"), await newModel()];
-  const common = [...flags, ...model.flags];
-  const first = run("first", { asks: true, until: model.until }, "--allow-cloud", "--reveal", "email", ...common);
-  expect((await cli(first)).code).toBe(3);
-  await cli(["answer", "first", "q1", "true", ...flags]);
-  const resumed = startCli(["resume", "first", ...flags]);
-  await expect.poll(() => model.held.length).toBe(1);
+test(
+  "a command's leave is for its own run and those that were given the same, also through a keyed actor",
+  { tags: "slow" },
+  async () => {
+    const [{ flags, client }, model] = [newStore("nats"), await newModel()];
+    const common = [...flags, ...model.flags];
+    const first = run("first", { asks: true, until: model.until }, "--allow-cloud", "--reveal", "email", ...common);
+    expect((await cli(first)).code).toBe(3);
+    await cli(["answer", "first", "q1", "true", ...flags]);
+    const resumed = startCli(["resume", "first", ...flags]);
+    await expect.poll(() => model.held.length).toBe(1);
 
-  await cli(run("private", {}, "--detach", ...common));
-  await cli(run("hidden", {}, "--detach", "--allow-cloud", ...common));
-  const troupe = await client();
-  expect((await troupe.run("private").result()).error.code).toBe("CLOUD_DISABLED");
-  await troupe.run("hidden").output();
-  model.held[0].end();
-  expect((await resumed.exited).code).toBe(0);
-  expect(model.sent).toEqual(["hidden [EMAIL_1]", "first ada@example.com"]);
-});
+    await cli(run("private", {}, "--detach", ...common));
+    await cli(run("hidden", {}, "--detach", "--allow-cloud", ...common));
+    const troupe = await client();
+    expect((await troupe.run("private").result()).error.code).toBe("CLOUD_DISABLED");
+    await troupe.run("hidden").output();
+    model.held[0].end();
+    expect((await resumed.exited).code).toBe(0);
+    expect(model.sent).toEqual(["hidden [EMAIL_1]", "first ada@example.com"]);
+  },
+);
 
 test("a passing command leaves other runs' tasks to a node that stays", { tags: "slow" }, async () => {
   const [{ flags, client }, model] = [newStore("nats"), await newModel()];

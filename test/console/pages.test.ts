@@ -120,60 +120,70 @@ test("staged edits are diffs, which are applied, rejected or found in conflict",
   expect(existsSync(file("b.txt"))).toBe(false);
 });
 
-test("a run is started, paused, signalled, forked with other state and cancelled; its graph shows a child's members", async () => {
-  const double = executor({ id: "double", execute: (n) => n * 2 });
-  const each = forEach({ id: "each", worker: alone("child", double) });
-  const list = executor({
-    id: "list",
-    input: z.object({ count: z.int() }),
-    execute: ({ count }) => Array(count).fill(1),
-  });
-  const keep = executor({
-    id: "keep",
-    state: () => ({ total: 0 }),
-    execute: (items, ctx) => (ctx.state.total += items.length),
-  });
-  const wait = executor({ id: "wait", execute: async (_, ctx) => Array(await ctx.receive("more")).fill(0) });
-  const loop = workflow("loop").start(list).edge(list, each).edge(each, keep).edge(keep, wait).edge(wait, keep).build();
-  const { troupe, url } = await served([loop], { name: "here" });
-  const page = await visit(url, { expected: /status of 400/ });
-  const dialog = page.getByRole("dialog");
+test(
+  "a run is started, paused, signalled, forked with other state and cancelled; its graph shows a child's members",
+  { tags: "slow" },
+  async () => {
+    const double = executor({ id: "double", execute: (n) => n * 2 });
+    const each = forEach({ id: "each", worker: alone("child", double) });
+    const list = executor({
+      id: "list",
+      input: z.object({ count: z.int() }),
+      execute: ({ count }) => Array(count).fill(1),
+    });
+    const keep = executor({
+      id: "keep",
+      state: () => ({ total: 0 }),
+      execute: (items, ctx) => (ctx.state.total += items.length),
+    });
+    const wait = executor({ id: "wait", execute: async (_, ctx) => Array(await ctx.receive("more")).fill(0) });
+    const loop = workflow("loop")
+      .start(list)
+      .edge(list, each)
+      .edge(each, keep)
+      .edge(keep, wait)
+      .edge(wait, keep)
+      .build();
+    const { troupe, url } = await served([loop], { name: "here" });
+    const page = await visit(url, { expected: /status of 400/ });
+    const dialog = page.getByRole("dialog");
 
-  await buttonOn(page, "Start a run").click();
-  await page.getByLabel("count").fill("3");
-  await page.getByLabel("Id").fill("r");
-  await buttonOn(page, "Start").click();
-  await buttonOn(page, "double: done on here").click();
-  await expect.poll(() => page.getByRole("listbox").getByRole("option").count()).toBe(3);
-  await buttonOn(page, "double").click();
+    await buttonOn(page, "Start a run").click();
+    await page.getByLabel("count").fill("3");
+    await page.getByLabel("Id").fill("r");
+    await buttonOn(page, "Start").click();
+    await buttonOn(page, "double: done on here").click();
+    await expect.poll(() => page.getByRole("listbox").getByRole("option").count()).toBe(3);
+    await buttonOn(page, "double").click();
 
-  await buttonOn(page, "Pause").click();
-  await shows(statusOn(page), "Paused");
-  await buttonOn(page, "Resume").click();
-  await buttonOn(page, "Send it").click();
-  await dialog.getByLabel("Value").fill("2");
-  await buttonOn(page, "Send").click();
-  await expect.poll(() => troupe.run("r").state("keep")).toEqual({ total: 5 });
+    await buttonOn(page, "Pause").click();
+    await shows(statusOn(page), "Paused");
+    await buttonOn(page, "Resume").click();
+    await buttonOn(page, "Send it").click();
+    await dialog.getByLabel("Value").fill("2");
+    await buttonOn(page, "Send").click();
+    await expect.poll(() => troupe.run("r").state("keep")).toEqual({ total: 5 });
 
-  await page.getByRole("option", { name: /keep finished.*5$/ }).click();
-  await shows(page.getByRole("region", { name: "State" }), /keep\s+total\s+5/);
-  await buttonOn(page, "Fork from here").click();
-  await buttonOn(page, "Change a value").click();
-  await dialog.getByLabel("Path").fill("keep.totl");
-  await dialog.getByLabel("Value").fill("40");
-  await dialog.getByLabel("Id").fill("f");
-  await buttonOn(page, "Fork").click();
-  await shows(dialog.getByRole("alert"), /no "keep.totl"/);
-  await dialog.getByLabel("Path").fill("keep.total");
-  await buttonOn(page, "Fork").click();
-  await shows(page.getByRole("heading", { level: 1 }), /^f$/);
-  await expect.poll(() => troupe.run("f").state("keep")).toEqual({ total: 42 });
+    await page.getByRole("option", { name: /keep finished.*5$/ }).click();
+    await shows(page.getByRole("region", { name: "State" }), /keep\s+total\s+5/);
+    await buttonOn(page, "Fork from here").click();
+    await buttonOn(page, "Change a value").click();
+    await dialog.getByLabel("Path").fill("keep.totl");
+    await dialog.getByLabel("Value").fill("40");
+    await dialog.getByLabel("Id").fill("f");
+    await buttonOn(page, "Fork").click();
+    await shows(dialog.getByRole("alert"), /no "keep.totl"/);
+    await dialog.getByLabel("Path").fill("keep.total");
+    await buttonOn(page, "Fork").click();
+    await shows(page.getByRole("heading", { level: 1 }), /^f$/);
+    await expect.poll(() => troupe.run("f").state("keep")).toEqual({ total: 42 });
 
-  await buttonOn(page, "Cancel").click();
-  await buttonOn(page, "Cancel the run").click();
-  await shows(statusOn(page), "Cancelled");
-  await page.getByRole("button", { name: /^wait: cancelled/ }).waitFor();
-});
+    await buttonOn(page, "Cancel").click();
+    await buttonOn(page, "Cancel the run").click();
+    await shows(statusOn(page), "Cancelled");
+    await page.getByRole("button", { name: /^wait: cancelled/ }).waitFor();
+  },
+);
 
 test("a sweep is a chart of score against cost", async () => {
   const spend = executor({

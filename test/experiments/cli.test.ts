@@ -41,22 +41,26 @@ async function article(backend, beforeReply?) {
 }
 
 describe.each(BACKENDS)("%s", (backend) => {
-  test("a sweep before step four of five makes six new calls, ranks the variants and leaves the original", async () => {
-    const { server, troupe, read } = await article(backend);
-    const history = await read("history", "base");
-    expect(history[8]).toMatchObject({ seq: 9, type: "step.completed", executor: "draft" });
+  test(
+    "a sweep before step four of five makes six new calls, ranks the variants and leaves the original",
+    { tags: "slow" },
+    async () => {
+      const { server, troupe, read } = await article(backend);
+      const history = await read("history", "base");
+      expect(history[8]).toMatchObject({ seq: 9, type: "step.completed", executor: "draft" });
 
-    const { code, stdout } = await troupe(...SWEEP);
-    expect(code).toBe(0);
-    expect(server.requests).toHaveLength(5 + 6);
-    expect(stdout).toMatch(/^1 .*telegram.* 100 +240 .*Moon\. Tide\.\n2 .*child.*\n3 .*scholar/m);
-    expect(await read("history", "base")).toEqual(history);
+      const { code, stdout } = await troupe(...SWEEP);
+      expect(code).toBe(0);
+      expect(server.requests).toHaveLength(5 + 6);
+      expect(stdout).toMatch(/^1 .*telegram.* 100 +240 .*Moon\. Tide\.\n2 .*child.*\n3 .*scholar/m);
+      expect(await read("history", "base")).toEqual(history);
 
-    const { variants } = await read(...SWEEP);
-    expect(variants.map(({ output }) => output)).toEqual([DRAFTS.telegram, DRAFTS.child, DRAFTS.scholar]);
-    expect(variants[0].costUsd.mean).toBeCloseTo((await read("show", "base")).usage.costUsd * 0.4, 9);
-    expect(server.requests).toHaveLength(5 + 6);
-  });
+      const { variants } = await read(...SWEEP);
+      expect(variants.map(({ output }) => output)).toEqual([DRAFTS.telegram, DRAFTS.child, DRAFTS.scholar]);
+      expect(variants[0].costUsd.mean).toBeCloseTo((await read("show", "base")).usage.costUsd * 0.4, 9);
+      expect(server.requests).toHaveLength(5 + 6);
+    },
+  );
 
   test("a sweep that is killed resumes, and repeats only the call that was under way", { tags: "slow" }, async () => {
     shortenLease();

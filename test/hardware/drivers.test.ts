@@ -187,7 +187,7 @@ describe("pin edges", () => {
     await expect.poll(() => events.map(({ value }) => value)).toEqual([true, false, true]);
   });
 
-  test("of a flood, each edge is either stored or counted, and the last one arrives", async () => {
+  test("of a flood, each edge is either stored or counted, and the last one arrives", { tags: "slow" }, async () => {
     const { tools, events, line, logged } = await setUp({}, null);
     const total = 50_001;
     await tools.raise(

@@ -46,33 +46,37 @@ describe.each(BACKENDS)("an id that a sender gives, %s", (backend) => {
     expect(await second.actor(account, "main").state()).toBe(400);
   });
 
-  test("of a signal counts once, with or without a node, in a fork, after an import, and after the end", async () => {
-    async function collect(_, ctx) {
-      let total = 0;
-      for (let next; (next = await ctx.receive("add")) !== "stop";) total += next;
-      return total;
-    }
-    const graph = line(node("collect", collect));
-    const store = newStore(backend);
-    const first = await store.node(graph);
-    const run = await first.start(graph, 0, { id: "r" });
-    await Promise.all(count(70).map((n) => run.signal("add", 1, { id: `s${n}` })));
-    await expect.poll(() => receiptsOf(store.options, "r")).toBeGreaterThanOrEqual(64);
-    const { seq } = await run.settled();
-    await run.fork({ at: seq, id: "late" });
-    await run.fork({ at: 2, id: "early" });
-    await first.close();
+  test(
+    "of a signal counts once, with or without a node, in a fork, after an import, and after the end",
+    { tags: "slow" },
+    async () => {
+      async function collect(_, ctx) {
+        let total = 0;
+        for (let next; (next = await ctx.receive("add")) !== "stop";) total += next;
+        return total;
+      }
+      const graph = line(node("collect", collect));
+      const store = newStore(backend);
+      const first = await store.node(graph);
+      const run = await first.start(graph, 0, { id: "r" });
+      await Promise.all(count(70).map((n) => run.signal("add", 1, { id: `s${n}` })));
+      await expect.poll(() => receiptsOf(store.options, "r")).toBeGreaterThanOrEqual(64);
+      const { seq } = await run.settled();
+      await run.fork({ at: seq, id: "late" });
+      await run.fork({ at: 2, id: "early" });
+      await first.close();
 
-    const client = await store.client();
-    await client.run("r").signal("add", 1000, { id: "s0" });
-    const imported = await (await newStore(backend).node(graph)).import(await client.run("r").export());
-    const second = await store.node(graph);
-    const runs = [second.run("r"), second.run("late"), second.run("early"), imported];
-    for (const each of runs) await Promise.all([each.signal("add", 1000, { id: "s1" }), each.signal("add", "stop")]);
-    expect(await Promise.all(runs.map((each) => each.output()))).toEqual([70, 70, 1000, 70]);
-    await runs[0].signal("add", 1, { id: "s2" });
-    await expect(runs[0].signal("add", 1, { id: "new" })).rejects.toMatchObject({ code: "RUN_ENDED" });
-  });
+      const client = await store.client();
+      await client.run("r").signal("add", 1000, { id: "s0" });
+      const imported = await (await newStore(backend).node(graph)).import(await client.run("r").export());
+      const second = await store.node(graph);
+      const runs = [second.run("r"), second.run("late"), second.run("early"), imported];
+      for (const each of runs) await Promise.all([each.signal("add", 1000, { id: "s1" }), each.signal("add", "stop")]);
+      expect(await Promise.all(runs.map((each) => each.output()))).toEqual([70, 70, 1000, 70]);
+      await runs[0].signal("add", 1, { id: "s2" });
+      await expect(runs[0].signal("add", 1, { id: "new" })).rejects.toMatchObject({ code: "RUN_ENDED" });
+    },
+  );
 });
 
 describe.each(BACKENDS)("one sender's messages keep their order, %s", (backend) => {

@@ -96,7 +96,7 @@ function typeErrorsIn(source) {
     .map(({ messageText }) => ts.flattenDiagnosticMessageText(messageText, "\n"));
 }
 
-test("the requests that Troupe sends have those libraries' types", async () => {
+test("the requests that Troupe sends have those libraries' types", { tags: "slow" }, async () => {
   const files = ["application/pdf", "image/png"].map((mediaType) => ({ type: "file", mediaType, data: "AAAA" }));
   const options = {
     instructions: "Be brief.",
@@ -123,4 +123,4 @@ test("the requests that Troupe sends have those libraries' types", async () => {
   expect(typeErrorsIn([TYPES, ...lines, ...wrong].join("\n"))).toEqual(
     Array(4).fill(expect.stringContaining("'wrong'")),
   );
-}, 120_000);
+});

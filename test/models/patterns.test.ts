@@ -139,7 +139,7 @@ describe("handoff", () => {
     expect(chat).toMatchObject({ stopped: "maxTurns", calls: { length: 5 } });
   });
 
-  test("a long conversation is whole at each turn, whichever commit a crash follows", async () => {
+  test("a long conversation is whole at each turn, whichever commit a crash follows", { tags: "slow" }, async () => {
     const run = (crashAt?) => {
       const model = scriptedModel(({ messages }) => `Read ${messages.length}.`);
       const answer = ({ text }) => (text === "Read 11." ? "" : "More.");

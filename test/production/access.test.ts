@@ -44,7 +44,7 @@ describe("logging in", () => {
     await expectRefusal({ nats, creds: `${creds()}.gone` }, "FILE_NOT_FOUND", /user.creds.gone does not exist/);
   });
 
-  test("again after credentials have expired, once their file is renewed", async () => {
+  test("again after credentials have expired, once their file is renewed", { tags: "slow" }, async () => {
     const { config, creds, credsText } = newOperator();
     const { url } = await serverWith({ config });
     const exp = Math.ceil(Date.now() / 1000) + 6;

@@ -66,7 +66,7 @@ test("a server that was down at first is not forgotten", async () => {
   for (const { troupe } of clients) await expect.poll(() => troupe.runs()).toEqual([]);
 });
 
-test("consumers that are deleted under a node come back", async () => {
+test("consumers that are deleted under a node come back", { tags: "slow" }, async () => {
   const { url } = await serverWith();
   const { troupe } = await expectToWork({ nats: url });
   const { consumers } = await managerOf(url);

@@ -61,7 +61,7 @@ test.for(["node", "console"])("%s --watch swaps its one node for a new one, whic
   expect([code, await hosted()]).toEqual([command === "node" ? 0 : null, []]);
 });
 
-test("run --watch reloads a data file, and refuses an input that cannot be read twice", async () => {
+test("run --watch reloads a data file, and refuses an input that cannot be read twice", { tags: "slow" }, async () => {
   const flow = (prompt) => `flow: f\nnodes:\n  - { id: a, use: ai.generate, with: { model: m, prompt: ${prompt} } }\n`;
   const cwd = project({ "flow.yaml": flow("one") });
   const args = ["run", "flow.yaml", "--watch", "--provider", "mock", "--data", ":memory:"];

@@ -35,7 +35,7 @@ describe.each(BACKENDS)("webhooks, %s", (backend) => {
     expect(await troupe.runs()).toHaveLength(2);
   });
 
-  test("events survive a SIGKILL right after their 202", async () => {
+  test("events survive a SIGKILL right after their 202", { tags: "slow" }, async () => {
     shortenLease();
     const store = newStore(backend);
     async function startNode() {

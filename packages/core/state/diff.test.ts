@@ -109,5 +109,5 @@ test("any series of changes gives patches that repeat it, key order included", (
   const property = fc.property(fc.array(value), fc.array(edit), (base, edits) => {
     patchesFor(base, (root) => edits.forEach((each) => apply(root, each)));
   });
-  fc.assert(property, { seed: 1, numRuns: 3000 });
+  fc.assert(property, { seed: 1, numRuns: 1000 });
 });

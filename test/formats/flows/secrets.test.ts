@@ -7,7 +7,7 @@ import { detached, recipeOf, SECRET } from "../../cli/secrets.ts";
 const flowOf = (use, fields) => ({ flow: "f", nodes: [{ id: "a", use, with: fields }] });
 
 describe("a flag's URL with a secret", () => {
-  test("is not stored, and --local-url is asked for again", async () => {
+  test("is not stored, and --local-url is asked for again", { tags: "slow" }, async () => {
     const choices = [{ message: { content: "Hello" }, finish_reason: "stop" }];
     const model = await serve((_, response) =>
       response.setHeader("content-type", "application/json").end(JSON.stringify({ choices })),
