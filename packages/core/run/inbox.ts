@@ -21,7 +21,7 @@ const REMEMBERED_FAILURES = 100;
 
 const inboxOf = (state: RunState): Inbox => certain(state.inbox, "inbox");
 
-export function reply(step: Transition, { id, replyTo }: Pick<ActorMessage, "id" | "replyTo">, outcome: Outcome): void {
+function reply(step: Transition, { id, replyTo }: Pick<ActorMessage, "id" | "replyTo">, outcome: Outcome): void {
   if (!replyTo) return void step.effects.push({ type: "notice", id, outcome });
   const { caller, ...address } = replyTo;
   addLetter(step, { ...address, request: { type: "reply", id, from: step.state.id, caller, outcome } });

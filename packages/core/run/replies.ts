@@ -5,7 +5,6 @@ import { dropMessage, failWait } from "./closing.ts";
 import { learnMarks } from "./current-message.ts";
 import type { Request } from "./entries.ts";
 import { dropFollower } from "./followers.ts";
-import { reply } from "./inbox.ts";
 import { isProxy, messageIdOf } from "./letters.ts";
 import { renew, waitOf } from "./lookups.ts";
 import type { Transition } from "./transition.ts";

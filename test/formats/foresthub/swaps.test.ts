@@ -39,7 +39,8 @@ test.each(BACKENDS)("on %s, a node lets go of the code of old deployments", asyn
   const engine = await engineWith({ troupe, folder: false });
   const runs = [];
   for (let count = 0; count < 4; count++) runs.push(await engine.deploy(file([TICK], [])));
-  const versions = async () => (await troupe.nodes())[0].workflows.flatMap(({ version }) => version ?? []);
+  const versions = async () =>
+    (await troupe.nodes())[0].workflows.flatMap(({ name, version }) => (name === "deployment" ? version : []));
   await expect.poll(versions).toEqual(runs.slice(-2).map(({ id }) => id));
 });
 
