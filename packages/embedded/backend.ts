@@ -7,6 +7,7 @@ import { Database, type Key } from "./database.ts";
 import { storeError, storeFileIn } from "./disk.ts";
 import { SocketLiveBus } from "./live-bus.ts";
 import { LocalBus } from "./local-bus.ts";
+import { withWorkingLocks } from "./opening.ts";
 import { makePrivate } from "./privacy.ts";
 import { Processes } from "./processes.ts";
 import { blobsIn, checkpointsIn, journalIn, registersIn } from "./storage.ts";
@@ -45,10 +46,11 @@ export async function openEmbedded({ data, warn, thorough = false }: EmbeddedOpt
     };
     // Opening takes the write lock, and would block with no message if another process held it.
     await reportSilent(`Opening the store in ${folder} may have to wait`);
-    const db = (opened = new Database(folder, {
+    const neighbours = {
       present: () => processes.anyOther(),
       onLongWait: () => void reportSilent(`Waiting for the store in ${folder}`),
-    }));
+    };
+    const db = await withWorkingLocks(folder, () => (opened = new Database(folder, neighbours)));
 
     await checkPages(folder, db, { thorough, inUse: processes.anyOther() });
     await raiseFormat(db, folder);

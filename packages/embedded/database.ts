@@ -2,8 +2,9 @@ import { isMainThread } from "node:worker_threads";
 import type * as Lmdb from "lmdb";
 import { closedError, soon, TroupeError } from "#core";
 import { CommitThread, isThreadCommitting, withoutOffers } from "./commit-thread.ts";
-import { fullError, OWNER_ONLY, storeError, storeFileIn } from "./disk.ts";
+import { fullError, storeError } from "./disk.ts";
 import { Draft, type Range } from "./draft.ts";
+import { optionsFor } from "./opening.ts";
 import { Reserve } from "./reserve.ts";
 import { bytesOfKey, type Key, lmdb, type Row, withKeySum, withoutKeySum } from "./rows.ts";
 import { CleanMarker } from "./clean-marker.ts";
@@ -72,14 +73,7 @@ export class Database {
   ) {
     this.reserve = new Reserve(folder);
     this.marker = new CleanMarker(folder);
-    this.#options = {
-      path: storeFileIn(folder),
-      encoding: "binary",
-      // Otherwise a commit resolves, and other processes see it, before it is on disk.
-      overlappingSync: false,
-      eventTurnBatching: false,
-      permissionsMode: OWNER_ONLY,
-    } as const;
+    this.#options = optionsFor(folder);
     // Opening takes the write lock.
     this.#handle = withoutOffers(() => lmdb().open({ ...this.#options }));
   }
