@@ -1,21 +1,18 @@
 import { randomUUID } from "node:crypto";
-import { Readable } from "node:stream";
-import { pipeline } from "node:stream/promises";
 import { InMemoryTaskMessageQueue, InMemoryTaskStore } from "@modelcontextprotocol/sdk/experimental/tasks";
 import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
 import { ElicitResultSchema } from "@modelcontextprotocol/sdk/types.js";
-import { createMcpHandler } from "@modelcontextprotocol/server";
 import { agent, mcp } from "troupe";
 import { scriptedModel } from "troupe/testing";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { folderWith } from "../cli/support.ts";
-import { FORM, modernServer, text, WHO } from "../fixtures/mcp-2026-server.mjs";
-import * as flows from "../formats/flows/support.ts";
+import { FORM, text, WHO } from "../fixtures/mcp-2026-server.mjs";
 import { modelServer } from "../support/model-servers.ts";
 import { cli, ROOT, startCli } from "../support/processes.ts";
 import { newStore } from "../support/stores.ts";
+import { overHttp } from "./mcp-over-http.ts";
 import { alone, calling, resultsOf, serve, stepsOf, toolResults } from "./support.ts";
 
 const program = (file) => ({ command: process.execPath, args: [`${ROOT}${file}`, "stdio"] });
@@ -42,19 +39,6 @@ async function questionsOf(run, count = 1) {
 const isAsleep = (run) => expect.poll(async () => (await run.status()).waiting).toMatchObject([{ kind: "timer" }]);
 
 describe("a server of 2026-07-28", () => {
-  async function overHttp() {
-    const server = modernServer();
-    const handler = createMcpHandler(server.create, { legacy: "reject" });
-    const outage = { requests: 0 };
-    const { url } = await serve(async ({ method, headers, body, socket }, response) => {
-      if (outage.requests-- > 0) return void socket.destroy();
-      const reply = await handler.fetch(new Request(url, { method, headers, body: body || undefined }));
-      response.writeHead(reply.status, Object.fromEntries(reply.headers));
-      await pipeline(Readable.from(reply.body ?? []), response).catch(() => undefined);
-    });
-    return { ...server, url, outage };
-  }
-
   test.each(["stdio", "HTTP"])("gives structured results and asks questions over %s", async (transport) => {
     const server =
       transport === "HTTP" ? { url: (await overHttp()).url } : program("test/fixtures/mcp-2026-server.mjs");
@@ -117,20 +101,6 @@ describe("a server of 2026-07-28", () => {
     const run = await start(["brief"]);
     expect(await run.output()).toEqual(["1"]);
     expect(await stepsOf(run)).toEqual(["mcp:mcp", "model", "brief", "model"]);
-  });
-
-  test("serves a flow, which waits for its task", async () => {
-    const { url, jobs } = await overHttp();
-    const call = (tool) => ({ id: tool, use: "mcp.call", with: { url, tool, arguments: { region: "north" } } });
-    const flow = {
-      nodes: [call("job"), call("weather")],
-      edges: flows.edges("job weather"),
-      output: "{{ [job.text, weather.json] }}",
-    };
-    const result = flows.run(flow);
-    await expect.poll(() => jobs).toHaveLength(1);
-    await jobs[0].complete(text("done"));
-    expect((await result).output).toEqual(["done", { celsius: 12 }]);
   });
 });
 
