@@ -25,6 +25,8 @@ export function follow(conversation, turn) {
     for await (const event of stream) events.push(event);
     return events;
   })();
+  // The store may close under a reader that its test has left behind.
+  ended.catch(() => undefined);
   const shown = (part) =>
     events.reduce((text, event) => (event.part === part ? "" : event.type === part ? text + event.delta : text), "");
   return { events, ended, text: () => shown("text"), reasoning: () => shown("reasoning") };

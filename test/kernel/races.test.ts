@@ -128,7 +128,7 @@ describe("a receive inside another combinator", () => {
 
 describe("two receives", () => {
   test("in branches that are chains of then take two signals", async () => {
-    const both = (_, ctx) => Promise.all([1, 2].map((ms) => ctx.sleep(ms).then(() => ctx.receive("paid"))));
+    const both = (_, ctx) => Promise.all([60_000, 120_000].map((ms) => ctx.sleep(ms).then(() => ctx.receive("paid"))));
     expect(await outcomeOf(both, [1, 2])).toEqual([1, 2]);
   });
 
