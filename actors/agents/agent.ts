@@ -73,7 +73,7 @@ export function agent<In = unknown>(options: AgentOptions<In, string>): Agent<In
 export function agent<In, Out>(given: AgentOptions<In, Out>): Agent<In, unknown> {
   const options = given as AgentOptions<unknown, unknown>;
   checkOptions("agent()", options, AGENT_OPTIONS);
-  const { id, key, prompt, description, uses = [] } = options;
+  const { id, key, tags, prompt, description, uses = [] } = options;
   const { tools = [] } = named(id, () => fixedOptions(options));
   if (prompt !== undefined && typeof prompt !== "function")
     throw invalid(`Agent ${quote(id)}: prompt must be a function of the message. Fixed text goes in instructions.`);
@@ -104,6 +104,7 @@ export function agent<In, Out>(given: AgentOptions<In, Out>): Agent<In, unknown>
     uses: used.length > 0 ? used : undefined,
     ...(key && {
       followsCaller: true,
+      ...(tags && { tags: (message: unknown) => (isRegeneration(message) ? {} : tags(message)) }),
       key: keyFunction(id, key),
       ...(options.input && { input: orRegeneration(options.input) }),
       state: (): Memory | undefined => ({ messages: [] }),

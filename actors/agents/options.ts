@@ -45,7 +45,7 @@ type VariableChecks<Out> = Variable<Omit<Checks, "check">> & Pick<Checks<Out>, "
 
 type Hosting<In> = Pick<
   ExecutorOptions<In, unknown, unknown, unknown, unknown>,
-  "id" | "input" | "version" | "place" | "concurrency" | "rate" | "retry" | "timeoutMs" | "uses"
+  "id" | "input" | "version" | "tags" | "place" | "concurrency" | "rate" | "retry" | "timeoutMs" | "uses"
 >;
 
 export interface AgentOptions<In = unknown, Out = string>
@@ -89,6 +89,7 @@ export const HOSTING_OPTIONS: OptionRules<Hosting<unknown>> = {
   id: EXECUTOR_OPTIONS.id,
   input: EXECUTOR_OPTIONS.input,
   version: EXECUTOR_OPTIONS.version,
+  tags: EXECUTOR_OPTIONS.tags,
   place: EXECUTOR_OPTIONS.place,
   concurrency: EXECUTOR_OPTIONS.concurrency,
   rate: EXECUTOR_OPTIONS.rate,

@@ -9,7 +9,7 @@ export class Server {
   constructor(simulation, distributed, onAppend) {
     this.simulation = simulation;
     this.distributed = distributed;
-    this.store = new Store(onAppend);
+    this.store = new Store(simulation.kernel, onAppend);
     this.queue = new Queue(simulation, distributed);
   }
 

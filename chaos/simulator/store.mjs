@@ -33,7 +33,8 @@ export class Store {
   /** As on a stream, all journals share one count. */
   #position = 0;
 
-  constructor(onAppend) {
+  constructor({ MemoryIndex }, onAppend) {
+    this.index = new MemoryIndex(this.#journals);
     this.onAppend = onAppend;
   }
 
@@ -111,6 +112,7 @@ export class Store {
         list: (run) => [...(blobs.get(run)?.keys() ?? [])],
         clear: (runs) => runs.forEach((run) => blobs.delete(run)),
       }),
+      index: this.index.connect((work) => link.request(work)),
       pins: tableFor(link, this.#pins),
       receipts: tableFor(link, this.#receipts),
       registers: served(link, {

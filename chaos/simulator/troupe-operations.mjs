@@ -192,6 +192,16 @@ export const TROUPE_OPERATIONS = {
       }
     },
   },
+  "troupe.count": {
+    weight: 1,
+    async perform({ model, troupe, violate }) {
+      const known = model.attempted.filter(({ exists }) => exists);
+      const count = await troupe.count();
+      const least = known.filter((run) => !model.mayBePruned(run)).length;
+      if (count < least) violate("lost-run", `it counts ${count} of at least ${least}`);
+      if (count > model.runs.size) violate("unexplained", `it counts ${count} of at most ${model.runs.size}`);
+    },
+  },
   "troupe.prune": { weight: 4, perform: prune },
   "troupe.import": {
     weight: 3,

@@ -16,6 +16,7 @@ export * from "./graph/routing.ts";
 export * from "./graph/schema.ts";
 export * from "./graph/service.ts";
 export * from "./graph/shape.ts";
+export * from "./graph/tags.ts";
 export * from "./graph/trigger.ts";
 export * from "./graph/workflow.ts";
 export * from "./maps.ts";

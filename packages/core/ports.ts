@@ -21,6 +21,7 @@ export interface Backend {
   readonly pins: Table;
   /** Under each run, the ids that it has dealt with. One may be dropped once it is `RECEIPTS_KEPT_MS` old. */
   readonly receipts: Table;
+  readonly index: IndexStore;
   readonly presence: Presence;
   readonly bus: Bus;
   /** Absent where there can be no other domain. */
@@ -146,6 +147,36 @@ export interface Table {
   /** The records of one run, or of all. */
   list(run?: string): AsyncIterable<{ run: string; key: string; bytes: Uint8Array }>;
   remove(run: string, key: string): Promise<void>;
+}
+
+/** An ordered map for what is derived from the journals, which also knows the journals that have changed since. */
+export interface IndexStore {
+  open(): Promise<IndexView>;
+  /** Removes every row. Every journal then counts as changed. */
+  clear(): Promise<void>;
+}
+
+/** Keys are short, and in ASCII. */
+export interface KeyRange {
+  after: string;
+  before: string;
+  limit: number;
+}
+
+/** Each read sees one version of the rows: the one that was current at `open`, or a later one. */
+export interface IndexView {
+  /** Whether about this many changes, or more, are not in the rows yet. */
+  lagsBy(count: number): Promise<boolean>;
+  /** Journals that have grown, each with its last record if that is at hand. With `more`, these are not all. */
+  changes(): Promise<{ changed: Map<string, Uint8Array | undefined>; more: boolean }>;
+  get(keys: readonly string[]): Promise<(Uint8Array | undefined)[]>;
+  /** The last keys of each range, the last first. */
+  keys(ranges: readonly KeyRange[]): Promise<string[][]>;
+  /**
+   * Puts the rows, removes those with no value, and counts what `changes` gave as dealt with, all at once. Does nothing
+   * and gives false if there has been another commit since `open`.
+   */
+  commit(rows: ReadonlyMap<string, Uint8Array | undefined>): Promise<boolean>;
 }
 
 export interface Presence {

@@ -10,6 +10,7 @@ import { LocalBus } from "./local-bus.ts";
 import { withWorkingLocks } from "./opening.ts";
 import { makePrivate } from "./privacy.ts";
 import { Processes } from "./processes.ts";
+import { indexIn } from "./run-index.ts";
 import { blobsIn, checkpointsIn, journalIn, registersIn } from "./storage.ts";
 import { pinsIn, receiptsIn } from "./tables.ts";
 
@@ -91,6 +92,7 @@ function backendOn(db: Database, processes: Processes, live: SocketLiveBus, warn
     registers: registersIn(db),
     pins: pinsIn(db),
     receipts: receiptsIn(db, systemClock),
+    index: indexIn(db),
     presence: processes,
     bus: new LocalBus(),
     live,

@@ -146,6 +146,14 @@ export class Database {
     return this.#draft.merge(rows, range).map(({ key }) => key);
   }
 
+  /** At most `limit` keys, going back from `until` for as long as they sort after `prefix`. */
+  lastKeys(prefix: Key, until: Key = [...prefix, LAST], limit: number): Key[] {
+    const range = { start: until, end: prefix, reverse: true, limit };
+    if (!this.#draft) return [...this.#db.getKeys(range)] as Key[];
+    const stored = this.#db.getKeys({ ...range, limit: undefined }).map((key) => ({ key: key as Key }));
+    return this.#draft.merge(stored, range).map(({ key }) => key);
+  }
+
   /** The last row whose key starts with `prefix` and, if given, sorts before `before`. */
   last(prefix: Key, before: Key = [...prefix, LAST]): Row | undefined {
     return this.#rowsIn({ start: before, end: prefix, reverse: true, limit: 1 })[0];

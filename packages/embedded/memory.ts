@@ -10,6 +10,7 @@ import {
   type Table,
 } from "#core";
 import { LocalBus } from "./local-bus.ts";
+import { MemoryIndex } from "./memory-index.ts";
 
 type Later = <T>(work: () => T) => Promise<T>;
 
@@ -34,6 +35,7 @@ function tableOf(rows: Rows, later: Later): Table {
 /** A store that lives only in memory, for tests. Each connection stands for one process. */
 export class MemoryStore {
   readonly #journals = new Map<string, JournalRecord[]>();
+  readonly #index = new MemoryIndex(this.#journals);
   readonly #checkpoints = new Map<string, JournalRecord>();
   readonly #blobs = new Map<string, Map<string, Uint8Array>>();
   readonly #registers = new Map<string, JournalRecord>();
@@ -78,6 +80,7 @@ export class MemoryStore {
       },
       pins: tableOf(this.#pins, later),
       receipts: tableOf(this.#receipts, later),
+      index: this.#index.connect(later),
       presence: {
         announce: (_, describe) => later(() => void this.#present.set(connection, describe)),
         list: () => later(() => [...this.#present.values()].map((describe) => describe())),

@@ -9,13 +9,16 @@ import {
   type Registers,
 } from "#core";
 import type { Database } from "./database.ts";
+import { markChanged } from "./run-index.ts";
 
 const PAGE_ROWS = 256;
 
 /** Inside a write. A position may be free because it was trimmed, so the record before it must be there too. */
 export function appendTo(db: Database, run: string, after: Position, bytes: Uint8Array): Position | undefined {
   const follows = after === 0 ? !db.last(["journal", run]) : db.has(["journal", run, after]);
-  return follows && db.add(["journal", run, after + 1], bytes) ? after + 1 : undefined;
+  if (!follows || !db.add(["journal", run, after + 1], bytes)) return undefined;
+  markChanged(db, run);
+  return after + 1;
 }
 
 export function journalIn(db: Database): Journal {

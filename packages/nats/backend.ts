@@ -10,6 +10,7 @@ import { retryDuringElection } from "./retry.ts";
 import { NatsPresence } from "./presence.ts";
 import { checkReplicaCount } from "./replicas.ts";
 import { Reserve } from "./reserve.ts";
+import { NatsIndex } from "./run-index.ts";
 import { checkpointsOn, journalOn, registersOn } from "./storage.ts";
 import { ensureStream, ensureStreams } from "./streams.ts";
 import { tableOn } from "./table.ts";
@@ -64,6 +65,7 @@ export async function openNats(options: NatsOptions): Promise<Backend> {
     registers: registersOn(connection, layout, objects),
     pins: tableOn(connection, { ...layout.latest, prefix: `${layout.latest.prefix}.pin` }, layout.replicas),
     receipts: tableOn(connection, layout.receipts, layout.replicas),
+    index: new NatsIndex(connection, layout, objects),
     presence,
     bus: new NatsBus(connection, layout.busPrefix),
     border: {

@@ -69,7 +69,11 @@ export class StreamReader {
     return this.#get({ seq: after + 1, next_by_subj: subject });
   }
 
-  async #get(query: { last_by_subj: string } | { seq: number; next_by_subj: string }): Promise<Timed | undefined> {
+  at(seq: number): Promise<Timed | undefined> {
+    return this.#get({ seq });
+  }
+
+  async #get(query: { last_by_subj: string } | { seq: number; next_by_subj?: string }): Promise<Timed | undefined> {
     const { nats, manager, api, deletions } = this.connection;
     try {
       if (!this.direct) {

@@ -39,6 +39,8 @@ const SETTINGS: Record<Kind, Partial<StreamConfig>> = {
   outbox: { discard: DiscardPolicy.New },
 };
 
+const NOT_DELETED = [NO_MESSAGE, 10043, 10057];
+
 export interface LayoutOptions {
   namespace: string;
   replicas: number | undefined;
@@ -235,6 +237,14 @@ export async function subjectsOf(
 export async function purge(connection: Connection, stream: Stream, filter: string, before?: number): Promise<void> {
   const request = before === undefined ? { filter } : { filter, seq: before };
   await connection.deletions.guard(stream, connection.manager.streams.purge(stream.name, request));
+}
+
+/** Does nothing if it is gone already, for which servers have several errors. */
+export async function deleteMessage({ manager, deletions }: Connection, stream: Stream, seq: number): Promise<void> {
+  const deleting = manager.streams.deleteMessage(stream.name, seq, false).catch((error: unknown) => {
+    if (!NOT_DELETED.includes(apiCodeOf(error) ?? 0)) throw error;
+  });
+  await deletions.guard(stream, deleting);
 }
 
 export const lastToken = (subject: string): string => subject.slice(subject.lastIndexOf(".") + 1);

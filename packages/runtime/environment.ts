@@ -13,6 +13,7 @@ import type { StartOptions } from "./client/creation.ts";
 import type { Feed } from "./cluster/feed.ts";
 import type { Domains } from "./domains/domains.ts";
 import type { OutboxOptions } from "./domains/outbox.ts";
+import type { RunIndex } from "./index/run-index.ts";
 import type { Recipes } from "./store/recipes.ts";
 import type { RunStore } from "./store/run-store.ts";
 
@@ -58,6 +59,7 @@ export interface Environment extends RuntimeOptions {
   /** Set if it is a node only while this run lasts. It then gets other runs' tasks only if no other node can take them. */
   onlyFor?: string;
   store: RunStore;
+  index: RunIndex;
   feed: Feed;
   services: Services;
   recipes: Recipes;

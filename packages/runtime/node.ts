@@ -20,6 +20,8 @@ export interface Workload extends Pick<NodeInfo, "slots" | "busy" | "runs" | "dr
   waiting: Map<string, Record<Shortage, number>>;
 }
 
+const BEATS_PER_INDEXING = 2 * BEATS_PER_LEASE;
+
 /** The working side of a process: it coordinates runs and runs handlers, for the workflows whose code it has. */
 export class Node {
   readonly registry: Registry;
@@ -36,6 +38,8 @@ export class Node {
   #joined: Promise<void> | undefined;
   #draining = false;
   #advertising = false;
+  #indexing = false;
+  #beats = 0;
 
   constructor(
     private readonly env: Environment,
@@ -69,10 +73,19 @@ export class Node {
     });
     this.#heart = setInterval(() => {
       for (const part of [stalls, peers, this.worker, this.ownership, limiters, registry, this.traffic]) part?.beat();
+      if (++this.#beats % BEATS_PER_INDEXING === 0 && peers.isFirst) void this.#keepIndexUp();
       // A process that has only started runs may exit once they have ended, even if it forgot to close.
       if (registry.engaged || this.ownership.drivers.size > 0) this.#heart.ref();
       else this.#heart.unref();
     }, env.backend.leaseMs / BEATS_PER_LEASE);
+  }
+
+  async #keepIndexUp(): Promise<void> {
+    if (this.#indexing) return;
+    this.#indexing = true;
+    // Whoever reads the index next does what is left, and hears of any fault.
+    await this.env.index.keepUp().catch(() => undefined);
+    this.#indexing = false;
   }
 
   #describe(): NodeInfo {

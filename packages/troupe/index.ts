@@ -34,6 +34,7 @@ export type {
   RunWatcher,
   RunStatus,
   RunSummary,
+  Tags,
   RunUsage,
   Schema,
   SendOptions,

@@ -13,6 +13,7 @@ export {
   messageOf,
   type OptionRules,
   quote,
+  RUN_STATUSES,
   SCRUBBED,
   toJsonSchema,
   urlMayHoldSecret,

@@ -3,7 +3,7 @@ import { parseDuration } from "#io";
 import type { PruneReport } from "#troupe";
 import { DEFAULT_PRUNE_DAYS } from "#troupe/internal";
 import type { Cli } from "../cli.ts";
-import { type RunFilterFlags, withRunFilters } from "../flags/run-filters.ts";
+import { filterOf, type RunFilterFlags, withRunFilters } from "../flags/run-filters.ts";
 import { counted, table } from "../print/text.ts";
 
 interface PruneFlags extends RunFilterFlags {
@@ -30,11 +30,11 @@ function describe({ removed, trimmed, kept }: PruneReport, dryRun: boolean): str
 }
 
 async function pruneRuns({ output, store }: Cli, flags: PruneFlags): Promise<void> {
-  const { olderThan, status, workflow, all, dryRun = false } = flags;
-  const unfiltered = !all && (olderThan ?? status ?? workflow) === undefined;
+  const { olderThan, status, workflow, tag, all, dryRun = false } = flags;
+  const unfiltered = !all && (olderThan ?? status ?? workflow ?? tag) === undefined;
   const olderThanMs = all ? 0 : olderThan;
   const troupe = await store.openExisting();
-  const report = (await troupe?.prune({ olderThanMs, status, workflow, dryRun })) ?? {
+  const report = (await troupe?.prune({ ...filterOf(flags), olderThanMs, dryRun })) ?? {
     removed: [],
     trimmed: [],
     kept: [],
@@ -49,7 +49,7 @@ export function prune(cli: Cli): void {
   withRunFilters(cli.command("prune"))
     .description("remove ended runs, and the old history of the others")
     .option("--older-than <age>", "only runs that have not changed for this long, such as 30d or 12h", age)
-    .addOption(new Option("--all", "every run").conflicts(["olderThan", "status", "workflow"]))
+    .addOption(new Option("--all", "every run").conflicts(["olderThan", "status", "workflow", "tag"]))
     .option("--dry-run", "list what would go, and change nothing")
     .action((flags: PruneFlags) => pruneRuns(cli, flags));
 }

@@ -1,4 +1,4 @@
-import { checkInput, type Run, type Troupe, TroupeError, type Workflow } from "#troupe";
+import { checkInput, type Run, type Tags, type Troupe, TroupeError, type Workflow } from "#troupe";
 import { hasEnded, quote, statusIfAny, workOnlyFor } from "#troupe/internal";
 import type { Cli } from "../cli.ts";
 import {
@@ -14,6 +14,8 @@ import { breakFlag, type BreakFlags, breakpointsOf } from "../flags/breakpoints.
 import { type BudgetFlags, budgetOf, withBudgetFlags } from "../flags/budget.ts";
 import { readJson, readParams } from "../flags/json.ts";
 import { type NodeFlags, withNodeFlags } from "../flags/node.ts";
+import { tags } from "../flags/run-filters.ts";
+import { integer, nonEmpty } from "../flags/values.ts";
 import { follow } from "../follow/follow.ts";
 import { interruption } from "../interruption.ts";
 import { counted } from "../print/text.ts";
@@ -24,6 +26,9 @@ interface RunFlags extends NodeFlags, BudgetFlags, BreakFlags, WatchFlags {
   input?: string;
   id?: string;
   params?: string;
+  tag?: Tags;
+  tenant?: string;
+  priority?: number;
   detach?: boolean;
 }
 
@@ -32,10 +37,11 @@ async function inputOf(run: Run): Promise<unknown> {
 }
 
 async function mentionUnfinished({ output, store }: Cli, troupe: Troupe, workflow: Workflow, started: Run) {
-  const unfinished = await troupe.runs({ workflow, status: ["running", "waiting", "paused"] });
-  const [newest, ...older] = unfinished.filter(({ id }) => id !== started.id);
+  const unfinished = { workflow, status: ["running", "waiting", "paused"] } as const;
+  const newest = (await troupe.runs({ ...unfinished, limit: 2 })).find(({ id }) => id !== started.id);
   if (!newest) return;
-  const others = older.length > 0 ? `, and ${counted(older.length, "older one")}` : "";
+  const older = (await troupe.count(unfinished)) - (hasEnded((await started.status()).status) ? 1 : 2);
+  const others = older > 0 ? `, and ${counted(older, "older one")}` : "";
   output.note(
     `This is a new run. ${quote(workflow.name)} also has the unfinished run ${quote(newest.id)} ` +
       `(${newest.status})${others}. Resume it with:\n  ${store.commandLine("resume", newest.id)}`,
@@ -62,6 +68,9 @@ async function start(cli: Cli, named: string[], given: RunFlags): Promise<void> 
   const options = {
     id,
     params,
+    tags: flags.tag,
+    tenant: flags.tenant,
+    priority: flags.priority,
     detach,
     options: { ...runOptionsOf(flags), ...permissionsOf(flags) },
     budget: budgetOf(flags),
@@ -107,6 +116,9 @@ export function run(cli: Cli): void {
     .option("--input <json>", "the input, as JSON or @file")
     .option("--id <id>", "the run's id (default: a random one)")
     .option("--params <json>", "the run's settings, as a JSON object or @file")
+    .option("--tag <name=value>", "a tag by which the run can be found; repeat it for more", tags)
+    .option("--tenant <name>", "whose run it is; tenants take turns at slots and limits", nonEmpty)
+    .option("--priority <number>", "a higher one goes first (default: 0)", integer)
     .addOption(breakFlag())
     .option("--detach", "store the run, print its id and leave the work to a node")
     .action((files: string[], flags: RunFlags) => startOrWatch(cli, files, flags));

@@ -6,6 +6,11 @@ export function count(text: string): number {
   throw new InvalidArgumentError("It must be a whole number, at least 1.");
 }
 
+export function integer(text: string): number {
+  if (/^-?\d{1,15}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("It must be a whole number.");
+}
+
 export function nonEmpty(text: string): string {
   if (text !== "") return text;
   throw new InvalidArgumentError("It cannot be empty.");

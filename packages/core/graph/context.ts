@@ -4,6 +4,7 @@ import type { Actor } from "./executor.ts";
 import type { Requester } from "./requester.ts";
 import type { JsonSchema, Schema } from "./schema.ts";
 import type { Service } from "./service.ts";
+import type { Tags } from "./tags.ts";
 
 export type { Logger };
 
@@ -141,6 +142,8 @@ export interface Context<Out = unknown, State = unknown> {
   output(value: unknown): void;
   /** Records a custom event in the run's history. */
   emit(name: string, data?: unknown): void;
+  /** Adds tags to the run or the keyed actor, or changes their values. They stay even if the handler then fails. */
+  tag(tags: Tags): void;
   /** Tells those who follow `run.events()` now. Nothing is stored. With `replaces`, late readers of a step begin here. */
   live(name: string, data?: unknown, options?: { replaces?: boolean }): void;
   /** Adds to the run's `usage`. */

@@ -8,6 +8,7 @@ import { limitProblems, type Place, PLACE_OPTIONS, type Rate, RATE_OPTIONS } fro
 import { type Origin, registerCpuExecutor } from "./origin.ts";
 import type { Schema } from "./schema.ts";
 import type { Version } from "./shape.ts";
+import type { Tags } from "./tags.ts";
 import type { Workflow } from "./workflow.ts";
 
 /** An executor or a built workflow: anything that takes `In` and sends `Out`. */
@@ -33,6 +34,8 @@ export interface ExecutorOptions<In, Returned, Sent, State, Saved> {
   alarm?: (ctx: Context<Sent, State>) => Returned | void | Promise<void>;
   /** Makes it one actor for each key in the whole cluster, whose state outlives every run. */
   key?: (message: In) => string;
+  /** Tags the keyed actor, or else the run, as the handler begins on a message. */
+  tags?: (message: In) => Tags;
   /** A keyed actor moves to the newest version that can `migrate` its stored state, and never back. */
   version?: Version;
   migrate?: (saved: never, from: Version | undefined) => NoInfer<Saved> | void | Promise<NoInfer<Saved> | void>;
@@ -103,6 +106,7 @@ export const EXECUTOR_OPTIONS: OptionRules<ExecutorSpec> = {
   dispose: "function",
   alarm: "function",
   key: "function",
+  tags: "function",
   version: ["string", "number"],
   migrate: "function",
   followsCaller: "boolean",

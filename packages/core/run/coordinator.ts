@@ -118,6 +118,7 @@ function apply(step: Transition, entry: Exclude<Entry, { type: "pruned" | "resto
       return step.event("run.unmovable", undefined, { reason: entry.reason });
     case "reshaped":
       state.shape = entry.shape;
+      state.relistedAt = state.entries;
       return;
     case "parked":
       state.parkedAt = state.entries;

@@ -3,6 +3,7 @@ import type { Budget } from "../graph/context.ts";
 import type { Place } from "../graph/limits.ts";
 import type { Requester } from "../graph/requester.ts";
 import type { GraphShape, MemberShape } from "../graph/shape.ts";
+import type { Tags } from "../graph/tags.ts";
 import type { Packed } from "../values/codec.ts";
 import type { Caller } from "./state.ts";
 import type { RunSummary } from "./summary.ts";
@@ -86,6 +87,7 @@ export type Action =
   | { type: "reserve"; key: string; step: string; likely: Charges; spent?: Charges }
   | { type: "read"; key: string; name: string }
   | { type: "emit"; name: string; data: Packed; numbered: boolean }
+  | { type: "tag"; tags: Tags }
   | { type: "clock"; time: number };
 
 export interface Progress {
@@ -247,13 +249,16 @@ export interface Started {
   budget?: Budget;
   source?: Packed;
   breakAt?: string[];
+  tags?: Tags;
+  tenant?: string;
+  priority?: number;
 }
 
 /** A change to an actor's state, or to a key of shared state, that a fork begins with. */
 export type Edit = { scope: number } & ({ actor: string; patches: Packed } | { key: string; operand: Uint8Array });
 
 /** Goes on from the first `entries` entries of another run. They are read from its journal, unless they stand before this. */
-export interface Forked extends Partial<Pick<Started, "params" | "options" | "budget" | "source" | "breakAt">> {
+export interface Forked extends Partial<Omit<Started, "type" | "shape" | "input">> {
   type: "forked";
   id: string;
   seed: string;

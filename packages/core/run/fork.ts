@@ -63,6 +63,10 @@ export function fork(step: Transition, forked: Forked, since: number): void {
   state.sparesActors = !forked.actors;
   state.sparesDevices = !forked.devices;
   state.breakAt = forked.breakAt;
+  if (forked.tags) state.tags = { ...state.tags, ...forked.tags };
+  state.tenant = forked.tenant ?? state.tenant;
+  state.priority = forked.priority ?? state.priority;
+  state.relistedAt = state.entries;
   state.seeds.push({ fromTask: state.counts.tasks + 1, seed });
   step.event("run.forked", undefined, { name: state.forkedFrom });
   const changed = [...new Set([...(state.forkPoint?.changed ?? []), ...(forked.changed ?? [])])];

@@ -92,5 +92,6 @@ export function migrate(step: Transition, { shape, states, shared }: Migrated): 
   state.shape = shape;
   state.signature = signatureOf(shape);
   state.migratedAfterEpoch = state.epoch;
+  state.relistedAt = state.entries;
   state.unmovable.clear();
 }

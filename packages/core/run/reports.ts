@@ -10,6 +10,7 @@ import { finishMessage } from "./inbox.ts";
 import { actorOf, isResumable, logOf, nameIn, ROOT_SCOPE, scopeOf } from "./lookups.ts";
 import { releaseAllOf, reservationId, reserve, settleReservation } from "./reservations.ts";
 import type { Task } from "./state.ts";
+import { addTags } from "./tagging.ts";
 import { removeTask, setAlarm } from "./tasks.ts";
 import type { Transition } from "./transition.ts";
 import { toAmounts, toUsage } from "./usage.ts";
@@ -80,6 +81,8 @@ function record(step: Transition, task: Task, action: Action, node?: string): vo
     case "emit":
       if (action.numbered) log.emitted++;
       return step.event("custom", task, { name: action.name, data: action.data });
+    case "tag":
+      return addTags(step, task, action.tags);
     case "clock":
       log.clock.push(action.time);
   }

@@ -2,6 +2,7 @@ import type { ErrorInfo } from "../errors.ts";
 import type { Budget } from "../graph/context.ts";
 import type { Place } from "../graph/limits.ts";
 import type { GraphShape } from "../graph/shape.ts";
+import type { Tags } from "../graph/tags.ts";
 import type { Queue } from "../queue.ts";
 import type { PatchLog } from "../state/patch.ts";
 import type { Packed } from "../values/codec.ts";
@@ -18,6 +19,11 @@ export interface RunState {
   options?: Packed;
   budget?: Budget;
   source?: Packed;
+  tags?: Tags;
+  tenant?: string;
+  priority?: number;
+  /** The last entry that changed more of the run's summary than its status and time. */
+  relistedAt?: number;
   /** One for each fork in the run's lineage, so that a task keeps the random numbers that it began with. */
   seeds: { fromTask: number; seed: string }[];
   forkedFrom?: string;

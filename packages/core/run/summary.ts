@@ -1,10 +1,14 @@
+import type { ErrorInfo } from "../errors.ts";
 import type { Place } from "../graph/limits.ts";
 import type { Version } from "../graph/shape.ts";
+import type { Tags } from "../graph/tags.ts";
 import { awaitedActors } from "./letters.ts";
 import { pathOf } from "./lookups.ts";
 import type { RunState, Task, Wait } from "./state.ts";
 
-export type RunStatus = "running" | "waiting" | "paused" | "done" | "failed" | "cancelled";
+export const RUN_STATUSES = ["running", "waiting", "paused", "done", "failed", "cancelled"] as const;
+
+export type RunStatus = (typeof RUN_STATUSES)[number];
 
 /** What a list of runs shows. */
 export interface RunSummary {
@@ -18,6 +22,13 @@ export interface RunSummary {
   /** Set on a keyed actor, whose `workflow` is its executor's id. */
   actor?: true;
   forkedFrom?: string;
+  tags?: Tags;
+  tenant?: string;
+  priority?: number;
+  /** Of a failed run. A list has only its code, its executor and the start of its message. */
+  error?: ErrorInfo;
+  /** When it is due to be removed. */
+  expiresAt?: number;
   /** Set when only its tombstone is left. */
   pruned?: true;
   /** Set in a list if its journal cannot be read. Only its key in the store is then known, which is its id if that is plain. */
@@ -47,12 +58,23 @@ export function statusOf(state: RunState): RunStatus {
 
 export const hasEnded = (status: string): boolean => ["done", "failed", "cancelled"].includes(status);
 
+const LONGEST_LISTED_MESSAGE = 200;
+
+function briefly({ name, code, message, executor }: ErrorInfo): ErrorInfo {
+  const start = message.length > LONGEST_LISTED_MESSAGE ? `${message.slice(0, LONGEST_LISTED_MESSAGE)}…` : message;
+  return { name, code, message: start.toWellFormed(), ...(executor !== undefined && { executor }) };
+}
+
 export function summarize(state: RunState): RunSummary {
   const { id, shape, createdAt, updatedAt, forkedFrom, pruned } = state;
   const summary: RunSummary = { id, workflow: shape.name, status: statusOf(state), createdAt, updatedAt };
   if (shape.version !== undefined) summary.version = shape.version;
   if (shape.keyed) summary.actor = true;
   if (forkedFrom !== undefined) summary.forkedFrom = forkedFrom;
+  if (state.tags) summary.tags = { ...state.tags };
+  if (state.tenant !== undefined) summary.tenant = state.tenant;
+  if (state.priority) summary.priority = state.priority;
+  if (state.ending?.status === "failed" && state.ending.error && !pruned) summary.error = briefly(state.ending.error);
   if (pruned) summary.pruned = true;
   return summary;
 }

@@ -24,6 +24,7 @@ import { type Actor, retryProblem } from "../graph/executor.ts";
 import type { Requester } from "../graph/requester.ts";
 import { conform } from "../graph/schema.ts";
 import { type Service, serviceFilter } from "../graph/service.ts";
+import { checkTags, hasTags, type Tags } from "../graph/tags.ts";
 import { checkDuration, checkName, digest, quote } from "../names.ts";
 import { checkOptions } from "../options.ts";
 import type { Send } from "../run/entries.ts";
@@ -51,6 +52,7 @@ export class TurnContext implements Context {
   #options: Params | undefined;
   #log: Logger | undefined;
   #shared: SharedState | undefined;
+  #tags: Tags | undefined;
   #emits = 0;
   #draws = 0;
   #clockUnstored = false;
@@ -151,6 +153,14 @@ export class TurnContext implements Context {
     if (numbered && this.#emits++ < (this.#turn.input.past?.emitted ?? 0)) return;
     const action = { type: "emit", name, data: pack(data, `data of the event ${quote(name)}`), numbered } as const;
     asKernel(() => this.#turn.record(action));
+  };
+
+  readonly tag = (tags: Tags): void => {
+    const known = this.#tags ?? this.#turn.input.tags;
+    const added = checkTags(tags, known);
+    if (hasTags(known, added)) return;
+    this.#tags = { ...known, ...added };
+    asKernel(() => this.#turn.record({ type: "tag", tags: added }));
   };
 
   readonly live = (name: string, data?: unknown, options?: { replaces?: boolean }): void => {

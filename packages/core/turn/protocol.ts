@@ -5,6 +5,7 @@ import type { Definition, Executor } from "../graph/executor.ts";
 import type { Requester } from "../graph/requester.ts";
 import type { JsonSchema, Schema } from "../graph/schema.ts";
 import type { Services } from "../graph/service.ts";
+import type { Tags } from "../graph/tags.ts";
 import type { CallTarget, Charges, Report, WaitRequest } from "../run/entries.ts";
 import type { Completion } from "../run/state.ts";
 import type { RunSummary } from "../run/summary.ts";
@@ -32,6 +33,8 @@ export interface TurnInput {
   message?: Packed;
   params: Packed;
   options?: Packed;
+  /** The run's, when the turn began. */
+  tags?: Tags;
   /** Whether a caller waits for the return value, which is then not sent on. */
   called: boolean;
   identity: TaskIdentity;

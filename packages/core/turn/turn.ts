@@ -136,6 +136,7 @@ export class Turn implements TurnControl {
   #handle(message: unknown): unknown {
     const { spec, input, host } = this;
     const ctx = new TurnContext(this);
+    if (input.message && spec.tags) ctx.tag(spec.tags(message));
     const handler = () => (input.message ? spec.execute(message, ctx) : spec.alarm?.(ctx));
     if (host.interceptors.length === 0) return handler();
     const call = { executor: spec.id, message, ctx, task: input.identity };

@@ -6,6 +6,9 @@ import {
   budgetProblem,
   checkName,
   checkOptions,
+  checkTags,
+  numberThat,
+  type Tags,
   conform,
   type Entry,
   type GraphShape,
@@ -41,6 +44,12 @@ export interface StartOptions<Options extends object = object> {
   source?: unknown;
   /** The run pauses each time that one of these executors is about to take a message. */
   breakAt?: readonly string[];
+  /** Up to 16 pairs of texts, by which `runs` finds it. */
+  tags?: Tags;
+  /** Whose run it is. Tenants take turns at slots and limits. */
+  tenant?: string;
+  /** A higher one goes first. Default: 0. */
+  priority?: number;
   /** Embedded, leaves the work to another process. */
   detach?: boolean;
 }
@@ -52,6 +61,9 @@ export const START_OPTIONS: OptionRules<StartOptions> = {
   budget: "object",
   source: "any",
   breakAt: listOf("string"),
+  tags: "object",
+  tenant: "string",
+  priority: numberThat(Number.isSafeInteger, "a whole number"),
   detach: "boolean",
 };
 
@@ -91,6 +103,17 @@ export function checkBudget(budget: Budget): Budget {
   return { ...budget };
 }
 
+/** What a start or a fork says of whose run it is. A fork adds to the tags that it has `inherited`. */
+export function checkLabels({ tags = {}, tenant, priority }: StartOptions, inherited?: Tags) {
+  if (tenant !== undefined) checkName("A tenant", tenant);
+  const checked = checkTags(tags, inherited);
+  return {
+    ...(Object.keys(checked).length > 0 && { tags: checked }),
+    ...(tenant !== undefined && { tenant }),
+    ...(priority !== undefined && { priority }),
+  };
+}
+
 async function conformToStart(workflow: Workflow, input: unknown): Promise<void> {
   const first = workflow.members.get(workflow.shape.start);
   if (first?.kind === "workflow") return conformToStart(first, input);
@@ -109,6 +132,7 @@ async function packStart(workflow: Workflow, input: unknown, start: StartOptions
     ...(budget && { budget: checkBudget(budget) }),
     ...(breakAt && { breakAt: checkBreakpoints(workflow.shape, breakAt) }),
     ...(source !== undefined && { source: pack(source, "source") }),
+    ...checkLabels(start),
   };
   await conformToStart(workflow, unpack(values.input));
   return values;

@@ -3,26 +3,17 @@ import {
   checkOptions,
   hasCode,
   hasEnded,
-  listOf,
-  oneOf,
   type OptionRules,
   type Position,
   quote,
-  type RunStatus,
   type RunSummary,
   storageKey,
-  TroupeError,
 } from "#core";
 import type { Environment } from "../environment.ts";
+import { FILTER_OPTIONS, type RunFilter } from "../index/filter.ts";
 import { compactActors } from "../store/compaction.ts";
 import { clearRunValues } from "../store/storage.ts";
 import { baseOf } from "../store/trimming.ts";
-
-export interface RunFilter {
-  status?: RunStatus | readonly RunStatus[];
-  /** A workflow or a keyed executor, or its name. */
-  workflow?: string | { id: string };
-}
 
 export interface PruneOptions extends RunFilter {
   /** Only runs in which nothing has happened for this long. Default: 30 days if there is no other filter, and else 0. */
@@ -31,11 +22,6 @@ export interface PruneOptions extends RunFilter {
   dryRun?: boolean;
 }
 
-const STATUS = oneOf(["running", "waiting", "paused", "done", "failed", "cancelled"] satisfies RunStatus[]);
-export const FILTER_OPTIONS: OptionRules<RunFilter> = {
-  status: [STATUS, listOf(STATUS)],
-  workflow: ["string", "object"],
-};
 const PRUNE_OPTIONS: OptionRules<PruneOptions> = { ...FILTER_OPTIONS, olderThanMs: atLeast(0), dryRun: "boolean" };
 
 /** Lists of run ids. */
@@ -50,15 +36,6 @@ export interface PruneReport {
 const AT_ONCE = 16;
 /** A bare `prune()` must not take the results of runs that have only just ended. */
 export const DEFAULT_PRUNE_DAYS = 30;
-
-export function matching({ status, workflow }: RunFilter): (run: RunSummary) => boolean {
-  const statuses = status && [status].flat();
-  const name = typeof workflow === "object" ? workflow.id : workflow;
-  // Such as a builder, whose missing id would match every run.
-  if (workflow !== undefined && typeof name !== "string")
-    throw new TroupeError("INVALID_ARGUMENT", "workflow must be a built workflow, a keyed executor or a name.");
-  return (run) => (!statuses || statuses.includes(run.status)) && (name === undefined || run.workflow === name);
-}
 
 /** It waits for all that has begun before it throws, so that nothing is still being removed when its caller goes on. */
 async function forAll<T>(items: readonly T[], work: (item: T) => Promise<void>): Promise<void> {
@@ -106,21 +83,36 @@ function forksFirst(ids: string[], runs: RunSummary[]): string[][] {
   return groups;
 }
 
-export async function prune(env: Environment, options: PruneOptions): Promise<PruneReport> {
-  const { backend, store } = env;
-  checkOptions("prune()", options, PRUNE_OPTIONS);
-  const { status, workflow, dryRun } = options;
-  const { olderThanMs = (status ?? workflow) === undefined ? DEFAULT_PRUNE_DAYS * 86_400_000 : 0 } = options;
-  const [matches, now] = [matching(options), backend.clock.now()];
+/** The runs that the options choose, by id; and all that a plan must know of, which adds their forks. */
+async function choose({ backend, store, index }: Environment, options: PruneOptions) {
+  const { status, workflow, tags = {} } = options;
+  const isBare = (status ?? workflow) === undefined && Object.keys(tags).length === 0;
+  const { olderThanMs = isBare ? DEFAULT_PRUNE_DAYS * 86_400_000 : 0 } = options;
+  const latest = olderThanMs ? backend.clock.now() - olderThanMs : Infinity;
+  const chosen = new Map<string, RunSummary>();
+  for (const actors of [false, true]) {
+    for await (const run of index.find({ status, workflow, tags, actors, after: { createdAt: latest + 1 } }))
+      if (run.updatedAt <= latest) chosen.set(run.id, run);
+  }
   // One that an interrupted prune left half done is finished, whatever is asked for now.
-  const chosen = (run: RunSummary) =>
-    run.pruned === true || (matches(run) && (!olderThanMs || now - run.updatedAt >= olderThanMs));
-  if (dryRun) return plan(await store.summaries(), chosen);
+  for await (const run of index.halfPruned()) chosen.set(run.id, run);
+
+  await store.pins.pinOlderForks();
+  const known = new Map(chosen);
+  await forAll([...chosen.keys()], async (id) => {
+    for (const fork of await store.pins.forksOf(storageKey(id))) known.set(fork.id, { ...fork, forkedFrom: id });
+  });
+  return { runs: [...known.values()], chosen: (run: RunSummary) => chosen.has(run.id) };
+}
+
+export async function prune(env: Environment, options: PruneOptions): Promise<PruneReport> {
+  const { backend } = env;
+  checkOptions("prune()", options, PRUNE_OPTIONS);
 
   const work = async () => {
-    await store.pins.pinOlderForks();
-    const runs = await store.summaries();
+    const { runs, chosen } = await choose(env, options);
     const report = plan(runs, chosen);
+    if (options.dryRun) return report;
     const spared = new Map<string, PruneReport["kept"][number]>();
     // Damage to one run must not keep the others from being pruned.
     const unlessDamaged = (id: string, work: Promise<void>) =>

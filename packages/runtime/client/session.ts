@@ -65,11 +65,13 @@ export class Session {
       ],
       logger,
     );
+    const store = new RunStore(backend);
     this.env = {
       ...options,
       id,
       startedAt: Date.now(),
-      store: new RunStore(backend),
+      store,
+      index: store.index,
       feed: new Feed(id, backend, logger),
       services,
       recipes: new Recipes(backend, compile && ((recipe) => compile(recipe, services))),

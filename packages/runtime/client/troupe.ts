@@ -17,8 +17,9 @@ import type { NodeInfo } from "../cluster/peers.ts";
 import type { OutboxStatus } from "../domains/outbox.ts";
 import type { CallActorOptions, SendToActorOptions } from "./callers.ts";
 import { checkWorkflow, type StartOptions, startRun } from "./creation.ts";
+import { type CountOptions, countRuns, type ListOptions, listRuns } from "./listing.ts";
 import { type Permit, type PermitOptions, tryPermit } from "./permits.ts";
-import { FILTER_OPTIONS, matching, prune, type PruneOptions, type PruneReport, type RunFilter } from "./prune.ts";
+import { prune, type PruneOptions, type PruneReport } from "./prune.ts";
 import { Run } from "./run.ts";
 import type { Session } from "./session.ts";
 import { sendSignal, signalRequest } from "./signals.ts";
@@ -39,9 +40,6 @@ export interface CloseOptions {
   graceMs?: number;
 }
 
-type ListOptions = RunFilter & { actors?: boolean };
-
-const LIST_OPTIONS: OptionRules<ListOptions> = { ...FILTER_OPTIONS, actors: "boolean" };
 const DELIVER_OPTIONS: OptionRules<DeliverOptions<unknown>> = {
   run: "string",
   input: "any",
@@ -130,12 +128,13 @@ export class Troupe<Options extends object = object> {
   /** Newest first. With `actors`, keyed actors are listed instead. */
   async runs(options: ListOptions = {}): Promise<RunSummary[]> {
     this.#session.checkOpen();
-    checkOptions("runs()", options, LIST_OPTIONS);
-    const { actors = false, ...filter } = options;
-    return (await this.#session.env.store.summaries())
-      .filter((run) => !run.pruned && Boolean(run.actor) === actors)
-      .filter(matching(filter))
-      .sort((a, b) => b.createdAt - a.createdAt);
+    return listRuns(this.#session.env, options);
+  }
+
+  /** How many runs `runs` would give. */
+  async count(options: CountOptions = {}): Promise<number> {
+    this.#session.checkOpen();
+    return countRuns(this.#session.env, options);
   }
 
   /**

@@ -12,7 +12,15 @@ import {
   TroupeError,
   type Workflow,
 } from "#core";
-import { checkBreakpoints, checkBudget, checkRunId, checkWorkflow, create, packParams } from "../client/creation.ts";
+import {
+  checkBreakpoints,
+  checkBudget,
+  checkLabels,
+  checkRunId,
+  checkWorkflow,
+  create,
+  packParams,
+} from "../client/creation.ts";
 import type { Session } from "../client/session.ts";
 import { newRunId, randomId } from "../ids.ts";
 import { migrationOf } from "../owner/versions.ts";
@@ -106,6 +114,7 @@ async function beginningOf(session: Session, parentId: string, options: ForkOpti
     ...(breakAt && { breakAt: checkBreakpoints(workflow?.shape ?? state.shape, breakAt) }),
     ...(options.actors && { actors: true }),
     ...(options.devices && { devices: true }),
+    ...checkLabels(options, state.tags),
   });
 
   const entries = [...(copied ?? []), forked];

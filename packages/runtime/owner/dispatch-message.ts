@@ -78,6 +78,7 @@ export function describeTask(state: RunState, task: Task, lease: number, workerH
   const requester = requesterOf(state);
   if (requester) dispatch.requester = requester;
   if (options) dispatch.options = options;
+  if (state.tags) dispatch.tags = state.tags;
   if (task.guest) dispatch.guestOf = task.caller;
   const guest = dispatch.guestOf && guestOf(state, dispatch.guestOf)?.listedAs;
   const graph = dispatch.code.host && guestOf(state, dispatch.code.host)?.listedAs;

@@ -1,4 +1,5 @@
 import { type Backend, decodeRecord, encodeRecord, ignoring, type RunSummary, storageKey } from "#core";
+import { listingOf } from "../index/indexer.ts";
 import { decodeBatch } from "./records.ts";
 import type { RunStore } from "./run-store.ts";
 
@@ -13,6 +14,8 @@ interface Pin {
   sharesHistory: boolean;
   at: number;
 }
+
+const decodePin = (bytes: Uint8Array, run: string) => decodeRecord<Pin>(bytes, `A pin on run ${run}`, "fork");
 
 /** A fork that is still not stored this long after its pin has lost its creator. */
 const ABANDONED_MS = 3_600_000;
@@ -40,12 +43,22 @@ export class Pins {
   async forkThatNeeds(run: string, part: "history" | "anything"): Promise<string | undefined> {
     await this.pinOlderForks();
     for await (const { key, bytes } of this.backend.pins.list(run)) {
-      const pin = decodeRecord<Pin>(bytes, `A pin on run ${run}`, "fork");
+      const pin = decodePin(bytes, run);
       if (part === "history" && !pin.sharesHistory) continue;
       if (await this.#holds(pin)) return pin.fork;
       await this.remove(run, key);
     }
     return undefined;
+  }
+
+  /** The stored forks of a run, except those of which only a tombstone is left. */
+  async forksOf(run: string): Promise<RunSummary[]> {
+    const forks: RunSummary[] = [];
+    for await (const { bytes } of this.backend.pins.list(run)) {
+      const listed = await listingOf(this.store, storageKey(decodePin(bytes, run).fork), undefined);
+      if (listed && !listed.swept) forks.push(listed.summary);
+    }
+    return forks;
   }
 
   async #holds({ fork, at }: Pin): Promise<boolean> {
@@ -71,8 +84,7 @@ export class Pins {
   async pinOlderForks(): Promise<void> {
     const { registers } = this.backend;
     if ((this.#allPinned ||= (await registers.read(ALL_PINNED)) !== undefined)) return;
-    for (const { id, forkedFrom } of await this.store.summaries()) {
-      if (forkedFrom === undefined) continue;
+    for await (const { id, forkedFrom = "" } of this.store.index.forks()) {
       const run = storageKey(id);
       const cursor = await this.store.load(run).catch(ignoring("STORE_CORRUPT"));
       if (cursor?.state?.pinsParent) continue;

@@ -15,6 +15,8 @@ export interface Batch {
   n: number;
   entries: Entry[];
   summary?: RunSummary;
+  /** Without a summary: as in the state, so that the index can tell whether the summary that it has still holds. */
+  relistedAt?: number;
 }
 
 export interface Waypoint {
@@ -34,9 +36,9 @@ export interface Checkpoint extends Waypoint {
 /** `state` is the run's after these entries. */
 export function encodeBatch(entries: Entry[], state: RunState): Uint8Array {
   const n = state.entries - entries.length;
-  return encodeRecord<Batch>(
-    statusOf(state) === "running" ? { n, entries } : { n, entries, summary: summarize(state) },
-  );
+  if (statusOf(state) !== "running") return encodeRecord<Batch>({ n, entries, summary: summarize(state) });
+  const { relistedAt } = state;
+  return encodeRecord<Batch>(relistedAt === undefined ? { n, entries } : { n, entries, relistedAt });
 }
 
 export const decodeBatch = (bytes: Uint8Array, run: string): Batch =>

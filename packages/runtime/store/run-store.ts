@@ -19,6 +19,7 @@ import {
   TroupeError,
   unpack,
 } from "#core";
+import { RunIndex } from "../index/run-index.ts";
 import { inflate } from "./large-values.ts";
 import { Pins } from "./pins.ts";
 import {
@@ -83,9 +84,11 @@ function follows({ n, entries: [first] }: Batch, state: RunState | undefined): b
 /** Reads and writes runs. It needs none of their code. Every `run` here is a storage key. */
 export class RunStore {
   readonly pins: Pins;
+  readonly index: RunIndex;
 
   constructor(private readonly backend: Backend) {
     this.pins = new Pins(backend, this);
+    this.index = new RunIndex(backend, this);
   }
 
   async #checkpointOf(run: string, usable: (state: RunState) => boolean = () => true): Promise<Cursor | undefined> {
@@ -209,7 +212,7 @@ export class RunStore {
 
   /** Appends a tombstone to a run that has ended, unless another writer is first. */
   bury(run: string, cursor: Cursor, swept: boolean): Promise<boolean> {
-    const summary = summarize(certain(cursor.state, "run"));
+    const { tags, tenant, error, ...summary } = summarize(certain(cursor.state, "run"));
     return this.tryAppend(run, cursor, { type: "pruned", summary, swept, at: this.backend.clock.now() });
   }
 
@@ -251,30 +254,6 @@ export class RunStore {
 
   async valueOf(packed: Packed): Promise<unknown> {
     return unpack(await inflate(this.backend.blobs, packed));
-  }
-
-  /** Every run, except those of which nothing but a tombstone is left. One that cannot be read hides no other. */
-  async summaries(): Promise<RunSummary[]> {
-    const summaries: RunSummary[] = [];
-    const running: string[] = [];
-    const noteDamage = (run: string, error: unknown) => {
-      if (!hasCode(error, "STORE_CORRUPT")) throw error;
-      summaries.push({ id: run, workflow: "", status: "failed", createdAt: 0, updatedAt: 0, damaged: true });
-    };
-    for await (const { run, bytes } of this.backend.journal.latest()) {
-      try {
-        const { summary, entries } = decodeBatch(bytes, run);
-        if (!summary) running.push(run);
-        else if (!entries.some((entry) => entry.type === "pruned" && entry.swept)) summaries.push(summary);
-      } catch (error) {
-        noteDamage(run, error);
-      }
-    }
-    for (const run of running) {
-      const { state } = (await this.load(run).catch((error: unknown) => noteDamage(run, error))) ?? {};
-      if (state) summaries.push(summarize(state));
-    }
-    return summaries;
   }
 }
 

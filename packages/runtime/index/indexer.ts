@@ -1,0 +1,110 @@
+import { advance, type Backend, hasCode, type IndexView, type RunState, type RunSummary, summarize } from "#core";
+import { decodeBatch } from "../store/records.ts";
+import type { RunStore } from "../store/run-store.ts";
+import {
+  countedLists,
+  countKey,
+  decodeCount,
+  decodeListed,
+  encodeCount,
+  encodeListed,
+  type Listed,
+  POSTING,
+  postingsOf,
+  rowKey,
+} from "./rows.ts";
+
+/** How the journals' last records become rows of the index. */
+
+const RUNS_AT_ONCE = 32;
+
+const listedFrom = (state: RunState): Listed => ({
+  summary: summarize(state),
+  entries: state.entries,
+  ...(state.pruned === "swept" && { swept: true }),
+});
+
+/** Gives nothing if the record does not tell enough, so that the run has to be read. */
+function fromRecord(run: string, bytes: Uint8Array, before: Listed | undefined): Listed | undefined {
+  const { n, entries, summary, relistedAt = 0 } = decodeBatch(bytes, run);
+  const [first, last] = [entries[0], entries.at(-1)];
+  if (summary) {
+    const swept = entries.some((entry) => entry.type === "pruned" && entry.swept);
+    return { summary, entries: n + entries.length, ...(swept && { swept }) };
+  }
+  if (first?.type === "started") {
+    let { state } = advance(undefined, first);
+    for (const entry of entries.slice(1)) ({ state } = advance(state, entry));
+    return listedFrom(state);
+  }
+  if (!before || !last || before.summary.pruned || before.summary.damaged || before.entries < relistedAt)
+    return undefined;
+  return { summary: { ...before.summary, status: "running", updatedAt: last.at }, entries: n + entries.length };
+}
+
+/** What a list should show of a run. `bytes` is its last record, if that is at hand. One that cannot be read hides no other. */
+export async function listingOf(
+  store: RunStore,
+  run: string,
+  bytes: Uint8Array | undefined,
+  before?: Listed,
+): Promise<Listed | undefined> {
+  try {
+    const told = bytes && fromRecord(run, bytes, before);
+    if (told) return told;
+    const { state } = await store.load(run);
+    return state && listedFrom(state);
+  } catch (error) {
+    if (!hasCode(error, "STORE_CORRUPT")) throw error;
+    const summary: RunSummary = { id: run, workflow: "", status: "failed", createdAt: 0, updatedAt: 0, damaged: true };
+    return { summary, entries: 0 };
+  }
+}
+
+/** Reads every journal, and not the index. */
+export async function everyRun({ journal }: Backend, store: RunStore): Promise<Listed[]> {
+  const all: Listed[] = [];
+  for await (const { run, bytes } of journal.latest()) {
+    const listed = await listingOf(store, run, bytes);
+    if (listed) all.push(listed);
+  }
+  return all;
+}
+
+/** The rows to put, and with no value those to remove, so that the index shows these runs as they are. */
+export async function rowsFor(
+  store: RunStore,
+  view: IndexView,
+  changed: ReadonlyMap<string, Uint8Array | undefined>,
+): Promise<Map<string, Uint8Array | undefined>> {
+  const rows = new Map<string, Uint8Array | undefined>();
+  const growth = new Map<string, number>();
+  const count = (listed: Listed | undefined, by: number) => {
+    for (const list of listed ? countedLists(listed) : []) growth.set(list, (growth.get(list) ?? 0) + by);
+  };
+
+  const runs = [...changed.keys()];
+  const stored = await view.get(runs.map(rowKey));
+  const left = runs.entries();
+  const update = async () => {
+    for (const [index, run] of left) {
+      const before = stored[index] && decodeListed(stored[index]);
+      const after = await listingOf(store, run, changed.get(run), before);
+      const outdated = new Set(before && postingsOf(run, before));
+      for (const key of after ? postingsOf(run, after) : []) if (!outdated.delete(key)) rows.set(key, POSTING);
+      for (const key of outdated) rows.set(key, undefined);
+      rows.set(rowKey(run), after && encodeListed(after));
+      count(before, -1);
+      count(after, 1);
+    }
+  };
+  await Promise.all(Array.from({ length: Math.min(RUNS_AT_ONCE, runs.length) }, update));
+
+  const grown = [...growth].filter(([, by]) => by !== 0);
+  const counts = await view.get(grown.map(([list]) => countKey(list)));
+  for (const [index, [list, by]] of grown.entries()) {
+    const total = decodeCount(counts[index]) + by;
+    rows.set(countKey(list), total > 0 ? encodeCount(total) : undefined);
+  }
+  return rows;
+}

@@ -1,0 +1,70 @@
+import { decodeRecord, digest, encodeRecord, type RunStatus, type RunSummary, storageKey, type Tags } from "#core";
+
+/**
+ * What the index keeps. A run has one row with its summary, and a posting in each list that it belongs to. A posting is
+ * only a key: the list's name, a time and the run. So a list read backwards gives the newest first.
+ */
+export interface Listed {
+  summary: RunSummary;
+  /** How many entries the run had by then. */
+  entries: number;
+  /** Set once nothing but its tombstone is left. */
+  swept?: true;
+}
+
+/** Sorts after every character of a key. */
+export const END = "~";
+export const POSTING = encodeRecord({});
+/** The list of runs that have a time at which they are to be removed, by that time. */
+export const EXPIRING = "expires ";
+/** The list of runs that a prune has begun to remove. */
+export const HALF_PRUNED = "pruning ";
+
+export const FORKS = "forks ";
+
+const TIME_DIGITS = 11;
+const timeKey = (time: number) =>
+  Math.min(Math.max(Math.floor(time), 0), Number.MAX_SAFE_INTEGER)
+    .toString(36)
+    .padStart(TIME_DIGITS, "0");
+
+/** Where a run stands in a list. */
+export const placeOf = (time: number, run = ""): string => timeKey(time) + run;
+export const runAt = (place: string): string => place.slice(TIME_DIGITS);
+
+export const rowKey = (run: string): string => `run ${run}`;
+export const countKey = (list: string): string => `count ${list}`;
+
+export const encodeListed = (listed: Listed): Uint8Array => encodeRecord(listed);
+export const decodeListed = (bytes: Uint8Array): Listed => decodeRecord<Listed>(bytes, "The index of runs", "summary");
+export const encodeCount = (count: number): Uint8Array => encodeRecord({ count });
+export const decodeCount = (bytes: Uint8Array | undefined): number =>
+  bytes ? decodeRecord<{ count: number }>(bytes, "The index of runs", "count").count : 0;
+
+/** A set of runs: all, those of one workflow, or those with one tag. It has a list for each status. */
+export const EVERY_RUN = "*";
+export const workflowSet = (name: string): string => `w${storageKey(name)}`;
+export const tagSets = (tags: Tags = {}): string[] =>
+  Object.entries(tags).map(([name, value]) => `t${digest(`${name}=${value}`).slice(0, 16)}`);
+
+export const listOf = (actors: boolean, set: string, status: RunStatus): string =>
+  `${actors ? "a" : "r"}${set} ${status} `;
+
+/** Tags have no counts, since most of them name only a few runs, and each count is one more row. */
+export function countedLists({ summary }: Listed): string[] {
+  const { actor = false, workflow, status, pruned } = summary;
+  return pruned ? [] : [EVERY_RUN, workflowSet(workflow)].map((set) => listOf(actor, set, status));
+}
+
+function listsOf(listed: Listed): string[] {
+  const { actor = false, status, tags, pruned, forkedFrom } = listed.summary;
+  if (listed.swept) return [];
+  const lists = pruned ? [HALF_PRUNED] : tagSets(tags).map((set) => listOf(actor, set, status));
+  return [...countedLists(listed), ...lists, ...(forkedFrom === undefined ? [] : [FORKS])];
+}
+
+export function postingsOf(run: string, listed: Listed): string[] {
+  const { createdAt, expiresAt } = listed.summary;
+  const postings = listsOf(listed).map((list) => list + placeOf(createdAt, run));
+  return expiresAt === undefined ? postings : [...postings, EXPIRING + placeOf(expiresAt, run)];
+}

@@ -1,0 +1,174 @@
+import { type Backend, hasCode, type IndexView, type RunSummary, storageKey, TroupeError } from "#core";
+import { SerialQueue } from "#io";
+import type { RunStore } from "../store/run-store.ts";
+import { matching, type RunFilter, statusesOf, workflowNameOf } from "./filter.ts";
+import { everyRun, listingOf, rowsFor } from "./indexer.ts";
+import {
+  countKey,
+  decodeCount,
+  decodeListed,
+  END,
+  EVERY_RUN,
+  EXPIRING,
+  FORKS,
+  HALF_PRUNED,
+  type Listed,
+  listOf,
+  placeOf,
+  rowKey,
+  runAt,
+  tagSets,
+  workflowSet,
+} from "./rows.ts";
+
+export interface Search extends RunFilter {
+  /** Keyed actors instead of runs. */
+  actors?: boolean;
+  /** Only those that come after this one, newest first. Without an id: those that were created before that time. */
+  after?: { createdAt: number; id?: string };
+  /** How many the caller means to take, so that the first read is no larger. */
+  limit?: number;
+}
+
+const LARGEST_PAGE = 1000;
+/** A node leaves this many changes to the next reader, so that a quiet store is never written to. */
+const TOLERATED_LAG = 1000;
+
+const descending = (a: string, b: string) => Number(a < b) - Number(a > b);
+const placeOfRun = ({ createdAt, id }: RunSummary) => placeOf(createdAt, storageKey(id));
+
+/**
+ * Finds runs without reading the others. The index follows the journals, and no run waits for it: whoever wants to read
+ * it first brings it up to date. So it is right after any crash, and is built by the first look at an older store.
+ */
+export class RunIndex {
+  readonly #updates = new SerialQueue();
+
+  constructor(
+    private readonly backend: Backend,
+    private readonly store: RunStore,
+  ) {}
+
+  /** Makes the index show these runs as they are now, even if their journals have been removed. */
+  refresh(runs: Iterable<string> = []): Promise<void> {
+    const again = [...runs];
+    const update = async () => {
+      for (let isDone = false; !isDone;) {
+        const view = await this.backend.index.open();
+        const { changed, more } = await view.changes();
+        if (!more) for (const run of again) changed.set(run, undefined);
+        if (changed.size === 0 && !more) return;
+        isDone = (await view.commit(await rowsFor(this.store, view, changed))) && !more;
+      }
+    };
+    return this.#updates.runFor("", () =>
+      update().catch(async (error: unknown) => {
+        if (!hasCode(error, "STORE_CORRUPT")) throw error;
+        await this.backend.index.clear();
+        await update();
+      }),
+    );
+  }
+
+  /** A node calls this from time to time, so that no reader has much to catch up on. */
+  async keepUp(): Promise<void> {
+    if (await (await this.backend.index.open()).lagsBy(TOLERATED_LAG)) await this.refresh();
+  }
+
+  /** Gives false if the index cannot be written, as in a full store. Readers then look at every journal. */
+  async #isUsable(): Promise<boolean> {
+    try {
+      await this.refresh();
+      return true;
+    } catch (error) {
+      if (!(error instanceof TroupeError) || ["CLOSED", "STORE_UNAVAILABLE", "STORE_TOO_NEW"].includes(error.code))
+        throw error;
+      return false;
+    }
+  }
+
+  async summaryOf(run: string): Promise<RunSummary | undefined> {
+    const [bytes] = (await this.#isUsable()) ? await (await this.backend.index.open()).get([rowKey(run)]) : [];
+    return (bytes ? decodeListed(bytes) : await listingOf(this.store, run, undefined))?.summary;
+  }
+
+  /** Newest first, and without pruned runs. */
+  find(search: Search): AsyncGenerator<RunSummary, void> {
+    const { actors = false, tags, after, limit = LARGEST_PAGE } = search;
+    const [matches, name] = [matching(search), workflowNameOf(search)];
+    const narrow = [...tagSets(tags), ...(name === undefined ? [] : [workflowSet(name)])];
+    const sets = (narrow.length > 0 ? narrow : [EVERY_RUN]).map((set) =>
+      statusesOf(search).map((status) => listOf(actors, set, status)),
+    );
+    const before = after ? placeOf(after.createdAt, after.id && storageKey(after.id)) : END;
+    const isWanted = ({ summary: run }: Listed) =>
+      !run.pruned && Boolean(run.actor) === actors && placeOfRun(run) < before && matches(run);
+    return this.#read(sets, before, limit, isWanted);
+  }
+
+  /** The runs whose `expiresAt` has come. */
+  due(now: number): AsyncGenerator<RunSummary, void> {
+    const isDue = ({ summary: { expiresAt = Infinity } }: Listed) => expiresAt <= now;
+    return this.#read([[EXPIRING]], placeOf(now + 1), LARGEST_PAGE, isDue);
+  }
+
+  /** The runs that have a tombstone, and may have more left. */
+  halfPruned(): AsyncGenerator<RunSummary, void> {
+    return this.#read([[HALF_PRUNED]], END, LARGEST_PAGE, ({ summary, swept }) => summary.pruned === true && !swept);
+  }
+
+  /** Those of which more than a tombstone is left. */
+  forks(): AsyncGenerator<RunSummary, void> {
+    return this.#read([[FORKS]], END, LARGEST_PAGE, ({ summary, swept }) => summary.forkedFrom !== undefined && !swept);
+  }
+
+  async count(search: Omit<Search, "after" | "limit">): Promise<number> {
+    const { actors = false, tags = {} } = search;
+    const name = workflowNameOf(search);
+    if (Object.keys(tags).length > 0 || !(await this.#isUsable())) {
+      let count = 0;
+      for (const found = this.find(search); !(await found.next()).done;) count++;
+      return count;
+    }
+    const set = name === undefined ? EVERY_RUN : workflowSet(name);
+    const keys = statusesOf(search).map((status) => countKey(listOf(actors, set, status)));
+    const counts = await (await this.backend.index.open()).get(keys);
+    return counts.reduce((sum, bytes) => sum + decodeCount(bytes), 0);
+  }
+
+  /** The wanted runs among those that are in some list of each of the `sets`, from just before `before` backwards. */
+  async *#read(sets: string[][], before: string, firstPage: number, isWanted: (listed: Listed) => boolean) {
+    if (!(await this.#isUsable())) {
+      const wanted = (await everyRun(this.backend, this.store)).filter(isWanted).map(({ summary }) => summary);
+      return yield* wanted.sort((a, b) => descending(placeOfRun(a), placeOfRun(b)));
+    }
+    for (let size = Math.min(firstPage, LARGEST_PAGE), until = before; ; size = Math.min(2 * size, LARGEST_PAGE)) {
+      const { places, listed } = await this.#page(sets, until, size).catch(async (error: unknown) => {
+        if (!hasCode(error, "STORE_CORRUPT")) throw error;
+        await this.backend.index.clear();
+        await this.refresh();
+        return this.#page(sets, until, size);
+      });
+      for (const each of listed) if (isWanted(each)) yield each.summary;
+      if (places.length < size) return;
+      until = places.at(-1) ?? "";
+    }
+  }
+
+  async #page(sets: string[][], before: string, limit: number): Promise<{ places: string[]; listed: Listed[] }> {
+    const view = await this.backend.index.open();
+    const pages = await Promise.all(sets.map((lists) => pageOf(view, lists, before, limit)));
+    // The set whose page reaches furthest back has the fewest runs to look at.
+    const reach = (page: string[]) => page[limit - 1] ?? "";
+    const places = pages.reduce((best, page) => (reach(page) < reach(best) ? page : best));
+    const rows = await view.get(places.map((place) => rowKey(runAt(place))));
+    return { places, listed: rows.flatMap((bytes) => (bytes ? decodeListed(bytes) : [])) };
+  }
+}
+
+/** The lists are read at one moment, so that a run which moves from one to another is not missed. */
+async function pageOf(view: IndexView, lists: string[], before: string, limit: number): Promise<string[]> {
+  const found = await view.keys(lists.map((list) => ({ after: list, before: list + before, limit })));
+  const places = found.flatMap((keys, index) => keys.map((key) => key.slice(lists[index]?.length)));
+  return places.sort(descending).slice(0, limit);
+}
