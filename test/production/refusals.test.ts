@@ -60,7 +60,8 @@ describe("hosting is refused", () => {
 
 test("a listing is refused to a user who may not pull", async () => {
   const { admin, limited } = await userDenied("publish", "$JS.API.CONSUMER.MSG.NEXT.>");
-  await expectToWork(admin);
+  // The index takes in a few records one by one, and pulls only for more.
+  for (let run = 0; run < 8; run++) await expectToWork(admin);
   await expect((await opened(limited)).troupe.runs()).rejects.toMatchObject({ code: "ACCESS_DENIED" });
 });
 

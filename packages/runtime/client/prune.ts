@@ -3,6 +3,7 @@ import {
   checkOptions,
   hasCode,
   hasEnded,
+  ignoring,
   type OptionRules,
   type Position,
   quote,
@@ -89,6 +90,7 @@ async function choose({ backend, store, index }: Environment, options: PruneOpti
   const isBare = (status ?? workflow) === undefined && Object.keys(tags).length === 0;
   const { olderThanMs = isBare ? DEFAULT_PRUNE_DAYS * 86_400_000 : 0 } = options;
   const latest = olderThanMs ? backend.clock.now() - olderThanMs : Infinity;
+  await store.pins.pinOlderForks();
   const chosen = new Map<string, RunSummary>();
   for (const actors of [false, true]) {
     for await (const run of index.find({ status, workflow, tags, actors, after: { createdAt: latest + 1 } }))
@@ -97,7 +99,6 @@ async function choose({ backend, store, index }: Environment, options: PruneOpti
   // One that an interrupted prune left half done is finished, whatever is asked for now.
   for await (const run of index.halfPruned()) chosen.set(run.id, run);
 
-  await store.pins.pinOlderForks();
   const known = new Map(chosen);
   await forAll([...chosen.keys()], async (id) => {
     for (const fork of await store.pins.forksOf(storageKey(id))) known.set(fork.id, { ...fork, forkedFrom: id });
@@ -133,6 +134,8 @@ export async function prune(env: Environment, options: PruneOptions): Promise<Pr
     };
     await forAll(report.trimmed, (id) => unlessDamaged(id, trimOrSpare(id)));
 
+    // The index still has the tags and errors of what was removed. In a store that is still full, a later look sees to that.
+    await env.index.refresh().catch(ignoring("STORE_FULL"));
     const done = (ids: string[]) => ids.filter((id) => !spared.has(id));
     return { removed: done(report.removed), trimmed: done(report.trimmed), kept: [...report.kept, ...spared.values()] };
   };
