@@ -5,7 +5,7 @@ export { randomId } from "./ids.ts";
 export type { OutboxOptions, OutboxStatus } from "./domains/outbox.ts";
 export type { Permit, PermitOptions } from "./client/permits.ts";
 export type { CallActorOptions, SendToActorOptions } from "./client/callers.ts";
-export { DEFAULT_PRUNE_DAYS, type PruneOptions, type PruneReport } from "./client/prune.ts";
+export { DEFAULT_PRUNE_DAYS, type PruneOptions, type PruneReport } from "./removal/prune.ts";
 export type { OpenQuestion, Question, RunEvent, RunResult } from "./client/results.ts";
 export { Run } from "./client/run.ts";
 export type { EventOptions } from "./client/run-options.ts";

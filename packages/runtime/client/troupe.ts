@@ -19,7 +19,7 @@ import type { CallActorOptions, SendToActorOptions } from "./callers.ts";
 import { checkWorkflow, type StartOptions, startRun } from "./creation.ts";
 import { type CountOptions, countRuns, type ListOptions, listRuns } from "./listing.ts";
 import { type Permit, type PermitOptions, tryPermit } from "./permits.ts";
-import { prune, type PruneOptions, type PruneReport } from "./prune.ts";
+import { prune, type PruneOptions, type PruneReport } from "../removal/prune.ts";
 import { Run } from "./run.ts";
 import type { Session } from "./session.ts";
 import { sendSignal, signalRequest } from "./signals.ts";
