@@ -18,6 +18,7 @@ import { nodes } from "./commands/nodes.ts";
 import { prune } from "./commands/prune.ts";
 import { replay } from "./commands/replay.ts";
 import { resume } from "./commands/resume.ts";
+import { retry } from "./commands/retry.ts";
 import { run } from "./commands/run.ts";
 import { runs } from "./commands/runs.ts";
 import { show } from "./commands/show.ts";
@@ -36,6 +37,7 @@ const COMMANDS = [
   init,
   run,
   resume,
+  retry,
   node,
   nodes,
   triggers,

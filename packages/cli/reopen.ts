@@ -25,7 +25,7 @@ export async function reopen<Flags extends NodeFlags>(
   // A node's settings are fixed on opening, which had to come before the run's own could be read.
   await store.close();
   // A fork is started with the flags that are given now.
-  const startedWith = command === "resume" ? source.flags : wordsOf(flags);
+  const startedWith = command === "resume" || command === "retry" ? source.flags : wordsOf(flags);
   const own = store.onNats ? withoutRunsModel(flags, startedWith) : flags;
   const troupe = await store.open({ ...source.options, ...own, ...imposed }, isFork ? {} : { run: id });
   const run = troupe.run(id);

@@ -36,6 +36,7 @@ export { awaitedActors, messageIdOf } from "./run/letters.ts";
 export { currentMessage, identityOf, requesterOf, settingsOf } from "./run/current-message.ts";
 export * from "./run/lookups.ts";
 export { hasFailedToMigrate, migrationProblem } from "./run/migration.ts";
+export { isReplyForRetry, retriesNow } from "./run/retry.ts";
 export { reportedBy } from "./run/shared.ts";
 export type * from "./run/state.ts";
 export * from "./run/summary.ts";

@@ -23,6 +23,7 @@ const LOOKS: Partial<Record<string, Look>> = {
   "run.unmovable": ["Could not move to new code", "failed", "waiting"],
   "run.paused": ["Run paused", "paused", "paused", "Next input"],
   "run.resumed": ["Run resumed", "play"],
+  "run.retried": ["Run retried", "retry"],
   "run.done": ["Run finished", "done", "done"],
   "run.failed": ["Run failed", "failed", "failed"],
   "run.cancelled": ["Run cancelled", "cancelled", "cancelled"],

@@ -46,7 +46,14 @@ function wantedUntil(state: RunState, first: Caller): number {
 }
 
 /** Sends one of a call's inputs to a keyed actor. Gives false if that failed the call. */
-export function writeToActor(step: Transition, task: Task, caller: Caller, call: CallWait, value: Packed): boolean {
+export function writeToActor(
+  step: Transition,
+  task: Task,
+  caller: Caller,
+  call: CallWait,
+  value: Packed,
+  firstSentAt?: number,
+): boolean {
   const { state } = step;
   if (call.target.in !== "actor") return false;
   const actor = certain(call.target.runs[caller.index], "actor for a call");
@@ -84,6 +91,7 @@ export function writeToActor(step: Transition, task: Task, caller: Caller, call:
       replyTo,
       origin: identityOf(state, task),
       sentAt,
+      ...(firstSentAt !== undefined && { firstSentAt }),
       ...(followsCaller && { followed: true }),
       ...(requester && { requester }),
       ...(terms && { terms }),

@@ -24,7 +24,9 @@ function forgetFailures(state: RunState, task: Task, redo: Redo | undefined): vo
   }
   log.clock = log.clock.slice(0, redo?.clockReads);
   log.earlierWrites = log.marks.slice();
-  log.written = log.emitted = 0;
+  // Format 1 marked the writes only of a handler with `retry`. Any other's are told by their count, as in a replay.
+  if (log.marks.length >= log.written) log.written = 0;
+  log.emitted = 0;
   log.withdrawn = undefined;
 }
 

@@ -115,7 +115,9 @@ function callActor(
   const isOwn = unfinished && "message" in unfinished && unfinished.message === messageIdOf(state, task, caller);
   const outcome = isOwn ? unfinished.outcome : undefined;
   if (outcome?.error) renew(task, `${caller.key}/${caller.index}`);
-  if (!outcome || outcome.error) return writeToActor(step, task, caller, call, value);
+  // After a long time the actor may have forgotten it, and must then say so rather than handle it twice.
+  const firstSentAt = isOwn && !outcome && state.retries ? task.sentAt : undefined;
+  if (!outcome || outcome.error) return writeToActor(step, task, caller, call, value, firstSentAt);
 
   charge(step, task, outcome.charges);
   if (!state.tasks.has(task.id)) return false;

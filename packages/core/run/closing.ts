@@ -3,12 +3,12 @@ import { currentMessage } from "./current-message.ts";
 import { removeDeadline } from "./deadlines.ts";
 import { leaveInterrupts, relayQuestion } from "./followers.ts";
 import { finishMessage } from "./inbox.ts";
-import { logOf, ROOT_SCOPE } from "./lookups.ts";
+import { logOf, ROOT_SCOPE, scopeOf } from "./lookups.ts";
 import { reportedBy } from "./shared.ts";
 import type { Child, Completion, RunState, Scope, Task, WaitRef } from "./state.ts";
 import { removeTask, setAlarm } from "./tasks.ts";
 import type { Transition } from "./transition.ts";
-import { keepUnfinished } from "./unfinished.ts";
+import { keepUnfinished, scopeAside } from "./unfinished.ts";
 
 /** How waits, tasks, scopes and runs end, and take with them whatever they called. */
 
@@ -55,9 +55,10 @@ function cancel(step: Transition, children: Child[]): void {
       const scope = state.scopes.get(child.scope);
       if (!scope) continue;
       for (const member of scope.actors.keys()) setAlarm(state, scope, member, undefined);
+      const isKept = scope.input ?? (state.format && scope === state.failedWork?.root.scope);
       for (const task of scope.tasks) {
         // A call that may be made again must find its children still there, to put them aside.
-        if (!scope.input || !state.tasks.get(task)?.caller) children.push({ task });
+        if (!isKept || !state.tasks.get(task)?.caller) children.push({ task });
       }
       state.scopes.delete(scope.id);
     } else if ("task" in child) {
@@ -94,6 +95,17 @@ export function closeScope(step: Transition, scope: Scope): void {
   cancel(step, [{ scope: scope.id }]);
 }
 
+/** Must come before the run's work is cancelled. */
+function keepForRetry(step: Transition, failed: Task | undefined): void {
+  const { state } = step;
+  state.failedWork = {
+    root: scopeAside(state, scopeOf(state, ROOT_SCOPE), failed),
+    signals: [...state.signals].map(([name, { early }]) => [name, early]),
+    interrupted: Array.from(state.followers?.values() ?? [], ({ caller }) => caller),
+    at: step.at,
+  };
+}
+
 export function endRun(step: Transition, ending: NonNullable<RunState["ending"]>): void {
   const { state } = step;
   if (state.shape.reports) state.reported = reportedBy(state);
@@ -107,7 +119,8 @@ export function endRun(step: Transition, ending: NonNullable<RunState["ending"]>
   state.signals.clear();
   leaveInterrupts(step);
   state.outbox.clear();
-  state.unanswered = state.abandoned = state.unfinished = undefined;
+  state.unanswered = state.abandoned = undefined;
+  if (!state.failedWork) state.unfinished = undefined;
   state.setAside = undefined;
   state.ending = ending;
   state.paused = false;
@@ -121,11 +134,13 @@ export function failWait(step: Transition, { task, key }: WaitRef, error: ErrorI
 }
 
 /** Fails the call that runs this child workflow, or else the run; but of a keyed actor, only its message. */
-export function failScope(step: Transition, scope: Scope, error: ErrorInfo, byTask = false): void {
+export function failScope(step: Transition, scope: Scope, error: ErrorInfo, byTask?: Task): void {
   if (scope.input && !byTask) scope.broken = error;
-  if (scope.caller) failWait(step, scope.caller, error);
-  else if (step.state.shape.keyed) abandonCurrentMessage(step, error);
-  else endRun(step, { status: "failed", error });
+  if (scope.caller) return failWait(step, scope.caller, error);
+  if (step.state.shape.keyed) return abandonCurrentMessage(step, error);
+  // Some of a handler's writes have then been applied, and a retry could neither repeat nor skip them.
+  if (error.code !== "SHARED_TYPE" || byTask) keepForRetry(step, byTask);
+  endRun(step, { status: "failed", error });
 }
 
 /** Fails one of a keyed actor's messages from outside its handler. The actor goes on with the next. */

@@ -11,7 +11,7 @@ import { countCrash } from "./crashes.ts";
 import { cross } from "./crossing.ts";
 import { takeDueDeadlines } from "./deadlines.ts";
 import { settle } from "./delivery.ts";
-import type { Command, Entry } from "./entries.ts";
+import type { Command, Entry, Forked } from "./entries.ts";
 import { interruptGivenUp, receiveQuestionNews } from "./followers.ts";
 import { fork } from "./fork.ts";
 import { reviewReservations } from "./grants.ts";
@@ -23,6 +23,7 @@ import { ROOT_SCOPE, scopeOf } from "./lookups.ts";
 import { migrate } from "./migration.ts";
 import { receiveReply } from "./replies.ts";
 import { applyCompleted, applyFailed, applyProgress } from "./reports.ts";
+import { applyToFailed, reopen } from "./retry.ts";
 import type { Deadline, RunState } from "./state.ts";
 import { addTask, setAlarm } from "./tasks.ts";
 import { type Effect, type StoredEvent, Transition } from "./transition.ts";
@@ -48,6 +49,8 @@ export function advance(previous: RunState | undefined, entry: Entry, events?: S
   state.entries++;
   if (entry.type === "overtaken") chargeOvertaken(step, entry);
   else if (!state.ending) apply(step, entry);
+  else if (entry.type === "forked" && state.failedWork) forkFailed(step, entry);
+  else applyToFailed(step, entry);
   state.updatedAt = entry.at;
 
   do {
@@ -59,7 +62,9 @@ export function advance(previous: RunState | undefined, entry: Entry, events?: S
     if (state.reservations?.waiting.size) reviewReservations(step);
   } while (step.unsettled.size > 0);
   if (state.givenUp?.size) interruptGivenUp(step);
-  if (!state.ending && state.counts.tasks - state.counts.spared > state.shape.maxMessages) {
+  // A retried run takes its limit from today's code, which the next claim brings.
+  const awaitsCode = state.retries !== undefined && !state.owner;
+  if (!state.ending && !awaitsCode && state.counts.tasks - state.counts.spared > state.shape.maxMessages) {
     const problem = `Workflow ${quote(state.shape.name)} passed its limit of ${state.shape.maxMessages} messages. If that is no endless cycle, raise maxMessages.`;
     failScope(step, scopeOf(state, ROOT_SCOPE), fault("MAX_MESSAGES", problem));
   }
@@ -134,6 +139,12 @@ function apply(step: Transition, entry: Exclude<Entry, { type: "pruned" | "resto
   }
 }
 
+/** A fork from just after a failure tries again what failed. */
+function forkFailed(step: Transition, forked: Forked): void {
+  reopen(step, forked.budget);
+  fork(step, forked, step.at);
+}
+
 function claim(step: Transition, claimed: Extract<Entry, { type: "claimed" }>): void {
   const { node, name, ticket, deferred, format } = claimed;
   const { state } = step;
@@ -192,6 +203,8 @@ function carryOut(step: Transition, command: Command): boolean | void {
         breakAt: command.breakAt ?? state.breakAt,
       });
       return;
+    case "retry":
+      return false;
     case "wake":
       return;
   }

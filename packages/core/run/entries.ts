@@ -232,6 +232,8 @@ export type Request =
   /** `breakAt` replaces the run's breakpoints. */
   | { type: "resume"; breakAt?: string[] }
   | { type: "cancel" }
+  /** `seq` is that of the failure, so that a command which comes twice does not retry a later one. */
+  | { type: "retry"; seq: number; budget?: Budget }
   | { type: "answer"; question: string; value: Packed }
   | { type: "signal"; name: string; value: Packed; key?: string };
 

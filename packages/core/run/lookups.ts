@@ -85,6 +85,13 @@ export function isResumable(state: RunState, task: Task): boolean {
   return call?.kind === "call" && call.resumable === true;
 }
 
+/** The same, but not for a handler that only a retry of the whole run would try again. */
+export function isRetriedByCaller(state: RunState, task: Task): boolean {
+  const caller = callerOf(state, task);
+  const call = caller && waitOf(state, caller);
+  return call?.kind === "call" && call.resumable === true && !call.onlyByRetry;
+}
+
 const LONGEST_PATH = 32;
 
 /** Names a task by the calls that led to it, such as `pages[3]/fetch`. */

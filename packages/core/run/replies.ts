@@ -34,7 +34,7 @@ export function receiveReply(step: Transition, reply: Extract<Request, { type: "
   if (call?.kind !== "call" || !call.children.has(caller.index)) return;
 
   charge(step, task, outcome.charges);
-  if (!state.tasks.has(task.id)) return;
+  if (!state.tasks.has(task.id)) return keepLateReply(state, caller, id, { ...outcome, charges: undefined });
   if (error && outcome.dropped && !task.caller && isProxy(state, task)) return dropMessage(step, task, error);
   if (error) {
     // It has had its reply, and so is not among the calls that the failure gives up.

@@ -9,6 +9,7 @@ import type { Action, Completed, Failed, Progress } from "./entries.ts";
 import { finishMessage } from "./inbox.ts";
 import { actorOf, isResumable, logOf, nameIn, ROOT_SCOPE, scopeOf } from "./lookups.ts";
 import { releaseAllOf, reservationId, reserve, settleReservation } from "./reservations.ts";
+import { keepCharges } from "./retry.ts";
 import type { Task } from "./state.ts";
 import { addTags } from "./tagging.ts";
 import { removeTask, setAlarm } from "./tasks.ts";
@@ -70,9 +71,11 @@ function record(step: Transition, task: Task, action: Action, node?: string): vo
     case "withdraw":
       return withdrawLoser(step, task, action.key);
     case "writes":
+      commitWrites(step, task, action.writes);
+      if (state.failedWork) return keepCharges(task, action.writes);
       log.written = action.count;
       for (const mark of action.marks ?? []) log.marks.push(mark);
-      return commitWrites(step, task, action.writes);
+      return;
     case "read": {
       const { shared } = scopeOf(state, scopeOf(state, task.scope).sharesWith);
       const value = pack(shared.get(action.name), "shared value", NO_LIMITS);
@@ -95,7 +98,12 @@ export function recordAll(
 ): boolean {
   for (const action of actions) {
     if (exists(step, task)) record(step, task, action, node ?? task.log?.node);
-    else if (action.type === "step" && step.state.format) charge(step, task, action.charges);
+    else if (action.type === "step" && step.state.format) {
+      charge(step, task, action.charges);
+      // It ended together with the step that spent the budget, and a retry must not pay for it again.
+      if (step.state.failedWork && "value" in action)
+        logOf(task).completions.push({ key: action.key, value: action.value });
+    }
   }
   return exists(step, task);
 }
@@ -131,6 +139,11 @@ export function applyCompleted(step: Transition, task: Task, report: Completed &
   }
 
   if (writes) commitWrites(step, task, writes);
+  if (writes && state.failedWork) {
+    // Its charges have failed the run. A retry runs the handler again, from the state that it had.
+    keepCharges(task, writes);
+    if (actor && patches) Object.assign(actor, { patches: actor.patches.slice(0, -1), version: actor.version - 1 });
+  }
   if (!exists(step, task)) return;
   removeTask(step, task);
   if (task.caller) returnTo(step, task.caller, result ? [result] : []);
@@ -152,10 +165,12 @@ export function applyFailed(step: Transition, task: Task, report: Failed & { nod
   step.event("executor.failed", task, { node, error });
   if (caught) commitWrites(step, task, { sends: [caught] });
   // The failing call then puts it aside, and removes it with the rest of its children.
-  if (!caught && isResumable(step.state, task)) task.suspended = { redo: report.redo };
-  else removeTask(step, task);
+  const isKept = !caught && isResumable(step.state, task);
+  const failsRun = !caught && !task.caller && task.scope === ROOT_SCOPE && !step.state.shape.keyed;
+  if (isKept || failsRun) task.suspended = { redo: report.redo };
+  if (!isKept) removeTask(step, task);
 
   if (task.caller) failWait(step, task.caller, error);
   else if (step.state.shape.keyed && task.scope === ROOT_SCOPE) finishMessage(step, task, { error });
-  else if (!caught) failScope(step, scopeOf(step.state, task.scope), error, true);
+  else if (!caught) failScope(step, scopeOf(step.state, task.scope), error, task);
 }

@@ -67,6 +67,12 @@ export interface RunState {
   paused: boolean;
   ending?: { status: "done" | "failed" | "cancelled"; error?: ErrorInfo };
 
+  /** What a failed run was at work on, for a retry to take up. */
+  failedWork?: FailedWork;
+  retries?: number;
+  /** The amounts that retries have set. They take the place of those in the workflow's own budget too. */
+  raisedBudget?: Budget;
+
   /** `spared` tasks do not count toward `maxMessages`. */
   counts: { scopes: number; tasks: number; spared: number; questions: number; letters: number; ready: number };
   scopes: Map<number, Scope>;
@@ -101,6 +107,15 @@ export interface RunState {
   unfinished?: Map<number, Map<string, Map<number, Unfinished>>>;
   /** Only a keyed actor has one. */
   inbox?: Inbox;
+}
+
+export interface FailedWork {
+  root: Extract<Unfinished, { scope: Scope }>;
+  /** Those that had come, and that nobody had received. */
+  signals: [name: string, early: Queue<Packed>][];
+  /** The calls to keyed actors that the failure interrupted. */
+  interrupted: Caller[];
+  at: number;
 }
 
 export interface Follower extends Pick<Envelope, "queue" | "place"> {
@@ -332,6 +347,8 @@ export type Unfinished =
 export type Child = { task: number } | { scope: number } | { actor: string; message: string };
 
 export type CallWait = Extract<WaitRequest, { kind: "call" }> & {
+  /** Set if it is `resumable` only because the run may be retried. No attempt is due, so nothing waits for one. */
+  onlyByRetry?: true;
   order: number;
   started: number;
   /** By the index of the input, for those that have finished. */

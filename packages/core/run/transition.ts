@@ -32,6 +32,7 @@ export type EventType =
   | "run.unmovable"
   | "run.paused"
   | "run.resumed"
+  | "run.retried"
   | "run.done"
   | "run.failed"
   | "run.cancelled"

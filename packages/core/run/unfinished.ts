@@ -3,7 +3,7 @@ import { ensure } from "../maps.ts";
 import { digest } from "../names.ts";
 import { asBuffer, type Packed } from "../values/codec.ts";
 import type { Outcome, Redo } from "./entries.ts";
-import { graphOf } from "./lookups.ts";
+import { graphOf, renew } from "./lookups.ts";
 import type { Caller, CallWait, Child, RunState, Scope, Task, TaskLog, Unfinished } from "./state.ts";
 
 /**
@@ -35,6 +35,17 @@ function suspend(task: Task): Task {
   return task;
 }
 
+/** Must come before the scope is cancelled. `failed` is a task of its own that has just been removed. */
+export function scopeAside(state: RunState, scope: Scope, failed?: Task): Extract<Unfinished, { scope: Scope }> {
+  // A task that was called is put aside by the call that waits for it.
+  const own = [...scope.tasks].flatMap((id) => state.tasks.get(id) ?? []).filter(({ caller }) => !caller);
+  if (failed) own.splice(own.findLastIndex(({ id }) => id < failed.id) + 1, 0, failed);
+  const alarms = [...scope.actors].flatMap(([node, { alarm }]): [string, number][] =>
+    alarm === undefined ? [] : [[node, alarm]],
+  );
+  return { scope, signature: signatureOf(graphOf(state, scope)), tasks: scope.broken ? [] : own.map(suspend), alarms };
+}
+
 function unfinishedOf(state: RunState, child: Child): Unfinished | undefined {
   if ("actor" in child) return { message: child.message };
   if ("task" in child) {
@@ -42,19 +53,16 @@ function unfinishedOf(state: RunState, child: Child): Unfinished | undefined {
     return task && { task: suspend(task) };
   }
   const scope = state.scopes.get(child.scope);
-  if (!scope) return undefined;
-  // A task that was called is put aside by the call that waits for it.
-  const own = [...scope.tasks].flatMap((id) => state.tasks.get(id) ?? []).filter(({ caller }) => !caller);
-  const alarms = [...scope.actors].flatMap(([node, { alarm }]): [string, number][] =>
-    alarm === undefined ? [] : [[node, alarm]],
-  );
-  return { scope, signature: signatureOf(graphOf(state, scope)), tasks: scope.broken ? [] : own.map(suspend), alarms };
+  return scope && scopeAside(state, scope);
 }
 
 /** Must come before the call's children are cancelled. */
 export function keepUnfinished(state: RunState, task: Task, key: string, call: CallWait): void {
   for (const [index, child] of call.children) {
-    const unfinished = unfinishedOf(state, child);
+    // An actor that follows its caller is interrupted now, so a retry has to send its message afresh.
+    const isGivenUp = call.onlyByRetry && "actor" in child && state.followers?.has(child.message);
+    if (isGivenUp) renew(task, `${key}/${index}`);
+    const unfinished = isGivenUp ? undefined : unfinishedOf(state, child);
     if (!unfinished) continue;
     const calls = ensure(
       (state.unfinished ??= new Map()) as NonNullable<RunState["unfinished"]>,
@@ -70,10 +78,15 @@ export function keepLateReply(state: RunState, { task, key, index }: Caller, id:
   if (unfinished && "message" in unfinished && unfinished.message === id) unfinished.outcome = outcome;
 }
 
+export function* everyUnfinished({ unfinished }: RunState): Generator<Unfinished> {
+  for (const calls of unfinished?.values() ?? []) for (const inputs of calls.values()) yield* inputs.values();
+}
+
+export const tasksIn = (each: Unfinished): Task[] => ("task" in each ? [each.task] : "tasks" in each ? each.tasks : []);
+
 export function unfinishedScope(state: RunState, id: number): Scope | undefined {
-  for (const calls of state.unfinished?.values() ?? [])
-    for (const inputs of calls.values())
-      for (const each of inputs.values()) if ("scope" in each && each.scope.id === id) return each.scope;
+  if (state.failedWork?.root.scope.id === id) return state.failedWork.root.scope;
+  for (const each of everyUnfinished(state)) if ("scope" in each && each.scope.id === id) return each.scope;
   return undefined;
 }
 
@@ -87,7 +100,7 @@ export function takeUnfinished(state: RunState, { task, key, index }: Caller): U
 /** Forgets work that nobody will take up, with all that it had put aside in turn. */
 export function discard(state: RunState, unwanted: Unfinished[]): void {
   for (const each of unwanted) {
-    for (const task of "task" in each ? [each.task] : "tasks" in each ? each.tasks : []) {
+    for (const task of tasksIn(each)) {
       task.suspended = undefined;
       for (const inner of takeAllOf(state, task)) unwanted.push(inner);
     }

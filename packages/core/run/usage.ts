@@ -43,7 +43,8 @@ export function accountsOf(state: RunState, task: Task): Account[] {
   const seen = new Set<Scope>();
   for (let link: Task | undefined = task; link;) {
     const scope = scopeOf(state, link.scope);
-    const { budget } = graphOf(state, scope);
+    const own = graphOf(state, scope).budget;
+    const budget = own && state.raisedBudget && scope.id === ROOT_SCOPE ? { ...own, ...state.raisedBudget } : own;
     if (budget && !seen.has(scope))
       accounts.unshift({ name: scope.id, scope, budget, spent: (scope.spent ??= new Map<string, number>()) });
     seen.add(scope);

@@ -56,7 +56,9 @@ export function openWait(step: Transition, task: Task, key: string, request: Wai
       const inputs = [...request.inputs];
       const results = new Map([...(task.log?.partial?.get(key) ?? [])].filter(([index]) => index < inputs.length));
       task.log?.partial?.delete(key);
-      const call = register({ ...request, inputs, order, started: 0, results, children: new Map() });
+      const keepsWork = !request.resumable && state.format && !state.shape.keyed;
+      const kept = keepsWork ? ({ resumable: true, onlyByRetry: true } as const) : {};
+      const call = register({ ...request, ...kept, inputs, order, started: 0, results, children: new Map() });
       step.event("call.started", task, { name: targetName(request.target) });
       if (task.unsent) return void step.unsettled.add(task.scope);
       return advanceCall(step, task, key, call);

@@ -40,7 +40,7 @@ export class Turn implements TurnControl {
   #replay: Replay | undefined;
   #races: Races | undefined;
   #occurrences: Map<string, number> | undefined;
-  readonly #causes: Causes | undefined;
+  #causes: Causes | undefined;
   #actions: Action[] = [];
   #reportOnItsWay = false;
   #reportedBlockedAt: number | undefined;
@@ -63,8 +63,7 @@ export class Turn implements TurnControl {
     this.spec = executor.spec;
     this.state = memory && this.spec.state && new TurnState(this.spec, memory);
     this.mayRetry = this.spec.retry !== undefined || input.resumable === true;
-    this.writes = new TurnWrites(input.past, this.mayRetry);
-    this.#causes = this.mayRetry ? new Causes() : undefined;
+    this.writes = new TurnWrites(input.past);
     this.#hasMail = input.mail ?? false;
     this.secretMarks = input.secretMarks;
     if (input.interrupted) this.interruption = interruptedError(this.spec.id);
@@ -122,8 +121,8 @@ export class Turn implements TurnControl {
   }
 
   #fail(error: unknown): void {
-    const redo = this.#causes?.redoAfter(error);
-    this.#finish({ type: "failed", error: describeError(error), ...(redo && { redo }) });
+    const redo = (this.#causes ?? new Causes()).redoAfter(error);
+    this.#finish({ type: "failed", error: describeError(error), redo });
   }
 
   /** An error that the handler has left uncaught fails it, if it is still at work. */
@@ -239,7 +238,7 @@ export class Turn implements TurnControl {
     start: (operation: Operation) => void,
     onMade?: (operation: Operation) => void,
   ): Promise<Completion> {
-    const causes = kind === "nested" ? undefined : this.#causes;
+    const causes = kind === "nested" ? undefined : (this.#causes ??= new Causes());
     return new Promise((resolve, reject) => {
       if (this.ended) return;
       const settle = (completion: Completion) => {

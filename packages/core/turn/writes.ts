@@ -7,7 +7,8 @@ import type { Past } from "./protocol.ts";
 export type Write = { send: Send } | { shared: SharedWrite } | { charge: Charges[number] };
 
 /** Stands for a write, whenever it is made. */
-const markOf = (write: Write) => digest(encode("send" in write ? { ...write.send, expiresAt: 0 } : write)).slice(0, 11);
+export const markOf = (write: Write) =>
+  digest(encode("send" in write ? { ...write.send, expiresAt: 0 } : write)).slice(0, 11);
 
 /**
  * A handler's sends, outputs, shared writes and charges, and which of them are committed. A replay makes the same
@@ -18,10 +19,7 @@ export class TurnWrites {
   readonly #earlier: string[];
   #taken: number;
 
-  constructor(
-    past: Past | undefined,
-    private readonly mayRetry: boolean,
-  ) {
+  constructor(past: Past | undefined) {
     this.#taken = past?.written ?? 0;
     this.#earlier = past?.earlierWrites.slice() ?? [];
   }
@@ -52,7 +50,7 @@ export class TurnWrites {
   takeAction(): Action | undefined {
     const fresh = this.#takeNew();
     const writes = gather(fresh);
-    return writes && { type: "writes", writes, count: this.#taken, ...(this.mayRetry && { marks: fresh.map(markOf) }) };
+    return writes && { type: "writes", writes, count: this.#taken, marks: fresh.map(markOf) };
   }
 
   /** Among the first `count`, the handler's own writes to a key that a read of it does not show. */

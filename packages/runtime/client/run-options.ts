@@ -1,4 +1,4 @@
-import { listOf, type OptionRules } from "#core";
+import { type Budget, type Workflow, listOf, type OptionRules } from "#core";
 
 export interface HistoryOptions {
   from?: number;
@@ -31,3 +31,14 @@ export interface InterruptOptions {
 }
 
 export const INTERRUPT_OPTIONS: OptionRules<InterruptOptions> = { id: "string" };
+
+export interface RetryOptions {
+  /** New amounts for the run's budget. What it has spent so far still counts. */
+  budget?: Budget;
+  /** The code that goes on: the graph that the run had, or a version that can migrate it. */
+  workflow?: Workflow;
+  /** Embedded, leaves the work to another process. */
+  detach?: boolean;
+}
+
+export const RETRY_RUN_OPTIONS: OptionRules<RetryOptions> = { budget: "object", workflow: "object", detach: "boolean" };

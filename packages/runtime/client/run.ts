@@ -22,9 +22,10 @@ import { rereading } from "../store/rereading.ts";
 import { type Cursor, requireRun } from "../store/run-store.ts";
 import { absentNodes } from "./absent-nodes.ts";
 import { answerQuestion } from "./answers.ts";
-import { checkBreakpoints, checkWorkflow, ensureWoken } from "./creation.ts";
+import { checkBreakpoints, checkBudget, checkWorkflow, ensureWoken } from "./creation.ts";
 import { eventsOf, historyOf } from "./events.ts";
 import { type RunEvent, type RunResult, toResult } from "./results.ts";
+import { loadFailed, retryRun } from "./retry.ts";
 import {
   type EventOptions,
   type HistoryOptions,
@@ -32,6 +33,8 @@ import {
   type InterruptOptions,
   RESUME_OPTIONS,
   type ResumeOptions,
+  RETRY_RUN_OPTIONS,
+  type RetryOptions,
   SIGNAL_OPTIONS,
   type SignalOptions,
 } from "./run-options.ts";
@@ -49,6 +52,8 @@ export class Run<Out = unknown, FirstState = unknown> {
   readonly #key: string;
   /** Whoever has resumed or forked a run, and then waits for it, wants it done here if nobody else is there. */
   #carriesOn = false;
+  /** How many entries the run had when this handle retried it. Word of that failure may still be on its way. */
+  #retriedAt = 0;
 
   constructor(
     session: Session,
@@ -123,7 +128,8 @@ export class Run<Out = unknown, FirstState = unknown> {
       let cursor: Cursor | undefined;
       if (ownerWillTell && session.node?.ownership.expects(this.#key)) await watch.next(CLAIM_MS);
       for (;;) {
-        if (watch.handedOver && reached(watch.handedOver)) return await this.#toResult(watch.handedOver);
+        const told = watch.handedOver;
+        if (told && told.entries > this.#retriedAt && reached(told)) return await this.#toResult(told);
         try {
           if (cursor) await session.env.store.catchUp(this.#key, cursor);
           else await this.#adopt((cursor = await this.#load()).state);
@@ -196,6 +202,33 @@ export class Run<Out = unknown, FirstState = unknown> {
     if (state.paused || state.crashes > 0 || breakAt) return void (await this.#steer(cursor, request));
     await session.adopt(state);
     await ensureWoken(session, state);
+  }
+
+  /**
+   * Carries a failed run on from what failed, with all finished work kept. Embedded, this process does the work if it has
+   * the code or is given it as `workflow`.
+   */
+  async retry(options: RetryOptions = {}): Promise<void> {
+    checkOptions("retry()", options, RETRY_RUN_OPTIONS);
+    const { workflow, detach } = options;
+    const session = this.#session;
+    const budget = options.budget && checkBudget(options.budget);
+    session.checkOpen();
+    const failed = await loadFailed(session, this.id);
+    // What a node needs is asked of the run as it is about to be.
+    const state = { ...failed.state, ending: undefined };
+    const worksHere = !detach && !session.env.backend.distributed;
+    if (workflow !== undefined) {
+      checkWorkflow(workflow);
+      if (!session.fits(workflow, state)) throw graphChanged(state, workflow);
+    } else await session.checkGraph(state);
+    if (!detach) session.env.onResume?.(state);
+    if (workflow && worksHere && !state.forkedFrom) await session.env.prepare?.(workflow);
+
+    const retried = await retryRun(session, failed, budget);
+    this.#retriedAt = state.entries;
+    this.#carriesOn = !detach;
+    if (worksHere && !retried.ending) await (workflow ? session.take(workflow, this.#key) : session.adopt(retried));
   }
 
   /** Ends the run and aborts its work in flight. Does nothing to a run that has ended. */

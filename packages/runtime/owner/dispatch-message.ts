@@ -6,7 +6,7 @@ import {
   guestOf,
   identityOf,
   isBudgeted,
-  isResumable,
+  isRetriedByCaller,
   type Past,
   requesterOf,
   type RunState,
@@ -66,7 +66,7 @@ export function describeTask(state: RunState, task: Task, lease: number, workerH
   if (task.message) dispatch.message = task.message.value;
   if (task.message?.expiresAt !== undefined) dispatch.expiresAt = task.message.expiresAt;
   if (task.priorAttempts) dispatch.priorAttempts = task.priorAttempts;
-  if (isResumable(state, task)) dispatch.resumable = true;
+  if (isRetriedByCaller(state, task)) dispatch.resumable = true;
   if (isBudgeted(state, task)) dispatch.budgeted = true;
   if (task.delivery) dispatch.messageId = task.delivery.id;
   if (task.delivery?.stepSeed) dispatch.stepSeed = task.delivery.stepSeed;

@@ -101,7 +101,7 @@ export class LetterSender {
       // Large values are copied, since either run may be pruned without the other.
       const copy = await spill(blobs, run, await inflate(blobs, request), randomId(8));
       const again = isRepeat || entry <= this.#inherited;
-      requests.push(again && copy.type === "message" ? { ...copy, firstSentAt: at } : copy);
+      requests.push(again && copy.type === "message" ? { firstSentAt: at, ...copy } : copy);
     }
 
     const messages = requests.filter((request) => request.type === "message");

@@ -8,7 +8,9 @@ import {
   entryTime,
   executorOfActor,
   isLasting,
+  isReplyForRetry,
   messageOf,
+  retriesNow,
   pack,
   PACKED_UNDEFINED,
   type RunState,
@@ -141,6 +143,10 @@ export class Ownership {
     if (!state && "actor" in command) return this.#createActor(cursor, command.actor, ticket);
     // A run is stored before its first command, so this is a server that has been cut off and does not know yet.
     if (!state) return delivery.retry(NOWHERE_RETRY_MS);
+    if (retriesNow(state, command) || isReplyForRetry(state, command)) {
+      await env.store.tryAppend(run, cursor, { ...command, at: entryTime(state, env.backend.clock) });
+      return this.#decide(ticket, fencedFrom);
+    }
     if (state.ending) return this.#dismiss(run, state, ticket);
 
     const { owner } = state;
