@@ -6,6 +6,7 @@ export type { Diagnosis, DoctorOptions } from "./doctor/doctor.ts";
 export type { Finding } from "./doctor/finding.ts";
 export { doctor } from "./doctor/index.ts";
 export type { Extension, Volatile } from "./extension.ts";
+export { withImports } from "./files/imported-files.ts";
 export { exportedBy, exportsOf, isModule } from "./files/modules.ts";
 export { loadDevices } from "./hardware/manifest-file.ts";
 export type { NodeDevices, WatchDevicesOptions } from "./hardware/remote.ts";

@@ -1,6 +1,5 @@
 // What the server and the command line need beyond the public API. Users cannot import it, so it may change.
 export { readBody, refusal, refuseUnauthorized } from "#actors";
-export { aliasedPaths } from "#compute";
 export {
   checkOptions,
   compareVersions,
@@ -36,6 +35,7 @@ export {
   permissionsOption,
   openForRun,
   statusIfAny,
+  withImports,
   workOnlyFor,
 } from "#host";
 export { host } from "./extensions.ts";

@@ -1,7 +1,7 @@
 import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { withImports } from "../../packages/cli/imported-files.ts";
+import { withImports } from "../../packages/host/files/imported-files.ts";
 import { freshCli, ROOT, start } from "../support/processes.ts";
 import { flowGiving, project, writeFiles } from "./support.ts";
 

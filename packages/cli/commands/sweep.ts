@@ -1,13 +1,13 @@
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { sweep as runSweep, type SweepOptions, type SweepReport } from "#troupe";
+import { withImports } from "#troupe/internal";
 import type { Cli } from "../cli.ts";
 import { EXIT } from "../exit-codes.ts";
 import { writeWhole } from "../files.ts";
 import { readPairs } from "../flags/json.ts";
 import { count, repeated } from "../flags/values.ts";
 import { type ForkingFlags, prepareForks, withForkingFlags } from "../forking.ts";
-import { withImports } from "../imported-files.ts";
 import { interruption } from "../interruption.ts";
 import type { Output } from "../print/output.ts";
 import { sweepCsv, sweepTable } from "../print/sweep.ts";

@@ -1,6 +1,6 @@
 import { readFileSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { aliasedPaths } from "#troupe/internal";
+import { aliasedPaths } from "#compute";
 
 const MODULE = /\.[cm]?[jt]sx?$/;
 const IMPORT = /\b(?:from|import|require)\s*\(?\s*["']([^"'\n]+)["']/g;
