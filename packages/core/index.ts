@@ -39,6 +39,7 @@ export { hasFailedToMigrate, migrationProblem } from "./run/migration.ts";
 export { isReplyForRetry, retriesNow } from "./run/retry.ts";
 export { reportedBy } from "./run/shared.ts";
 export type * from "./run/state.ts";
+export type { Trial, TrialState, Varied } from "./run/trial.ts";
 export * from "./run/summary.ts";
 export type { Effect, EventFields, EventType, StoredEvent, TaskEffect } from "./run/transition.ts";
 export { budgetProblem } from "./graph/budget.ts";

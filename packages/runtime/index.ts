@@ -15,4 +15,5 @@ export { heldUpNotice, type NodeInfo } from "./cluster/peers.ts";
 export type { RuntimeOptions } from "./environment.ts";
 export { FORK_OPTIONS, type ForkOptions } from "./experiments/fork-options.ts";
 export type { Inspection } from "./experiments/inspect.ts";
+export { trials } from "./experiments/trials.ts";
 export type { ReplayReport } from "./experiments/replay.ts";

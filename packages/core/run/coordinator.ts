@@ -27,6 +27,7 @@ import { applyToFailed, reopen } from "./retry.ts";
 import type { Deadline, RunState } from "./state.ts";
 import { addTask, setAlarm } from "./tasks.ts";
 import { type Effect, type StoredEvent, Transition } from "./transition.ts";
+import { followTrial } from "./trial.ts";
 import { answer, expireWait, remind, signal } from "./waits.ts";
 
 export interface Coordination {
@@ -46,6 +47,8 @@ export function advance(previous: RunState | undefined, entry: Entry, events?: S
   if (entry.type === "restored") return { state: unpack(entry.state) as RunState, effects: [] };
   const state = previous ?? initialState(entry);
   const step = new Transition(state, entry.at, events);
+  if (state.trial && !state.ending)
+    followTrial(state.trial, { entries: state.entries, seq: state.seq, at: state.updatedAt }, entry);
   state.entries++;
   if (entry.type === "overtaken") chargeOvertaken(step, entry);
   else if (!state.ending) apply(step, entry);

@@ -7,6 +7,7 @@ import type { Tags } from "../graph/tags.ts";
 import type { Packed } from "../values/codec.ts";
 import type { Caller } from "./state.ts";
 import type { RunSummary } from "./summary.ts";
+import type { Trial } from "./trial.ts";
 
 /** A value that a handler sent or output. Its worker has already chosen the edges, so the journal needs no code. */
 export interface Send {
@@ -90,14 +91,19 @@ export type Action =
   | { type: "tag"; tags: Tags }
   | { type: "clock"; time: number };
 
-export interface Progress {
+interface FromTurn {
+  /** Set in a trial, while the handler has used nothing that is varied. */
+  unvaried?: true;
+}
+
+export interface Progress extends FromTurn {
   type: "progress";
   actions: Action[];
   /** Set when the handler can only wait, to the number of completions that it had seen by then. */
   blockedAt?: number;
 }
 
-export interface Completed {
+export interface Completed extends FromTurn {
   type: "completed";
   actions?: Action[];
   writes?: Writes;
@@ -116,7 +122,7 @@ export interface Redo {
   clockReads: number;
 }
 
-export interface Failed {
+export interface Failed extends FromTurn {
   type: "failed";
   /** Absent if the handler was stopped from outside. */
   redo?: Redo;
@@ -254,6 +260,7 @@ export interface Started {
   tags?: Tags;
   tenant?: string;
   priority?: number;
+  trial?: Trial;
 }
 
 /** A change to an actor's state, or to a key of shared state, that a fork begins with. */

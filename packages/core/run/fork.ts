@@ -69,7 +69,9 @@ export function fork(step: Transition, forked: Forked, since: number): void {
   state.relistedAt = state.entries;
   state.seeds.push({ fromTask: state.counts.tasks + 1, seed });
   step.event("run.forked", undefined, { name: state.forkedFrom });
-  const changed = [...new Set([...(state.forkPoint?.changed ?? []), ...(forked.changed ?? [])])];
+  const earlier = state.forkPoint?.changed ?? state.trial?.varied.params ?? [];
+  const changed = [...new Set([...earlier, ...(forked.changed ?? [])])];
+  delete state.trial;
   state.forkPoint = { seq: state.seq, usage: new Map(state.usage), changed };
 
   for (const change of forked.edits ?? []) edit(state, change);

@@ -43,6 +43,11 @@ export function initialState(entry: Entry): RunState {
     outputs: [],
     usage: new Map(),
     outbox: new Map(),
+    ...(entry.trial && {
+      trial: { varied: entry.trial.varied, common: { entries: 1, seq: 1, at } },
+      sparesActors: !entry.trial.actors,
+      sparesDevices: !entry.trial.devices,
+    }),
     ...(shape.keyed && {
       inbox: { pending: new Set(), handled: new Map(), outcomes: new Map(), finished: 0, forgottenUntil: 0 },
     }),

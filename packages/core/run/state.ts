@@ -8,6 +8,7 @@ import type { PatchLog } from "../state/patch.ts";
 import type { Packed } from "../values/codec.ts";
 import type { CommandMemory } from "./commands.ts";
 import type { ActorMessage, Outcome, QuestionNews, Redo, Request, WaitRequest, Writes } from "./entries.ts";
+import type { TrialState } from "./trial.ts";
 
 /** The whole graph's state, as plain data. A checkpoint is exactly this. */
 export interface RunState {
@@ -31,7 +32,8 @@ export interface RunState {
   pinsParent?: true;
   /** The event `run.forked`, what had been used by then, and the params that this and earlier forks were given. */
   forkPoint?: { seq: number; usage: Amounts; changed?: string[] };
-  /** Set in a fork that may not call keyed actors, or drive devices. */
+  trial?: TrialState;
+  /** Set in a fork or a trial that may not call keyed actors, or drive devices. */
   sparesActors?: boolean;
   sparesDevices?: boolean;
   /** The run pauses before any of these executors takes a message. */

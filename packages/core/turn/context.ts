@@ -36,6 +36,7 @@ import { asKernel, refuseInsideStep, stepOf, type StepScope } from "./step-scope
 import { attemptStep, derive, toUuid } from "./step.ts";
 import type { Turn } from "./turn.ts";
 import { ask, call, waitFor } from "./waits.ts";
+import { watchFields } from "./watched-fields.ts";
 import { WatchedPromise } from "./watched-promise.ts";
 
 const invalid = (message: string) => new TroupeError("INVALID_ARGUMENT", message);
@@ -49,6 +50,7 @@ export class TurnContext implements Context {
 
   readonly #turn: Turn;
   #params: Params | undefined;
+  #forkParams: Params | undefined;
   #options: Params | undefined;
   #log: Logger | undefined;
   #shared: SharedState | undefined;
@@ -82,18 +84,26 @@ export class TurnContext implements Context {
   }
 
   get params(): Params {
-    return (this.#params ??= unpack(this.#turn.input.params) as Params);
+    return (this.#params ??= this.#watched(unpack(this.#turn.input.params) as Params, "params"));
+  }
+
+  #watched(fields: Params, kind: "params" | "options"): Params {
+    const { varied } = this.#turn.input;
+    return varied ? watchFields(fields, varied[kind], () => this.#turn.useVaried()) : fields;
   }
 
   get fork(): Context["fork"] {
     const { fork } = this.#turn.input;
     if (!fork) return undefined;
-    return { params: Object.fromEntries(fork.changed.map((name) => [name, this.params[name]])), actors: fork.actors };
+    // Not from `params`, since copying a value is no use of it.
+    const all = (this.#forkParams ??= unpack(this.#turn.input.params) as Params);
+    const changed = Object.fromEntries(fork.changed.map((name) => [name, all[name]]));
+    return { params: this.#watched(changed, "params"), actors: fork.actors };
   }
 
   get options(): Params {
     const { options } = this.#turn.input;
-    return (this.#options ??= options ? (unpack(options) as Params) : {});
+    return (this.#options ??= this.#watched(options ? (unpack(options) as Params) : {}, "options"));
   }
 
   get signal(): AbortSignal {

@@ -10,6 +10,7 @@ import type { CallTarget, Charges, Report, WaitRequest } from "../run/entries.ts
 import type { Completion } from "../run/state.ts";
 import type { RunSummary } from "../run/summary.ts";
 import type { StoredEvent } from "../run/transition.ts";
+import type { Varied } from "../run/trial.ts";
 import type { Packed } from "../values/codec.ts";
 
 /** A turn is one run of a handler, from its top. These types are all that passes between it and its host. */
@@ -45,6 +46,8 @@ export interface TurnInput {
   stepSeed?: string;
   /** `changed` names params. */
   fork?: { changed: string[]; actors: boolean };
+  /** Set in a trial, until one of these has been used. */
+  varied?: Varied;
   /** Whether another message already waits for this actor. */
   mail?: boolean;
   messageId?: string;

@@ -2,7 +2,7 @@ import { describeError, interruptedError, reviveError, TroupeError } from "../er
 import type { Executor, ExecutorSpec } from "../graph/executor.ts";
 import { conform } from "../graph/schema.ts";
 import { quote } from "../names.ts";
-import type { Action, Completed, Failed, WaitRequest } from "../run/entries.ts";
+import type { Action, Completed, Failed, Progress, WaitRequest } from "../run/entries.ts";
 import type { Completion } from "../run/state.ts";
 import { microtask } from "../ticks.ts";
 import { pack, type Packed, unpack } from "../values/codec.ts";
@@ -50,6 +50,8 @@ export class Turn implements TurnControl {
   #controller: AbortController | undefined;
   #stepsController: AbortController | undefined;
   #endReason: Error | undefined;
+  /** In a trial: whether the handler has yet to use anything that is varied, or has just done so. */
+  #varied: "unused" | "unreported" | undefined;
   #hasMail: boolean;
   #onMail: (() => void)[] = [];
   #onHalt: (() => void)[] | undefined;
@@ -65,6 +67,8 @@ export class Turn implements TurnControl {
     this.mayRetry = this.spec.retry !== undefined || input.resumable === true;
     this.writes = new TurnWrites(input.past);
     this.#hasMail = input.mail ?? false;
+    // What outlives its turn, as a machine does, could read a param where no turn sees it.
+    if (input.varied) this.#varied = this.spec.dispose ? "unreported" : "unused";
     this.secretMarks = input.secretMarks;
     if (input.interrupted) this.interruption = interruptedError(this.spec.id);
   }
@@ -160,6 +164,7 @@ export class Turn implements TurnControl {
     if (this.ended) return;
     this.#races?.giveBackSignals(this.#actions);
     if (this.#actions.length > 0) report.actions = this.#actions;
+    if (this.#varied === "unused") report.unvaried = true;
     const isListenedTo = this.#controller ?? this.#stepsController;
     this.#end(isListenedTo && new TroupeError("CANCELLED", `The handler of ${quote(this.spec.id)} has ended.`));
     this.host.output(report);
@@ -211,6 +216,13 @@ export class Turn implements TurnControl {
 
   halted(): Promise<void> {
     return new Promise((resolve) => (this.replay.halted ? resolve() : void (this.#onHalt ??= []).push(resolve)));
+  }
+
+  /** It is reported at once, since even the time that the handler takes from here on may decide what others do. */
+  useVaried(): void {
+    if (this.#varied !== "unused") return;
+    this.#varied = "unreported";
+    this.#scheduleTick();
   }
 
   /** Names the next call of this kind and name. */
@@ -273,6 +285,8 @@ export class Turn implements TurnControl {
     promise?: WatchedPromise<unknown>,
   ): Promise<unknown> {
     this.host.observe?.(key, request);
+    // A keyed actor is given the params, and reads them in a run of its own.
+    if (request.kind === "call" && request.target.in === "actor") this.useVaried();
     const open = (operation: Operation) => {
       operation.waiting = true;
       this.#commitWrites();
@@ -314,12 +328,16 @@ export class Turn implements TurnControl {
     if (blockedAt !== undefined && this.replay.inWait) this.#commitWrites();
     // The coordinator counts a handler as awake once it has sent it a completion; any other waking must be reported.
     const wokeUnasked = !advanced && blockedAt === undefined && this.#reportedBlockedAt === replay.seen;
-    if (this.#actions.length > 0 || wokeUnasked || (blockedAt !== undefined && blockedAt !== this.#reportedBlockedAt)) {
+    const hasNews = this.#actions.length > 0 || wokeUnasked || this.#varied === "unreported";
+    if (hasNews || (blockedAt !== undefined && blockedAt !== this.#reportedBlockedAt)) {
       const actions = this.#actions;
       this.#actions = [];
       this.#reportOnItsWay = true;
       this.#reportedBlockedAt = blockedAt;
-      this.host.output({ type: "progress", actions, ...(blockedAt !== undefined && { blockedAt }) });
+      const report: Progress = { type: "progress", actions, ...(blockedAt !== undefined && { blockedAt }) };
+      if (this.#varied === "unused") report.unvaried = true;
+      else this.#varied = undefined;
+      this.host.output(report);
     } else if (this.#whenStored.length > 0) {
       for (const then of this.#whenStored.splice(0)) then();
     } else if (!advanced && replay.resting) {

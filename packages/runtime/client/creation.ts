@@ -21,6 +21,7 @@ import {
   quote,
   type RunState,
   storageKey,
+  type Trial,
   TroupeError,
   unpack,
   type Workflow,
@@ -149,6 +150,7 @@ export async function startRun(
   workflow: Workflow,
   input: unknown,
   options: StartOptions,
+  trial?: Trial,
 ): Promise<string> {
   const { backend, store } = session.env;
   checkOptions("start()", options, session.env.startOptions ?? START_OPTIONS);
@@ -172,6 +174,7 @@ export async function startRun(
       seed: randomId(),
       shape: workflow.shape,
       ...stored,
+      ...(trial && { trial }),
       at: backend.clock.now(),
     };
     const inOneCommit = worksHere && session.node?.ownership.canBegin(workflow);

@@ -24,6 +24,7 @@ import { Links } from "../cluster/links.ts";
 import { decodeNodeInfo, type NodeInfo } from "../cluster/peers.ts";
 import { Domains } from "../domains/domains.ts";
 import type { Environment, RuntimeOptions } from "../environment.ts";
+import { trials, trialsOf } from "../experiments/trials.ts";
 import { randomId } from "../ids.ts";
 import { Node } from "../node.ts";
 import { canMigrate } from "../owner/versions.ts";
@@ -61,6 +62,7 @@ export class Session {
         provide(storage, storageOn(backend, name)),
         provide(nodeCount, async () => (await backend.presence.list()).length),
         provide(runWatcher, runWatcherOf(this)),
+        provide(trials, trialsOf(this)),
         ...provisions,
       ],
       logger,

@@ -24,6 +24,12 @@ export interface ForkPoint {
   copied?: Entry[];
 }
 
+/** Just before the event `at`; or, if it is given, just after the first `shared` entries. */
+export interface Point {
+  at: number;
+  shared?: number;
+}
+
 /** Steps that finished together share an entry. Those before the event `at` belong to the past. */
 function carriedFrom(entry: Entry, state: RunState, at: number): Forked["carried"] {
   if (!("task" in entry && "actions" in entry)) return undefined;
@@ -40,14 +46,19 @@ function carriedFrom(entry: Entry, state: RunState, at: number): Forked["carried
 export const pruned = (id: string): TroupeError =>
   new TroupeError("RUN_PRUNED", `That part of the history of run ${quote(id)} has been pruned.`);
 
-async function sharedPoint({ store }: Environment, id: string, at: number): Promise<ForkPoint> {
+async function sharedPoint({ store }: Environment, id: string, { at, shared }: Point): Promise<ForkPoint> {
+  if (shared !== undefined) {
+    const { state } = await store.load(storageKey(id), { entries: shared });
+    if (state?.entries !== shared) throw pruned(id);
+    return { state, carried: undefined };
+  }
   const { before, entry } = await stateBefore(store, id, at);
   // Nothing has run by the end of the first entry.
   const state = before ?? advance(undefined, entry).state;
   return { state, carried: carriedFrom(entry, state, at) };
 }
 
-async function copiedPoint(env: Environment, id: string, at: number, fork: string): Promise<ForkPoint> {
+async function copiedPoint(env: Environment, id: string, at: Point, fork: string): Promise<ForkPoint> {
   const { blobs } = env.backend;
   const shared = await sharedPoint(env, id, at);
   const past = new Past(env.store, fork);
@@ -59,7 +70,7 @@ async function copiedPoint(env: Environment, id: string, at: number, fork: strin
 }
 
 /** The parent must have been pinned. `fork` is the new run's storage key. */
-export async function forkPointOf(env: Environment, id: string, at: number, fork: string): Promise<ForkPoint> {
+export async function forkPointOf(env: Environment, id: string, at: Point, fork: string): Promise<ForkPoint> {
   const run = storageKey(id);
   const [latest, base] = await Promise.all([env.store.load(run), env.backend.checkpoints.load(baseOf(run))]);
   const { shape, pruned: isPruned } = requireRun(latest.state, id);

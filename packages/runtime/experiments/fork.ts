@@ -28,7 +28,7 @@ import { spill } from "../store/large-values.ts";
 import { putReceipts, receiptsUpTo } from "../store/receipts.ts";
 import { editsFor } from "./edits.ts";
 import { FORK_OPTIONS, type ForkOptions } from "./fork-options.ts";
-import { forkPointOf, pruned } from "./fork-point.ts";
+import { forkPointOf, type Point, pruned } from "./fork-point.ts";
 
 async function moveTo(session: Session, state: RunState, workflow: Workflow): Promise<Entry> {
   const problem = migrationProblem(state, workflow.shape);
@@ -40,8 +40,16 @@ async function moveTo(session: Session, state: RunState, workflow: Workflow): Pr
 
 const exists = (id: string) => new TroupeError("ID_CONFLICT", `Run ${quote(id)} exists already.`);
 
-/** Starts a journal from another's prefix. Gives the new run's id. */
-export async function forkRun(session: Session, parentId: string, options: ForkOptions): Promise<string> {
+/**
+ * Starts a journal from another's prefix. Gives the new run's id. `shared` counts the entries of that prefix, for a
+ * point that lies between two entries with no event, and so has no `at` of its own.
+ */
+export async function forkRun(
+  session: Session,
+  parentId: string,
+  options: ForkOptions,
+  shared?: number,
+): Promise<string> {
   const { backend, store } = session.env;
   checkOptions("fork()", options, { ...FORK_OPTIONS, ...session.env.startOptions });
   const { id = newRunId(), workflow, detach } = options;
@@ -52,7 +60,7 @@ export async function forkRun(session: Session, parentId: string, options: ForkO
 
   await store.pins.put(parent, seed, { fork: id, sharesHistory: true });
   const unpin = () => store.pins.remove(parent, seed).catch(() => undefined);
-  const { state, entries } = await beginningOf(session, parentId, { ...options, id, seed }).catch(
+  const { state, entries } = await beginningOf(session, parentId, { ...options, id, seed, shared }).catch(
     async (error: unknown) => {
       await unpin();
       throw error;
@@ -73,11 +81,15 @@ export async function forkRun(session: Session, parentId: string, options: ForkO
 }
 
 /** A fork's first entries, and its state after them. What it keeps beside its journal is stored on the way. */
-async function beginningOf(session: Session, parentId: string, options: ForkOptions & { id: string; seed: string }) {
+async function beginningOf(
+  session: Session,
+  parentId: string,
+  options: ForkOptions & Point & { id: string; seed: string },
+) {
   const { backend, store, recipes } = session.env;
-  const { at, id, seed, set, workflow, budget, breakAt } = options;
+  const { at, shared, id, seed, set, workflow, budget, breakAt } = options;
   const run = storageKey(id);
-  const { state, carried, copied } = await forkPointOf(session.env, parentId, at, run);
+  const { state, carried, copied } = await forkPointOf(session.env, parentId, { at, shared }, run);
   if (copied) await store.pins.put(storageKey(parentId), seed, { fork: id, sharesHistory: false });
   const receipts = await receiptsUpTo(backend, parentId, state);
 

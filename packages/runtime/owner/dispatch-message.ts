@@ -84,6 +84,10 @@ export function describeTask(state: RunState, task: Task, lease: number, workerH
   const graph = dispatch.code.host && guestOf(state, dispatch.code.host)?.listedAs;
   if (guest ?? graph) dispatch.listed = { guest, graph };
   if (state.forkPoint) dispatch.fork = { changed: state.forkPoint.changed ?? [], actors: !state.sparesActors };
+  if (state.trial) {
+    dispatch.fork = { changed: state.trial.varied.params, actors: !state.sparesActors };
+    if (!state.trial.used) dispatch.varied = state.trial.varied;
+  }
   if (randomSeed !== seed) dispatch.randomSeed = randomSeed;
   if (version > 0 && version !== workerHasVersion) dispatch.actor.patches = patches?.slice();
   if (hasMail(state, task)) dispatch.mail = true;
