@@ -17,10 +17,11 @@ const LARGE_MERGE_LENGTH = 2 ** 20;
 /** A param that a fork was given takes the place of the input's field of that name. */
 export async function readInput(ctx: Context): Promise<Held | undefined> {
   const held = await ctx.shared.get<Held>(INPUT);
-  const params = Object.entries(ctx.fork?.params ?? {});
-  const input = held && params.length > 0 ? opened(held) : undefined;
+  const params = ctx.fork?.params ?? {};
+  const input = held && Object.keys(params).length > 0 ? opened(held) : undefined;
   if (!isPlain(input)) return held;
-  return hold({ ...input, ...Object.fromEntries(params.filter(([name]) => Object.hasOwn(input, name))) }, "The input");
+  const replaced = Object.keys(params).filter((name) => Object.hasOwn(input, name));
+  return hold({ ...input, ...Object.fromEntries(replaced.map((name) => [name, params[name]])) }, "The input");
 }
 
 export async function lookUp(ctx: Context, paths: readonly string[]): Promise<Found> {

@@ -18,6 +18,8 @@ interface Tree {
 export interface Mention {
   name: string;
   position: number;
+  /** The one field of it that is looked at, if that is certain. */
+  field?: string;
 }
 
 export interface Analysis {
@@ -60,6 +62,12 @@ const MOST_CONSTRUCTORS = 4;
 
 const isShortLiteral = ({ type, value }: Tree) =>
   type === "number" || (type === "string" && String(value).length <= 16);
+
+/** In `a.b`, nothing of `a` is seen but `b`, unless a filter, a grouping or a binding keeps `a` at hand. */
+function fieldAfter(named: Tree, next: Tree | undefined): string | undefined {
+  const isBare = !["stages", "predicate", "group", "focus"].some((key) => key in named);
+  return isBare && next?.type === "name" && next.focus === undefined ? String(next.value) : undefined;
+}
 
 function encodes({ type, procedure, rhs }: Tree): boolean {
   const called = type === "apply" ? (rhs?.procedure ?? rhs) : procedure;
@@ -112,7 +120,10 @@ export function analyse(root: object): Analysis {
   function visitPath([first = {}, ...rest]: Tree[], atTop: boolean): void {
     const isTop = first.type === "variable" && (first.value === "$" || (first.value === "" && atTop));
     const named = isTop && !("stages" in first || "predicate" in first) ? rest[0] : first;
-    if (named?.type === "name") (isTop || atTop ? found.reads : found.relative).push(mention(named));
+    if (named?.type === "name") {
+      const field = fieldAfter(named, rest[named === first ? 0 : 1]);
+      (isTop || atTop ? found.reads : found.relative).push({ ...mention(named), field });
+    }
     if (named === first || named?.type !== "name") visit(first, atTop);
     for (const step of rest) visit(step, false);
   }

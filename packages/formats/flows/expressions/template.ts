@@ -30,6 +30,8 @@ export interface Template {
   pattern: Pattern;
   /** `input`, `memory` and the ids of the nodes that it needs. */
   reads: string[];
+  /** For those of `reads` that it does not look at as a whole, the fields that it names. */
+  fields?: ReadonlyMap<string, readonly string[]>;
   volatile: boolean;
   simple: boolean;
 }
@@ -57,14 +59,23 @@ const LONGEST_SHOWN = 80;
 
 /** Parses the placeholders of values that are filled together. */
 export class TemplateParser {
-  readonly #reads = new Set<string>();
+  /** Each with its fields that are named, or with nothing if it is read whole. */
+  readonly #reads = new Map<string, string[] | undefined>();
+  #readsAll = false;
   #volatile = false;
   #simple = true;
 
   constructor(private readonly around: TemplateScope) {}
 
   finish(pattern: Pattern): Template {
-    return { pattern, reads: [...this.#reads], volatile: this.#volatile, simple: this.#simple };
+    const reads = [...this.#reads];
+    const fields = new Map(reads.flatMap(([name, named]) => (named && !this.#readsAll ? [[name, named]] : [])));
+    return { pattern, reads: reads.map(([name]) => name), fields, volatile: this.#volatile, simple: this.#simple };
+  }
+
+  #read(name: string, field?: string): void {
+    const named = this.#reads.has(name) ? this.#reads.get(name) : [];
+    this.#reads.set(name, named && field !== undefined ? [...named, field] : undefined);
   }
 
   value(value: unknown, path: Path): Pattern {
@@ -182,9 +193,9 @@ export class TemplateParser {
       new ExpressionError(message, offsetOf(position), suggestion);
     const earlier = () => [...GLOBALS, ...[...around.ids].filter((id) => around.isEarlier(id))];
     for (const read of analysis.reads) {
-      const { name } = read;
-      if (GLOBALS.includes(name) || (around.ids.has(name) && around.isEarlier(name))) this.#reads.add(name);
-      else if (name === "params" && !around.ids.has(name)) this.#reads.add(PARAMS);
+      const { name, field } = read;
+      if (GLOBALS.includes(name) || (around.ids.has(name) && around.isEarlier(name))) this.#read(name, field);
+      else if (name === "params" && !around.ids.has(name)) this.#read(PARAMS, field);
       else if (around.ids.has(name))
         around.error(path, fault(read, `${quote(name)} has not run by then.`, "Add an edge so that it comes first."));
       else around.error(path, fault(read, `Unknown reference ${quote(name)}.`, hintFor(name, shown, earlier())));
@@ -197,7 +208,8 @@ export class TemplateParser {
       const message = `Here ${quote(each.name)} is a field of the current item.`;
       around.warn(path, fault(each, message, `Write $$.${each.name} for the flow's own.`));
     }
-    if (analysis.readsAll) for (const name of earlier()) this.#reads.add(name);
+    if (analysis.readsAll) for (const name of earlier()) this.#read(name);
+    this.#readsAll ||= analysis.readsAll;
     this.#volatile ||= analysis.volatile;
     this.#simple &&= analysis.simple;
     return {

@@ -19,7 +19,8 @@ import { keep, type Kept } from "./values.ts";
 /** Gives the adapters the file's own workspace, where the run names none. */
 function inWorkspace(ctx: Context, { workspace }: Flow): Context {
   if (workspace === undefined || ctx.options.workspace !== undefined) return ctx;
-  const options = { ...ctx.options, workspace };
+  // A spread would read each option, which a sweep takes for a use of the ones that it varies.
+  const options: unknown = Object.create(ctx.options, { workspace: { value: workspace } });
   return new Proxy(ctx, {
     get: (target, key) => (key === "options" ? options : (Reflect.get(target, key) as unknown)),
   });

@@ -1,5 +1,5 @@
 import { computePool } from "#compute";
-import { type Context, isPlain, pack, type StepInfo, storage } from "#core";
+import { type Context, isPlain, pack, type Params, type StepInfo, storage } from "#core";
 import { inlineBounds, TooHeavy } from "../expressions/bounds.ts";
 import { PARAMS, type Pattern, type Template } from "../expressions/template.ts";
 import { perform, type Work } from "../jobs/index.ts";
@@ -20,12 +20,18 @@ export interface Request {
   allowsNonFinite?: boolean;
 }
 
+/** It touches no other param, since a sweep shares a run's past up to the first that is touched. */
+const namedIn = (params: Params, names: readonly string[] | undefined) =>
+  Object.keys(params)
+    .filter((name) => names?.includes(name) ?? true)
+    .map((name) => [name, params[name]] as const);
+
 /** A param that a fork was given takes the place of the input's field of that name. */
-async function inputScope(ctx: Context): Promise<Scope> {
+async function inputScope(ctx: Context, fields: readonly string[] | undefined): Promise<Scope> {
   const input = await readInput(ctx);
   if (!input) return [];
   const hasFields = !("value" in input) || isPlain(input.value ?? {});
-  const changed = Object.entries((hasFields && ctx.fork?.params) || {});
+  const changed = namedIn((hasFields && ctx.fork?.params) || {}, fields);
   return [[["input"], input], ...changed.map(([name, value]): Scope[number] => [["input", name], { value }])];
 }
 
@@ -33,8 +39,9 @@ async function scopeFor(ctx: Context, flow: Flow, { template, merging = [], know
   const read = async (name: string): Promise<Scope> => {
     if (name === "memory") return readMemory(ctx, flow);
     const kept = known.find(([[id]]) => id === name)?.[1];
-    if (!kept && name === "input") return inputScope(ctx);
-    if (name === PARAMS) return [[["params"], { value: ctx.params }]];
+    const fields = merging.includes(name) ? undefined : template.fields?.get(name);
+    if (!kept && name === "input") return inputScope(ctx, fields);
+    if (name === PARAMS) return [[["params"], { value: Object.fromEntries(namedIn(ctx.params, fields)) }]];
     const found = kept ?? (await readRecord(ctx, name)).output;
     return found ? [[[name], found]] : [];
   };

@@ -33,12 +33,16 @@ export function resolveInput(plan: TeamPlan, given: unknown): { value: Input } |
 
 /** A param that a fork was given takes the place of the input of that name, if the team has one. */
 export async function readInput(ctx: Context, { parameters }: TeamPlan): Promise<Input> {
-  const input = (await ctx.shared.get<Input>("input")) ?? {};
+  const input = { ...(await ctx.shared.get<Input>("input")) };
   const isInput = (name: string) => Object.hasOwn(input, name) || parameters.some((each) => each.name === name);
-  const changed = Object.entries(ctx.fork?.params ?? {}).filter(
-    ([name, value]) => isInput(name) && value !== undefined,
-  );
-  return { ...input, ...Object.fromEntries(changed.map(([name, value]) => [name, asText(value)])) };
+  const params = ctx.fork?.params ?? {};
+  for (const name of Object.keys(params).filter(isInput)) {
+    const own = Object.hasOwn(input, name) ? input[name] : "";
+    // Read only where it is needed, since a sweep shares a run's past up to the first param that is read.
+    const get = () => (params[name] === undefined ? own : asText(params[name]));
+    Object.defineProperty(input, name, { enumerable: true, get });
+  }
+  return input;
 }
 
 /** Gives a run's input as texts, with the team's own values and defaults. Its JSON form lets a team be a tool. */
