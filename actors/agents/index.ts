@@ -6,6 +6,7 @@ export type * from "./conversation/types.ts";
 export { partsIn, toConversation } from "./input.ts";
 export { judge } from "./judge.ts";
 export { runAgent } from "./loop.ts";
+export { modelJudge, type ModelJudgeOptions } from "./model-judge.ts";
 export type { AgentInput, AgentOptions, FromParams } from "./options.ts";
 export { readOutput } from "./output.ts";
 export { compilePattern } from "./patterns.ts";

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import type { Cli } from "./cli.ts";
 import { permissionsOf, runOptionsOf, withFeatureFlags } from "./features/index.ts";
 import { type BudgetFlags, budgetOf, withBudgetFlags } from "./flags/budget.ts";
@@ -20,11 +20,12 @@ export interface ForkingFlags extends NodeFlags, BudgetFlags {
   detach?: boolean;
 }
 
-export function withForkingFlags(command: Command): Command {
+export const atFlag = (): Option =>
+  new Option("--at <seq>", "go on from just before this entry of the history").argParser(count);
+
+export function withForkingFlags(command: Command, at: Option): Command {
   return withBudgetFlags(withFeatureFlags(withNodeFlags(command)))
-    .argument("<id>", "the original run's id")
-    .argument("[file...]", "new code to go on with (default: the run's module, or the data files that it carries)")
-    .requiredOption("--at <seq>", "go on from just before this entry of the history", count)
+    .addOption(at)
     .option("--params <json>", "settings to change, as a JSON object or @file")
     .option("--set <path=json>", "state to change, as EXECUTOR.FIELD or shared.KEY; repeatable", repeated)
     .option("--allow-actors", "let it call keyed actors, whose state other runs see")

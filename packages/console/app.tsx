@@ -28,7 +28,7 @@ function Page({ section, id, query }: Address) {
     case "inbox":
       return <InboxPage />;
     case "sweeps":
-      return id === undefined ? <SweepsPage /> : <SweepPage id={id} />;
+      return id === undefined ? <SweepsPage /> : <SweepPage id={id} query={query} />;
     case "nodes":
       return <NodesPage />;
     default:

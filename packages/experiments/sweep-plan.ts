@@ -1,60 +1,93 @@
 import { invalid } from "#actors/common";
-import { isPlain, type Params, quote, storage, TroupeError } from "#core";
+import { isPlain, type Params, quote, storage, TroupeError, type Varied } from "#core";
 import { statusIfAny } from "#host";
-import type { Troupe } from "#runtime";
+import type { ForkOptions, Troupe } from "#runtime";
 
-/** What a sweep varies. Its forks' ids follow from this, so the runs themselves are the record of its progress. */
+/** What a sweep varies. Its runs' ids follow from this, so the runs themselves are the record of its progress. */
 export interface SweepPlan {
   id: string;
-  /** The run that is forked, and the `seq` before which. */
-  run: string;
-  at: number;
+  /** In a sweep of one run: the run that is forked, and the `seq` before which. */
+  run?: string;
+  at?: number;
+  /** In a sweep over a data set: the workflow's name, and how many cases there are. */
+  workflow?: string;
+  cases?: number;
   vary: Readonly<Record<string, readonly unknown[]>>;
   repeat: number;
   createdAt: number;
 }
 
 export interface StoredPlan extends SweepPlan {
-  /** A digest of all else that decides what its forks do. */
+  /** A digest of all else that decides what its runs do. */
   terms: string;
 }
 
-const MAX_FORKS = 10_000;
+const MAX_RUNS = 10_000;
 const LISTED = 1000;
 const INDEX = "sweeps";
 
-export function checkPlan({ vary, repeat }: Pick<SweepPlan, "vary" | "repeat">): void {
+export function checkPlan({ vary, repeat, cases = 1 }: Pick<SweepPlan, "vary" | "repeat" | "cases">): void {
   if (!isPlain(vary)) throw invalid("vary must give a list of values for each param.");
-  let forks = repeat;
+  let runs = repeat * cases;
   for (const [name, values] of Object.entries(vary)) {
     if (!Array.isArray(values) || values.length === 0)
       throw invalid(`${quote(name)} needs a list of at least one value to vary over.`);
-    forks *= values.length;
+    runs *= values.length;
   }
-  if (forks > MAX_FORKS) throw invalid(`A sweep makes at most ${MAX_FORKS} forks, and this one would make ${forks}.`);
+  if (runs > MAX_RUNS) throw invalid(`A sweep makes at most ${MAX_RUNS} runs, and this one would make ${runs}.`);
 }
 
-/** Every combination, the last param changing fastest, with the ids of its forks. */
-export function variantsOf({ id, vary, repeat }: SweepPlan): { params: Params; runs: string[] }[] {
-  const combinations = Object.entries(vary).reduce<Params[]>(
+/** Every combination, the last param changing fastest. */
+export const variantsOf = ({ vary }: SweepPlan): Params[] =>
+  Object.entries(vary).reduce<Params[]>(
     (earlier, [name, values]) => earlier.flatMap((params) => values.map((value) => ({ ...params, [name]: value }))),
     [{}],
   );
-  return combinations.map((params, index) => ({
-    params,
-    runs: Array.from({ length: repeat }, (_, turn) => `${id}-${index + 1}${repeat > 1 ? `-${turn + 1}` : ""}`),
-  }));
+
+export interface PlannedRun {
+  id: string;
+  /** Its index among the variants. */
+  variant: number;
+  params: Params;
+}
+
+/** The runs for one case, counted from 1; or without one, the forks of a sweep of one run. */
+export function runsOf(plan: SweepPlan, caseNumber?: number): PlannedRun[] {
+  const prefix = caseNumber === undefined ? plan.id : `${plan.id}-c${caseNumber}`;
+  return variantsOf(plan).flatMap((params, variant) =>
+    Array.from({ length: plan.repeat }, (_, turn) => ({
+      id: `${prefix}-${variant + 1}${plan.repeat > 1 ? `-${turn + 1}` : ""}`,
+      variant,
+      params,
+    })),
+  );
+}
+
+const OPTION = "options.";
+
+/** A name such as `options.model` varies one of the run's options, and any other a param. */
+export const variedBy = (names: string[]): Varied => ({
+  params: names.filter((name) => !name.startsWith(OPTION)),
+  options: names.filter((name) => name.startsWith(OPTION)).map((name) => name.slice(OPTION.length)),
+});
+
+export function settingsOf(common: Pick<ForkOptions, "params" | "options">, variant: Params) {
+  const { params, options } = variedBy(Object.keys(variant));
+  return {
+    params: { ...common.params, ...Object.fromEntries(params.map((name) => [name, variant[name]])) },
+    options: { ...common.options, ...Object.fromEntries(options.map((name) => [name, variant[OPTION + name]])) },
+  };
 }
 
 const idsIn = (index: unknown): string[] => (Array.isArray(index) ? index.filter((id) => typeof id === "string") : []);
 
 async function hasBegun(troupe: Troupe, id: string): Promise<boolean> {
   const plan = await planOf(troupe, id);
-  const first = plan && variantsOf(plan)[0]?.runs[0];
-  return first !== undefined && (await statusIfAny(troupe.run(first))) !== undefined;
+  const first = plan && runsOf(plan, plan.cases === undefined ? undefined : 1)[0];
+  return first !== undefined && (await statusIfAny(troupe.run(first.id))) !== undefined;
 }
 
-/** Gives the plan that holds under this id. One whose first fork was refused gives way to its correction. */
+/** Gives the plan that holds under this id. One whose first run was refused gives way to its correction. */
 export async function keepPlan(troupe: Troupe, plan: StoredPlan): Promise<StoredPlan> {
   const store = troupe.service(storage);
   const begun = await hasBegun(troupe, plan.id);

@@ -277,8 +277,10 @@ export type Diff = z.infer<typeof Diff>;
 
 const SweepPlan = z.object({
   id: text,
-  run: text,
-  at: z.int(),
+  run: text.optional().describe("In a sweep of one run: the run that is forked."),
+  at: z.int().optional(),
+  workflow: text.optional().describe("In a sweep over cases: the workflow's name."),
+  cases: z.int().optional(),
   vary: z.record(text, z.array(z.unknown()).readonly()),
   repeat: z.int(),
   createdAt: time,
@@ -288,21 +290,60 @@ export const Sweeps = named("Sweeps", z.object({ sweeps: z.array(SweepPlan) }));
 export type Sweeps = z.infer<typeof Sweeps>;
 
 const spread = z.object({ mean: z.number(), min: z.number(), max: z.number(), stdev: z.number() }).nullable();
+const interval = z.object({ low: z.number(), high: z.number() }).nullable().describe("With 95% confidence.");
+const spending = z.object({ tokens: amount, costUsd: amount });
+
+const SweepRun = spending.extend({
+  id: text,
+  case: z.int().optional(),
+  status: text,
+  pruned: z.literal(true).optional(),
+  output: value,
+  error: text.optional().describe("Why it failed, or could not be scored."),
+  score: amount,
+  reason: text.optional(),
+  ms: amount,
+});
 
 const Variant = z.object({
   params: values,
+  rank: z.int().nullable().describe("Equal scores share one."),
+  best: text.optional().describe("The id of its best run that is done."),
   output: value,
   done: z.int(),
   failed: z.int(),
   pending: z.int(),
+  unscored: z.int(),
   score: spread,
+  interval: interval.optional(),
+  difference: z
+    .object({ mean: z.number(), interval, better: z.int(), worse: z.int(), same: z.int() })
+    .nullish()
+    .describe("From the first variant, case by case."),
   tokens: spread,
   costUsd: spread,
   ms: spread,
-  runs: z.array(
-    z.object({ id: text, status: text, output: value, score: amount, tokens: amount, costUsd: amount, ms: amount }),
-  ),
+  runs: z.array(SweepRun).describe("Over cases, only those of the cases in `results`."),
 });
 
-export const Sweep = named("Sweep", SweepPlan.extend({ variants: z.array(Variant).describe("The best score first.") }));
+const CaseResult = z.object({
+  case: z.int(),
+  id: text.optional(),
+  input: text.optional().describe("Its beginning."),
+  expected: text.optional(),
+  scores: z.array(amount).describe("For each variant."),
+});
+
+export const Sweep = named(
+  "Sweep",
+  SweepPlan.extend({
+    status: z.enum(["running", "waiting", "stopped", "done", "failed"]),
+    settled: z.int(),
+    spent: z.object({ runs: spending, judges: spending }),
+    problems: z.array(z.object({ id: text, error: text })).describe("The first run with each of the first errors."),
+    variants: z.array(Variant).describe("The best score first; over cases, in their own order."),
+    results: z.array(CaseResult).optional().describe("A page of the cases, the worst regression first."),
+    unvaried: z.literal(true).optional().describe("Set if no run has read anything that is varied."),
+  }),
+);
 export type Sweep = z.infer<typeof Sweep>;

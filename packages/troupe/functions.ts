@@ -34,5 +34,5 @@ export const doctor: (options?: DoctorOptions) => Promise<Host.Diagnosis> = Host
 /** Where two runs first part, and how their outputs, state, cost and time differ. */
 export const diffRuns = experiments.diffRuns.bind(undefined, host);
 
-/** Forks a run for each combination of values, waits for all to come to rest, and ranks them. */
+/** For each combination of values, forks a run or runs a workflow on each case. Waits for all to come to rest, and ranks them. */
 export const sweep = experiments.sweep.bind(undefined, host);

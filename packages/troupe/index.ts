@@ -81,8 +81,8 @@ export type {
 export type { Action, Adapter, AdapterContext, AdapterDefinition, Adapters } from "#actors/adapters";
 export type { StagedEdit, Verdicts } from "#actors/adapters";
 export { adapter, adapterTools } from "#actors/adapters";
-export { agent } from "#actors/agents";
-export type { Agent, AgentOptions, FromParams } from "#actors/agents";
+export { agent, modelJudge } from "#actors/agents";
+export type { Agent, AgentOptions, FromParams, ModelJudgeOptions } from "#actors/agents";
 export type { Approval, ConversationEvent, ConversationMessage } from "#actors/agents";
 export type { AgentConversation, ConversationStatus, ConversationSummary, FailedTurn } from "#host";
 export { httpTool, mcp, tool, webFetch, webSearch } from "#actors/tools";
@@ -151,7 +151,8 @@ export type {
   TokenEvent,
   ToolCall,
 } from "#models";
-export { listSweeps, readSweep, type RunDiff, type SweepOptions, type SweepPlan, type SweepReport } from "#experiments";
+export { listSweeps, readSweep } from "#experiments";
+export type { Case, RunDiff, SweepOptions, SweepPlan, SweepReport } from "#experiments";
 export { FileError, type Problem } from "#formats/common";
 export { hasStore, loadAdapters, loadTools, settleEdits, stagedEdits } from "#host";
 export type { Diagnosis, FileCheck, HttpAddress, NodeDevices, TriggerInfo, WatchDevicesOptions } from "#host";

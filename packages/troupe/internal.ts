@@ -23,7 +23,7 @@ export { callTool, isTool } from "#actors/tools";
 export { exportedBy, isClosing } from "#host";
 export type { LineStatus } from "#actors/hardware";
 export type { Budget, EdgeShape } from "#core";
-export type { Spread, Variant } from "#experiments";
+export { type Interval, type Spread, type Variant, worstFirst } from "#experiments";
 export { fileOf, type Price } from "#models";
 export { isMapping, parseDocument } from "#formats/common";
 export { DEFAULT_PRUNE_DAYS } from "#runtime";

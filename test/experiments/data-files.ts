@@ -42,3 +42,20 @@ export async function expectExperiments(backend, document, { second, expected, m
   await moved.resume();
   expect(await moved.output()).toEqual(await changed.output());
 }
+
+/** Sweeps a file of two model calls over cases. The first reads the input's `q`, and only the second the param `tone`. */
+export async function expectSharedFirstCall(document) {
+  const model = parrot();
+  const troupe = await newStore("embedded").client(model.settings);
+  const cases = [{ input: { q: "tides" } }, { input: { q: "winds" } }];
+  const options = { cases, vary: { tone: ["calm", "loud"] }, options: { model: MODEL } };
+  const { variants } = await sweep(troupe, await fromFile(document), options);
+  const words = ({ output }) => [...new Set(JSON.stringify(output).match(/tides|winds|calm|loud/g))].sort().join();
+  expect(variants.flatMap(({ runs }) => runs.map(words))).toEqual([
+    "calm,tides",
+    "calm,winds",
+    "loud,tides",
+    "loud,winds",
+  ]);
+  expect(model.calls).toHaveLength(2 + 4);
+}

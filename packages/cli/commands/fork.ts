@@ -1,7 +1,7 @@
 import type { Cli } from "../cli.ts";
 import { breakFlag, type BreakFlags, breakpointsOf } from "../flags/breakpoints.ts";
 import { follow } from "../follow/follow.ts";
-import { type ForkingFlags, prepareForks, withForkingFlags } from "../forking.ts";
+import { atFlag, type ForkingFlags, prepareForks, withForkingFlags } from "../forking.ts";
 import { interruption } from "../interruption.ts";
 
 async function branch(cli: Cli, id: string, files: string[], given: ForkingFlags & BreakFlags): Promise<void> {
@@ -15,7 +15,9 @@ async function branch(cli: Cli, id: string, files: string[], given: ForkingFlags
 }
 
 export function fork(cli: Cli): void {
-  withForkingFlags(cli.command("fork"))
+  withForkingFlags(cli.command("fork"), atFlag().makeOptionMandatory())
+    .argument("<id>", "the original run's id")
+    .argument("[file...]", "new code to go on with (default: the run's module, or the data files that it carries)")
     .description("start a new run from a point in another's history, with changed settings, state or code")
     .option("--id <id>", "the fork's id (default: a random one)")
     .addOption(breakFlag())

@@ -1,22 +1,32 @@
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { sweep as runSweep, type SweepOptions, type SweepReport } from "#troupe";
+import { InvalidArgumentError, Option } from "commander";
+import { modelJudge, sweep as runSweep, type SweepOptions, TroupeError } from "#troupe";
 import { withImports } from "#troupe/internal";
 import type { Cli } from "../cli.ts";
-import { EXIT } from "../exit-codes.ts";
+import { permissionsOf, runOptionsOf } from "../features/index.ts";
+import { withoutRunsModel } from "../features/models.ts";
 import { writeWhole } from "../files.ts";
-import { readPairs } from "../flags/json.ts";
-import { count, repeated } from "../flags/values.ts";
-import { type ForkingFlags, prepareForks, withForkingFlags } from "../forking.ts";
+import { budgetOf } from "../flags/budget.ts";
+import { readPairs, readParams } from "../flags/json.ts";
+import { count, nonEmpty, repeated } from "../flags/values.ts";
+import { atFlag, type ForkingFlags, prepareForks, withForkingFlags } from "../forking.ts";
 import { interruption } from "../interruption.ts";
 import type { Output } from "../print/output.ts";
 import { sweepCsv, sweepTable } from "../print/sweep.ts";
 import { counted } from "../print/text.ts";
+import { filesOrDefault, loadWorkflow, sourceOf } from "../source.ts";
+import { conclude } from "../sweep-ending.ts";
 
-interface SweepFlags extends ForkingFlags {
+interface SweepFlags extends Omit<ForkingFlags, "at"> {
+  at?: number;
+  cases?: string;
   vary?: string[];
   repeat?: number;
   score?: string;
+  judge?: string;
+  judgeModel?: string;
+  minScore?: number;
   concurrency?: number;
   csv?: string | true;
 }
@@ -25,8 +35,10 @@ type Progress = Parameters<NonNullable<SweepOptions["onProgress"]>>[0];
 
 const BAR = 24;
 
-function showProgress(output: Output, { id, total, settled }: Progress): void {
-  if (settled === 0) output.note(`Sweep ${id}: ${counted(total, "fork")}`);
+const refusal = (message: string) => new TroupeError("INVALID_ARGUMENT", message);
+
+function showProgress(output: Output, noun: string, { id, total, settled }: Progress): void {
+  if (settled === 0) output.note(`Sweep ${id}: ${counted(total, noun)}`);
   const filled = Math.floor((BAR * settled) / total);
   if (process.stderr.isTTY) output.status(`${"█".repeat(filled)}${"░".repeat(BAR - filled)} ${settled}/${total}`);
 }
@@ -38,56 +50,95 @@ function digestOf(files: string[]): string {
     .digest("hex");
 }
 
-function conclude(cli: Cli, { variants }: SweepReport): void {
-  const runs = variants.flatMap((variant) => variant.runs);
-  const failed = runs.filter(({ error }) => error !== undefined);
-  const pending = runs.filter(({ status, error }) => status !== "done" && error === undefined);
-  for (const { id, error } of failed.slice(0, 5)) cli.output.note(`${id}: ${error}`);
-  if (failed.length > 5) cli.output.note(`and ${counted(failed.length - 5, "more failure")}`);
-  if (pending[0])
-    cli.output.note(
-      `${counted(pending.length, "fork")} paused or waiting. See ${cli.store.commandLine("show", pending[0].id)}, then give this command again.`,
-    );
-  cli.exitCode = failed.length > 0 ? EXIT.failed : pending.length > 0 ? EXIT.unfinished : EXIT.done;
+async function ofRun(cli: Cli, [id, ...files]: string[], { at, ...given }: SweepFlags) {
+  if (id === undefined || at === undefined)
+    throw refusal("Give a run's id and --at SEQ, or a workflow's file and --cases FILE.");
+  return { subject: id, ...(await prepareForks(cli, "sweep", id, files, { ...given, at })) };
 }
 
-async function explore(cli: Cli, id: string, files: string[], given: SweepFlags): Promise<void> {
+async function overCases({ store }: Cli, named: string[], flags: SweepFlags) {
+  const { id, cases, detach, allowActors: actors, allowDevices: devices } = flags;
+  const files = filesOrDefault(named);
+  const params = await readParams(flags.params);
+  const workflow = await loadWorkflow(files, flags);
+  const options = {
+    ...{ id, cases, params, actors, devices, detach },
+    options: { ...runOptionsOf(flags), ...permissionsOf(flags) },
+    budget: budgetOf(flags),
+    source: sourceOf(files, flags),
+  };
+  const troupe = await store.open(store.onNats ? withoutRunsModel(flags, options.source.flags) : flags);
+  const host = async () => store.onNats && !detach && troupe.host(workflow);
+  return { subject: workflow, troupe, flags, options, host };
+}
+
+function scorerOf({ score, judge, judgeModel }: SweepFlags): SweepOptions["score"] {
+  if (judge !== undefined) return modelJudge({ criteria: judge, model: judgeModel });
+  if (judgeModel !== undefined) throw refusal("--judge-model needs --judge.");
+  return score;
+}
+
+async function explore(cli: Cli, operands: string[], given: SweepFlags): Promise<void> {
   const { output } = cli;
-  const { repeat, score, concurrency, csv, detach } = given;
-  const vary = ((await readPairs(given.vary, "--vary")) ?? {}) as SweepOptions["vary"];
-  const { troupe, flags, options, host } = await prepareForks(cli, "sweep", id, files, given);
-  const interrupted = interruption();
+  const { repeat, concurrency, csv, detach, minScore } = given;
+  const [prepare, noun] = given.cases === undefined ? [ofRun, "fork"] : [overCases, "run"];
+  const score = scorerOf(given);
+  const vary = (await readPairs(given.vary, "--vary")) as SweepOptions["vary"];
+  const { subject, troupe, flags, options, host } = await prepare(cli, operands, given);
+  const stop = new AbortController();
+  const interrupted = interruption().then((exitCode) => (stop.abort(), exitCode));
   await host();
 
-  let resumed = 0;
-  const onProgress = (progress: Progress) => (showProgress(output, progress), ({ resumed } = progress));
+  let [resumed, isStored] = [0, false];
+  const onProgress = (progress: Progress) => {
+    showProgress(output, noun, progress);
+    [resumed, isStored] = [progress.resumed, true];
+  };
   const salt = digestOf([...options.source.files, flags.tools ?? [], flags.adapters ?? []].flat());
-  const sweeping = runSweep(troupe, id, { ...options, vary, repeat, score, concurrency, salt, onProgress });
-  const report = await Promise.race([sweeping, interrupted]);
+  const own = { vary, repeat, score, concurrency, salt, onProgress, signal: stop.signal };
+  const sweeping = runSweep(troupe, subject, { ...options, ...own });
+  const report = await Promise.race([interrupted, sweeping]).catch((error: unknown) => {
+    if (stop.signal.aborted) return interrupted;
+    throw error;
+  });
   if (typeof report === "number") {
     cli.exitCode = report;
-    return output.note("Stopping. The forks are stored, and the same command resumes the sweep.");
+    output.note(`Stopping. The ${noun}s are stored, and the same command resumes the sweep.`);
+    // It has yet to store that it has stopped, and the store is closed next.
+    if (isStored) await sweeping.catch(() => undefined);
+    return;
   }
   if (detach) return output.result(report, () => report.id);
 
   if (resumed > 0)
-    output.note(
-      `${counted(resumed, "fork")} came from an earlier run of this sweep. To start afresh, give a new --id.`,
-    );
-  conclude(cli, report);
+    output.note(`${counted(resumed, noun)} came from an earlier run of this sweep. To start afresh, give a new --id.`);
+  conclude(cli, report, minScore);
   output.result(report, () => (csv === true ? sweepCsv(report) : sweepTable(report)));
   // With the mark, a spreadsheet reads it as UTF-8.
   if (typeof csv === "string") await writeWhole(csv, `\uFEFF${sweepCsv(report)}`);
 }
 
+function decimal(text: string): number {
+  if (/^-?\d*\.?\d+$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("It must be a number, such as 0.85.");
+}
+
 export function sweep(cli: Cli): void {
-  withForkingFlags(cli.command("sweep"))
-    .description("fork a run for each combination of settings, and rank the results")
+  const cases = new Option("--cases <file>", "run each variant on each case of this JSON Lines, JSON or CSV file");
+  const judge = new Option("--judge <criteria>", "have a model score each output by these criteria");
+  const minScore = new Option("--min-score <score>", "exit with 1 if a variant's mean score is below this");
+  withForkingFlags(cli.command("sweep"), atFlag())
+    .description("try each combination of settings, on forks of a run or on a data set, and rank the results")
+    .argument("[id|file...]", "a run's id, and any new code to go on with; or with --cases, a workflow's files")
+    .addOption(cases.argParser(nonEmpty).conflicts(["at", "set"]))
     .option("--vary <param=json>", "a setting and a JSON array of its values, or @file; repeatable", repeated)
-    .option("--repeat <count>", "forks for each combination (default: 1)", count)
+    .option("--repeat <count>", "runs for each combination and case (default: 1)", count)
     .option("--score <module>", "a module whose default export gives a result's score; higher is better")
-    .option("--concurrency <count>", "how many forks are under way at once (default: 32)", count)
+    .addOption(judge.argParser(nonEmpty).conflicts("score"))
+    .option("--judge-model <name>", "the model for --judge (default: that of --model)", nonEmpty)
+    .addOption(minScore.argParser(decimal).conflicts("detach"))
+    .option("--concurrency <count>", "how many runs are under way at once (default: 32)", count)
     .option("--id <id>", "the sweep's id (default: one that follows from the command, so that it resumes)")
     .option("--csv [file]", "print the table as CSV, or also write that to a file")
-    .action((id: string, files: string[], flags: SweepFlags) => explore(cli, id, files, flags));
+    .action((operands: string[], flags: SweepFlags) => explore(cli, operands, flags));
 }

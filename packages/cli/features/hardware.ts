@@ -13,10 +13,11 @@ const manifest = new Option("--devices <manifest>", "the file that lists this no
   path === "" ? undefined : absolute(path),
 );
 
-/** Flags of other parts that bear on the devices. `at` is given only to a fork or a sweep. */
+/** Flags of other parts that bear on the devices. `at` or `cases` is given only to a fork or a sweep. */
 interface NearbyFlags {
   device?: string[];
   at?: number;
+  cases?: string;
   allowDevices?: boolean;
 }
 
@@ -29,11 +30,11 @@ export const hardware: Feature<HardwareFlags & NearbyFlags> = {
     return { devices };
   },
 
-  async openOptions({ devices: file, device: names = [], simulate, at, allowDevices }, output) {
+  async openOptions({ devices: file, device: names = [], simulate, at, cases, allowDevices }, output) {
     const warn = ({ line, column, message }: { line: number; column: number; message: string }) =>
       output.note(`Warning: ${file}:${line}:${column}: ${message}`);
     // A fork remembers its original's manifest, and owning a device would already set its outputs.
-    const isBarred = at !== undefined && !allowDevices && !simulate;
+    const isBarred = (at ?? cases) !== undefined && !allowDevices && !simulate;
     const devices = file && !isBarred ? [...names, await loadDevices(file, warn)] : undefined;
     if (!simulate) return { devices };
     output.note("The devices are simulated.");

@@ -1,5 +1,5 @@
 import type { Sweeps } from "#server/shapes";
-import { whole } from "../data/format.ts";
+import { counted, whole } from "../data/format.ts";
 import { link } from "../data/router.ts";
 import { useResource } from "../data/use-resource.ts";
 import { Empty, Heading, Pending, RunLink, Tags, When } from "../parts/page.tsx";
@@ -15,7 +15,12 @@ const COLUMNS: Column<Sweeps["sweeps"][number]>[] = [
       </a>
     ),
   },
-  { name: "Of run", class: "wide clipped", cell: ({ run, at }) => <RunLink id={run} at={at} /> },
+  {
+    name: "Of",
+    class: "wide clipped",
+    cell: ({ run, at, workflow, cases = 0 }) =>
+      run === undefined ? `${workflow} on ${counted(cases, "case")}` : <RunLink id={run} at={at} />,
+  },
   {
     name: "Varies",
     cell: ({ vary }) => <Tags words={Object.entries(vary).map(([name, values]) => `${name} × ${values.length}`)} />,
@@ -28,7 +33,7 @@ export function SweepsPage() {
   const { data, error } = useResource<Sweeps>("sweeps", { everyMs: 3000 });
   return (
     <>
-      <Heading title="Sweeps" below="Forks of one run with different params, scored." />
+      <Heading title="Sweeps" below="Variants tried on a data set, or on forks of one run, and scored." />
       {!data ? (
         <Pending error={error} />
       ) : (
@@ -37,7 +42,7 @@ export function SweepsPage() {
             <Table label="Sweeps" columns={COLUMNS} rows={data.sweeps} keyOf={({ id }) => id} />
           ) : (
             <Empty icon="sweeps" title="No sweeps yet">
-              Start one with <code>{`troupe sweep ID --at SEQ --vary 'prompt=["a","b"]' --score score.ts`}</code>
+              Start one with <code>{`troupe sweep workflow.ts --cases cases.csv --vary 'prompt=["a","b"]'`}</code>
             </Empty>
           )}
         </div>

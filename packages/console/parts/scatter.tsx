@@ -2,15 +2,15 @@ import { useSize } from "./use-size.ts";
 
 export interface Mark {
   /** What is written on it. */
-  rank: number;
+  sign: string;
   name: string;
   /** Written beside it, where there is room. */
   label: string;
-  href: string;
+  href?: string;
   x: number;
   y: number;
-  /** The single runs of which it is the mean. */
-  repeats: { x: number; y: number }[];
+  /** The single runs of which it is the mean, or the ends of its interval. */
+  others: { x: number; y: number }[];
 }
 
 interface Axis {
@@ -40,13 +40,17 @@ function scaleOf(ticks: number[], from: number, to: number): (value: number) => 
 
 /** The marks that no other beats on both counts, the cheapest first. */
 function frontierOf(marks: Mark[]): Mark[] {
-  let best = -Infinity;
-  return marks.toSorted((a, b) => a.x - b.x || b.y - a.y).filter(({ y }) => y > best && (best = y) === y);
+  const frontier: Mark[] = [];
+  for (const mark of marks.toSorted((a, b) => a.x - b.x || b.y - a.y)) {
+    const last = frontier.at(-1);
+    if (!last || mark.y > last.y || (mark.x === last.x && mark.y === last.y)) frontier.push(mark);
+  }
+  return frontier;
 }
 
 export function Scatter({ marks, across, up }: { marks: Mark[]; across: Axis; up: Axis }) {
   const [frame, { width }] = useSize<HTMLDivElement>();
-  const all = marks.flatMap((mark) => [mark, ...mark.repeats]);
+  const all = marks.flatMap((mark) => [mark, ...mark.others]);
   const [xs, ys] = [all.map(({ x }) => x), all.map(({ y }) => y)];
   const [columns, rows] = [ticksFor(xs, width < 600 ? 2 : 7), ticksFor(ys, 5)];
   const [right, bottom] = [width - MARGIN.right, HEIGHT - MARGIN.bottom];
@@ -86,26 +90,26 @@ export function Scatter({ marks, across, up }: { marks: Mark[]; across: Axis; up
               {across.name}
             </text>
             <polyline class="frontier" points={frontier.map((mark) => `${x(mark.x)},${y(mark.y)}`).join(" ")} />
-            {marks.flatMap(({ rank, repeats, ...mean }) =>
-              repeats.map((repeat, index) => (
-                <g key={`${rank} ${index}`} class="repeat">
+            {marks.flatMap(({ others, ...mean }, at) =>
+              others.map((repeat, index) => (
+                <g key={`${at} ${index}`} class="repeat">
                   <line x1={x(mean.x)} y1={y(mean.y)} x2={x(repeat.x)} y2={y(repeat.y)} />
                   <circle cx={x(repeat.x)} cy={y(repeat.y)} r={3} />
                 </g>
               )),
             )}
-            {marks.filter(hasRoom).map((mark) => (
-              <text key={mark.rank} x={x(mark.x) + LABEL.gap} y={y(mark.y) + LABEL.gap}>
+            {marks.filter(hasRoom).map((mark, at) => (
+              <text key={at} x={x(mark.x) + LABEL.gap} y={y(mark.y) + LABEL.gap}>
                 {mark.label}
               </text>
             ))}
           </g>
-          {marks.toReversed().map((mark) => (
-            <a key={mark.rank} href={mark.href} class={frontier.includes(mark) ? "spot best" : "spot"}>
+          {marks.toReversed().map((mark, at) => (
+            <a key={at} href={mark.href} class={frontier.includes(mark) ? "spot best" : "spot"}>
               <title>{`${mark.name}: ${up.format(mark.y)} for ${across.format(mark.x)}`}</title>
               <circle cx={x(mark.x)} cy={y(mark.y)} r={11} />
               <text x={x(mark.x)} y={y(mark.y)} dy="0.35em" text-anchor="middle" aria-hidden="true">
-                {mark.rank}
+                {mark.sign}
               </text>
             </a>
           ))}

@@ -1,7 +1,7 @@
 import { executor, load, workflow } from "troupe";
 import { scriptedModel } from "troupe/testing";
 import { expect, test } from "vitest";
-import { expectExperiments } from "../../experiments/data-files.ts";
+import { expectExperiments, expectSharedFirstCall } from "../../experiments/data-files.ts";
 import { BACKENDS, newStore } from "../../support/stores.ts";
 import { asking, packOf, saved } from "./support.ts";
 
@@ -33,3 +33,10 @@ const PACK = {
 test.each(BACKENDS)("a composition is swept, replayed, and moved (%s)", (backend) =>
   expectExperiments(backend, PACK, { second: "b", expected: /told 7 given 7/ }),
 );
+
+test("over cases, a composition shares the steps whose prompts have no varied variable", () => {
+  const prompt = (id, system_template) => ({ id, name: id, version: "1.0.0", system_template });
+  const steps = ["a", "b"].map((id) => ({ id, kind: "prompt", prompt_task: id, input: "${input.q}" }));
+  const prompts = { a: prompt("a", "on {{q}}"), b: prompt("b", "be {{tone}}") };
+  return expectSharedFirstCall({ ...PACK, prompts, compositions: { pair: { version: 1, steps } } });
+});

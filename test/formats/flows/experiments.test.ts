@@ -5,7 +5,7 @@ import { scriptedModel } from "troupe/testing";
 import { describe, expect, test } from "vitest";
 import { calling } from "../../agents/support.ts";
 import { folderWith, json } from "../../cli/support.ts";
-import { expectExperiments, fromFile, MODEL, seqOf } from "../../experiments/data-files.ts";
+import { expectExperiments, expectSharedFirstCall, fromFile, MODEL, seqOf } from "../../experiments/data-files.ts";
 import { cli } from "../../support/processes.ts";
 import { BACKENDS, newStore, temporaryFolder } from "../../support/stores.ts";
 
@@ -104,3 +104,12 @@ test("a flow file is forked with no file at hand", async () => {
     output: original.output,
   });
 });
+
+test.each(["params.tone", "input.tone", "$lookup(input, 'tone')", "input[true].tone", "$$.params.tone"])(
+  "over cases, a flow shares what comes before {{ %s }}",
+  (tone) => {
+    const ask = (id, prompt) => ({ id, use: "ai.generate", with: { model: MODEL, prompt } });
+    const nodes = [ask("a", "{{ input.q }} {{ params.other ?? '' }}"), ask("b", `{{ $string(a) }} {{ ${tone} }}`)];
+    return expectSharedFirstCall(inRow(nodes, "{{ b }}"));
+  },
+);

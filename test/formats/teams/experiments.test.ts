@@ -2,7 +2,14 @@ import { load } from "troupe";
 import { scriptedModel } from "troupe/testing";
 import { expect, test } from "vitest";
 import { calling } from "../../agents/support.ts";
-import { expectExperiments, fromFile, MODEL, parrot, seqOf } from "../../experiments/data-files.ts";
+import {
+  expectExperiments,
+  expectSharedFirstCall,
+  fromFile,
+  MODEL,
+  parrot,
+  seqOf,
+} from "../../experiments/data-files.ts";
 import { httpServer } from "../../support/http-server.ts";
 import { BACKENDS, newStore } from "../../support/stores.ts";
 import { fileOf, pipeline, resource, secret } from "./support.ts";
@@ -58,4 +65,13 @@ test("a team's fork sends no notification, unless it may change actors", async (
   expect(server.requests).toHaveLength(1);
   await (await run.fork({ at: 2, workflow: team, actors: true })).output();
   expect(server.requests).toHaveLength(2);
+});
+
+test("over cases, a team shares the steps that do not read a varied input", () => {
+  const inputs = [{ name: "q" }, { name: "tone", default: "flat" }];
+  const pipeline = [
+    { role: "a", inputs: { first: "{{ .input.q }}" } },
+    { role: "b", dependsOn: ["a"], inputs: { second: "{{ .input.tone }}" } },
+  ];
+  return expectSharedFirstCall({ ...TEAM, spec: { ...TEAM.spec, inputs, pipeline } });
 });
