@@ -1,6 +1,7 @@
 export { checkInput, START_OPTIONS, type StartOptions } from "./client/creation.ts";
 export { type InboxView, readInbox } from "./client/inbox.ts";
 export type { CountOptions, ListOptions } from "./client/listing.ts";
+export { FILTER_OPTIONS, type RunFilter } from "./index/filter.ts";
 export { randomId } from "./ids.ts";
 export type { OutboxOptions, OutboxStatus } from "./domains/outbox.ts";
 export type { Permit, PermitOptions } from "./client/permits.ts";

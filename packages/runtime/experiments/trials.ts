@@ -21,6 +21,7 @@ export interface Trials {
   stateOf(id: string): Promise<TrialState | undefined>;
   /** Forks a trial at the end of its common past. */
   fork(id: string, common: TrialState["common"], options: Omit<ForkOptions, "at">): Promise<void>;
+  inputOf(id: string): Promise<unknown>;
   optionsOf(id: string): Promise<Params>;
 }
 
@@ -41,6 +42,7 @@ export function trialsOf(session: Session): Trials {
       const { forkRun } = await import("./fork.ts");
       await forkRun(session, id, { ...options, at: seq + 1 }, entries);
     },
+    inputOf: async (id) => session.env.store.valueOf((await load(id)).input),
     async optionsOf(id) {
       const { options } = await load(id);
       return options ? ((await session.env.store.valueOf(options)) as Params) : {};
