@@ -28,6 +28,8 @@ export function conclude(cli: Cli, report: SweepReport, minScore: number | undef
   const troubled = runs.filter(({ error }) => error !== undefined);
   for (const { id, error } of troubled.slice(0, MOST_FAILURES)) output.note(`${id}: ${error}`);
   if (troubled.length > MOST_FAILURES) output.note(`and ${counted(troubled.length - MOST_FAILURES, "more failure")}`);
+  if (runs.some(({ status, pruned }) => status === "failed" && !pruned))
+    output.note("To try the failed runs again, give this command with --retry.");
   if (report.unvaried)
     output.note(`No run read ${Object.keys(report.vary).join(" or ")}, so the variants are the same. Check the name.`);
 

@@ -14,7 +14,7 @@ import {
   type Workflow,
 } from "#core";
 import { exportsOf, statusIfAny, withImports } from "#host";
-import type { RunResult, Troupe } from "#runtime";
+import { type RunResult, trials, type Troupe } from "#runtime";
 import type { Case } from "./cases/case.ts";
 import { type Spending, spendingOf } from "./spending.ts";
 
@@ -125,10 +125,19 @@ export async function verdictOn(
       return { by, ...unscored(messageOf(error)) };
     }
   }
-  // A judge reaches models as the sweep's runs do, but may not take their destructive actions unasked.
-  const start = { id: await idToJudge(troupe, result, by), options: { provider, model, leave } };
-  const judging = await troupe.start(scorer.judge, { output: result.output, ...about } as never, start);
-  const { status, output, error, usage } = await judging.settled();
+  // A judge reaches models as the sweep's runs do, but may not take their destructive actions unasked. It has their
+  // tags, so that erasing by a tag also finds its copy of the output.
+  const { tags, tenant, priority } = result;
+  const start = {
+    id: await idToJudge(troupe, result, by),
+    options: { provider, model, leave },
+    tags,
+    tenant,
+    priority,
+  };
+  const message = { output: result.output, ...about };
+  await troupe.service(trials).start(scorer.judge, message, start, { varied: { params: [], options: [] } });
+  const { status, output, error, usage } = await troupe.run(start.id).settled();
   if (!hasEnded(status)) return undefined;
   return { by, ...(error ? unscored(error.message) : readGrade(output)), spent: spendingOf(usage) };
 }

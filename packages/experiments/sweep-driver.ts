@@ -10,7 +10,7 @@ import { runsOf, type SweepPlan } from "./sweep-plan.ts";
 /** The options that hold for each of a sweep's runs. */
 export type CommonOptions = Omit<
   SweepOptions,
-  "vary" | "repeat" | "cases" | "score" | "id" | "salt" | "concurrency" | "onProgress" | "signal"
+  "vary" | "repeat" | "cases" | "score" | "id" | "salt" | "retry" | "concurrency" | "onProgress" | "signal"
 >;
 
 /** What sets a sweep of one run apart from a sweep over cases. */
@@ -34,7 +34,7 @@ export const givenIn = (options: object): [string, unknown][] =>
     .filter(([, value]) => value !== undefined)
     .sort(([a], [b]) => (a < b ? -1 : 1));
 
-type Settings = Pick<SweepOptions, "concurrency" | "onProgress" | "signal" | "detach"> & {
+type Settings = Pick<SweepOptions, "retry" | "concurrency" | "onProgress" | "signal" | "detach"> & {
   scorer: ReadyScorer | undefined;
   runOptions: Params;
 };
@@ -92,9 +92,11 @@ export class SweepDriver {
   }
 
   /** Carries on with a run that an earlier call of this sweep began. */
-  async takeUp(run: Run, { status }: RunResult, workflow: Workflow | undefined): Promise<void> {
+  async takeUp(run: Run, { status, pruned }: RunResult, workflow: Workflow | undefined): Promise<void> {
     this.#progress.resumed++;
-    if (status !== "paused") await run.resume(this.settings.detach ? undefined : workflow);
+    const { retry, detach } = this.settings;
+    if (retry && status === "failed" && !pruned) await run.retry({ workflow, detach });
+    else if (status !== "paused") await run.resume(detach ? undefined : workflow);
   }
 
   /** Waits for the run to come to rest, and stores how it did. */

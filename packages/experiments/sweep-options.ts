@@ -39,6 +39,8 @@ export interface SweepOptions extends Omit<ForkOptions, "id" | "breakAt" | "at">
   id?: string;
   /** Joins that default, for what the options cannot show, such as a digest of the code. */
   salt?: string;
+  /** Has the runs that failed in an earlier call of this sweep go on from what failed. */
+  retry?: boolean;
   /** How many runs are under way at once. Default: 32. */
   concurrency?: number;
   /** Told once the sweep is stored, and as each run comes to rest. */
@@ -54,6 +56,7 @@ const OPTIONS: OptionRules<Omit<SweepOptions, "options">> = {
   repeat: wholeNumber(),
   score: ["function", "string", "object"],
   salt: "string",
+  retry: "boolean",
   concurrency: atLeast(1),
   onProgress: "function",
   signal: "object",

@@ -18,7 +18,8 @@ export async function sweep(
   options: SweepOptions,
 ): Promise<SweepReport> {
   checkSweepOptions(host, subject, options);
-  const { vary = {}, repeat = 1, cases, score, id: given, salt, concurrency, onProgress, signal, ...common } = options;
+  const { vary = {}, repeat = 1, cases, score, id: given, salt, ...rest } = options;
+  const { retry, concurrency, onProgress, signal, ...common } = rest;
   const chosen = await scorerOf(score);
   const kind =
     typeof subject === "string"
@@ -33,7 +34,7 @@ export async function sweep(
 
   const { detach } = common;
   if (scorer?.judge && !detach) await troupe.host(scorer.judge);
-  const settings = { scorer, runOptions: kind.runOptions, concurrency, onProgress, signal, detach };
+  const settings = { scorer, runOptions: kind.runOptions, retry, concurrency, onProgress, signal, detach };
   const driver = new SweepDriver(troupe, plan, settings);
   const leave = await attend(troupe, id, scorer?.key);
   await driver.drive(kind.work).finally(leave);

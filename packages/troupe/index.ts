@@ -151,8 +151,8 @@ export type {
   TokenEvent,
   ToolCall,
 } from "#models";
-export { listSweeps, readSweep } from "#experiments";
-export type { Case, RunDiff, SweepOptions, SweepPlan, SweepReport } from "#experiments";
+export { casesFromRuns, listSweeps, readSweep } from "#experiments";
+export type { Case, CasesFromRunsOptions, RunDiff, SweepOptions, SweepPlan, SweepReport } from "#experiments";
 export { FileError, type Problem } from "#formats/common";
 export { hasStore, loadAdapters, loadTools, settleEdits, stagedEdits } from "#host";
 export type { Diagnosis, FileCheck, HttpAddress, NodeDevices, TriggerInfo, WatchDevicesOptions } from "#host";

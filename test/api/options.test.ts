@@ -46,7 +46,7 @@ describe("every exported function", () => {
     ...{ checkInput: [graph, 1], simulate: [graph, 1], replay: ["run.troupe", graph], runComposition: [{}, 1] },
     ...{ callModel: [{}, "step"], embed: [{}, "step"], callEdgeFunction: ["a.json", "f", {}] },
     ...{ chatHandler: [{}, {}], agUiHandler: [{}, {}], mcpHandler: [{}] },
-    ...{ serveApi: [{}], sweep: [{}, "run"], settleEdits: [{}, "run"] },
+    ...{ serveApi: [{}], sweep: [{}, "run"], casesFromRuns: [{}], settleEdits: [{}, "run"] },
   };
   const withoutOptions = [
     ...["adapterTools", "cancelFlow", "diffRuns", "hasStore", "isEdgeFile", "listSweeps", "loadAdapters"],

@@ -91,3 +91,22 @@ test("--min-score sets the exit code, --judge scores with a model, and --csv has
   ])
     expect(await swept(...more)).toMatchObject({ code: 2, stderr: expect.stringMatching(reason) });
 });
+
+test.each(BACKENDS)("tagged runs become a data set, without forks or a sweep's own runs (%s)", async (backend) => {
+  const source = `import { executor, workflow } from "troupe";
+    const shout = ({ text }, { params }) => text.toUpperCase() + (params.end ?? "");
+    export default workflow("shout").start(executor({ id: "shout", execute: shout })).build();`;
+  const [store, cwd] = [newStore(backend), folderWith({ "workflow.mjs": source })];
+  const troupe = (...args) => cli([...store.flags, ...args], { cwd });
+  const tag = ["--tag", "set=good"];
+  await troupe("run", "--id", "a", "--input", '{"text": "a\\nb"}', ...tag);
+  await troupe("run", "--id", "b", "--input", '{"text": "b"}');
+  await troupe("fork", "a", "--at", "2");
+  const line = '{"id":"a","input":{"text":"a\\nb"},"expected":"A\\nB"}\n';
+
+  expect(await troupe("runs", ...tag, "--cases", "good.jsonl")).toMatchObject({ stdout: "Wrote 1 case.\n" });
+  expect(await troupe("runs", "--tag", "set=god", "--cases", "good.jsonl")).toMatchObject({ code: 2 });
+  const { stdout } = await troupe("sweep", "--cases", "good.jsonl", "--vary", 'end=["","!"]', ...tag, "--json");
+  expect(JSON.parse(stdout).results).toMatchObject([{ id: "a", scores: [1, 0] }]);
+  expect((await troupe("runs", ...tag, "--cases", "--limit", "1")).stdout).toBe(line);
+});

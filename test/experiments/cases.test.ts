@@ -239,3 +239,22 @@ test("a bad case, or an option of the other kind of sweep, is refused before any
     await expect(sweep(troupe, subject, options)).rejects.toThrow(reason);
   expect(await troupe.runs()).toEqual([]);
 });
+
+test("with retry, the runs that failed go on from what failed", async () => {
+  let isDown = true;
+  const { calls, paid } = meter();
+  const call = executor({
+    id: "call",
+    async execute(_, ctx) {
+      await paid(ctx, "before", ctx.params.p);
+      return ctx.step("call", () => (isDown ? Promise.reject(new Error("It is down.")) : ctx.params.p));
+    },
+  });
+  const troupe = await newStore("embedded").client();
+  const go = (retry?) => sweep(troupe, line(call), { cases: [{ input: 0, expected: 2 }], vary: { p: [1, 2] }, retry });
+  await go();
+  isDown = false;
+  expect((await go()).status).toBe("failed");
+  expect(await go(true)).toMatchObject({ status: "done", variants: [{ score: { mean: 0 } }, { score: { mean: 1 } }] });
+  expect(calls).toEqual({ before: 2 });
+});

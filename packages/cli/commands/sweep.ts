@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { InvalidArgumentError, Option } from "commander";
-import { modelJudge, sweep as runSweep, type SweepOptions, TroupeError } from "#troupe";
+import { modelJudge, sweep as runSweep, type SweepOptions, type Tags, TroupeError } from "#troupe";
 import { withImports } from "#troupe/internal";
 import type { Cli } from "../cli.ts";
 import { permissionsOf, runOptionsOf } from "../features/index.ts";
@@ -9,6 +9,7 @@ import { withoutRunsModel } from "../features/models.ts";
 import { writeWhole } from "../files.ts";
 import { budgetOf } from "../flags/budget.ts";
 import { readPairs, readParams } from "../flags/json.ts";
+import { tags } from "../flags/run-filters.ts";
 import { count, nonEmpty, repeated } from "../flags/values.ts";
 import { atFlag, type ForkingFlags, prepareForks, withForkingFlags } from "../forking.ts";
 import { interruption } from "../interruption.ts";
@@ -27,6 +28,8 @@ interface SweepFlags extends Omit<ForkingFlags, "at"> {
   judge?: string;
   judgeModel?: string;
   minScore?: number;
+  retry?: boolean;
+  tag?: Tags;
   concurrency?: number;
   csv?: string | true;
 }
@@ -80,7 +83,7 @@ function scorerOf({ score, judge, judgeModel }: SweepFlags): SweepOptions["score
 
 async function explore(cli: Cli, operands: string[], given: SweepFlags): Promise<void> {
   const { output } = cli;
-  const { repeat, concurrency, csv, detach, minScore } = given;
+  const { repeat, retry, concurrency, csv, detach, minScore, tag } = given;
   const [prepare, noun] = given.cases === undefined ? [ofRun, "fork"] : [overCases, "run"];
   const score = scorerOf(given);
   const vary = (await readPairs(given.vary, "--vary")) as SweepOptions["vary"];
@@ -95,7 +98,7 @@ async function explore(cli: Cli, operands: string[], given: SweepFlags): Promise
     [resumed, isStored] = [progress.resumed, true];
   };
   const salt = digestOf([...options.source.files, flags.tools ?? [], flags.adapters ?? []].flat());
-  const own = { vary, repeat, score, concurrency, salt, onProgress, signal: stop.signal };
+  const own = { vary, repeat, score, retry, tags: tag, concurrency, salt, onProgress, signal: stop.signal };
   const sweeping = runSweep(troupe, subject, { ...options, ...own });
   const report = await Promise.race([interrupted, sweeping]).catch((error: unknown) => {
     if (stop.signal.aborted) return interrupted;
@@ -137,6 +140,8 @@ export function sweep(cli: Cli): void {
     .addOption(judge.argParser(nonEmpty).conflicts("score"))
     .option("--judge-model <name>", "the model for --judge (default: that of --model)", nonEmpty)
     .addOption(minScore.argParser(decimal).conflicts("detach"))
+    .option("--retry", "have the runs that failed the last time go on from what failed")
+    .option("--tag <name=value>", "a tag for each of its runs; repeat it for more", tags)
     .option("--concurrency <count>", "how many runs are under way at once (default: 32)", count)
     .option("--id <id>", "the sweep's id (default: one that follows from the command, so that it resumes)")
     .option("--csv [file]", "print the table as CSV, or also write that to a file")
