@@ -45,6 +45,7 @@ export type ErrorCode =
   | "INVALID_MODULE"
   | "INVALID_OUTPUT"
   | "INVALID_ROUTE"
+  | "ITEMS_FAILED"
   | "JOIN_STUCK"
   | "LOCAL_DISABLED"
   | "MAX_MESSAGES"
@@ -265,6 +266,7 @@ export function reviveError({ code, message, name, stack, executor, retryable, d
   const error = name === "TroupeError" ? new TroupeError(code, message, options) : new Type(message, options);
   if (error.name !== name) error.name = name;
   if (stack) error.stack = stack;
+  if (retryable === false && error instanceof TroupeError) Object.defineProperty(error, BRAND, { value: true });
   return Object.assign(error, code === "EXECUTOR_FAILED" ? {} : { code }, executor ? { executor } : {}, details);
 }
 

@@ -1,5 +1,6 @@
 import type { Logger } from "pino";
-import type { OptionRules } from "../options.ts";
+import type { ErrorInfo } from "../errors.ts";
+import { oneOf, type OptionRules } from "../options.ts";
 import type { Actor } from "./executor.ts";
 import type { Requester } from "./requester.ts";
 import type { JsonSchema, Schema } from "./schema.ts";
@@ -57,12 +58,26 @@ export interface WaitOptions {
 
 export const WAIT_OPTIONS: OptionRules<WaitOptions> = { timeoutMs: "number" };
 
-export interface CallEachOptions extends WaitOptions {
+/** What a failed item does: it cancels the others, fails the call once they have ended, or stands among the results. */
+export type OnError = "fail" | "finish" | "collect";
+
+/** The results of many items. With `collect` they have the form of `Promise.allSettled`, with errors as they are stored. */
+export type ItemResults<Result, Mode extends OnError> = Mode extends "collect"
+  ? ({ status: "fulfilled"; value: Result } | { status: "rejected"; reason: ErrorInfo })[]
+  : Result[];
+
+export interface CallEachOptions<Mode extends OnError = "fail" | "finish"> extends WaitOptions {
   /** How many calls may be under way at once. Default: all. */
   concurrency?: number;
+  /** Default: `fail`. */
+  onError?: Mode;
 }
 
-export const CALL_EACH_OPTIONS: OptionRules<CallEachOptions> = { ...WAIT_OPTIONS, concurrency: "number" };
+export const CALL_EACH_OPTIONS: OptionRules<CallEachOptions> = {
+  ...WAIT_OPTIONS,
+  concurrency: "number",
+  onError: oneOf(["fail", "finish", "collect"]),
+};
 
 export interface AskOptions<Answer = unknown> extends WaitOptions {
   schema?: Schema<Answer> | JsonSchema;
@@ -160,12 +175,12 @@ export interface Context<Out = unknown, State = unknown> {
   step<T>(name: string, fn: (step: StepInfo) => T, options?: StepOptions): Promise<Awaited<T>>;
   /** Gives a message to an executor or a workflow, and waits for its return value or last output. */
   call<In, Result>(target: Actor<In, Result>, message: NoInfer<In>, options?: WaitOptions): Promise<Result>;
-  /** Calls `target` with each message, and gives the results in order. One failure cancels the other calls. */
-  callEach<In, Result>(
+  /** Calls `target` with each message, and gives the results in order. By default one failure cancels the other calls. */
+  callEach<In, Result, Mode extends OnError = "fail" | "finish">(
     target: Actor<In, Result>,
     messages: readonly NoInfer<In>[],
-    options?: CallEachOptions,
-  ): Promise<Result[]>;
+    options?: CallEachOptions<Mode>,
+  ): Promise<ItemResults<Result, Mode>>;
   /** Runs a workflow as a child, and gives all its outputs. */
   outputsOf<In, Result>(target: Actor<In, Result>, message: NoInfer<In>, options?: WaitOptions): Promise<Result[]>;
 

@@ -5,15 +5,16 @@ import { type Packed, PACKED_UNDEFINED } from "../values/codec.ts";
 import { writeToActor } from "./actor-calls.ts";
 import { resumeScope, resumeTask } from "./attempts.ts";
 import { charge } from "./charges.ts";
-import { complete, failWait } from "./closing.ts";
+import { complete, failChild, failWait } from "./closing.ts";
 import type { Outcome } from "./entries.ts";
+import { countItems, outcomeOfCall } from "./items.ts";
 import { messageIdOf } from "./letters.ts";
 import { actorOf, callerOf, certain, graphOf, renew, ROOT_SCOPE, scopeOf, waitOf } from "./lookups.ts";
 import { addOutput } from "./outputs.ts";
 import type { Caller, CallWait, CodeRef, RunState, Scope, Task, Unfinished } from "./state.ts";
 import { addTask } from "./tasks.ts";
 import type { Transition } from "./transition.ts";
-import { discard, isSameMessage, takeUnfinished } from "./unfinished.ts";
+import { discard, isSameMessage, takeAllOf, takeUnfinished } from "./unfinished.ts";
 
 /** Starts an instance of a graph, with `input` on its way to the start. */
 export function openScope(step: Transition, code: CodeRef, input: Packed, caller?: Caller): Scope {
@@ -50,9 +51,18 @@ export function advanceCall(step: Transition, task: Task, key: string, call: Cal
     call.inputs[caller.index] = PACKED_UNDEFINED;
     if (!call.results.has(caller.index) && !startChild(step, task, caller, call, value)) return;
   }
-  if (call.results.size < call.inputs.length) return;
-  const results = call.inputs.map((_, index) => call.results.get(index) as Packed);
-  complete(step, task, { key, value: call.gives === "each" ? results : results[0] });
+  countItems(step.state, task, key, call);
+  if (call.results.size + (call.failures?.size ?? 0) < call.inputs.length) return;
+  if (call.onError === "collect") discard(step.state, takeAllOf(step.state, task, key));
+  complete(step, task, { key, ...outcomeOfCall(task, call) });
+}
+
+/** Not as an input fails, since that may be in the middle of any other change to the state. */
+export function continueCalls(step: Transition): void {
+  for (let next = step.continuing.pop(); next; next = step.continuing.pop()) {
+    const [task, call] = [step.state.tasks.get(next.task), waitOf(step.state, next)];
+    if (task && call?.kind === "call") advanceCall(step, task, next.key, call);
+  }
 }
 
 /** Gives false if starting it failed the call. */
@@ -71,8 +81,8 @@ function startChild(step: Transition, task: Task, caller: Caller, call: CallWait
   if (resumed && "scope" in resumed) {
     const { broken } = resumed.scope;
     call.children.set(caller.index, { scope: resumeScope(step, resumed).id });
-    if (broken) failWait(step, caller, broken);
-    return !broken;
+    if (broken) failChild(step, caller, broken);
+    return !broken || call.onError !== undefined;
   }
   if (shape.graph) {
     const code: CodeRef =

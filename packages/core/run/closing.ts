@@ -3,9 +3,10 @@ import { currentMessage } from "./current-message.ts";
 import { removeDeadline } from "./deadlines.ts";
 import { leaveInterrupts, relayQuestion } from "./followers.ts";
 import { finishMessage } from "./inbox.ts";
-import { logOf, ROOT_SCOPE, scopeOf } from "./lookups.ts";
+import { atItem, countItems, noteFailure } from "./items.ts";
+import { logOf, pathOf, ROOT_SCOPE, scopeOf, waitOf } from "./lookups.ts";
 import { reportedBy } from "./shared.ts";
-import type { Child, Completion, RunState, Scope, Task, WaitRef } from "./state.ts";
+import type { Caller, Child, Completion, RunState, Scope, Task, WaitRef } from "./state.ts";
 import { removeTask, setAlarm } from "./tasks.ts";
 import type { Transition } from "./transition.ts";
 import { keepUnfinished, scopeAside } from "./unfinished.ts";
@@ -133,10 +134,28 @@ export function failWait(step: Transition, { task, key }: WaitRef, error: ErrorI
   if (waiter) complete(step, waiter, { key, error });
 }
 
+/** One input of a call has failed. That fails the call, unless its `onError` lets the other inputs go on. */
+export function failChild(step: Transition, caller: Caller, error: ErrorInfo): void {
+  const { state } = step;
+  const { key, index } = caller;
+  const [task, call] = [state.tasks.get(caller.task), waitOf(state, caller)];
+  if (!task || call?.kind !== "call" || call.gives !== "each") return failWait(step, caller, error);
+  noteFailure(call, index, error);
+  countItems(state, task, key, call);
+  if (!call.onError) return failWait(step, caller, state.format ? atItem(error, task, index) : error);
+
+  step.event("item.failed", task, { path: `${pathOf(state, task)}[${index}]`, error });
+  const child = call.children.get(index);
+  call.children.delete(index);
+  if (child && call.resumable) keepUnfinished(state, task, key, { ...call, children: new Map([[index, child]]) });
+  if (child) cancel(step, [child]);
+  step.continuing.push(caller);
+}
+
 /** Fails the call that runs this child workflow, or else the run; but of a keyed actor, only its message. */
 export function failScope(step: Transition, scope: Scope, error: ErrorInfo, byTask?: Task): void {
   if (scope.input && !byTask) scope.broken = error;
-  if (scope.caller) return failWait(step, scope.caller, error);
+  if (scope.caller) return failChild(step, scope.caller, error);
   if (step.state.shape.keyed) return abandonCurrentMessage(step, error);
   // Some of a handler's writes have then been applied, and a retry could neither repeat nor skip them.
   if (error.code !== "SHARED_TYPE" || byTask) keepForRetry(step, byTask);

@@ -3,7 +3,7 @@ import { quote } from "../names.ts";
 import { fromReducer, type Reducer } from "../reducer.ts";
 import { unpack } from "../values/codec.ts";
 import { receiveGrant, receiveReservation } from "./actor-budgets.ts";
-import { openScope } from "./calls.ts";
+import { continueCalls, openScope } from "./calls.ts";
 import { chargeOvertaken } from "./charges.ts";
 import { abandonCurrentMessage, abandonMessage, dropMessage, endRun, failScope } from "./closing.ts";
 import { appliedCommand, rememberCommand } from "./commands.ts";
@@ -57,13 +57,14 @@ export function advance(previous: RunState | undefined, entry: Entry, events?: S
   state.updatedAt = entry.at;
 
   do {
+    continueCalls(step);
     for (const id of step.unsettled) {
       step.unsettled.delete(id);
       const scope = state.scopes.get(id);
       if (scope) settle(step, scope);
     }
     if (state.reservations?.waiting.size) reviewReservations(step);
-  } while (step.unsettled.size > 0);
+  } while (step.unsettled.size + step.continuing.length > 0);
   if (state.givenUp?.size) interruptGivenUp(step);
   // A retried run takes its limit from today's code, which the next claim brings.
   const awaitsCode = state.retries !== undefined && !state.owner;

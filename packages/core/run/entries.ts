@@ -53,6 +53,8 @@ export type WaitRequest =
       inputs: Packed[];
       gives: "one" | "each" | "outputs";
       concurrency?: number;
+      /** Set if the other inputs go on when one fails. */
+      onError?: "finish" | "collect";
       /** Set if the handler may be tried again. The call then carries on from where it failed. */
       resumable?: true;
     };

@@ -1,7 +1,7 @@
 import { closeAccount } from "./actor-budgets.ts";
 import { producedBy, returnTo } from "./calls.ts";
 import { charge, chargeLate } from "./charges.ts";
-import { dropMessage, failWait } from "./closing.ts";
+import { dropMessage, failChild } from "./closing.ts";
 import { learnMarks } from "./current-message.ts";
 import type { Request } from "./entries.ts";
 import { dropFollower } from "./followers.ts";
@@ -39,7 +39,7 @@ export function receiveReply(step: Transition, reply: Extract<Request, { type: "
   if (error) {
     // It has had its reply, and so is not among the calls that the failure gives up.
     call.children.delete(caller.index);
-    return failWait(step, caller, error);
+    return failChild(step, caller, error);
   }
   returnTo(step, caller, producedBy(step, task, call, outcome));
 }

@@ -2,7 +2,7 @@ import { NO_LIMITS, pack } from "../values/codec.ts";
 import { prepareRetry } from "./attempts.ts";
 import { returnTo } from "./calls.ts";
 import { charge } from "./charges.ts";
-import { complete, failScope, failWait, withdrawWaits } from "./closing.ts";
+import { complete, failChild, failScope, withdrawWaits } from "./closing.ts";
 import { learnMarks } from "./current-message.ts";
 import { commitWrites } from "./delivery.ts";
 import type { Action, Completed, Failed, Progress } from "./entries.ts";
@@ -170,7 +170,7 @@ export function applyFailed(step: Transition, task: Task, report: Failed & { nod
   if (isKept || failsRun) task.suspended = { redo: report.redo };
   if (!isKept) removeTask(step, task);
 
-  if (task.caller) failWait(step, task.caller, error);
+  if (task.caller) failChild(step, task.caller, error);
   else if (step.state.shape.keyed && task.scope === ROOT_SCOPE) finishMessage(step, task, { error });
   else if (!caught) failScope(step, scopeOf(step.state, task.scope), error, task);
 }

@@ -89,6 +89,8 @@ export interface RunState {
   usage: Amounts;
   /** By the path of the executor that was charged. */
   usageByStep?: Map<string, Amounts>;
+  /** By executor, the items of all its `callEach` calls. */
+  progress?: Map<string, ItemCounts>;
   reservations?: Reservations;
   secretMarks?: string[];
   /** What the shape's `reports` name, kept when the run ends. */
@@ -118,6 +120,12 @@ export interface FailedWork {
   /** The calls to keyed actors that the failure interrupted. */
   interrupted: Caller[];
   at: number;
+}
+
+export interface ItemCounts {
+  done: number;
+  failed: number;
+  total: number;
 }
 
 export interface Follower extends Pick<Envelope, "queue" | "place"> {
@@ -321,6 +329,8 @@ export interface TaskLog {
   renewals?: Map<string, number>;
   /** The results that unfinished calls had by then, for the next attempt. */
   partial?: Map<string, CallWait["results"]>;
+  /** What each `callEach` has added to the run's progress. */
+  counted?: Map<string, ItemCounts>;
   /** Waits that lost a race. One that is awaited again keeps its deadline, and its question's id. */
   withdrawn?: Map<string, { until?: number; id?: string }>;
 }
@@ -355,6 +365,7 @@ export type CallWait = Extract<WaitRequest, { kind: "call" }> & {
   started: number;
   /** By the index of the input, for those that have finished. */
   results: Map<number, Packed>;
+  failures?: Map<number, ErrorInfo>;
   /** What works on each input. */
   children: Map<number, Child>;
 };

@@ -85,12 +85,14 @@ export function isSettled(state: RunState, now: number): boolean {
   if (status !== "waiting") return status !== "running";
   // A deadline that has come is work to do, and may withdraw the very question.
   if ((state.deadlines[0]?.at ?? Infinity) <= now) return false;
-  // A keyed actor's reply comes by itself, and may lead to more questions. One with nothing to do waits for a message.
+  // A keyed actor with nothing to do waits for a message.
+  if (state.shape.keyed && state.tasks.size === 0) return true;
+  const hasQuestions = state.questions.size + (state.actorQuestions?.size ?? 0) > 0;
+  if (!hasQuestions && ![...state.signals.values()].some(({ receivers }) => receivers.length > 0)) return false;
+  // A keyed actor's reply comes by itself, and may lead to more questions.
   const asking = new Set(Array.from(state.actorQuestions?.values() ?? [], ({ message }) => message));
   for (const { message } of awaitedActors(state)) if (!asking.has(message)) return false;
-  if (asking.size > 0) return true;
-  if (state.shape.keyed && state.tasks.size === 0) return true;
-  return state.questions.size > 0 || [...state.signals.values()].some(({ receivers }) => receivers.length > 0);
+  return true;
 }
 
 const awaitsSomeone = (wait: Wait) => wait.kind === "question" || wait.kind === "signal";

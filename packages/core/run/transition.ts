@@ -3,7 +3,7 @@ import type { Usage } from "../graph/context.ts";
 import type { Packed } from "../values/codec.ts";
 import type { Outcome } from "./entries.ts";
 import { pathOf } from "./lookups.ts";
-import type { Completion, RunState, Task } from "./state.ts";
+import type { Completion, RunState, Task, WaitRef } from "./state.ts";
 
 /** What the run's owner must do once the entry is stored. */
 export type Effect =
@@ -43,6 +43,7 @@ export type EventType =
   | "step.retrying"
   | "step.failed"
   | "call.started"
+  | "item.failed"
   | "sleep.started"
   | "sleep.ended"
   | "question.asked"
@@ -88,6 +89,8 @@ export class Transition {
   readonly effects: Effect[] = [];
   /** Scopes that may have a join to fire or a round to end, or be finished. */
   readonly unsettled = new Set<number>();
+  /** Calls that go on although one of their inputs has just failed. */
+  readonly continuing: WaitRef[] = [];
 
   constructor(
     readonly state: RunState,

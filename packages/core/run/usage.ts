@@ -1,5 +1,6 @@
 import { amountOf } from "../graph/budget.ts";
 import type { Budget, Usage } from "../graph/context.ts";
+import { ensure } from "../maps.ts";
 import { currentMessage } from "./current-message.ts";
 import type { Charges, Payer } from "./entries.ts";
 import { graphOf, pathOf, ROOT_SCOPE, scopeOf } from "./lookups.ts";
@@ -24,9 +25,21 @@ export function toUsage(charges: Iterable<Charges[number]>): Usage {
   return Object.fromEntries(sums.map(([name, amount]) => [name, Number.isNaN(amount) ? null : amount]));
 }
 
-export function usageOf({ usage, usageByStep }: RunState): RunUsage {
+/** Adds up the items of each call, so that `rows[0]/check` and `rows[1]/check` become `rows[*]/check`. */
+function withItemsSummed(byPath: Map<string, Amounts>): Map<string, Amounts> {
+  const sums = new Map<string, Amounts>();
+  for (const [path, amounts] of byPath) {
+    const sum = ensure(sums, path.replace(/\[\d+\]\//g, "[*]/"), (): Amounts => new Map());
+    add(sum, [...amounts]);
+  }
+  return sums;
+}
+
+/** With more than `mostPaths` paths, items are no longer told apart. */
+export function usageOf({ usage, usageByStep }: RunState, mostPaths = Infinity): RunUsage {
   if (!usageByStep) return toUsage(usage);
-  const byStep = Object.fromEntries([...usageByStep].map(([path, amounts]) => [path, toUsage(amounts)]));
+  const byPath = usageByStep.size > mostPaths ? withItemsSummed(usageByStep) : usageByStep;
+  const byStep = Object.fromEntries([...byPath].map(([path, amounts]) => [path, toUsage(amounts)]));
   return Object.assign(toUsage(usage), { byStep });
 }
 

@@ -8,7 +8,9 @@ import {
   CHARGE_OPTIONS,
   type ChargeOptions,
   type Context,
+  type ItemResults,
   type Logger,
+  type OnError,
   type Params,
   SEND_OPTIONS,
   type SendOptions,
@@ -242,8 +244,11 @@ export class TurnContext implements Context {
   readonly call = <In, Result>(target: Actor<In, Result>, message: In, options: WaitOptions = {}): Promise<Result> =>
     this.#watch(() => call(this.#turn, "one", target, [message], options));
 
-  readonly callEach = <In, Result>(target: Actor<In, Result>, messages: readonly In[], options: CallEachOptions = {}) =>
-    this.#watch<Result[]>(() => call(this.#turn, "each", target, messages, options));
+  readonly callEach = <In, Result, Mode extends OnError = "fail" | "finish">(
+    target: Actor<In, Result>,
+    messages: readonly In[],
+    options: CallEachOptions<Mode> = {},
+  ) => this.#watch<ItemResults<Result, Mode>>(() => call(this.#turn, "each", target, messages, options));
 
   readonly outputsOf = <In, Result>(target: Actor<In, Result>, message: In, options: WaitOptions = {}) =>
     this.#watch<Result[]>(() => call(this.#turn, "outputs", target, [message], options));

@@ -1,10 +1,11 @@
-import { hasCode, messageOf, TroupeError } from "../errors.ts";
+import { type ErrorInfo, hasCode, messageOf, TroupeError } from "../errors.ts";
 import { isKeyed } from "../graph/catalog.ts";
 import {
   ASK_OPTIONS,
   type AskOptions,
   CALL_EACH_OPTIONS,
   type CallEachOptions,
+  type OnError,
   WAIT_OPTIONS,
 } from "../graph/context.ts";
 import { type Actor, checkExecutorOptions, isDefinition } from "../graph/executor.ts";
@@ -29,11 +30,11 @@ export async function call(
   gives: "one" | "each" | "outputs",
   target: Actor,
   messages: readonly unknown[],
-  options: CallEachOptions,
+  options: CallEachOptions<OnError>,
 ): Promise<unknown> {
   refuseInsideStep(turn, "call");
   checkOptions(CALL_METHODS[gives], options, gives === "each" ? CALL_EACH_OPTIONS : WAIT_OPTIONS);
-  const { concurrency, timeoutMs } = options;
+  const { concurrency, timeoutMs, onError = "fail" } = options;
   if (!isDefinition(target))
     throw invalid(`${quote(turn.spec.id)} called something that is no executor or built workflow.`);
   if (target.kind === "executor") checkExecutorOptions(target);
@@ -58,14 +59,18 @@ export async function call(
         ...(followsCaller && { followsCaller }),
       }
     : turn.host.locate(target, key);
-  const limit = concurrency === undefined ? {} : { concurrency: Math.floor(concurrency) };
-  return waitFor(
-    turn,
-    key,
-    { kind: "call", target: located, inputs, gives, ...limit, ...(turn.mayRetry && { resumable: true }) },
-    timeoutMs,
-  );
+  const request: WaitRequest = { kind: "call", target: located, inputs, gives };
+  if (concurrency !== undefined) request.concurrency = Math.floor(concurrency);
+  if (onError !== "fail") request.onError = onError;
+  if (turn.mayRetry) request.resumable = true;
+  if (onError !== "collect") return waitFor(turn, key, request, timeoutMs);
+  return waitFor(turn, key, request, timeoutMs).then((outcomes) => (outcomes as Collected[]).map(asSettled));
 }
+
+type Collected = [value: unknown, reason?: ErrorInfo];
+
+const asSettled = ([value, reason]: Collected) =>
+  reason ? { status: "rejected", reason } : { status: "fulfilled", value };
 
 export async function ask(
   turn: Turn,

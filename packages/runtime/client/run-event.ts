@@ -19,6 +19,7 @@ interface Guaranteed {
   "step.retrying": Place | "step" | "error" | "until";
   "step.failed": Place | "step" | "error";
   "call.started": Place | "name";
+  "item.failed": Place | "error";
   "sleep.started": Place;
   "sleep.ended": Place;
   "question.asked": Place | "questionId" | "data";
