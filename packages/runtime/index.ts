@@ -9,7 +9,7 @@ export type { CallActorOptions, SendToActorOptions } from "./client/callers.ts";
 export { DEFAULT_PRUNE_DAYS, type PruneOptions, type PruneReport } from "./removal/prune.ts";
 export type { OpenQuestion, Question, RunEvent, RunResult } from "./client/results.ts";
 export { Run } from "./client/run.ts";
-export type { EventOptions } from "./client/run-options.ts";
+export type { EventOptions, StatusOptions } from "./client/run-options.ts";
 export { Session } from "./client/session.ts";
 export { CLOSE_OPTIONS, type CloseOptions, type DeliverOptions, Troupe } from "./client/troupe.ts";
 export { heldUpNotice, type NodeInfo } from "./cluster/peers.ts";

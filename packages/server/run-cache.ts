@@ -70,7 +70,7 @@ class PerRunCache<Value> {
 }
 
 export async function briefOf(run: Run): Promise<RunBrief> {
-  const { questions, waiting, usage } = await run.status();
+  const { questions, waiting, usage } = await run.status({ all: true });
   delete usage.byStep;
   return { questions, waiting, usage };
 }

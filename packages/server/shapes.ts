@@ -33,6 +33,7 @@ export interface Failure {
   message: string;
   executor?: string;
   stack?: string;
+  details?: Record<string, string | number | boolean>;
   cause?: Failure;
 }
 const Failure: z.ZodType<Failure> = named(
@@ -42,6 +43,7 @@ const Failure: z.ZodType<Failure> = named(
     message: text,
     executor: text.optional(),
     stack: text.optional(),
+    details: z.record(text, z.union([text, z.number(), z.boolean()])).optional(),
     cause: z.lazy(() => Failure).optional(),
   }),
 );
@@ -92,6 +94,11 @@ export const Run = named(
     seq: z.int().describe("That of its latest event."),
     questions: z.array(z.object({ id: text, question: value })),
     waiting: z.array(Wait),
+    omitted: z.partialRecord(Wait.shape.kind, z.int()).optional().describe("How many more waits there are, by kind."),
+    progress: z
+      .record(text, z.object({ done: z.int(), failed: z.int(), total: z.int() }))
+      .optional()
+      .describe("The items of each `forEach`, by its id."),
     usage: z.object({ byStep: z.record(text, Usage).optional() }).catchall(amount),
     fork: z.object({ at: z.int(), usage: Usage }).optional(),
   }),

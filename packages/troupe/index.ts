@@ -27,7 +27,10 @@ export type {
   HandlerCall,
   HttpRoute,
   Interceptor,
+  ItemCounts,
+  ItemResults,
   JsonSchema,
+  OnError,
   Params,
   Provision,
   Requester,
@@ -77,6 +80,7 @@ export type {
   RunResult,
   SendToActorOptions,
   StartOptions,
+  StatusOptions,
 } from "#runtime";
 export type { Action, Adapter, AdapterContext, AdapterDefinition, Adapters } from "#actors/adapters";
 export type { StagedEdit, Verdicts } from "#actors/adapters";

@@ -81,6 +81,7 @@ test.each(
     close: (options, troupe) => troupe.close(options),
     "storage.read": (options, troupe) => troupe.service(library.storage).read("v", options),
     "storage.update": (options, troupe) => troupe.service(library.storage).update("v", pass, options),
+    status: (options, troupe) => troupe.run("r").status(options),
     history: (options, troupe) => troupe.run("r").history(options),
     events: (options, troupe) => troupe.run("r").events(options).next(),
     resume: (options, troupe) => troupe.run("r").resume(graph, options),

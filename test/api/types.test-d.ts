@@ -83,6 +83,11 @@ const child = workflow("child").start(length).edge(length, double).build({ outpu
 const each = forEach({ id: "each", worker: child });
 const sum = executor({ id: "sum", execute: (all: number[]) => all.length });
 workflow("w").edge(shout, child).edge(child, double).edge(each, sum);
+workflow("w").edge(forEach({ id: "finish", worker: child, onError: "finish" }), sum);
+const collected = forEach({ id: "collect", worker: child, onError: "collect" });
+workflow("w").edge(collected, executor({ id: "read", execute: (all: PromiseSettledResult<number>[]) => all.length }));
+// @ts-expect-error collected results are not the values themselves
+workflow("w").edge(collected, sum);
 // @ts-expect-error a child workflow has its types
 workflow("w").edge(child, shout);
 

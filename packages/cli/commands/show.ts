@@ -1,10 +1,13 @@
 import type { ErrorInfo, RunResult, Usage } from "#troupe";
 import { quote } from "#troupe/internal";
 import type { Cli } from "../cli.ts";
+import { describeBatch } from "../print/batches.ts";
 import {
   causesOf,
   describeCause,
   describeDropped,
+  describeItem,
+  describeRest,
   describeWaits,
   indented,
   linesOf,
@@ -21,7 +24,7 @@ function errorLines(error: ErrorInfo): string[] {
   const { code, message, executor } = error;
   const heading = `${code}${executor === undefined ? "" : ` in ${quote(executor)}`}: ${message}`;
   const causes = causesOf(error).flatMap((cause) => [describeCause(cause), ...framesOf(cause)]);
-  return linesOf([heading, ...framesOf(error), ...causes].join("\n"));
+  return linesOf([heading, ...describeItem(error), ...framesOf(error), ...causes].join("\n"));
 }
 
 function usageLines({ byStep = {}, ...total }: RunResult["usage"]): string[] {
@@ -32,8 +35,16 @@ function usageLines({ byStep = {}, ...total }: RunResult["usage"]): string[] {
   return names.length > 0 ? table([["", ...names], ...steps, row("total", total)]).split("\n") : [];
 }
 
-function describe(result: RunResult, store: Store): string {
-  const { id, workflow, status, createdAt, updatedAt, usage, error, output, outputs } = result;
+const LINES_SHOWN = 100;
+
+function outputLines({ id, output }: RunResult, store: Store, all: boolean): string[] {
+  const lines = output === undefined ? [] : linesOf(output);
+  if (all || lines.length <= LINES_SHOWN) return lines;
+  return [...lines.slice(0, LINES_SHOWN), ...describeRest(lines.length - LINES_SHOWN, "line", id, store)];
+}
+
+function describe(result: RunResult, store: Store, all: boolean): string {
+  const { id, workflow, status, createdAt, updatedAt, usage, error, outputs, progress = {} } = result;
   const setAside = status === "paused" && error !== undefined;
   const facts = [
     ["Run", id],
@@ -44,14 +55,18 @@ function describe(result: RunResult, store: Store): string {
   ];
   return [
     table(facts),
-    ...section("Waiting for:", describeWaits(result, store)),
+    ...section(
+      "Progress:",
+      Object.entries(progress).map(([name, counts]) => describeBatch(name, counts)),
+    ),
+    ...section("Waiting for:", describeWaits(result, store, all ? Infinity : undefined)),
     ...section("Usage:", usageLines(usage)),
     ...section(setAside ? "Set aside:" : "Error:", error ? errorLines(error) : []),
     ...section("No output:", result.dropped ? linesOf(describeDropped(result.dropped)) : []),
     ...section("Resume it with:", setAside ? [store.commandLine("resume", id)] : []),
     ...section(
       outputs.length > 1 ? `Output (the last of ${outputs.length}):` : "Output:",
-      output === undefined ? [] : linesOf(output),
+      outputLines(result, store, all),
     ),
   ].join("\n");
 }
@@ -61,8 +76,9 @@ export function show(cli: Cli): void {
     .command("show")
     .description("show a run's status, what it waits for, and its output or error")
     .argument("<id>", "the run's id")
-    .action(async (id: string) => {
-      const result = await (await cli.store.run(id)).status();
-      cli.output.result(resultObject(result), () => describe(result, cli.store));
+    .option("--all", "list every wait, each item's usage and the whole output, however long")
+    .action(async (id: string, { all = false }: { all?: boolean }) => {
+      const result = await (await cli.store.run(id)).status({ all });
+      cli.output.result(resultObject(result), () => describe(result, cli.store, all));
     });
 }

@@ -2,13 +2,14 @@ import type { Run, RunEvent } from "#troupe";
 import type { Output } from "../print/output.ts";
 import { detailOf, placeOf } from "../print/runs.ts";
 import { counted, printable } from "../print/text.ts";
+import { BatchMeter } from "./batch-meter.ts";
 
 const FRAME_MS = 100;
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const MAX_LINES_A_FRAME = 10;
 
 /** These get a line that stays. The others pass through the status line. */
-const NOTABLE = /^custom$|\.(retrying|dropped)$/;
+const NOTABLE = /^(custom|item\.failed)$|\.(retrying|dropped)$/;
 
 /** Shows a run's events on the terminal as they come, until `signal` aborts. */
 export class Progress {
@@ -19,6 +20,7 @@ export class Progress {
   onEvent: ((event: RunEvent) => void) | undefined;
 
   readonly #since = Date.now();
+  readonly #batches: BatchMeter;
   #latest: RunEvent | undefined;
   #lines: string[] = [];
   #unshown = 0;
@@ -31,6 +33,7 @@ export class Progress {
     run: Run,
     signal: AbortSignal,
   ) {
+    this.#batches = new BatchMeter(run, signal);
     const timer = setInterval(() => this.held || this.#draw(), FRAME_MS);
     signal.addEventListener("abort", () => {
       clearInterval(timer);
@@ -43,6 +46,7 @@ export class Progress {
   async #read(run: Run, signal: AbortSignal): Promise<void> {
     for await (const event of run.events({ signal })) {
       this.#latest = event;
+      this.#batches.hear(event);
       if (event.type === "executor.completed") this.#messages++;
       if (event.type === "step.completed") this.#steps++;
       // A resumed run's past is counted, but not told again.
@@ -63,9 +67,11 @@ export class Progress {
   #draw(): void {
     this.#printLines();
     if (process.env.TERM === "dumb") return;
+    const bars = this.#batches.describe();
+    const counts = `${counted(this.#messages, "message")}, ${counted(this.#steps, "step")}`;
     const parts = [
       `${SPINNER[this.#frame++ % SPINNER.length]} ${Math.floor((Date.now() - this.#since) / 1000)} s`,
-      `${counted(this.#messages, "message")}, ${counted(this.#steps, "step")}`,
+      ...(bars.length > 0 ? bars : [counts]),
       ...(this.#latest ? [describe(this.#latest)] : []),
     ];
     this.output.status(parts.join(" · "));

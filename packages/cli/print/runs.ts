@@ -2,7 +2,7 @@ import type { ErrorInfo, JsonSchema, RunEvent, RunResult, Waiting } from "#troup
 import { quote } from "#troupe/internal";
 import type { Store } from "../store.ts";
 import { readable, toJson } from "./json.ts";
-import { clip, printable, timeOf } from "./text.ts";
+import { clip, counted, printable, timeOf } from "./text.ts";
 
 type Wait = RunResult["waiting"][number];
 
@@ -28,11 +28,15 @@ export const causesOf = ({ cause }: ErrorInfo): ErrorInfo[] => (cause ? [cause, 
 export const describeCause = ({ code, name, message }: ErrorInfo): string =>
   `Caused by ${code === "EXECUTOR_FAILED" ? name : code}: ${message}`;
 
+/** Which item of a `forEach` the error came from. */
+export const describeItem = ({ details }: ErrorInfo): string[] =>
+  details?.itemPath === undefined ? [] : [`At the item ${details.itemPath}`];
+
 export function describeFailure(id: string, error: ErrorInfo): string {
   const { code, message, executor } = error;
   if (code === "CANCELLED" && executor === undefined) return `${code}: Run ${quote(id)} was cancelled.`;
   const failure = `${code}: Run ${quote(id)} failed${executor === undefined ? "" : ` in ${quote(executor)}`}: ${message}`;
-  return [failure, ...indented(causesOf(error).map(describeCause))].join("\n");
+  return [failure, ...indented([...describeItem(error), ...causesOf(error).map(describeCause)])].join("\n");
 }
 
 /** Why a run that is done has no output, if an edge's condition is the reason. */
@@ -64,9 +68,23 @@ export function describeWait(wait: Wait, { id, questions }: RunResult, store: St
   ];
 }
 
-export function describeWaits(result: RunResult, store: Store): string[] {
-  return result.waiting.flatMap((wait) => describeWait(wait, result, store));
+const WAITS_SHOWN = 20;
+const WAIT_NAMES = { question: "question", signal: "signal", timer: "timer", actor: "keyed actor", node: "node" };
+
+/** The first waits of each kind, and how many more there are. */
+export function describeWaits(result: RunResult, store: Store, most = WAITS_SHOWN): string[] {
+  return [...new Set(result.waiting.map(({ kind }) => kind))].flatMap((kind) => {
+    const waits = result.waiting.filter((wait) => wait.kind === kind);
+    const more = Math.max(waits.length - most, 0) + (result.omitted?.[kind] ?? 0);
+    const lines = waits.slice(0, most).flatMap((wait) => describeWait(wait, result, store));
+    return more > 0 ? [...lines, ...describeRest(more, WAIT_NAMES[kind], result.id, store)] : lines;
+  });
 }
+
+export const describeRest = (count: number, noun: string, id: string, store: Store): string[] => [
+  `And ${counted(count, `more ${noun}`)}. For all of them:`,
+  `  ${store.commandLine("show", id)} --all`,
+];
 
 export const placeOf = ({ path, executor, step }: RunEvent): string =>
   [path ?? executor, step].filter((part) => part !== undefined).join(" › ");

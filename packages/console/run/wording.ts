@@ -34,6 +34,7 @@ const LOOKS: Partial<Record<string, Look>> = {
   "step.retrying": ["% failed, and will be tried again", "retry", "waiting"],
   "step.failed": ["% failed", "failed", "failed"],
   "call.started": ["called %", "arrow"],
+  "item.failed": ["failed, and the other items go on", "failed", "failed"],
   "sleep.started": ["began to sleep", "waiting"],
   "sleep.ended": ["woke", "waiting"],
   "question.asked": ["asked", "question", "waiting", "Question"],

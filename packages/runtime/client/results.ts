@@ -3,6 +3,7 @@ import {
   currentMessage,
   type Packed,
   type ErrorInfo,
+  type ItemCounts,
   type JsonSchema,
   pathOf,
   type RunState,
@@ -54,6 +55,10 @@ export interface RunResult<Out = unknown> extends RunSummary {
   questions: Question[];
   /** Everything that the run waits for: its questions in detail, its signals and its timers. */
   waiting: (OpenQuestion | Waiting)[];
+  /** In `status()`: how many more waits of each kind there are than it lists. */
+  omitted?: Partial<Record<(OpenQuestion | Waiting)["kind"], number>>;
+  /** By the id of each `forEach` that has begun. */
+  progress?: Record<string, ItemCounts>;
   usage: RunUsage;
   /** In a fork: the `seq` of its first own event, and how much of `usage` it shares with the original. */
   fork?: { at: number; usage: Usage };
@@ -82,13 +87,23 @@ function* openQuestionsOf(state: RunState): Generator<StoredQuestion> {
   }
 }
 
-export async function toResult<Out>(store: RunStore, state: RunState): Promise<RunResult<Out>> {
+/** How many questions a result lists, and how many of each other kind of wait and of the paths in its usage. */
+const EVERYTHING = { questions: Infinity, others: Infinity };
+/** Programs act on questions, so more of those are listed. */
+export const BRIEF = { questions: 1000, others: 100 };
+
+export async function toResult<Out>(store: RunStore, state: RunState, most = EVERYTHING): Promise<RunResult<Out>> {
   const outputs = (await store.valueOf(state.outputs)) as unknown[];
   const error = state.ending?.error ?? state.setAside;
   const questions: Question[] = [];
   const waiting: RunResult["waiting"] = [];
+  const omitted: RunResult["omitted"] = {};
+  const progress = state.progress && [...state.progress].map(([id, counts]) => [id, { ...counts }] as const);
+  const open = state.questions.size + (state.actorQuestions?.size ?? 0);
+  if (open > most.questions) omitted.question = open - most.questions;
 
   for (const { id, question, schema, problem, ...about } of openQuestionsOf(state)) {
+    if (questions.length >= most.questions) break;
     questions.push({ id, question: await store.valueOf(question) });
     waiting.push({
       kind: "question",
@@ -97,6 +112,12 @@ export async function toResult<Out>(store: RunStore, state: RunState): Promise<R
       ...(problem && { problem }),
       ...about,
     });
+  }
+  const counts: RunResult["omitted"] = {};
+  for (const wait of awaitedBy(state)) {
+    const count = (counts[wait.kind] = (counts[wait.kind] ?? 0) + 1);
+    if (count <= most.others) waiting.push(wait);
+    else omitted[wait.kind] = count - most.others;
   }
   return {
     ...reportsOf(state),
@@ -107,8 +128,10 @@ export async function toResult<Out>(store: RunStore, state: RunState): Promise<R
     ...(state.ending?.status === "done" && outputs.length === 0 && state.lastDropped && { dropped: state.lastDropped }),
     seq: state.seq,
     questions,
-    waiting: waiting.concat(awaitedBy(state)),
-    usage: usageOf(state),
+    waiting,
+    ...(Object.keys(omitted).length > 0 && { omitted }),
+    ...(progress && { progress: Object.fromEntries(progress) }),
+    usage: usageOf(state, most.others),
     ...(state.forkPoint && { fork: { at: state.forkPoint.seq, usage: toUsage(state.forkPoint.usage) } }),
   };
 }

@@ -1,5 +1,10 @@
 import { type Budget, type Workflow, listOf, type OptionRules } from "#core";
 
+export interface StatusOptions {
+  /** Lists every wait, and the usage of each item, however many there are. */
+  all?: boolean;
+}
+
 export interface HistoryOptions {
   from?: number;
   limit?: number;
@@ -20,6 +25,7 @@ export interface SignalOptions {
   id?: string;
 }
 
+export const STATUS_OPTIONS: OptionRules<StatusOptions> = { all: "boolean" };
 export const HISTORY_OPTIONS: OptionRules<HistoryOptions> = { from: "number", limit: "number" };
 export const EVENT_OPTIONS: OptionRules<EventOptions> = { from: "number", signal: "object" };
 export const RESUME_OPTIONS: OptionRules<ResumeOptions> = { breakAt: listOf("string") };

@@ -24,7 +24,7 @@ import { absentNodes } from "./absent-nodes.ts";
 import { answerQuestion } from "./answers.ts";
 import { checkBreakpoints, checkBudget, checkWorkflow, ensureWoken } from "./creation.ts";
 import { eventsOf, historyOf } from "./events.ts";
-import { type RunEvent, type RunResult, toResult } from "./results.ts";
+import { BRIEF, type RunEvent, type RunResult, toResult } from "./results.ts";
 import { loadFailed, retryRun } from "./retry.ts";
 import {
   type EventOptions,
@@ -37,6 +37,8 @@ import {
   type RetryOptions,
   SIGNAL_OPTIONS,
   type SignalOptions,
+  STATUS_OPTIONS,
+  type StatusOptions,
 } from "./run-options.ts";
 import { graphChanged, type Session } from "./session.ts";
 import { sendSignal, signalRequest } from "./signals.ts";
@@ -74,11 +76,12 @@ export class Run<Out = unknown, FirstState = unknown> {
     return toResult(this.#session.env.store, state);
   }
 
-  /** The run as it is now. */
-  async status(): Promise<RunResult<Out>> {
+  /** The run as it is now. It stays small for a batch of any size, unless you ask for `all`. */
+  async status(options: StatusOptions = {}): Promise<RunResult<Out>> {
+    checkOptions("status()", options, STATUS_OPTIONS);
     return rereading(async () => {
       const { state } = await this.#load();
-      const result = await this.#toResult(state);
+      const result = await toResult<Out>(this.#session.env.store, state, options.all ? undefined : BRIEF);
       if (result.status === "running") result.waiting.push(...absentNodes(state, await this.#session.nodes()));
       return result;
     });
@@ -114,7 +117,8 @@ export class Run<Out = unknown, FirstState = unknown> {
     if (!error) return output as Out;
     const where = error.executor === undefined ? "" : ` in ${quote(error.executor)}`;
     const message = error.code === "CANCELLED" && !where ? "was cancelled." : `failed${where}: ${error.message}`;
-    throw new TroupeError(error.code, `Run ${quote(this.id)} ${message}`, { cause: error });
+    const item = error.details?.itemPath === undefined ? "" : ` (at ${error.details.itemPath})`;
+    throw new TroupeError(error.code, `Run ${quote(this.id)} ${message}${item}`, { cause: error });
   }
 
   #adopt(state: RunState): Promise<void> {

@@ -124,8 +124,11 @@ export const runRoutes = [
     method: "GET",
     path: "/runs/{id}",
     summary: "A run as it is now",
+    query: z.strictObject({
+      all: z.stringbool().optional().describe("`true` lists every wait, and the usage of each item."),
+    }),
     reply: Run,
-    handle: ({ troupe, id }) => troupe.run(id).status(),
+    handle: ({ troupe, id, query }) => troupe.run(id).status(query),
   }),
   route({
     name: "showGraph",

@@ -91,7 +91,7 @@ class Follower {
   async #judge(event: FlowEvent, questionId: string): Promise<void> {
     const { options, steering } = this.request;
     const judge = (event.kind === "awaiting_confirmation" ? options.confirm : options.review) ?? false;
-    const isOpen = async () => (await this.run.status()).questions.some(({ id }) => id === questionId);
+    const isOpen = async () => (await this.run.status({ all: true })).questions.some(({ id }) => id === questionId);
     if (judge === true || (!this.hold.isNew && !(await isOpen()))) return;
     const verdict = judge && (await judge(event as never));
     await steering
