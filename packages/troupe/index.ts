@@ -15,6 +15,7 @@ export type {
   Actor,
   AskOptions,
   CallEachOptions,
+  CallOptions,
   Context,
   ErrorCode,
   ErrorInfo,

@@ -58,6 +58,13 @@ export interface WaitOptions {
 
 export const WAIT_OPTIONS: OptionRules<WaitOptions> = { timeoutMs: "number" };
 
+export interface CallOptions extends WaitOptions {
+  /** For a message that is a list: the shared list under this key goes in front of it, and is not stored again. */
+  sharedPrefix?: string;
+}
+
+export const CALL_OPTIONS: OptionRules<CallOptions> = { ...WAIT_OPTIONS, sharedPrefix: "string" };
+
 /** What a failed item does: it cancels the others, fails the call once they have ended, or stands among the results. */
 export type OnError = "fail" | "finish" | "collect";
 
@@ -174,7 +181,7 @@ export interface Context<Out = unknown, State = unknown> {
   /** Runs `fn` and stores its result, so that it is not run again. */
   step<T>(name: string, fn: (step: StepInfo) => T, options?: StepOptions): Promise<Awaited<T>>;
   /** Gives a message to an executor or a workflow, and waits for its return value or last output. */
-  call<In, Result>(target: Actor<In, Result>, message: NoInfer<In>, options?: WaitOptions): Promise<Result>;
+  call<In, Result>(target: Actor<In, Result>, message: NoInfer<In>, options?: CallOptions): Promise<Result>;
   /** Calls `target` with each message, and gives the results in order. By default one failure cancels the other calls. */
   callEach<In, Result, Mode extends OnError = "fail" | "finish">(
     target: Actor<In, Result>,

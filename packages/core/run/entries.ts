@@ -25,6 +25,9 @@ export interface SharedWrite {
   operand: Uint8Array;
 }
 
+/** A message that is the shared list `key`, followed by the items in `operand`. */
+export type SharedPrefix = Omit<SharedWrite, "op">;
+
 /** An unknown amount is NaN. */
 export type Charges = [name: string, amount: number][];
 
@@ -51,6 +54,8 @@ export type WaitRequest =
       kind: "call";
       target: CallTarget;
       inputs: Packed[];
+      /** Takes the place of the only input. */
+      prefix?: SharedPrefix;
       gives: "one" | "each" | "outputs";
       concurrency?: number;
       /** Set if the other inputs go on when one fails. */

@@ -9,6 +9,7 @@ import { addDeadline } from "./deadlines.ts";
 import type { CallTarget, WaitRequest } from "./entries.ts";
 import { relayQuestion } from "./followers.ts";
 import { logOf, nameIn, waitOf } from "./lookups.ts";
+import { messageAfter } from "./shared-prefix.ts";
 import type { RunState, Task, Wait, WaitRef } from "./state.ts";
 import type { Transition } from "./transition.ts";
 
@@ -53,7 +54,9 @@ export function openWait(step: Transition, task: Task, key: string, request: Wai
     }
     case "call": {
       const order = logOf(task).opened;
-      const inputs = [...request.inputs];
+      const message = request.prefix && messageAfter(state, task, request.prefix);
+      if (message && !(message instanceof Uint8Array)) return complete(step, task, { key, error: message });
+      const inputs = message ? [message] : [...request.inputs];
       const results = new Map([...(task.log?.partial?.get(key) ?? [])].filter(([index]) => index < inputs.length));
       task.log?.partial?.delete(key);
       const keepsWork = !request.resumable && state.format && !state.shape.keyed;

@@ -5,6 +5,7 @@ import { tolerated } from "../eventual.ts";
 import {
   type AskOptions,
   type CallEachOptions,
+  type CallOptions,
   CHARGE_OPTIONS,
   type ChargeOptions,
   type Context,
@@ -241,7 +242,7 @@ export class TurnContext implements Context {
     return value && unpack(value);
   }
 
-  readonly call = <In, Result>(target: Actor<In, Result>, message: In, options: WaitOptions = {}): Promise<Result> =>
+  readonly call = <In, Result>(target: Actor<In, Result>, message: In, options: CallOptions = {}): Promise<Result> =>
     this.#watch(() => call(this.#turn, "one", target, [message], options));
 
   readonly callEach = <In, Result, Mode extends OnError = "fail" | "finish">(

@@ -4,16 +4,18 @@ import {
   ASK_OPTIONS,
   type AskOptions,
   CALL_EACH_OPTIONS,
+  CALL_OPTIONS,
   type CallEachOptions,
+  type CallOptions,
   type OnError,
   WAIT_OPTIONS,
 } from "../graph/context.ts";
-import { type Actor, checkExecutorOptions, isDefinition } from "../graph/executor.ts";
+import { type Actor, checkExecutorOptions, type Definition, isDefinition } from "../graph/executor.ts";
 import { conform, isSchema, toJsonSchema } from "../graph/schema.ts";
-import { checkDuration, quote } from "../names.ts";
+import { checkDuration, checkName, quote } from "../names.ts";
 import { checkOptions } from "../options.ts";
 import { actorFor } from "../run/addresses.ts";
-import type { CallTarget, WaitRequest } from "../run/entries.ts";
+import type { CallTarget, SharedPrefix, WaitRequest } from "../run/entries.ts";
 import { pack } from "../values/codec.ts";
 import { refuseInsideStep } from "./step-scope.ts";
 import type { Turn } from "./turn.ts";
@@ -24,17 +26,25 @@ import { WatchedPromise } from "./watched-promise.ts";
 const invalid = (message: string) => new TroupeError("INVALID_ARGUMENT", message);
 
 const CALL_METHODS = { one: "ctx.call()", each: "ctx.callEach()", outputs: "ctx.outputsOf()" };
+const OPTIONS = { one: CALL_OPTIONS, each: CALL_EACH_OPTIONS, outputs: WAIT_OPTIONS };
+
+function prefixOf(key: string, target: Definition, message: unknown): SharedPrefix {
+  checkName("A shared key", key);
+  if (!Array.isArray(message)) throw invalid("With sharedPrefix, the message must be a list.");
+  if (isKeyed(target)) throw invalid(`${quote(target.id)} finds its key in the message, so it takes no sharedPrefix.`);
+  return { key, operand: pack(message, `message for ${quote(target.id)}`) };
+}
 
 export async function call(
   turn: Turn,
   gives: "one" | "each" | "outputs",
   target: Actor,
   messages: readonly unknown[],
-  options: CallEachOptions<OnError>,
+  options: CallOptions & CallEachOptions<OnError>,
 ): Promise<unknown> {
   refuseInsideStep(turn, "call");
-  checkOptions(CALL_METHODS[gives], options, gives === "each" ? CALL_EACH_OPTIONS : WAIT_OPTIONS);
-  const { concurrency, timeoutMs, onError = "fail" } = options;
+  checkOptions(CALL_METHODS[gives], options, OPTIONS[gives]);
+  const { concurrency, timeoutMs, sharedPrefix, onError = "fail" } = options;
   if (!isDefinition(target))
     throw invalid(`${quote(turn.spec.id)} called something that is no executor or built workflow.`);
   if (target.kind === "executor") checkExecutorOptions(target);
@@ -46,7 +56,8 @@ export async function call(
   }
   if (concurrency !== undefined && !(concurrency >= 1)) throw invalid("concurrency must be at least 1.");
 
-  const inputs = Array.from(messages, (message) => pack(message, `message for ${quote(target.id)}`));
+  const prefix = sharedPrefix === undefined ? undefined : prefixOf(sharedPrefix, target, messages[0]);
+  const inputs = prefix ? [] : Array.from(messages, (message) => pack(message, `message for ${quote(target.id)}`));
   const runs = isKeyed(target) && Array.from(messages, (message) => actorFor(target, message));
   const key = turn.keyFor(`call:${target.id}`);
   const { place, followsCaller } = isKeyed(target) ? target.spec : {};
@@ -61,6 +72,7 @@ export async function call(
     : turn.host.locate(target, key);
   const request: WaitRequest = { kind: "call", target: located, inputs, gives };
   if (concurrency !== undefined) request.concurrency = Math.floor(concurrency);
+  if (prefix) request.prefix = prefix;
   if (onError !== "fail") request.onError = onError;
   if (turn.mayRetry) request.resumable = true;
   if (onError !== "collect") return waitFor(turn, key, request, timeoutMs);

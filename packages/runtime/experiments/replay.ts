@@ -68,6 +68,7 @@ function describeKey(key: string): string {
 }
 
 function contentOf(request: Request): unknown {
+  if (request.kind === "call" && request.prefix) return [request.prefix.key, unpack(request.prefix.operand)];
   if (request.kind === "call") return request.inputs.map(valueOf);
   return request.kind === "question" ? valueOf(request.question) : undefined;
 }
