@@ -1,8 +1,9 @@
 import { type Context, executor, type Workflow } from "#core";
 import type { ChatMessage } from "#models";
-import { checkManager, askManager, hostingOf, type ModelManager, describeAgents } from "./manager.ts";
+import { checkManager, askManager, hostingOf, mayBeAbroad, type ModelManager, describeAgents } from "./manager.ts";
 import { type Participant, type PatternOptions, readOptions, TURN_LIMITS, type TurnLimits } from "./options.ts";
 import { type Conversation, ended, opening, type PatternInput, type Transcript, unfinished } from "./transcript.ts";
+import { messagesOf, type TurnMessage, turnMessageFor } from "./turn-message.ts";
 import { turnOf } from "./turn.ts";
 
 type Speaker = Participant | string | null | undefined;
@@ -48,17 +49,20 @@ export function groupChat(given: GroupChatOptions | readonly Participant[]): Wor
   if (typeof manager !== "function") checkManager(manager, "a function, a model's name or an agent");
   // With no manager and no `until`, nothing else could end it.
   const limitEndsIt = read.options.maxTurns !== undefined || (read.options.manager === undefined && !until);
-  const turns = agents.map((agent) => turnOf(agent, approved.has(agent.id)));
+  const turns = agents.map((agent) => turnOf<TurnMessage>(agent, approved.has(agent.id)));
+  const carriesAll = typeof manager !== "function" && mayBeAbroad(manager);
 
-  async function chooseSpeaker(transcript: Transcript, ctx: Context<Transcript>): Promise<undefined> {
+  async function chooseSpeaker(received: TurnMessage, ctx: Context<TurnMessage>): Promise<undefined> {
+    const transcript = { messages: await messagesOf(received, ctx), turns: received.turns };
     if (transcript.turns > 0 && (await until?.(transcript.messages, ctx))) return void ctx.output(ended(transcript));
     if (transcript.turns >= maxTurns && limitEndsIt) return void ctx.output(ended(transcript, "maxTurns"));
     const speaker = await (typeof manager === "function"
       ? manager({ ...transcript, agents: ids }, ctx)
       : askWhoIsNext(ctx, manager, agents, transcript));
     if (speaker && transcript.turns >= maxTurns) throw unfinished(id, "maxTurns", maxTurns);
-    if (speaker) ctx.send(transcript, { to: turns[ids.indexOf(read.member(speaker, "The manager"))] });
-    else ctx.output(ended(transcript));
+    if (!speaker) return void ctx.output(ended(transcript));
+    const to = turns[ids.indexOf(read.member(speaker, "The manager"))];
+    ctx.send(carriesAll ? transcript : turnMessageFor(transcript, received, 0, ctx), { to });
   }
 
   const start = opening(id);

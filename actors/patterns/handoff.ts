@@ -4,7 +4,7 @@ import { tool, type Tool, toolName } from "#actors/tools";
 import { type Context, executor, quote, type Workflow } from "#core";
 import type { ChatMessage } from "#models";
 import { type TurnMessage, turnMessageFor, messagesOf } from "./turn-message.ts";
-import { descriptionOf, hostingOf } from "./manager.ts";
+import { descriptionOf, hostingOf, mayBeAbroad } from "./manager.ts";
 import { type PatternOptions, readOptions, TURN_LIMITS, type TurnLimits } from "./options.ts";
 import { type Conversation, ended, opening, type PatternInput, replyText, said, unfinished } from "./transcript.ts";
 import { approvedReply } from "./turn.ts";
@@ -62,8 +62,7 @@ export function handoff(given: HandoffOptions | readonly Member[]): Workflow<Pat
   );
   const peersOf = (agent: Member) =>
     agents.filter((peer) => peer !== agent && (!handoffs || allowed.get(agent.id)?.includes(peer.id)));
-  // A placed agent may work in another domain, where the run's shared state is out of reach.
-  const carriesAll = agents.some(({ spec }) => spec.place);
+  const carriesAll = agents.some(mayBeAbroad);
 
   function speakerFor(agent: Member) {
     const transfers = peersOf(agent).map(transferTo);

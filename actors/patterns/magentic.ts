@@ -1,6 +1,6 @@
-import { type Context, executor, wholeNumber, type Workflow } from "#core";
+import { type Context, executor, type Executor, wholeNumber, type Workflow } from "#core";
 import type { ChatMessage } from "#models";
-import { checkManager, askManager, hostingOf, type ModelManager, describeAgents } from "./manager.ts";
+import { checkManager, askManager, hostingOf, mayBeAbroad, type ModelManager, describeAgents } from "./manager.ts";
 import { type Participant, type PatternOptions, readOptions } from "./options.ts";
 import {
   type Conversation,
@@ -11,6 +11,7 @@ import {
   type Transcript,
   unfinished,
 } from "./transcript.ts";
+import { messagesOf, type TurnMessage, turnMessageFor } from "./turn-message.ts";
 import { feedbackOn, turnOf } from "./turn.ts";
 
 export interface MagenticOptions extends PatternOptions {
@@ -52,6 +53,27 @@ const ASSESS = `Judge the work so far. Is the task fully done? Is the team repea
 Who should speak next, and what exactly should they do?`;
 const ANSWER =
   "The work is over. Write the final answer to the task, for the person who set it. Say what is left undone, if anything.";
+
+const ABANDONED = "troupe.abandoned";
+
+/** While the messages are in shared state, so are the abandoned ones. */
+async function workOf(received: TurnMessage<Work>, ctx: Context): Promise<Work> {
+  if (received.messages) return received;
+  const { turns, task, stalls, resets } = received;
+  const [messages, abandoned = []] = await Promise.all([
+    messagesOf(received, ctx),
+    resets > 0 ? ctx.shared.get<ChatMessage[]>(ABANDONED) : [],
+  ]);
+  return { messages, turns, task, abandoned, stalls, resets };
+}
+
+/** What to pass on for work that has one message more than when `received` came. */
+function turnMessageOf(work: Work, received: TurnMessage<Work>, ctx: Context): TurnMessage<Work> {
+  const next = turnMessageFor(work, received, 1, ctx);
+  if (next.messages) return next;
+  if (received.messages && work.resets > 0) ctx.shared.set(ABANDONED, work.abandoned);
+  return { ...next, abandoned: [] };
+}
 
 function progressSchema(ids: string[]) {
   const flag = { type: "boolean" };
@@ -97,7 +119,8 @@ export function magentic(given: MagenticOptions | readonly Participant[]): Workf
     }
   }
 
-  async function assess(work: Work, ctx: Context<Work>): Promise<undefined> {
+  async function assess(received: TurnMessage<Work>, ctx: Context<TurnMessage<Work>>): Promise<undefined> {
+    const work = await workOf(received, ctx);
     const purpose = { kind: "manage", turns: work.turns } as const;
     const asked = { step: "assess", output: progressSchema(ids), purpose, quiet: true };
     const { done, looping, progressing, speaker, instruction } = await askManager<Progress>(
@@ -119,8 +142,8 @@ export function magentic(given: MagenticOptions | readonly Participant[]): Workf
     else if (stuck && work.resets >= maxResets) stop("maxResets", maxResets);
     else if (stuck) ctx.send({ ...work, resets: work.resets + 1 }, { to: planner });
     else {
-      const messages = [...work.messages, said(name, `${speaker}, ${instruction}`)];
-      ctx.send({ ...work, messages, stalls }, { to: turns[ids.indexOf(speaker)] });
+      const next = { ...work, messages: [...work.messages, said(name, `${speaker}, ${instruction}`)], stalls };
+      ctx.send(mayBeAbroad(manager) ? next : turnMessageOf(next, received, ctx), { to: turns[ids.indexOf(speaker)] });
     }
   }
 
@@ -131,9 +154,13 @@ export function magentic(given: MagenticOptions | readonly Participant[]): Workf
 
   const start = opening(id);
   const planner = executor({ id: `${id}.plan`, ...hostingOf(manager), execute: plan });
-  const assessor = executor({ id: `${id}.assess`, ...hostingOf(manager), execute: assess });
+  // The planner and the answerer are sent the whole work, and a turn takes it in either form.
+  const assessor = executor({ id: `${id}.assess`, ...hostingOf(manager), execute: assess }) as Executor<
+    TurnMessage<Work>,
+    Work
+  >;
   const answerer = executor({ id: `${id}.answer`, ...hostingOf(manager), execute: answer });
-  const turns = agents.map((agent) => turnOf<Work>(agent, approved.has(agent.id)));
+  const turns = agents.map((agent) => turnOf<TurnMessage<Work>>(agent, approved.has(agent.id)));
 
   const graph = read.builder.start(start).edge(start, planner).edge(planner, assessor).edge(assessor, planner);
   for (const turn of turns) graph.edge(assessor, turn).edge(turn, assessor);

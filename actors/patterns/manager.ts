@@ -20,6 +20,9 @@ export function hostingOf(agent: ModelManager | undefined) {
   return { place, concurrency, rate, retry, timeoutMs, uses };
 }
 
+/** A placed agent may work in another domain, where the run's shared state is out of reach. */
+export const mayBeAbroad = (agent: ModelManager | undefined): boolean => hostingOf(agent).place !== undefined;
+
 export const descriptionOf = (participant: Participant): string | undefined =>
   isAgent(participant) ? participant.description : undefined;
 

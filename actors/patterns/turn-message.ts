@@ -3,11 +3,31 @@ import type { ChatMessage } from "#models";
 import type { Transcript } from "./transcript.ts";
 
 /** What one speaker passes to the next. A long conversation lies in shared state, so that no turn stores it again. */
-export type TurnMessage = Transcript | { turns: number; messages?: undefined };
+export type TurnMessage<T extends Transcript = Transcript> = T | WithoutMessages<T>;
 
-const TRANSCRIPT = "troupe.transcript";
+export type WithoutMessages<T extends Transcript> = Omit<T, "messages"> & {
+  messages?: undefined;
+  /** By participant, how many of the messages are in its own list. */
+  shown?: Map<string, number>;
+};
+
+export const TRANSCRIPT = "troupe.transcript";
+
+/** The shared list that has the conversation as this participant sees it. */
+export const transcriptFor = (speaker: string): string => `${TRANSCRIPT}.${speaker}`;
+
 /** Up to here, carrying the messages costs less than the commit that a read of shared state takes. */
 const MOST_CARRIED = 8;
+
+/** A file is stored once however often it is carried, but shared state copies it. So the text must first outweigh it. */
+function mostCarried(messages: ChatMessage[]): number {
+  const parts = messages.flatMap(({ content }) => (Array.isArray(content) ? content : []));
+  const fileBytes = parts.reduce(
+    (sum, part) => sum + (part.type === "text" ? 0 : ((part.data ?? part.url)?.length ?? 0)),
+    0,
+  );
+  return MOST_CARRIED + Math.sqrt(fileBytes / 256);
+}
 
 export async function messagesOf(received: TurnMessage, ctx: Context): Promise<ChatMessage[]> {
   const messages = received.messages ?? (await ctx.shared.get<ChatMessage[]>(TRANSCRIPT));
@@ -16,14 +36,18 @@ export async function messagesOf(received: TurnMessage, ctx: Context): Promise<C
 }
 
 /** What to pass on for a transcript that has grown by `added` messages since `received` came. */
-export function turnMessageFor(
-  { messages, turns }: Transcript,
+export function turnMessageFor<T extends Transcript>(
+  transcript: T,
   received: TurnMessage,
   added: number,
   ctx: Context,
-): TurnMessage {
-  if (messages.length <= MOST_CARRIED) return { messages, turns };
-  if (received.messages) ctx.shared.set(TRANSCRIPT, messages);
-  else for (const message of messages.slice(-added)) ctx.shared.append(TRANSCRIPT, message);
-  return { turns };
+): TurnMessage<T> {
+  const { messages, ...rest } = transcript;
+  if (!received.messages) {
+    for (const message of messages.slice(messages.length - added)) ctx.shared.append(TRANSCRIPT, message);
+    return { ...received, ...rest };
+  }
+  if (messages.length <= mostCarried(messages)) return transcript;
+  ctx.shared.set(TRANSCRIPT, messages);
+  return rest;
 }

@@ -1,7 +1,8 @@
-import { type Actor, type Context, executor, type Executor } from "#core";
+import { type Actor, type Context, executor, type Executor, isDefinition, isKeyed } from "#core";
 import type { ChatMessage } from "#models";
 import type { Participant } from "./options.ts";
 import { replyText, said, seenBy, type Transcript } from "./transcript.ts";
+import { messagesOf, TRANSCRIPT, transcriptFor, type TurnMessage } from "./turn-message.ts";
 
 /** Asks a person. Empty text or `true` accepts, and anything else is given back as feedback. */
 export async function feedbackOn(ctx: Context, question: object): Promise<string | undefined> {
@@ -24,8 +25,19 @@ export async function approvedReply<Reply extends { text: string }>(
   }
 }
 
+/** Brings the participant's own list up to date, and gives a way to call it that stores only what follows that list. */
+function callerFor(ctx: Context, participant: Participant, messages: ChatMessage[], shown: number | undefined) {
+  const target = participant as Actor<ChatMessage[]>;
+  if (isDefinition(participant) && isKeyed(participant)) return (seen: ChatMessage[]) => ctx.call(target, seen);
+  const sharedPrefix = transcriptFor(participant.id);
+  const unseen = seenBy(participant.id, messages).slice(shown, messages.length);
+  if (shown === undefined) ctx.shared.set(sharedPrefix, unseen);
+  else for (const message of unseen) ctx.shared.append(sharedPrefix, message);
+  return (seen: ChatMessage[]) => ctx.call(target, seen.slice(messages.length), { sharedPrefix });
+}
+
 /** One participant's turn. It is called, so that it runs with its own placement, limits and retries. */
-export function turnOf<T extends Transcript = Transcript>(
+export function turnOf<T extends TurnMessage = Transcript>(
   participant: Participant,
   approve: boolean,
   id = `${participant.id}.turn`,
@@ -34,11 +46,19 @@ export function turnOf<T extends Transcript = Transcript>(
   return executor({
     id,
     uses: [participant],
-    async execute(transcript: T, ctx): Promise<T> {
-      const { text } = await approvedReply(ctx, { speaker, approve, messages: transcript.messages }, async (seen) => ({
-        text: replyText(await ctx.call(participant as Actor<ChatMessage[]>, seen)),
+    async execute(received: T, ctx): Promise<T> {
+      const messages = await messagesOf(received, ctx);
+      const shown = received.messages ? undefined : new Map(received.shown);
+      const call = shown
+        ? callerFor(ctx, participant, messages, shown.get(speaker))
+        : (seen: ChatMessage[]) => ctx.call(participant as Actor<ChatMessage[]>, seen);
+      const { text } = await approvedReply(ctx, { speaker, approve, messages }, async (seen) => ({
+        text: replyText(await call(seen)),
       }));
-      return { ...transcript, messages: [...transcript.messages, said(speaker, text)], turns: transcript.turns + 1 };
+      const next = { ...received, turns: received.turns + 1 };
+      if (!shown) return { ...next, messages: [...messages, said(speaker, text)] };
+      ctx.shared.append(TRANSCRIPT, said(speaker, text));
+      return { ...next, shown: shown.set(speaker, messages.length) };
     },
   });
 }
