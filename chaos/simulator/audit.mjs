@@ -100,7 +100,8 @@ export class Audit {
   }
 
   async #restsWithin(ms) {
-    const { scheduler } = this.simulation;
+    const { model, simulation } = this;
+    const { scheduler } = simulation;
     for (
       let pauseMs = 100, until = scheduler.now + ms;
       scheduler.now < until;
@@ -113,6 +114,9 @@ export class Audit {
       const resting = this.#unfinished.filter(({ id }) => !busy.includes(id));
       await Promise.all(resting.map((run) => this.#attempt(run, (context) => this.#helpOn(context))));
       if (pauseMs > 1000 || mayBeLast) await this.#attempt(undefined, (context) => this.#resumeLedgers(context));
+      // An operation that failed may have left a run that was never queued.
+      if (mayBeLast && model.erasable.length > 0)
+        await this.#attempt(undefined, ({ troupe }) => troupe.erase({ ids: model.erasable }));
       if (mayBeLast && this.#isQuiet && this.#awaited.length === 0) return true;
       await sleep(pauseMs);
     }
@@ -180,6 +184,18 @@ export class Audit {
     }
   }
 
+  /** Whatever has happened to them, erasing all runs must leave nothing of them. */
+  async #checkErasing({ troupe, violate }) {
+    const { model, simulation, cluster } = this;
+    const ids = [...model.erasable];
+    if (simulation.random.chance(0.3)) ids.push(...model.runs.keys());
+    if (ids.length === 0) return;
+    // A fork that was never made holds its parent for an hour.
+    if (await refusal(troupe.erase({ ids }), model.attempted.some(({ exists }) => !exists) && "RUN_IN_USE")) return;
+    for (const id of ids)
+      if (cluster.server.store.has(simulation.kernel.storageKey(id))) violate("not-erased", `${id} has left something`);
+  }
+
   /** The last checks move the calendar on, so they wait until every store is at rest. */
   finish() {
     this.member.spawn(async () => {
@@ -187,6 +203,7 @@ export class Audit {
         await this.#attempt(undefined, (context) => this.#checkLedgers(context));
         await this.#attempt(undefined, (context) => this.#checkReviewers(context));
         await this.#attempt(undefined, (context) => this.#checkPruning(context));
+        await this.#attempt(undefined, (context) => this.#checkErasing(context));
       }
       this.#enter("over");
     });

@@ -91,9 +91,10 @@ export class Cluster {
       member.troupe = new kernel.Troupe(session);
       simulation.note(`${member.name} opens, with version ${member.code.version}`);
       if (!member.isNode) return;
-      const { ledger, workflows } = member.code;
+      const { ledger, workflows, erasable } = member.code;
+      const forErasing = simulation.operations.some(({ erases }) => erases) ? Object.values(erasable) : [];
       try {
-        await member.troupe.host(ledger, ...simulation.workloads.map(({ name }) => workflows[name]));
+        await member.troupe.host(ledger, ...forErasing, ...simulation.workloads.map(({ name }) => workflows[name]));
         member.isHosting = true;
       } catch (error) {
         if (member.closing) return;

@@ -18,6 +18,8 @@ export class Model {
   ledgers = new Map();
   prunes = [];
   permits = [];
+  /** The ids that erasing.mjs has used. */
+  erasable = [];
   /** The desks whose reviewer someone has tried to interrupt. */
   interrupted = new Set();
 

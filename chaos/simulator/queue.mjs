@@ -119,6 +119,16 @@ export class Queue {
     for (const [key, timer] of this.#timers) this.#checkTimer(key, timer);
   }
 
+  commandsOf(run) {
+    return [...this.#commands].filter((command) => command.run === run);
+  }
+
+  /** Drops these commands, and all of the run's timers. */
+  discard(run, commands) {
+    for (const command of commands) this.#remove(command);
+    for (const [key, { command }] of this.#timers) if (command.run === run) this.#dropTimer(key);
+  }
+
   portFor(link) {
     const commands = this.#commands;
     return {
@@ -138,11 +148,6 @@ export class Queue {
         const own = await link.request(() => [...commands].filter((each) => each.queue === queue && each.run === run));
         for (const { bytes } of own) yield bytes;
       },
-      discard: (runs) =>
-        link.request(() => {
-          for (const command of this.#commands) if (runs.has(command.run)) this.#remove(command);
-          for (const [key, { command }] of this.#timers) if (runs.has(command.run)) this.#dropTimer(key);
-        }),
       consume: async (queue, consumer) => {
         const subscription = { queue, consumer, link };
         await link.request(() => undefined);

@@ -73,6 +73,7 @@ export class Server {
       clock: this.simulation.kernel.systemClock,
       ...this.store.portsFor(link, distributed),
       commands: this.queue.portFor(link),
+      sweep: this.store.sweepFor(link, this.queue),
       presence: this.#presenceFor(link),
       bus: this.#busFor(link),
       ...(!distributed && { begin: this.#beginFor(link) }),

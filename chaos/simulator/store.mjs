@@ -59,6 +59,35 @@ export class Store {
     return this.#journals.get(run)?.filter(({ position }) => position > after) ?? [];
   }
 
+  #endOf(run) {
+    return this.#journals.get(run)?.at(-1)?.position ?? 0;
+  }
+
+  /** Whether anything at all is stored under this key. */
+  has(run) {
+    const hasRows = (table) => table.get(run)?.size > 0;
+    return (
+      this.#endOf(run) > 0 || this.#checkpoints.has(run) || [this.#blobs, this.#receipts, this.#pins].some(hasRows)
+    );
+  }
+
+  /** Each kind of thing goes in a request of its own, and only while the tombstone stands. */
+  sweepFor(link, queue) {
+    const sweepOne = async ({ run, end, checkpoints, registers, keepsCommands }, onDiscard) => {
+      const ifBuried = (work) => link.request(() => (this.#endOf(run) === end ? work() : undefined));
+      const commands = (!keepsCommands && (await ifBuried(() => queue.commandsOf(run)))) || [];
+      for (const { bytes } of commands) await onDiscard?.(bytes);
+      await ifBuried(() => queue.discard(run, commands));
+      await ifBuried(() => checkpoints.forEach((name) => this.#checkpoints.delete(name)));
+      await ifBuried(() => (this.#blobs.delete(run), this.#receipts.delete(run)));
+      await ifBuried(() => registers.forEach((name) => this.#registers.delete(name)));
+    };
+    return async (runs, { onDiscard } = {}) => {
+      const ends = await Promise.allSettled(runs.map((remains) => sweepOne(remains, onDiscard)));
+      for (const { reason } of ends) if (reason) throw reason;
+    };
+  }
+
   #journalFor(link, distributed) {
     const journals = this.#journals;
     const page = (run, after, size) => link.request(() => this.#recordsAfter(run, after).slice(0, size));
@@ -81,6 +110,8 @@ export class Store {
         }
       },
       trim: (run, before) => link.request(() => void journals.set(run, this.#recordsAfter(run, before - 1))),
+      end: (run) => link.request(() => this.#endOf(run)),
+      remove: (run, end) => link.request(() => void (this.#endOf(run) === end && journals.delete(run))),
       async *latest() {
         const lasts = () =>
           [...journals].flatMap(([run, records]) => records.slice(-1).map((last) => ({ run, ...last })));
@@ -98,7 +129,7 @@ export class Store {
           if ((checkpoints.get(run)?.position ?? 0) <= position) checkpoints.set(run, { position, bytes });
         },
         load: (run) => checkpoints.get(run)?.bytes,
-        remove: (run) => void checkpoints.delete(run),
+        remove: (run, upTo) => void (checkpoints.get(run)?.position <= upTo && checkpoints.delete(run)),
       }),
       blobs: served(link, {
         put: (run, hash, bytes) =>
@@ -110,7 +141,6 @@ export class Store {
         get: (run, hash) => blobs.get(run)?.get(hash),
         remove: (run, hash) => void blobs.get(run)?.delete(hash),
         list: (run) => [...(blobs.get(run)?.keys() ?? [])],
-        clear: (runs) => runs.forEach((run) => blobs.delete(run)),
       }),
       index: this.index.connect((work) => link.request(work)),
       pins: tableFor(link, this.#pins),

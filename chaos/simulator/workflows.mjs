@@ -1,5 +1,6 @@
 // The code that the simulated processes run. workloads.mjs has each workflow's inputs and expected output.
 import { defineActorWorkflows, defineLedger, defineReviewer } from "./actor-workflows.mjs";
+import { defineErasable } from "./erasing.mjs";
 import { current } from "./scheduler.mjs";
 import { effect, paddingOf, RETRY, timedSleep } from "./witness.mjs";
 
@@ -190,5 +191,11 @@ export function defineCode(kernel, version) {
     ...defineLoops(kernel, version),
     ...defineActorWorkflows(kernel, ledger, reviewer),
   ];
-  return { version, ledger, reviewer, workflows: Object.fromEntries(workflows.map((each) => [each.name, each])) };
+  return {
+    version,
+    ledger,
+    reviewer,
+    erasable: defineErasable(kernel),
+    workflows: Object.fromEntries(workflows.map((each) => [each.name, each])),
+  };
 }

@@ -31,6 +31,8 @@ export { appliedCommand } from "./run/commands.ts";
 export * from "./run/coordinator.ts";
 export { hasCrossed } from "./run/crossing.ts";
 export type * from "./run/entries.ts";
+export { interruptsOf } from "./run/followers.ts";
+export * from "./run/incarnation.ts";
 export { messagesIn, outcomeOf } from "./run/inbox.ts";
 export { awaitedActors, messageIdOf } from "./run/letters.ts";
 export { currentMessage, identityOf, requesterOf, settingsOf } from "./run/current-message.ts";

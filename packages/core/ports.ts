@@ -33,9 +33,35 @@ export interface Backend {
    * at once. Gives nothing if the journal exists. The process must be consuming that queue.
    */
   readonly begin?: (record: Uint8Array, ticket: QueuedCommand) => Promise<Begun | undefined>;
+  /**
+   * Removes what these runs keep beside their journals: checkpoints, large values, receipts, registers, commands and
+   * timers. However long it takes, it touches nothing of a later run of the same name.
+   */
+  sweep(runs: readonly Remains[], options?: SweepOptions): Promise<void>;
+  /**
+   * Leaves no removed byte in the store's files. With `ifOwed`, it does nothing unless a journal has been removed since
+   * the last time. Gives whether it has wiped. Absent where the files are a server's.
+   */
+  readonly wipe?: (options?: { ifOwed?: boolean }) => Promise<boolean>;
   /** Runs work that frees space, such as pruning, so that its few small writes succeed even in a full store. */
   readonly withReserve?: <T>(work: () => Promise<T>) => Promise<T>;
   close(): Promise<void>;
+}
+
+export interface Remains {
+  run: string;
+  /** Where its tombstone is. A run whose journal no longer ends there is left alone. */
+  end: Position;
+  checkpoints: readonly string[];
+  registers: readonly string[];
+  keepsCommands?: boolean;
+}
+
+export interface SweepOptions {
+  /** Is given each command, and awaited, before that goes. One that is posted meanwhile either comes here or stays. */
+  onDiscard?: (command: Uint8Array) => Promise<void>;
+  /** Where there is no `wipe`: has the bytes overwritten as they go, at a higher cost. */
+  overwrite?: boolean;
 }
 
 export interface Begun {
@@ -49,7 +75,10 @@ export interface LiveBus {
   subscribe(run: string, receive: (bytes: Uint8Array) => void): Cancel;
 }
 
-/** A record's place in its journal. Positions grow, though not always by one; 0 is before the first. */
+/**
+ * A record's place in its journal. Positions grow, though not always by one; 0 is before the first. They go on growing
+ * in a journal or a register that is removed and made again, so that a writer of the old one is refused.
+ */
 export type Position = number;
 
 export interface JournalRecord {
@@ -62,7 +91,11 @@ export interface Journal {
   append(run: string, after: Position, bytes: Uint8Array): Promise<Position | undefined>;
   read(run: string, after: Position): AsyncIterable<JournalRecord>;
   /** Removes the records before this one, which must exist. */
-  trim(run: string, before: Position): Promise<void>;
+  trim(run: string, before: Position, options?: Pick<SweepOptions, "overwrite">): Promise<void>;
+  /** The last record's position, or 0. */
+  end(run: string): Promise<Position>;
+  /** Removes a journal whose last record is a tombstone at `end`. A later journal of that name stays. */
+  remove(run: string, end: Position, options?: Pick<SweepOptions, "overwrite">): Promise<void>;
   /** The last record of every journal. */
   latest(): AsyncIterable<{ run: string; bytes: Uint8Array }>;
 }
@@ -72,7 +105,8 @@ export interface Checkpoints {
   /** Replaces the last, unless that is from a later position: the journal before it may be gone. */
   save(run: string, position: Position, bytes: Uint8Array): Promise<void>;
   load(run: string): Promise<Uint8Array | undefined>;
-  remove(run: string): Promise<void>;
+  /** Unless it is from a later position. */
+  remove(run: string, upTo: Position): Promise<void>;
 }
 
 export interface Blobs {
@@ -82,8 +116,6 @@ export interface Blobs {
   remove(run: string, hash: string): Promise<void>;
   /** The hashes of all that a run has. */
   list(run: string): Promise<string[]>;
-  /** Removes all that these runs have. */
-  clear(runs: ReadonlySet<string>): Promise<void>;
 }
 
 export interface QueuedCommand {
@@ -125,8 +157,6 @@ export interface Commands {
   queues(family: string): Promise<string[]>;
   /** A run's commands that are not yet acknowledged, whoever holds them. */
   waiting(queue: string, run: string): AsyncIterable<Uint8Array>;
-  /** Drops these runs' commands and timers. */
-  discard(runs: ReadonlySet<string>): Promise<void>;
 }
 
 /** Small named values with compare-and-set. */
@@ -213,6 +243,8 @@ export interface Lanes {
   next(lane: string | undefined, after: Position): Promise<LaneRecord | undefined>;
   /** Removes these, which are one lane's first records. */
   remove(records: readonly LaneRecord[]): Promise<void>;
+  /** Removes one from anywhere in its lane, and has its bytes overwritten. */
+  erase(record: LaneRecord): Promise<void>;
   /** `id` is new whenever positions begin again. */
   describe(): Promise<{ id: string; records: number; bytes: number }>;
   /** Those that hold anything. */

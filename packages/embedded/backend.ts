@@ -1,4 +1,4 @@
-import { statSync } from "node:fs";
+import { rmSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { type Backend, decodeRecord, encodeRecord, FORMAT_VERSION, hasCode, systemClock } from "#core";
 import { CommandQueue, POLL_MS } from "./command-queue.ts";
@@ -7,12 +7,14 @@ import { Database, type Key } from "./database.ts";
 import { storeError, storeFileIn } from "./disk.ts";
 import { SocketLiveBus } from "./live-bus.ts";
 import { LocalBus } from "./local-bus.ts";
-import { withWorkingLocks } from "./opening.ts";
+import { shrunkFileIn, withWorkingLocks } from "./opening.ts";
 import { makePrivate } from "./privacy.ts";
 import { Processes } from "./processes.ts";
 import { indexIn } from "./run-index.ts";
 import { blobsIn, checkpointsIn, journalIn, registersIn } from "./storage.ts";
+import { sweep } from "./sweep.ts";
 import { pinsIn, receiptsIn } from "./tables.ts";
+import { wiperOf } from "./wipe.ts";
 
 export interface EmbeddedOptions {
   /** The folder, which is made if need be. */
@@ -23,6 +25,8 @@ export interface EmbeddedOptions {
 }
 
 const FORMAT: Key = ["format"];
+
+const inodeOf = (folder: string) => statSync(storeFileIn(folder), { throwIfNoEntry: false })?.ino;
 
 export function storeExists(data: string): boolean {
   try {
@@ -51,7 +55,15 @@ export async function openEmbedded({ data, warn, thorough = false }: EmbeddedOpt
       present: () => processes.anyOther(),
       onLongWait: () => void reportSilent(`Waiting for the store in ${folder}`),
     };
+    const inode = inodeOf(folder);
     const db = await withWorkingLocks(folder, () => (opened = new Database(folder, neighbours)));
+    // A shrink that has not seen this process must not move its copy into place. If it just has, this is the old file.
+    db.enlist();
+    rmSync(shrunkFileIn(folder), { force: true });
+    if (inode !== undefined && inode !== inodeOf(folder)) {
+      await db.close();
+      return await openEmbedded({ data, warn, thorough });
+    }
 
     await checkPages(folder, db, { thorough, inUse: processes.anyOther() });
     await raiseFormat(db, folder);
@@ -97,6 +109,8 @@ function backendOn(db: Database, processes: Processes, live: SocketLiveBus, warn
     bus: new LocalBus(),
     live,
     begin: (record, ticket) => commands.begin(record, ticket),
+    sweep: (runs, options) => sweep(db, commands, runs, options),
+    wipe: wiperOf(db, warn),
     withReserve: (work) => db.withReserve(work),
     async close() {
       live.close();

@@ -116,9 +116,18 @@ export class CommandQueue implements Commands {
     for (const { bytes } of this.#rows(queue, run)) yield bytes;
   }
 
-  async discard(runs: ReadonlySet<string>): Promise<void> {
-    const keys = [...this.db.refresh().keys(["command"]), ...this.db.keys(["timer"])];
-    await this.db.removeEach(keys.filter((key) => runs.has(String(key[2]))));
+  /** The rows of these runs' timers, and those of their commands, each with its command. */
+  remainsOf(runs: ReadonlySet<string>): { key: Key; run: string; command?: Uint8Array }[] {
+    const { db } = this;
+    const timers = db.refresh().findKeys(["timer"], (key) => runs.has(String(key[2])));
+    const commands: Row[] = [];
+    // A run that has moved to newer code may have commands in an earlier queue.
+    for (let last = db.last(["command"]); last; last = db.last(["command"], ["command", String(last.key[1])]))
+      for (const run of runs) for (const row of this.#rows(String(last.key[1]), run)) commands.push(row);
+    return [
+      ...timers.map((key) => ({ key, run: String(key[2]) })),
+      ...commands.map((row) => ({ key: keyOf(row), run: row.run, command: row.bytes })),
+    ];
   }
 
   async #guarded(work: () => Promise<void>): Promise<void> {

@@ -8,7 +8,7 @@ import { markerFileIn } from "./clean-marker.ts";
 import { failsTrialRead } from "./trial-read.ts";
 
 /** On other processors LMDB lays out its pages in a way that `inspect` does not know. */
-const CAN_INSPECT = process.arch === "x64" || process.arch === "arm64";
+export const CAN_INSPECT = process.arch === "x64" || process.arch === "arm64";
 /** A store begins with two pages that describe it. */
 const SMALLEST_BYTES = 2 * 4096;
 /** Up to this size, a check takes so little time that every opening has one. */

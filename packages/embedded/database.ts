@@ -4,7 +4,7 @@ import { closedError, soon, TroupeError } from "#core";
 import { CommitThread, isThreadCommitting, withoutOffers } from "./commit-thread.ts";
 import { fullError, storeError } from "./disk.ts";
 import { Draft, type Range } from "./draft.ts";
-import { optionsFor } from "./opening.ts";
+import { optionsFor, type Reader, readersOf } from "./opening.ts";
 import { Reserve } from "./reserve.ts";
 import { bytesOfKey, type Key, lmdb, type Row, withKeySum, withoutKeySum } from "./rows.ts";
 import { CleanMarker } from "./clean-marker.ts";
@@ -41,6 +41,7 @@ type Stats = TreeStats & { free: TreeStats; lastPageNumber: number; pageSize: nu
 interface Write {
   change: () => unknown;
   bytes: number;
+  isAlone: boolean;
   mayUseReserve: boolean;
   resolve: (result: never) => void;
   reject: (error: unknown) => void;
@@ -65,10 +66,11 @@ export class Database {
   #threadClosed: Promise<unknown> | undefined;
   #typicalMs = 0;
   #committing: Promise<void> | undefined;
+  readonly #readings = new Set<Promise<void>>();
   #closed = false;
 
   constructor(
-    private readonly folder: string,
+    readonly folder: string,
     private readonly neighbours: Neighbours,
   ) {
     this.reserve = new Reserve(folder);
@@ -76,6 +78,11 @@ export class Database {
     this.#options = optionsFor(folder);
     // Opening takes the write lock.
     this.#handle = withoutOffers(() => lmdb().open({ ...this.#options }));
+  }
+
+  /** Makes this process one of the store's readers, without reading a page that may be damaged. */
+  enlist(): void {
+    this.#db.useReadTransaction().done();
   }
 
   /** A read that reached the library while it closes would make one of its timers throw, and end the process. */
@@ -111,7 +118,13 @@ export class Database {
   /** While `work` runs, no process reuses a page of the latest commit or of a later one. */
   async withSnapshot(work: () => Promise<void>): Promise<void> {
     const snapshot = this.refresh().#db.useReadTransaction();
-    await work().finally(() => snapshot.done());
+    const reading = work().finally(() => {
+      // Reading anew first keeps this process in the list of readers, by which a shrink knows of it.
+      this.enlist();
+      snapshot.done();
+    });
+    this.#readings.add(reading);
+    await reading.finally(() => this.#readings.delete(reading));
   }
 
   get(key: Key): Uint8Array | undefined {
@@ -159,6 +172,13 @@ export class Database {
     return this.#rowsIn({ start: before, end: prefix, reverse: true, limit: 1 })[0];
   }
 
+  /** The keys that start with `prefix` and match, without holding all the others. Not inside `write`. */
+  findKeys(prefix: Key, matches: (key: Key) => boolean): Key[] {
+    return [
+      ...this.#db.getKeys({ start: prefix, end: [...prefix, LAST] }).filter((key) => matches(key as Key)),
+    ] as Key[];
+  }
+
   /** Only inside `write`. */
   put(key: Key, value: Uint8Array): void {
     this.#changedRows++;
@@ -181,9 +201,8 @@ export class Database {
     else this.#db.removeSync(key);
   }
 
-  /** Not all in one commit, if the disk is nearly full. */
-  async removeEach(keys: Key[]): Promise<void> {
-    await Promise.all(keys.map((key) => this.write(() => this.remove(key))));
+  readers(): Reader[] {
+    return readersOf(this.refresh().#db);
   }
 
   async withReserve<T>(work: () => Promise<T>): Promise<T> {
@@ -194,9 +213,18 @@ export class Database {
 
   /** Runs `change` with the store to itself, and resolves when what it did is on disk. `bytes` is about its size. */
   write<T>(change: () => T, bytes = 0): Promise<T> {
+    return this.#enqueue(change, bytes, false);
+  }
+
+  /** Runs `work` with the write lock held and no commit under way, so that the file stands still. It changes no row. */
+  withLock<T>(work: () => T): Promise<T> {
+    return this.#enqueue(work, 0, true);
+  }
+
+  #enqueue<T>(change: () => T, bytes: number, isAlone: boolean): Promise<T> {
     return new Promise<T>((resolve, reject) => {
       this.#checkOpen();
-      this.#writes.push({ change, bytes, mayUseReserve: this.reserve.isCallers, resolve, reject });
+      this.#writes.push({ change, bytes, isAlone, mayUseReserve: this.reserve.isCallers, resolve, reject });
       this.#bytes += bytes;
       this.#committing ??= this.#commitAll();
     });
@@ -206,7 +234,9 @@ export class Database {
     do {
       await new Promise<void>(soon);
       const isNearlyFull = this.reserve.isNearlyFull(this.#bytes);
-      const writes = this.#writes.splice(0, isNearlyFull ? WRITES_WHEN_NEARLY_FULL : Infinity);
+      const alone = this.#writes.findIndex(({ isAlone }) => isAlone);
+      const together = alone < 0 ? Infinity : Math.max(alone, 1);
+      const writes = this.#writes.splice(0, Math.min(together, isNearlyFull ? WRITES_WHEN_NEARLY_FULL : Infinity));
       this.#bytes -= bytesOf(writes);
       if (isNearlyFull) await this.#commitSparingly(writes);
       else await this.#commit(writes).catch((error: unknown) => rejectAll(writes, error));
@@ -298,7 +328,7 @@ export class Database {
   async close(): Promise<void> {
     if (this.#closed) return;
     this.#closed = true;
-    await this.#committing;
+    await Promise.allSettled([this.#committing, ...this.#readings]);
     this.#closeThread();
     await this.#threadClosed;
     const db = this.#db;

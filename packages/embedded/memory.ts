@@ -7,6 +7,8 @@ import {
   ensure,
   type JournalRecord,
   type QueuedCommand,
+  type Remains,
+  type SweepOptions,
   type Table,
 } from "#core";
 import { LocalBus } from "./local-bus.ts";
@@ -45,6 +47,8 @@ export class MemoryStore {
   readonly #timers = new Map<string, () => void>();
   readonly #consumers = new Set<{ queue: string; consumer: Consumer; connection: object }>();
   readonly #present = new Map<object, () => Uint8Array>();
+  /** The last position in any journal or register that has been removed. */
+  #floor = 0;
 
   constructor(private readonly clock: Clock) {}
 
@@ -74,7 +78,7 @@ export class MemoryStore {
         write: (name, position, bytes) =>
           later(() => {
             const current = (this.#registers.get(name)?.position ?? 0) === position;
-            if (current) this.#registers.set(name, { position: position + 1, bytes });
+            if (current) this.#registers.set(name, { position: (position || this.#floor) + 1, bytes });
             return current;
           }),
       },
@@ -86,6 +90,7 @@ export class MemoryStore {
         list: () => later(() => [...this.#present.values()].map((describe) => describe())),
       },
       bus: new LocalBus(),
+      sweep: (runs, options) => this.#sweep(runs, later, options),
       close: async () => {
         connection.open = false;
         this.#present.delete(connection);
@@ -96,6 +101,32 @@ export class MemoryStore {
     };
   }
 
+  #endOf(run: string): number {
+    return this.#journals.get(run)?.at(-1)?.position ?? 0;
+  }
+
+  async #sweep(runs: readonly Remains[], later: Later, { onDiscard }: SweepOptions = {}): Promise<void> {
+    for (const { run, end, checkpoints, registers, keepsCommands } of runs) {
+      const isBuried = () => this.#endOf(run) === end;
+      const commands = await later(() =>
+        isBuried() && !keepsCommands ? [...this.#commands].filter((command) => command.run === run) : [],
+      );
+      for (const { bytes } of commands) await onDiscard?.(bytes);
+      await later(() => {
+        if (!isBuried()) return;
+        for (const command of commands) this.#commands.delete(command);
+        for (const [key, cancel] of this.#timers) if (key.startsWith(`${run}.`)) cancel();
+        for (const name of checkpoints) this.#checkpoints.delete(name);
+        for (const name of registers) {
+          this.#floor = Math.max(this.#floor, this.#registers.get(name)?.position ?? 0);
+          this.#registers.delete(name);
+        }
+        this.#blobs.delete(run);
+        this.#receipts.delete(run);
+      });
+    }
+  }
+
   #storageFor(later: Later): Pick<Backend, "journal" | "checkpoints" | "blobs"> {
     const [journals, checkpoints, blobs] = [this.#journals, this.#checkpoints, this.#blobs];
     const from = (run: string, first: number) => journals.get(run)?.filter(({ position }) => position >= first) ?? [];
@@ -103,14 +134,21 @@ export class MemoryStore {
       journal: {
         append: (run, after, bytes) =>
           later(() => {
-            if ((journals.get(run)?.at(-1)?.position ?? 0) !== after) return undefined;
-            ensure(journals, run, () => []).push({ position: after + 1, bytes });
-            return after + 1;
+            if (this.#endOf(run) !== after) return undefined;
+            const position = (after || this.#floor) + 1;
+            ensure(journals, run, () => []).push({ position, bytes });
+            return position;
           }),
         async *read(run, after) {
           yield* await later(() => from(run, after + 1));
         },
         trim: (run, before) => later(() => void journals.set(run, from(run, before))),
+        end: (run) => later(() => this.#endOf(run)),
+        remove: (run, end) =>
+          later(() => {
+            this.#floor = Math.max(this.#floor, end);
+            if (this.#endOf(run) === end) journals.delete(run);
+          }),
         async *latest() {
           yield* await later(() =>
             [...journals].flatMap(([run, records]) => records.slice(-1).map(({ bytes }) => ({ run, bytes }))),
@@ -123,7 +161,8 @@ export class MemoryStore {
             () => void ((checkpoints.get(run)?.position ?? 0) <= position && checkpoints.set(run, { position, bytes })),
           ),
         load: (run) => later(() => checkpoints.get(run)?.bytes),
-        remove: (run) => later(() => void checkpoints.delete(run)),
+        remove: (run, upTo) =>
+          later(() => void ((checkpoints.get(run)?.position ?? 0) <= upTo && checkpoints.delete(run))),
       },
       blobs: {
         put: (run, hash, bytes) =>
@@ -131,7 +170,6 @@ export class MemoryStore {
         get: (run, hash) => later(() => blobs.get(run)?.get(hash)),
         remove: (run, hash) => later(() => void blobs.get(run)?.delete(hash)),
         list: (run) => later(() => [...(blobs.get(run)?.keys() ?? [])]),
-        clear: (runs) => later(() => runs.forEach((run) => blobs.delete(run))),
       },
     };
   }
@@ -161,11 +199,6 @@ export class MemoryStore {
         const own = await later(() => [...commands].filter((each) => each.queue === queue && each.run === run));
         for (const { bytes } of own) yield bytes;
       },
-      discard: (runs) =>
-        later(() => {
-          for (const command of this.#commands) if (runs.has(command.run)) this.#commands.delete(command);
-          for (const [key, cancel] of this.#timers) if (runs.has(key.slice(0, key.indexOf(".")))) cancel();
-        }),
       consume: (queue, consumer) =>
         later(() => {
           const subscription = { queue, consumer, connection };

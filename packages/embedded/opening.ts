@@ -44,3 +44,21 @@ export async function withWorkingLocks<T>(folder: string, open: () => T): Promis
     await delay(Math.random() * LONGEST_PAUSE_MS);
   }
 }
+
+/** Where a shrink writes the file that will take the store's place. */
+export const shrunkFileIn = (folder: string): string => `${storeFileIn(folder)}-shrunk`;
+
+export interface Reader {
+  pid: number;
+  /** The one that it is reading, if any. */
+  commit: number | undefined;
+}
+
+/** Everyone who has the store open and has read it, in any process that is alive. */
+export function readersOf(db: Pick<RootDatabase, "readerCheck" | "readerList">): Reader[] {
+  db.readerCheck();
+  return [...db.readerList().matchAll(/^ *(\d+) +\w+ +(\d+|-)$/gm)].map(([, pid, commit]) => ({
+    pid: Number(pid),
+    commit: commit === "-" ? undefined : Number(commit),
+  }));
+}

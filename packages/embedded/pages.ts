@@ -1,17 +1,17 @@
-import { fstatSync, readSync } from "node:fs";
+import { fstatSync, readSync, writeSync } from "node:fs";
 import { crc32 } from "node:zlib";
 import { KEY_SUM_BYTES, keySumBefore } from "./rows.ts";
 
 // LMDB trusts its file, and crashes or gives other rows where that is damaged. This reads the same pages with
 // suspicion. The offsets are those of LMDB's data format 2, with 64-bit words, least significant byte first.
 
-const PAGE = { number: 0, commit: 8, flags: 18, lower: 20, upper: 22, span: 20, body: 24 };
-const KIND = { branch: 1, leaf: 2, overflow: 4, header: 8 };
+export const PAGE = { number: 0, commit: 8, flags: 18, lower: 20, upper: 22, span: 20, body: 24 };
+export const KIND = { branch: 1, leaf: 2, overflow: 4, header: 8 };
 const HEADER = { mark: 24, version: 28, mapBytes: 40, free: 48, main: 96, lastPage: 144, commit: 152, end: 160 };
-const TREE = { pageBytes: 0, flags: 4, depth: 6, branches: 8, leaves: 16, rows: 32, root: 40 };
-const ENTRY = { size: 0, flags: 4, keyBytes: 6, key: 8 };
+const TREE = { pageBytes: 0, flags: 4, depth: 6, branches: 8, leaves: 16, overflows: 24, rows: 32, root: 40 };
+export const ENTRY = { size: 0, flags: 4, keyBytes: 6, key: 8 };
 /** What an entry holds in place of a value that lies in pages of its own. */
-const OVERFLOW = { page: 0, commit: 8, span: 16, end: 24 };
+export const OVERFLOW = { page: 0, commit: 8, span: 16, end: 24 };
 const MARK = 0xbeefc0de;
 const DEEPEST = 32;
 const [USED, FREE] = [1, 2];
@@ -19,26 +19,28 @@ const [USED, FREE] = [1, 2];
 /** Says what is wrong with the file. */
 export class Damage extends Error {}
 
-function need(condition: boolean, problem: string): asserts condition {
+export function need(condition: boolean, problem: string): asserts condition {
   if (!condition) throw new Damage(problem);
 }
 
-const word = (bytes: Buffer, at: number) => bytes.readUInt32LE(at) + bytes.readInt32LE(at + 4) * 2 ** 32;
+export const word = (bytes: Buffer, at: number) => bytes.readUInt32LE(at) + bytes.readInt32LE(at + 4) * 2 ** 32;
 
-function readAt(file: number, position: number, bytes: Buffer): Buffer {
+export function readAt(file: number, position: number, bytes: Buffer): Buffer {
   need(readSync(file, bytes, 0, bytes.length, position) === bytes.length, "it ends too soon");
   return bytes;
 }
 
-interface Tree {
+export interface Tree {
   depth: number;
   pages: number;
+  /** Those of large values, which `pages` leaves out. */
+  overflows: number;
   rows: number;
   /** Below 0 if it is empty. */
   root: number;
 }
 
-interface Header {
+export interface Header {
   pageBytes: number;
   /** Those of both trees. They never change. */
   flags: string;
@@ -53,6 +55,7 @@ function readHeader(file: number, number: number, position: number): Header {
   const treeAt = (at: number): Tree => ({
     depth: bytes.readUInt16LE(at + TREE.depth),
     pages: word(bytes, at + TREE.branches) + word(bytes, at + TREE.leaves),
+    overflows: word(bytes, at + TREE.overflows),
     rows: word(bytes, at + TREE.rows),
     root: word(bytes, at + TREE.root),
   });
@@ -78,6 +81,21 @@ export function readHeaders(file: number): { latest: Header; previous: Header } 
   need(follows && first.pageBytes === second.pageBytes && first.flags === second.flags, "its headers disagree");
   need(fstatSync(file).size >= 2 * first.pageBytes, "it ends too soon");
   return { latest, previous };
+}
+
+/** A list of free pages is a count and then its entries: a page, or minus the length of a run of pages and then its first, or 0. */
+export function* spansIn(list: Buffer, { lastPage }: Header): Generator<[first: number, span: number]> {
+  const problem = "its list of free pages is wrong";
+  const count = list.length >= 8 ? word(list, 0) : -1;
+  need(count >= 0 && (count + 1) * 8 <= list.length, problem);
+  for (let index = 1; index <= count; index++) {
+    const entry = word(list, index * 8);
+    if (entry === 0) continue;
+    need(entry > 0 || (index + 2) * 8 <= list.length, problem);
+    const [first, span] = entry > 0 ? [entry, 1] : [word(list, ++index * 8), -entry];
+    need(first >= 2 && first + span <= lastPage + 1, problem);
+    yield [first, span];
+  }
 }
 
 /** One pass over both trees, of the rows and of the lists of free pages. It reads no large value. */
@@ -213,19 +231,11 @@ class Inspection {
     return number * pageBytes + PAGE.body;
   }
 
-  /** A list is a count and then its entries: a page, or minus the length of a run of pages and then its first, or 0. */
   #checkFreeLists(): void {
     const problem = "its list of free pages is wrong";
     let hasRepeats = false;
     for (const list of this.#freeLists) {
-      const count = list.length >= 8 ? word(list, 0) : -1;
-      need(count >= 0 && (count + 1) * 8 <= list.length, problem);
-      for (let index = 1; index <= count; index++) {
-        const entry = word(list, index * 8);
-        if (entry === 0) continue;
-        need(entry > 0 || (index + 2) * 8 <= list.length, problem);
-        const [first, span] = entry > 0 ? [entry, 1] : [word(list, ++index * 8), -entry];
-        need(first >= 2 && first + span <= this.header.lastPage + 1, problem);
+      for (const [first, span] of spansIn(list, this.header)) {
         // Free pages may lie past the end of a sound file.
         for (let each = first; each < Math.min(first + span, this.#states.length); each++) {
           need(this.#states[each] !== USED, problem);
@@ -252,4 +262,14 @@ export function inspect(file: number): void {
   new Inspection(file, latest).run();
   // Damage to a header's number could make the previous commit pass for the latest.
   need(latest.main.root === -1 || commitOfRoot(file, previous) <= commitOfRoot(file, latest), "its headers disagree");
+}
+
+/** Adds an even number to those of both headers' commits. Nobody may have the file open. */
+export function renumberCommits(file: number, by: number): void {
+  const { latest, previous } = readHeaders(file);
+  for (const { commit, pageBytes } of [latest, previous].filter((header) => header.commit > 0)) {
+    const bytes = Buffer.alloc(8);
+    bytes.writeBigUInt64LE(BigInt(commit + by));
+    writeSync(file, bytes, 0, bytes.length, (commit % 2) * pageBytes + HEADER.commit);
+  }
 }

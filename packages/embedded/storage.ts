@@ -10,16 +10,21 @@ import {
 } from "#core";
 import type { Database } from "./database.ts";
 import { markChanged } from "./run-index.ts";
+import { noteRemoval, removalsIn } from "./removals.ts";
 
 const PAGE_ROWS = 256;
 
 /** Inside a write. A position may be free because it was trimmed, so the record before it must be there too. */
 export function appendTo(db: Database, run: string, after: Position, bytes: Uint8Array): Position | undefined {
   const follows = after === 0 ? !db.last(["journal", run]) : db.has(["journal", run, after]);
-  if (!follows || !db.add(["journal", run, after + 1], bytes)) return undefined;
+  const position = (after || removalsIn(db).floor) + 1;
+  if (!follows || !db.add(["journal", run, position], bytes)) return undefined;
   markChanged(db, run);
-  return after + 1;
+  return position;
 }
+
+export const endOf = (db: Database, run: string): Position =>
+  Number(db.lastKeys(["journal", run], undefined, 1)[0]?.[2] ?? 0);
 
 export function journalIn(db: Database): Journal {
   return {
@@ -36,6 +41,16 @@ export function journalIn(db: Database): Journal {
 
     trim: (run, before) =>
       db.write(() => db.keys(["journal", run], ["journal", run, before]).forEach((key) => db.remove(key))),
+
+    end: async (run) => endOf(db.refresh(), run),
+
+    remove: (run, end) =>
+      db.write(() => {
+        if (endOf(db, run) !== end) return;
+        noteRemoval(db, end, "journal");
+        for (const key of db.keys(["journal", run])) db.remove(key);
+        markChanged(db, run);
+      }),
 
     async *latest() {
       for (let row = db.refresh().last(["journal"]); row;) {
@@ -57,7 +72,8 @@ export function checkpointsIn(db: Database): Checkpoints {
         db.put(["checkpoint", run, position], bytes);
       }, bytes.length),
     load: async (run) => db.refresh().last(["checkpoint", run])?.value,
-    remove: (run) => db.write(() => db.keys(["checkpoint", run]).forEach((key) => db.remove(key))),
+    remove: (run, upTo) =>
+      db.write(() => db.keys(["checkpoint", run], ["checkpoint", run, upTo + 1]).forEach((key) => db.remove(key))),
   };
 }
 
@@ -74,10 +90,6 @@ export function blobsIn(db: Database): Blobs {
         .refresh()
         .keys(["blob", run])
         .map((key) => String(key[2])),
-    async clear(runs) {
-      db.refresh();
-      await db.removeEach([...runs].flatMap((run) => db.keys(["blob", run])));
-    },
   };
 }
 
@@ -91,7 +103,7 @@ export function registersIn(db: Database): Registers {
     write: (name, position, bytes) =>
       db.write(() => {
         if ((read(name)?.position ?? 0) !== position) return false;
-        db.put(["register", name], encodeRecord({ position: position + 1, bytes }));
+        db.put(["register", name], encodeRecord({ position: (position || removalsIn(db).floor) + 1, bytes }));
         return true;
       }, bytes.length),
   };

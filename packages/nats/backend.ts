@@ -13,6 +13,7 @@ import { Reserve } from "./reserve.ts";
 import { NatsIndex } from "./run-index.ts";
 import { checkpointsOn, journalOn, registersOn } from "./storage.ts";
 import { ensureStream, ensureStreams } from "./streams.ts";
+import { sweepOn } from "./sweep.ts";
 import { tableOn } from "./table.ts";
 
 export interface NatsOptions extends ConnectionOptions {
@@ -74,6 +75,7 @@ export async function openNats(options: NatsOptions): Promise<Backend> {
       outbox: new NatsLanes(connection, layout, objects),
       visit: (domain) => openNats({ ...options, domain, replicas: undefined }),
     },
+    sweep: sweepOn(connection, layout, objects, commands),
     withReserve: (work) => reserve.use(work),
     async close() {
       presence.leave();

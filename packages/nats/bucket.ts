@@ -5,6 +5,7 @@ import { publishAfter } from "./compare-and-set.ts";
 import type { Connection } from "./connection.ts";
 import { guarded, storeError } from "./errors.ts";
 import { inParallel } from "./parallel.ts";
+import { type Messages, removeAll } from "./removing.ts";
 import { StreamReader } from "./stream-reader.ts";
 import { ensureBucket, formatOf, infoOf, lastToken, type Layout, purge, type Stream, subjectsOf } from "./streams.ts";
 
@@ -132,11 +133,15 @@ export class Bucket {
     return this.read(name);
   }
 
-  async remove(name: string): Promise<void> {
+  /** Its description, and then its chunks. */
+  async messagesOf(name: string): Promise<Messages[]> {
     const info = await this.#info(name);
-    if (!info) return;
-    await this.#purge(this.#infoSubject(name), info.seq + 1);
-    await this.#purge(this.#chunkSubject(info.id));
+    const subjects = info ? [this.#infoSubject(name), this.#chunkSubject(info.id)] : [];
+    return subjects.map((subject) => ({ stream: this.#stream, subject, before: (info?.seq ?? 0) + 1 }));
+  }
+
+  async remove(name: string, overwrite: boolean): Promise<void> {
+    await removeAll(this.connection, await this.messagesOf(name), overwrite);
   }
 
   /** The names of a run's objects. */
@@ -148,13 +153,16 @@ export class Bucket {
     return names;
   }
 
-  /** Removes a run's objects, and any chunks that an interrupted write of one has left. */
-  async clear(run: string): Promise<void> {
-    if (!(await this.exists())) return;
+  /** The messages of a run's objects, with any chunks that an interrupted write of one has left. */
+  async remainsOf(run: string): Promise<Messages[]> {
+    if (!(await this.exists())) return [];
     const indexed = new Set(await this.#indexedNames(run));
-    await inParallel(indexed, (name) => this.remove(name));
-    await inParallel(await this.#unindexedNames(run), (name) => this.remove(name));
-    if (indexed.size > 0) await this.#purge(this.#chunkSubject(`${toToken(run)}.>`));
+    const found: Messages[][] = [];
+    const find = async (name: string) => void found.push(await this.messagesOf(name));
+    await inParallel([...indexed, ...(await this.#unindexedNames(run))], find);
+    const subject = this.#chunkSubject(`${toToken(run)}.>`);
+    const last = indexed.size > 0 && (await this.#reader.last(subject));
+    return [...found.flat(), ...(last ? [{ stream: this.#stream, subject, before: last.seq + 1 }] : [])];
   }
 
   async #indexedNames(run: string): Promise<string[]> {

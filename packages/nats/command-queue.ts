@@ -4,13 +4,14 @@ import { checkBus } from "./bus.ts";
 import type { Connection } from "./connection.ts";
 import { guarded } from "./errors.ts";
 import type { Objects } from "./objects.ts";
-import { lastToken, type Layout, purge, type Stream, subjectsOf } from "./streams.ts";
+import { lastToken, type Layout, type Stream, subjectsOf } from "./streams.ts";
 import { Timers } from "./timers.ts";
 import { joinQueue, reply } from "./work-queue.ts";
 import { StreamReader } from "./stream-reader.ts";
 
 const PROGRESS_ACKS_PER_LEASE = 5;
 const UNWANTED_MS = 100;
+const FEW_RUNS = 8;
 
 /** Commands on a JetStream work queue. Those held here get progress acks, so only a stop of this process frees them. */
 export class CommandQueue implements Commands {
@@ -80,16 +81,19 @@ export class CommandQueue implements Commands {
     ];
   }
 
-  async discard(runs: ReadonlySet<string>): Promise<void> {
-    for (const [stream, runToken] of [
-      [this.layout.commands, 2],
-      [this.layout.timers, 1],
-    ] as const) {
-      for (const tokens of await this.#subjects(stream, ">")) {
-        if (!runs.has(tokens[runToken] ?? "")) continue;
-        await purge(this.connection, stream, [stream.prefix, ...tokens].join("."));
+  /** The subjects of these runs' commands, or of their timers. For many runs, one listing of all is cheaper than one each. */
+  async subjectsFor(kind: "commands" | "timers", runs: ReadonlySet<string>): Promise<[run: string, subject: string][]> {
+    const stream = this.layout[kind];
+    const [runToken, filterFor] =
+      kind === "commands" ? [2, (run: string) => `*.*.${run}`] : [1, (run: string) => `*.${run}.*`];
+    const found: [string, string][] = [];
+    for (const filter of runs.size > FEW_RUNS ? [">"] : [...runs].map(filterFor)) {
+      for (const tokens of await this.#subjects(stream, filter)) {
+        const run = tokens[runToken] ?? "";
+        if (runs.has(run)) found.push([run, [stream.prefix, ...tokens].join(".")]);
       }
     }
+    return found;
   }
 
   #deliver(consumer: Consumer, message: JsMsg): void {

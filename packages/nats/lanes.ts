@@ -3,7 +3,7 @@ import type { Connection } from "./connection.ts";
 import { guarded } from "./errors.ts";
 import { OBJECT_HEADER, type Objects } from "./objects.ts";
 import { StreamReader } from "./stream-reader.ts";
-import { ensureStream, infoOf, lastToken, type Layout, purge } from "./streams.ts";
+import { deleteMessage, ensureStream, infoOf, lastToken, type Layout, purge } from "./streams.ts";
 
 /** No run has this key. */
 const OWNER = "=outbox";
@@ -54,6 +54,12 @@ export class NatsLanes implements Lanes {
     await purge(this.connection, this.layout.outbox, this.#subjectOf(last.lane), last.position + 1);
     for (const object of records.flatMap((record) => this.#wrapped.get(record) ?? []))
       await this.objects.removeNamed(object);
+  }
+
+  async erase(record: LaneRecord): Promise<void> {
+    await deleteMessage(this.connection, this.layout.outbox, record.position, true);
+    const object = this.#wrapped.get(record);
+    if (object) await this.objects.removeNamed(object, true);
   }
 
   async describe(): ReturnType<Lanes["describe"]> {

@@ -3,7 +3,7 @@ import { type Blobs, digest, TroupeError } from "#core";
 import { Bucket } from "./bucket.ts";
 import type { Payload } from "./compare-and-set.ts";
 import type { Connection } from "./connection.ts";
-import { inParallel } from "./parallel.ts";
+import type { Messages } from "./removing.ts";
 import type { Stored } from "./stream-reader.ts";
 import type { Layout } from "./streams.ts";
 
@@ -33,8 +33,8 @@ export class Objects implements Blobs {
     return this.removeNamed(`${run}/${hash}`);
   }
 
-  removeNamed(name: string): Promise<void> {
-    return this.#bucket.remove(name);
+  removeNamed(name: string, overwrite = false): Promise<void> {
+    return this.#bucket.remove(name, overwrite);
   }
 
   /** Whether the namespace has ever stored an object. */
@@ -46,8 +46,15 @@ export class Objects implements Blobs {
     return (await this.#bucket.list(run)).map((name) => name.slice(run.length + 1));
   }
 
-  async clear(runs: ReadonlySet<string>): Promise<void> {
-    if (await this.exist()) await inParallel(runs, (run) => this.#bucket.clear(run));
+  /** A run's objects as they are now, in the order in which they must go. */
+  remainsOf(run: string): Promise<Messages[]> {
+    return this.#bucket.remainsOf(run);
+  }
+
+  /** The same for the one object that a message stands for, if any. */
+  async behind({ headers: pointer }: Stored): Promise<Messages[]> {
+    const name = pointer?.get(OBJECT_HEADER);
+    return name ? this.#bucket.messagesOf(name) : [];
   }
 
   fits(bytes: Uint8Array): boolean {

@@ -4,8 +4,9 @@ import { publishAfter } from "./compare-and-set.ts";
 import type { Connection } from "./connection.ts";
 import { storeError } from "./errors.ts";
 import { OBJECT_HEADER, type Objects } from "./objects.ts";
+import { removeBefore } from "./removing.ts";
 import { StreamReader } from "./stream-reader.ts";
-import { type Layout, purge } from "./streams.ts";
+import { deleteMessage, type Layout } from "./streams.ts";
 
 const POSITION_HEADER = "Troupe-Position";
 
@@ -15,6 +16,19 @@ const SINGLE_READS = 8;
 export function journalOn(connection: Connection, { journal: stream, replicas }: Layout, objects: Objects): Journal {
   const reader = new StreamReader(connection, stream, replicas === 1);
   const subjectOf = (run: string) => `${stream.prefix}.${run}`;
+  const trim: Journal["trim"] = async (run, before, { overwrite = false } = {}) => {
+    const subject = subjectOf(run);
+    const wrapped: string[] = [];
+    if (await objects.exist()) {
+      for await (const { seq, headers } of reader.scan({ filter_subject: subject, headers_only: true })) {
+        if (seq >= before) break;
+        if (headers?.has(OBJECT_HEADER)) wrapped.push(headers.get(OBJECT_HEADER));
+      }
+    }
+    await removeBefore(connection, stream, subject, before, overwrite);
+    for (const name of wrapped) await objects.removeNamed(name, overwrite);
+  };
+
   return {
     async append(run, after, bytes) {
       const payload = objects.fits(bytes) ? { data: bytes } : await objects.wrap(run, bytes);
@@ -43,18 +57,11 @@ export function journalOn(connection: Connection, { journal: stream, replicas }:
         yield { position: message.seq, bytes: await objects.unwrap(message) };
     },
 
-    async trim(run, before) {
-      const subject = subjectOf(run);
-      const wrapped: string[] = [];
-      if (await objects.exist()) {
-        for await (const { seq, headers } of reader.scan({ filter_subject: subject, headers_only: true })) {
-          if (seq >= before) break;
-          if (headers?.has(OBJECT_HEADER)) wrapped.push(headers.get(OBJECT_HEADER));
-        }
-      }
-      await purge(connection, stream, subject, before);
-      for (const name of wrapped) await objects.removeNamed(name);
-    },
+    trim,
+
+    end: async (run) => (await reader.last(subjectOf(run)))?.seq ?? 0,
+
+    remove: (run, end, options) => trim(run, end + 1, options),
 
     async *latest() {
       // A run that is appended to meanwhile can come twice.
@@ -92,10 +99,11 @@ export function checkpointsOn(
       }
     },
 
-    async remove(run) {
+    async remove(run, upTo) {
       const saved = await reader.last(subjectOf(run));
-      if (saved) await purge(connection, stream, subjectOf(run));
-      if (saved?.headers?.has(OBJECT_HEADER)) await objects.removeNamed(saved.headers.get(OBJECT_HEADER));
+      if (!saved || Number(saved.headers?.get(POSITION_HEADER)) > upTo) return;
+      await deleteMessage(connection, stream, saved.seq, true);
+      if (saved.headers?.has(OBJECT_HEADER)) await objects.removeNamed(saved.headers.get(OBJECT_HEADER));
     },
 
     async load(run) {

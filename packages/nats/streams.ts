@@ -239,9 +239,17 @@ export async function purge(connection: Connection, stream: Stream, filter: stri
   await connection.deletions.guard(stream, connection.manager.streams.purge(stream.name, request));
 }
 
-/** Does nothing if it is gone already, for which servers have several errors. */
-export async function deleteMessage({ manager, deletions }: Connection, stream: Stream, seq: number): Promise<void> {
-  const deleting = manager.streams.deleteMessage(stream.name, seq, false).catch((error: unknown) => {
+/**
+ * Does nothing if it is gone already, for which servers have several errors. With `overwrite`, the server writes random
+ * bytes over it, where it would otherwise only mark it.
+ */
+export async function deleteMessage(
+  { manager, deletions }: Connection,
+  stream: Stream,
+  seq: number,
+  overwrite = false,
+): Promise<void> {
+  const deleting = manager.streams.deleteMessage(stream.name, seq, overwrite).catch((error: unknown) => {
     if (!NOT_DELETED.includes(apiCodeOf(error) ?? 0)) throw error;
   });
   await deletions.guard(stream, deleting);

@@ -6,6 +6,7 @@ export { randomId } from "./ids.ts";
 export type { OutboxOptions, OutboxStatus } from "./domains/outbox.ts";
 export type { Permit, PermitOptions } from "./client/permits.ts";
 export type { CallActorOptions, SendToActorOptions } from "./client/callers.ts";
+export type { EraseOptions, EraseReport } from "./removal/erase.ts";
 export { DEFAULT_PRUNE_DAYS, type PruneOptions, type PruneReport } from "./removal/prune.ts";
 export type { OpenQuestion, Question, RunEvent, RunResult } from "./client/results.ts";
 export { Run } from "./client/run.ts";

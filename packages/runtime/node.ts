@@ -11,6 +11,7 @@ import type { Shortage } from "./owner/lane.ts";
 import { Ownership } from "./owner/ownership.ts";
 import { Quarantine } from "./owner/quarantine.ts";
 import { Registry } from "./registry.ts";
+import { Retention } from "./removal/retention.ts";
 import { Slots } from "./worker/slots.ts";
 import { catchStrayErrors } from "./worker/stray-errors.ts";
 import { Worker } from "./worker/worker.ts";
@@ -31,6 +32,7 @@ export class Node {
 
   readonly #peers: Peers;
   readonly #slots: Slots;
+  readonly #retention: Retention;
   readonly #limiters: Limiters;
   readonly #stopServing: Cancel;
   readonly #stopCatching = catchStrayErrors();
@@ -61,10 +63,13 @@ export class Node {
     this.worker = new Worker({ env, links, stalls, registry }, this.#slots);
     this.ownership = new Ownership(
       { env, links, stalls, registry, dispatcher, peers, limiters, slots: this.#slots, quarantine: new Quarantine() },
-      (run) => this.worker.disowned(run),
+      (origin) => this.worker.disowned(origin),
     );
 
-    this.traffic = env.domains && new DomainTraffic(env, env.domains, () => this.#describe(), registry, peers);
+    this.traffic =
+      env.domains && new DomainTraffic({ env, links }, env.domains, () => this.#describe(), registry, peers);
+
+    this.#retention = new Retention({ env, links, node: this }, registry, peers);
 
     this.#stopServing = links.serveWorker((origin, instruction, direct) => {
       if (instruction.type === "applied") return this.ownership.forwarder.confirmed(origin.run, instruction.command);
@@ -72,7 +77,17 @@ export class Node {
       this.worker.receive(origin, instruction, direct);
     });
     this.#heart = setInterval(() => {
-      for (const part of [stalls, peers, this.worker, this.ownership, limiters, registry, this.traffic]) part?.beat();
+      for (const part of [
+        stalls,
+        peers,
+        this.worker,
+        this.ownership,
+        limiters,
+        registry,
+        this.traffic,
+        this.#retention,
+      ])
+        part?.beat();
       if (++this.#beats % BEATS_PER_INDEXING === 0 && peers.isFirst) void this.#keepIndexUp();
       // A process that has only started runs may exit once they have ended, even if it forgot to close.
       if (registry.engaged || this.ownership.drivers.size > 0) this.#heart.ref();
@@ -169,6 +184,7 @@ export class Node {
     void this.registry.close();
     this.traffic?.stop();
     this.#stopServing();
+    this.#retention.stop();
     this.ownership.stop();
     this.worker.stop();
     this.#limiters.close();

@@ -4,6 +4,7 @@ import { FAMILY_LENGTH, systemClock } from "#core";
 import { MemoryStore, openEmbedded } from "#embedded";
 import { openNats } from "#nats";
 import { findNatsServer, startNatsServer } from "../../scripts/nats-server.mjs";
+import { buried } from "../support/backends.ts";
 import { newStore } from "../support/stores.ts";
 
 const warn = () => {};
@@ -154,12 +155,7 @@ describe.each(Object.keys(stores))("the %s back end", (name) => {
       await post(backend, run, run, `${family}-${run}`);
     }
     await post(backend, "c", "c", "g".repeat(FAMILY_LENGTH));
-    await Promise.all([
-      blobs.clear(new Set(["a"])),
-      blobs.remove("ab", "x"),
-      checkpoints.remove("a"),
-      commands.discard(new Set(["a"])),
-    ]);
+    await Promise.all([backend.sweep([await buried(backend, "a")]), blobs.remove("ab", "x")]);
 
     const left = [
       blobs.get("a", "y"),
@@ -180,9 +176,91 @@ describe.each(Object.keys(stores))("the %s back end", (name) => {
     await blobs.remove("a", "removed");
     expect((await other.blobs.list("a")).sort()).toEqual(["empty", "large", "named.small"]);
     expect(await other.blobs.get("a", "empty")).toHaveLength(0);
-    await other.blobs.clear(new Set(["a"]));
+    await other.sweep([await buried(other, "a")]);
     expect(await blobs.list("a")).toEqual([]);
     expect(await blobs.list("ab")).toHaveLength(4);
+  });
+
+  describe.each([false, true])("removing, with overwrite: %s", (overwrite) => {
+    /** Gives a run one of each thing, and then a function that says which are there. */
+    async function furnish(backend, run) {
+      const { blobs, checkpoints, commands, receipts, registers } = backend;
+      const queue = "q".repeat(FAMILY_LENGTH);
+      await blobs.put(run, "hash", bytes("blob"));
+      await checkpoints.save(run, 1, bytes("checkpoint"));
+      await receipts.put(run, "key", bytes("receipt"));
+      await registers.write(run, 0, bytes("register"));
+      await commands.post({ queue, run, bytes: bytes(`command of ${run}`) });
+      return async () => {
+        const found = [
+          blobs.get(run, "hash"),
+          checkpoints.load(run),
+          receipts.get(run, "key"),
+          registers.read(run).then((record) => record?.bytes),
+          all(commands.waiting(queue, run)).then(([first]) => first),
+        ];
+        return (await Promise.all(found)).filter(Boolean).length;
+      };
+    }
+
+    test("a journal that is made again refuses the writers and the removers of the old one", async () => {
+      const [{ journal }, other] = await connect(2);
+      const old = [await journal.append("a", 0, bytes("first"))];
+      old.push(await journal.append("a", old[0], bytes("tombstone")));
+      expect([await other.journal.end("a"), await other.journal.end("b")]).toEqual([old[1], 0]);
+      await journal.remove("a", old[1], { overwrite });
+      expect([await other.journal.end("a"), await all(other.journal.latest())]).toEqual([0, []]);
+      expect(await journal.append("a", old[1], bytes("stale"))).toBeUndefined();
+
+      const again = await other.journal.append("a", 0, bytes("new"));
+      expect(again).toBeGreaterThan(old[1]);
+      for (const stale of old) expect(await journal.append("a", stale, bytes("stale"))).toBeUndefined();
+      await journal.trim("a", old[1], { overwrite });
+      await journal.remove("a", old[1], { overwrite });
+      expect((await all(journal.read("a", 0))).map((each) => text(each.bytes))).toEqual(["new"]);
+    });
+
+    test("a sweep takes all that lies beside a journal, and tells of each command", async () => {
+      const [backend] = await connect();
+      const [mine, neighbours] = [await furnish(backend, "a"), await furnish(backend, "ab")];
+      const old = await backend.registers.read("a");
+      const told = [];
+      const onDiscard = async (command) => void told.push(text(command));
+      const remains = await buried(backend, "a");
+      await backend.sweep([{ ...remains, keepsCommands: true }], { overwrite, onDiscard });
+      expect([await mine(), told]).toEqual([1, []]);
+      await backend.sweep([remains], { overwrite, onDiscard });
+      expect([await mine(), await neighbours(), told]).toEqual([0, 5, ["command of a"]]);
+
+      expect(await backend.registers.write("a", 0, bytes("new"))).toBe(true);
+      expect(await backend.registers.write("a", old.position, bytes("stale"))).toBe(false);
+    });
+
+    test("a sweep that is overtaken, before or after it has looked, leaves the next run of that name whole", async () => {
+      const [slow, quick] = await connect(2);
+      await furnish(slow, "a");
+      const remains = await buried(slow, "a");
+      let next;
+      async function overtake() {
+        await quick.sweep([remains], { overwrite });
+        await quick.journal.remove("a", remains.end, { overwrite });
+        await quick.journal.append("a", 0, bytes("new"));
+        next = await furnish(quick, "a");
+      }
+      await slow.sweep([remains], { overwrite, onDiscard: overtake });
+      expect(await next()).toBe(5);
+      await slow.sweep([remains], { overwrite, onDiscard: () => expect.unreachable() });
+      expect(await next()).toBe(5);
+    });
+  });
+
+  test("a checkpoint is removed unless it is a later one", async () => {
+    const [{ checkpoints }] = await connect();
+    await checkpoints.save("a", 5, bytes("five"));
+    await checkpoints.remove("a", 4);
+    expect(text(await checkpoints.load("a"))).toBe("five");
+    await checkpoints.remove("a", 5);
+    expect(await checkpoints.load("a")).toBeUndefined();
   });
 
   describe("commands", () => {

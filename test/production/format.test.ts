@@ -2,6 +2,7 @@ import { connect } from "nats";
 import { expect, onTestFinished, test } from "vitest";
 import { FORMAT_VERSION } from "#core";
 import { openNats } from "#nats";
+import { buried } from "../support/backends.ts";
 import { cli } from "../support/processes.ts";
 import { expectToWork, managerOf, opened, serverWith } from "./support.ts";
 
@@ -42,7 +43,7 @@ test("objects in the layout of format 1 are read, listed and cleared, and the cl
   expect(Buffer.from(await store.getBlob("a/new")).toString()).toBe("a/new");
   expect(Buffer.from(await blobs.get("a", "old")).toString()).toBe("a/old");
   expect((await blobs.list("a")).sort()).toEqual(["new", "old"]);
-  await blobs.clear(new Set(["a"]));
+  await backend.sweep([await buried(backend, "a")]);
   expect([await blobs.list("a"), await blobs.list("b")]).toEqual([[], ["old"]]);
   // The description and the chunk of b/old.
   expect((await store.status()).streamInfo.state.messages).toBe(2);

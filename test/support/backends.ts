@@ -9,3 +9,9 @@ export async function openBackend({ data, nats, namespace }) {
   onTestFinished(() => backend.close());
   return backend;
 }
+
+/** Gives a run a tombstone, and says what `sweep` should take: the checkpoint and the register of its own name. */
+export async function buried({ journal }, run) {
+  const end = await journal.append(run, await journal.end(run), Buffer.from("tombstone"));
+  return { run, end, checkpoints: [run], registers: [run] };
+}

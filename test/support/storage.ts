@@ -1,4 +1,5 @@
-import { join } from "node:path";
+import { readdirSync, readFileSync } from "node:fs";
+import { join, relative } from "node:path";
 import { open as openLmdb } from "lmdb";
 import { connect } from "nats";
 import { onTestFinished } from "vitest";
@@ -42,4 +43,24 @@ export async function storedBytes(options) {
     }
   }
   return bytes;
+}
+
+/** Which of these texts are in which files below a folder, as `TEXT in FILE`. */
+export function tracesIn(folder, texts) {
+  return readdirSync(folder, { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .flatMap(({ parentPath, name }) => {
+      const path = join(parentPath, name);
+      const bytes = readIfThere(path);
+      return texts.filter((text) => bytes?.includes(text)).map((text) => `${text} in ${relative(folder, path)}`);
+    });
+}
+
+/** A server may remove a file at any time. A process that closed LMDB's lock file would lose its locks on it. */
+function readIfThere(path) {
+  try {
+    return path.endsWith("-lock") ? undefined : readFileSync(path);
+  } catch (error) {
+    if (error.code !== "ENOENT") throw error;
+  }
 }

@@ -7,7 +7,7 @@ import { isObject, isPlain } from "../values/plain.ts";
 import { budgetProblem } from "./budget.ts";
 import { addToCatalog } from "./catalog.ts";
 import { type Definition, executorProblems, isDefinition } from "./executor.ts";
-import { HOME_OPTIONS, homeProblem } from "./limits.ts";
+import { HOME_OPTIONS, homeProblem, RETAIN_MS } from "./limits.ts";
 import {
   describeJoin,
   type EdgeShape,
@@ -72,6 +72,7 @@ const WORKFLOW_OPTIONS: OptionRules<WorkflowOptions> = {
   schedule: oneOf(["eager", "supersteps"]),
   maxMessages: "number",
   endless: "boolean",
+  retainMs: RETAIN_MS,
   shared: oneOf(["own", "inherit"]),
   budget: "any",
   reports: "any",
@@ -106,6 +107,7 @@ export function assemble(name: string, given: WorkflowOptions, parts: Declaratio
     schedule: options.schedule ?? "eager",
     maxMessages: options.maxMessages ?? (options.endless ? Number.MAX_SAFE_INTEGER : DEFAULT_MAX_MESSAGES),
     ...(options.endless && { endless: true }),
+    ...(options.retainMs !== undefined && options.retainMs < Infinity && { retainMs: options.retainMs }),
     inheritsShared: options.shared === "inherit",
     ...(options.home && { home: { ...options.home } }),
     ...(options.budget && { budget: { ...options.budget } }),

@@ -4,7 +4,7 @@ import { checkOptions, optionProblems, type OptionRules } from "../options.ts";
 import { isObject } from "../values/plain.ts";
 import { addToCatalog } from "./catalog.ts";
 import { type Context, RETRY_OPTIONS, type RetryPolicy } from "./context.ts";
-import { limitProblems, type Place, PLACE_OPTIONS, type Rate, RATE_OPTIONS } from "./limits.ts";
+import { limitProblems, type Place, PLACE_OPTIONS, type Rate, RATE_OPTIONS, RETAIN_MS } from "./limits.ts";
 import { type Origin, registerCpuExecutor } from "./origin.ts";
 import type { Schema } from "./schema.ts";
 import type { Version } from "./shape.ts";
@@ -41,6 +41,8 @@ export interface ExecutorOptions<In, Returned, Sent, State, Saved> {
   migrate?: (saved: never, from: Version | undefined) => NoInfer<Saved> | void | Promise<NoInfer<Saved> | void>;
   /** A run that calls this keyed actor shows its questions, and interrupts its work when it gives up the call. */
   followsCaller?: boolean;
+  /** A keyed actor is erased this long after it has handled its last message. Default: never. */
+  retainMs?: number;
   place?: Place;
   /** How many of its handlers may be at work at once, in the whole cluster. One that is in a wait does not count. */
   concurrency?: number;
@@ -110,6 +112,7 @@ export const EXECUTOR_OPTIONS: OptionRules<ExecutorSpec> = {
   version: ["string", "number"],
   migrate: "function",
   followsCaller: "boolean",
+  retainMs: RETAIN_MS,
   place: PLACE_OPTIONS,
   concurrency: "number",
   rate: RATE_OPTIONS,
@@ -164,6 +167,7 @@ export function executorProblems({ spec }: Executor): string[] {
     typeof spec.retry === "object" && retryProblem(spec.retry),
     !spec.key && (spec.version ?? spec.migrate) !== undefined && "version and migrate need key",
     !spec.key && spec.followsCaller && "followsCaller needs key",
+    !spec.key && spec.retainMs !== undefined && "retainMs needs key",
     ...limitProblems(spec),
     Array.isArray(spec.uses) && !spec.uses.every(isDefinition) && "it uses something that is no executor or workflow",
   ].filter((problem) => problem);

@@ -10,13 +10,13 @@ export function workflowOfActor(actor: Executor): Workflow {
   const known = graphs.get(actor);
   if (known) return known;
 
-  const { key, version, migrate, followsCaller, ...spec } = actor.spec;
+  const { key, version, migrate, followsCaller, retainMs, ...spec } = actor.spec;
   const migrateRun = async ({ states, from }: Migration) => {
     if (!Object.hasOwn(states, actor.id)) return;
     const returned = await migrate?.(states[actor.id] as never, from);
     if (returned !== undefined) states[actor.id] = returned;
   };
-  const options = { version, ...(migrate && { migrate: migrateRun }) };
+  const options = { version, retainMs, ...(migrate && { migrate: migrateRun }) };
   const graph = assemble(actor.id, options, [{ kind: "start", node: { ...actor, spec } }], undefined);
 
   // With or without state it takes one message at a time, and what it sends goes back to its caller.

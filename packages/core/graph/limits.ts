@@ -1,4 +1,4 @@
-import type { OptionRules } from "../options.ts";
+import { atLeast, type OptionRule, type OptionRules } from "../options.ts";
 import { isPlain } from "../values/plain.ts";
 
 /** Where an executor runs. A node must meet every part that is given. */
@@ -69,3 +69,6 @@ export function limitProblems(limits: { place?: Place; concurrency?: number; rat
 
 export const homeProblem = (home: unknown): string | false =>
   home !== undefined && !(isPlain(home) && isText(home.node)) && "home must be { node } with a node's name.";
+
+/** `Infinity` is for ever, which is the default. */
+export const RETAIN_MS: OptionRule = atLeast(0);

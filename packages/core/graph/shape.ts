@@ -20,6 +20,7 @@ export interface GraphShape {
   keyed?: true;
   /** Its runs drop their old history, as keyed actors do. */
   endless?: true;
+  retainMs?: number;
   schedule: "eager" | "supersteps";
   maxMessages: number;
   inheritsShared: boolean;

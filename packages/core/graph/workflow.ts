@@ -28,6 +28,8 @@ export interface WorkflowOptions {
   maxMessages?: number;
   /** For runs that go on until they are stopped: they keep about 1 MiB of history, and have no default `maxMessages`. */
   endless?: boolean;
+  /** A run is erased this long after its end. Default: never. */
+  retainMs?: number;
   /** As a child, whether it has shared state of its own (the default) or uses its caller's. */
   shared?: "own" | "inherit";
   /** An instance that uses more than this, with all that it calls, fails with `BUDGET_EXCEEDED`. */

@@ -209,6 +209,7 @@ function carryOut(step: Transition, command: Command): boolean | void {
       return;
     case "retry":
       return false;
+    case "erase":
     case "wake":
       return;
   }

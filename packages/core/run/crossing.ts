@@ -1,3 +1,4 @@
+import type { Place } from "../graph/limits.ts";
 import { outpostId } from "../graph/outpost.ts";
 import type { MemberShape } from "../graph/shape.ts";
 import { digest } from "../names.ts";
@@ -42,6 +43,7 @@ export function cross(step: Transition, task: Task, domain: string): void {
   const timeoutMs = caught && Number.isFinite(shape.timeoutMs) ? shape.timeoutMs : undefined;
   const id = outpostId(outpost.graph, task.node);
   const target = { in: "actor" as const, id, runs: [actorRunId(id, outpost.key)], place: shape.place };
+  for (const run of target.runs) (state.outposts ??= new Map<string, Place>()).set(run, shape.place ?? {});
   step.setPhase(task, "blocked");
   // The key is that of the first call that a handler makes, so the proxy finds its reply stored.
   openWait(

@@ -247,11 +247,13 @@ export type Request =
   | { type: "cancel" }
   /** `seq` is that of the failure, so that a command which comes twice does not retry a later one. */
   | { type: "retry"; seq: number; budget?: Budget }
+  /** Its owner stops at once, and appends the tombstone. To an outpost, it says that the run with this seed is erased. */
+  | { type: "erase"; sender?: string }
   | { type: "answer"; question: string; value: Packed }
   | { type: "signal"; name: string; value: Packed; key?: string };
 
-/** A request with an id, by which a second delivery of it is recognised. */
-export type Command = Request & { command: string; byClient?: true };
+/** A request with an id, by which a second delivery of it is recognised. `of` is the incarnation that it is for. */
+export type Command = Request & { command: string; of?: string; byClient?: true };
 
 export interface Started {
   type: "started";

@@ -86,13 +86,17 @@ export function interruptGivenUp(step: Transition): void {
   }
 }
 
+/** Those that the run has yet to post, and one for each message that a follower still works on. */
+export function interruptsOf({ outbox, followers, lastLetters }: RunState): Envelope[] {
+  const unposted = [...outbox.values()].filter(({ request }) => request.type === "interrupt");
+  const due = [...(followers ?? [])].map(([message, follower]) => interruptOf(message, follower));
+  return [...(lastLetters?.letters ?? []), ...unposted, ...due];
+}
+
 /** A run that has ended stores nothing more, so its last interrupts stay in its state, for whoever sees the end to post. */
 export function leaveInterrupts(step: Transition): void {
   const { state } = step;
-  const letters: Envelope[] = [...state.outbox.values()].filter(({ request }) => request.type === "interrupt");
-  for (const [message, follower] of state.followers ?? []) {
-    letters.push(interruptOf(message, follower));
-    dropFollower(step, message);
-  }
+  const letters = interruptsOf({ ...state, lastLetters: undefined });
+  for (const message of state.followers?.keys() ?? []) dropFollower(step, message);
   if (letters.length > 0) state.lastLetters = { letters, ticket: state.owner?.ticket };
 }

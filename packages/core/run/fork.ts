@@ -77,7 +77,7 @@ export function fork(step: Transition, forked: Forked, since: number): void {
   for (const change of forked.edits ?? []) edit(state, change);
   if (forked.edits) forgetLastReads(state);
   recallLetters(step);
-  state.abandoned = undefined;
+  state.abandoned = state.outposts = undefined;
   extendTimeouts(state, Math.max(step.at - since, 0));
   for (const task of state.tasks.values()) {
     if (task.phase === "ready" && !task.log && state.breakAt?.includes(task.node)) step.breakBefore(task);

@@ -117,6 +117,7 @@ export function finishMessage(step: Transition, task: Task, outcome: Outcome): v
   if (spent && spent.size > 0) whole.charges = [...spent];
   const { inbox } = state;
   inbox.pending.delete(id);
+  inbox.lastAt = step.at;
   reply(step, task.delivery, whole);
   if (task.delivery.named) return void (inbox.named ??= new Map()).set(id, whole);
   inbox.handled.set(id, step.at);

@@ -55,7 +55,7 @@ export function initialState(entry: Entry): RunState {
 }
 
 /** All that is left of a pruned run: enough to say how it ended, and to keep its id from starting again. */
-export function tombstone({ summary, swept }: Extract<Entry, { type: "pruned" }>): RunState {
+export function tombstone({ summary, swept, at }: Extract<Entry, { type: "pruned" }>): RunState {
   const { id, workflow: name, createdAt, updatedAt } = summary;
   const graph = { schedule: "eager", maxMessages: 0, inheritsShared: false, start: "" } as const;
   const shape: GraphShape = { name, ...graph, nodes: [], edges: [], joins: [] };
@@ -67,6 +67,7 @@ export function tombstone({ summary, swept }: Extract<Entry, { type: "pruned" }>
     updatedAt,
     ending: { status, error },
     forkedFrom: summary.forkedFrom,
+    prunedAt: at,
     pruned: swept ? "swept" : "sweeping",
   };
 }

@@ -57,6 +57,7 @@ export interface RunState {
   quarantined?: boolean;
   setAside?: ErrorInfo;
   pruned?: "sweeping" | "swept";
+  prunedAt?: number;
   /** The entry that last parked the run. It retires every command before it. */
   parkedAt: number;
   commands: CommandMemory;
@@ -109,6 +110,8 @@ export interface RunState {
   lastLetters?: { letters: Envelope[]; ticket?: string };
   /** By the calling task, the call's key and the input's index: what a failed call leaves for the next attempt. */
   unfinished?: Map<number, Map<string, Map<number, Unfinished>>>;
+  /** The outposts in other domains that it has sent messages to, which erasing must reach. */
+  outposts?: Map<string, Place>;
   /** Only a keyed actor has one. */
   inbox?: Inbox;
 }
@@ -192,6 +195,8 @@ export interface Inbox {
   handled: Map<string, number>;
   outcomes: Map<string, Outcome>;
   finished: number;
+  /** When it last finished a message. */
+  lastAt?: number;
   /** The tasks of the latest messages and alarms that failed or were cancelled. */
   failedTasks?: number[];
   /** The ids of the latest messages that were interrupted before they came. */

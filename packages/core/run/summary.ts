@@ -65,6 +65,24 @@ function briefly({ name, code, message, executor }: ErrorInfo): ErrorInfo {
   return { name, code, message: start.toWellFormed(), ...(executor !== undefined && { executor }) };
 }
 
+const TOMBSTONE_MS = 30 * 86_400_000;
+/** A prune that is under way is left alone for this long. */
+const PRUNING_MS = 60_000;
+
+/** When the run is due to be erased; or, if a prune has only begun on it, to be finished with. */
+export function expiryOf({
+  shape: { retainMs },
+  inbox,
+  ending,
+  updatedAt,
+  pruned,
+  prunedAt = updatedAt,
+}: RunState): number | undefined {
+  if (pruned) return prunedAt + (pruned === "swept" ? TOMBSTONE_MS : PRUNING_MS);
+  if (retainMs === undefined || (inbox ? inbox.pending.size > 0 : !ending)) return undefined;
+  return (inbox?.lastAt ?? updatedAt) + retainMs;
+}
+
 export function summarize(state: RunState): RunSummary {
   const { id, shape, createdAt, updatedAt, forkedFrom, pruned } = state;
   const summary: RunSummary = { id, workflow: shape.name, status: statusOf(state), createdAt, updatedAt };
@@ -76,6 +94,8 @@ export function summarize(state: RunState): RunSummary {
   if (state.priority) summary.priority = state.priority;
   if (state.ending?.status === "failed" && state.ending.error && !pruned) summary.error = briefly(state.ending.error);
   if (pruned) summary.pruned = true;
+  const expiresAt = expiryOf(state);
+  if (expiresAt !== undefined) summary.expiresAt = expiresAt;
   return summary;
 }
 

@@ -16,6 +16,7 @@ import {
   isDefinition,
   isKeyed,
   isLasting,
+  messagesIn,
   type OptionRules,
   type Outcome,
   outcomeOf,
@@ -29,9 +30,10 @@ import {
   workflowOfActor,
 } from "#core";
 import { SerialQueue } from "#io";
-import { newCommand } from "../cluster/commands.ts";
+import { decodeCommand, newCommand } from "../cluster/commands.ts";
 import type { Notice } from "../cluster/feed.ts";
 import { randomId } from "../ids.ts";
+import { ERASED_MESSAGE } from "../removal/farewell.ts";
 import { inflate, spill } from "../store/large-values.ts";
 import { findReceipt } from "../store/receipts.ts";
 import type { Cursor } from "../store/run-store.ts";
@@ -59,6 +61,9 @@ interface Waiter {
   wantsOutcome: boolean;
   /** Whether the message is in the queue. */
   posted: boolean;
+  /** How many polls have found it unknown to the actor; and whether it was then missing from the queue too. */
+  misses?: number;
+  isUnqueued?: boolean;
   resolve(outcome: Outcome): void;
   reject(error: unknown): void;
 }
@@ -256,20 +261,23 @@ export class Callers {
     audience.polling = true;
     try {
       const { store, backend } = session.env;
-      const { state } = (audience.cursor = await (audience.cursor
-        ? store.catchUp(run, audience.cursor)
-        : store.load(run)));
+      const known = audience.cursor && (await store.catchUp(run, audience.cursor));
+      const { state } = (audience.cursor = known?.state ? known : await store.load(run));
       const last = this.#outgoing.lastPosted(run);
       if (state && last && appliedCommand(state, last)) this.#outgoing.noteArrived(run, last);
-      const look = async ({ id, named }: Waiter) => {
-        if (!state?.inbox) return;
+      const unknown: Waiter[] = [];
+      const look = async (waiter: Waiter) => {
+        const { id, named } = waiter;
+        if (!state?.inbox) return void unknown.push(waiter);
         if (state.inbox.pending.has(id)) return hear(audience, { type: "message", id });
         const outcome =
           outcomeOf(state, id) ??
           (named ? await findReceipt(backend, state, { kind: "message", id }) : undefined)?.outcome;
         if (outcome) hear(audience, { type: "message", id, outcome });
+        else unknown.push(waiter);
       };
       await Promise.all(overdue.map(look));
+      await this.#failErased(run, executor, unknown);
       // With no node to take it, a message is as far as it can get once it is queued.
       const senders = overdue.filter(({ wantsOutcome }) => !wantsOutcome);
       const hosted = async () =>
@@ -283,6 +291,24 @@ export class Callers {
       if (isLasting(error)) hear(audience, { type: "failure", error });
     }
     audience.polling = false;
+  }
+
+  /** A message that has left the queue, and that its actor does not know after that, has been erased with the actor. */
+  async #failErased(run: string, executor: string, unknown: Waiter[]): Promise<void> {
+    const sought = new Map<string, Waiter[]>();
+    for (const waiter of unknown) {
+      if (waiter.isUnqueued) waiter.reject(new TroupeError("CANCELLED", ERASED_MESSAGE));
+      // Ever less often, since a message may wait long for a node, and in a long queue.
+      else if (Number.isInteger(Math.log2((waiter.misses = (waiter.misses ?? 0) + 1))))
+        ensure(sought, waiter.id, () => []).push(waiter);
+    }
+    if (sought.size === 0) return;
+    for await (const bytes of this.session.env.backend.commands.waiting(actorQueue(executor), run)) {
+      const command = decodeCommand(bytes);
+      if (command.type === "message") for (const { id } of messagesIn(command)) sought.delete(id);
+      if (sought.size === 0) return;
+    }
+    for (const waiter of [...sought.values()].flat()) waiter.isUnqueued = true;
   }
 }
 

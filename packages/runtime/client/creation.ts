@@ -28,8 +28,9 @@ import {
 } from "#core";
 import { addressed, newCommand } from "../cluster/commands.ts";
 import { newRunId, randomId } from "../ids.ts";
+import { loadOrFree } from "../removal/finish.ts";
 import { hasLargeValues, spill } from "../store/large-values.ts";
-import { emptyCursor, needsCheckpoint, requireRun } from "../store/run-store.ts";
+import { emptyCursor, needsCheckpoint } from "../store/run-store.ts";
 import { graphChanged, type Session } from "./session.ts";
 
 export interface StartOptions<Options extends object = object> {
@@ -165,7 +166,7 @@ export async function startRun(
 
   // An existing run must be noticed before a large input is stored for it.
   const large = hasLargeValues(values);
-  if (!large || !(await store.load(run)).state) {
+  if (!large || !(await loadOrFree(session.env, id))) {
     if (workflow.recipe !== undefined) await session.env.recipes.keep(workflow);
     const stored = large ? await spill(backend.blobs, run, values) : values;
     const started: Entry = {
@@ -181,10 +182,15 @@ export async function startRun(
     const creating = inOneCommit
       ? session.ensureNode().ownership.begin(workflow, started)
       : create(session, advance(undefined, started).state, [started], take);
-    if (await creating) return id;
+    if (await creating) {
+      // What is left of an erased run of this id may have been swept up just after they were stored.
+      if (large && options.id !== undefined) await spill(backend.blobs, run, values);
+      return id;
+    }
   }
 
-  const state = requireRun((await store.load(run)).state, id);
+  const state = await loadOrFree(session.env, id);
+  if (!state) return startRun(session, workflow, input, options);
   const conflict = (what: string) => new TroupeError("ID_CONFLICT", `Run ${quote(id)} exists already, with ${what}.`);
   if (state.shape.name !== workflow.name) throw conflict(`the workflow ${quote(state.shape.name)}`);
   if (state.pruned) return id;

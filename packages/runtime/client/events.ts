@@ -90,6 +90,7 @@ export async function* eventsOf(session: Session, id: string, options: EventOpti
       if (!isBehind && !(await watch.next(undefined, failed))) continue;
       pageBytes = 0;
       failed = !(await store.catchUp(storageKey(id), cursor, { events, enough }).catch(watch.tolerate));
+      requireRun(cursor.state, id);
     }
   } finally {
     signal?.removeEventListener("abort", stop);

@@ -17,6 +17,7 @@ import { postLastLetters } from "../cluster/last-letters.ts";
 import type { ForkOptions } from "../experiments/fork-options.ts";
 import type { Inspection } from "../experiments/inspect.ts";
 import type { ReplayReport } from "../experiments/replay.ts";
+import { erase } from "../removal/erase.ts";
 import { stateOfActor } from "../store/compaction.ts";
 import { rereading } from "../store/rereading.ts";
 import { type Cursor, requireRun } from "../store/run-store.ts";
@@ -274,6 +275,16 @@ export class Run<Out = unknown, FirstState = unknown> {
     const outcome = await steer(this.#session, this.id, cursor, request);
     await this.#session.adopt(outcome[0]);
     return outcome;
+  }
+
+  /**
+   * Removes the run or actor, ended or not, with all that it has stored, and frees its id. Its work in flight is aborted.
+   * It is refused if a fork needs it.
+   */
+  async erase(): Promise<void> {
+    this.#session.checkOpen();
+    const { erased } = await erase(this.#session, { ids: [this.id] });
+    if (erased.length === 0) requireRun(undefined, this.id);
   }
 
   /** Starts a new run from this one's past. The past is shared, not run again, and this run does not change. */

@@ -4,6 +4,7 @@ import {
   conform,
   conformToJsonSchema,
   entryTime,
+  isMeantFor,
   type JsonSchema,
   quote,
   type Request,
@@ -14,7 +15,7 @@ import {
   unpack,
   waitOf,
 } from "#core";
-import { addressed, newCommand } from "../cluster/commands.ts";
+import { addressed, commandFor } from "../cluster/commands.ts";
 import { randomId } from "../ids.ts";
 import { spill } from "../store/large-values.ts";
 import { withoutRepeats } from "../store/receipts.ts";
@@ -38,7 +39,7 @@ export async function steer(
 ): Promise<[RunState, boolean]> {
   const { backend, store, feed } = session.env;
   const run = storageKey(id);
-  const command = newCommand(await spill(backend.blobs, run, request, randomId(8)));
+  const command = commandFor(requireRun(loaded.state, id), await spill(backend.blobs, run, request, randomId(8)));
   const watch = new Watch(session, run, "status");
   let cursor = loaded;
   try {
@@ -51,7 +52,7 @@ export async function steer(
     if (!ownedHere) session.links.toOwner(run, { type: "command", command });
 
     for (const since = performance.now(); ;) {
-      const state = requireRun(cursor.state, id);
+      const state = requireRun(cursor.state && isMeantFor(cursor.state, command) ? cursor.state : undefined, id);
       const [appliedAt, accepted = false] = appliedCommand(state, command.command) ?? [];
       if (appliedAt !== undefined || state.ending) return [state, accepted];
 

@@ -15,6 +15,8 @@ import {
 } from "#core";
 import type { NodeInfo } from "../cluster/peers.ts";
 import type { OutboxStatus } from "../domains/outbox.ts";
+import { erase, type EraseOptions, type EraseReport } from "../removal/erase.ts";
+import { removeDue } from "../removal/retention.ts";
 import type { CallActorOptions, SendToActorOptions } from "./callers.ts";
 import { checkWorkflow, type StartOptions, startRun } from "./creation.ts";
 import { type CountOptions, countRuns, type ListOptions, listRuns } from "./listing.ts";
@@ -143,7 +145,19 @@ export class Troupe<Options extends object = object> {
    */
   async prune(options: PruneOptions = {}): Promise<PruneReport> {
     this.#session.checkOpen();
-    return prune(this.#session.env, options);
+    const report = await prune(this.#session.env, options);
+    // A store that no node stays on has nobody else to do this.
+    if (!options.dryRun && (await removeDue(this.#session))) await this.#session.env.backend.wipe?.({ ifOwed: true });
+    return report;
+  }
+
+  /**
+   * Removes the runs and keyed actors that have these ids, and those that have all of these tags, ended or not, with all
+   * that they have stored. If a fork that is not among them needs one, nothing is erased.
+   */
+  async erase(options: EraseOptions): Promise<EraseReport> {
+    this.#session.checkOpen();
+    return erase(this.#session, options);
   }
 
   /** The nodes that are alive. */

@@ -3,6 +3,7 @@ import {
   type Command,
   decodeRecord,
   encodeRecord,
+  incarnationOf,
   type QueuedCommand,
   queueOf,
   type Request,
@@ -13,8 +14,15 @@ import { randomId } from "../ids.ts";
 
 export const newCommand = (request: Request): Command => ({ command: randomId(), ...request });
 
+/** One that no later run of the same id will obey. */
+export const commandFor = (state: RunState, request: Request): Command => ({
+  of: incarnationOf(state),
+  ...newCommand(request),
+});
+
 export function addressed(state: RunState, command: Command): QueuedCommand {
-  return { queue: queueOf(state), run: storageKey(state.id), bytes: encodeRecord(command) };
+  const bytes = encodeRecord({ of: incarnationOf(state), ...command });
+  return { queue: queueOf(state), run: storageKey(state.id), bytes };
 }
 
 export const decodeCommand = (bytes: Uint8Array): Command => decodeRecord<Command>(bytes, "A command", "command");

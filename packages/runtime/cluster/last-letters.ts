@@ -1,12 +1,15 @@
-import { encodeRecord, type RunState, storageKey } from "#core";
+import { encodeRecord, type Envelope, type RunState, storageKey } from "#core";
 import type { Environment } from "../environment.ts";
 import { newCommand } from "./commands.ts";
 
 const AT_ONCE = 64;
 
 /** Posts the interrupts that a run left as it ended. One that is posted twice counts once. */
-export async function postLastLetters({ backend, domains }: Environment, { lastLetters }: RunState): Promise<void> {
-  const letters = lastLetters?.letters ?? [];
+export const postLastLetters = (env: Environment, { lastLetters }: RunState): Promise<void> =>
+  postLetters(env, lastLetters?.letters ?? []);
+
+/** In no order, for a run that can store nothing more. They must hold no large value. */
+export async function postLetters({ backend, domains }: Environment, letters: readonly Envelope[]): Promise<void> {
   for (let first = 0; first < letters.length; first += AT_ONCE) {
     const posts = letters.slice(first, first + AT_ONCE).map(async (letter) => {
       const command = newCommand(letter.request);

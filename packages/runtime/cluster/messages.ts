@@ -7,9 +7,11 @@ import {
   decodeRecord,
   encode,
   encodeRecord,
+  incarnationOf,
   type Packed,
   type PatchLog,
   type Report,
+  type RunState,
   type Task,
   type TurnInput,
   type WaitRef,
@@ -81,8 +83,16 @@ export type Instruction =
 /** An instruction comes from the owner of `run` that has this epoch. */
 export interface Origin {
   run: string;
+  /** The run's incarnation. */
+  of: string;
   epoch: number;
 }
+
+export const originOf = (run: string, state: RunState): Origin => ({
+  run,
+  of: incarnationOf(state),
+  epoch: state.epoch,
+});
 
 type ToWorker = Instruction & Origin;
 
@@ -99,13 +109,15 @@ export type FromWorker =
 interface Speaker {
   node: string;
   busy: number;
+  /** The incarnation that it works for. */
+  of: string;
 }
 
 export type ToOwner =
   | (FromWorker & Speaker)
   | { type: "command"; command: Command; from?: string }
   /** Tells an earlier owner to stop. */
-  | { type: "claimed"; epoch: number };
+  | { type: "claimed"; of: string; epoch: number };
 
 const isInline = (packed: Packed): boolean =>
   packed instanceof Uint8Array || (Array.isArray(packed) && packed.every(isInline));
@@ -113,12 +125,12 @@ const isInline = (packed: Packed): boolean =>
 const unfold = (packed: Packed): unknown => (Array.isArray(packed) ? packed.map(unfold) : decode(packed as Uint8Array));
 
 /** An executor's message travels as `value`, in the open, so that any MessagePack reader can follow the traffic. */
-export function encodeForWorker({ run, epoch }: Origin, instruction: Instruction): Uint8Array {
+export function encodeForWorker({ run, of, epoch }: Origin, instruction: Instruction): Uint8Array {
   if (instruction.type !== "dispatch" || !instruction.message || !isInline(instruction.message)) {
-    return encodeRecord({ run, epoch, ...instruction });
+    return encodeRecord({ run, of, epoch, ...instruction });
   }
   const { message, ...rest } = instruction;
-  return encodeRecord({ run, epoch, value: unfold(message), ...rest });
+  return encodeRecord({ run, of, epoch, value: unfold(message), ...rest });
 }
 
 export function decodeForWorker(bytes: Uint8Array): ToWorker {

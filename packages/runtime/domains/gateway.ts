@@ -1,7 +1,8 @@
 import { type Cancel, encodeRecord, meets, type NodeTraits, storageKey } from "#core";
-import type { Environment } from "../environment.ts";
 import { randomId } from "../ids.ts";
 import type { Registry } from "../registry.ts";
+import type { Eraser } from "../removal/erase.ts";
+import { eraseForSender } from "../removal/outposts.ts";
 import { spill } from "../store/large-values.ts";
 import type { Domains } from "./domains.ts";
 import {
@@ -22,19 +23,19 @@ export class Gateway {
   readonly #unsubscribes: Cancel[];
 
   constructor(
-    private readonly env: Environment,
+    private readonly node: Eraser,
     { own, exchange }: Domains,
     traits: () => NodeTraits,
     registry: Registry,
   ) {
     const answer = async ({ place, executor }: Seek): Promise<Found | undefined> =>
       meets(traits(), place) && (executor === undefined || registry.hostsActor(executor))
-        ? { domain: own, node: env.id }
+        ? { domain: own, node: node.env.id }
         : undefined;
     this.#unsubscribes = [
       exchange.serve(borderSubjects.seek(), answer),
       exchange.serve(borderSubjects.seek(own), answer),
-      exchange.serve(borderSubjects.node(env.id), (shipment: Shipment) => this.#unload(shipment)),
+      exchange.serve(borderSubjects.node(node.env.id), (shipment: Shipment) => this.#unload(shipment)),
     ];
   }
 
@@ -50,7 +51,8 @@ export class Gateway {
 
   /** A queue keeps no order, so a message counts as stored only once it is in its actor's journal. */
   async #store({ run: id, queue, command }: Parcel, via: [string, number]): Promise<boolean> {
-    const { backend, feed, store } = this.env;
+    if (command.type === "erase") return eraseForSender(this.node, id, command.sender);
+    const { backend, feed, store } = this.node.env;
     const run = storageKey(id);
     const local = { ...(await spill(backend.blobs, run, command, randomId(8))), command: randomId() };
     const post = (fields = {}) => backend.commands.post({ queue, run, bytes: encodeRecord({ ...local, ...fields }) });

@@ -92,15 +92,18 @@ export class Relay {
   }
 
   #seek({ run, domain, place, command }: Parcel): Promise<Found | undefined> {
-    return this.domains.routes.seek("actor" in command ? { place, executor: executorOfActor(run) } : {}, domain);
+    return this.domains.routes.seek({ place, ...("actor" in command && { executor: executorOfActor(run) }) }, domain);
   }
 
   async #gather(first: LaneRecord): Promise<{ records: LaneRecord[]; size: number }> {
     const records = [first];
     let size = first.bytes.length;
+    // An erased actor forgets which letters it has had, so none may be sent again along with the one that erases it.
+    const erases = ({ bytes }: LaneRecord) => decodeParcel(bytes).command.type === "erase";
+    if (erases(first)) return { records, size };
     for (let last = first; records.length < SHIPMENT_PARCELS && size < SHIPMENT_BYTES;) {
       const next = await this.domains.border.outbox.next(first.lane, last.position);
-      if (!next) break;
+      if (!next || erases(next)) break;
       records.push((last = next));
       size += next.bytes.length;
     }

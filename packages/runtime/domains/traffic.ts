@@ -1,7 +1,7 @@
 import type { NodeTraits } from "#core";
 import type { Peers } from "../cluster/peers.ts";
-import type { Environment } from "../environment.ts";
 import type { Registry } from "../registry.ts";
+import type { Eraser } from "../removal/erase.ts";
 import type { Domains } from "./domains.ts";
 import { Gateway } from "./gateway.ts";
 import { Outposts } from "./outposts.ts";
@@ -13,9 +13,10 @@ export class DomainTraffic {
   readonly #gateway: Gateway;
   readonly #relay: Relay;
 
-  constructor(env: Environment, domains: Domains, traits: () => NodeTraits, registry: Registry, peers: Peers) {
+  constructor(eraser: Eraser, domains: Domains, traits: () => NodeTraits, registry: Registry, peers: Peers) {
+    const { env } = eraser;
     this.outposts = new Outposts(env, domains, traits, registry);
-    this.#gateway = new Gateway(env, domains, traits, registry);
+    this.#gateway = new Gateway(eraser, domains, traits, registry);
     this.#relay = new Relay(env, domains, peers);
   }
 

@@ -24,6 +24,7 @@ import {
 import type { Session } from "../client/session.ts";
 import { newRunId, randomId } from "../ids.ts";
 import { migrationOf } from "../owner/versions.ts";
+import { loadOrFree } from "../removal/finish.ts";
 import { spill } from "../store/large-values.ts";
 import { putReceipts, receiptsUpTo } from "../store/receipts.ts";
 import { editsFor } from "./edits.ts";
@@ -56,7 +57,7 @@ export async function forkRun(
   const [run, parent, seed] = [storageKey(id), storageKey(parentId), randomId()];
   checkRunId(id);
   if (workflow !== undefined) checkWorkflow(workflow);
-  if (options.id !== undefined && (await store.load(run)).state) throw exists(id);
+  if (options.id !== undefined && (await loadOrFree(session.env, id))) throw exists(id);
 
   await store.pins.put(parent, seed, { fork: id, sharesHistory: true });
   const unpin = () => store.pins.remove(parent, seed).catch(() => undefined);

@@ -14,6 +14,7 @@ import {
 import { create, ensureWoken } from "../client/creation.ts";
 import type { Session } from "../client/session.ts";
 import type { Environment } from "../environment.ts";
+import { loadOrFree } from "../removal/finish.ts";
 import { putReceipts, receiptsUpTo } from "../store/receipts.ts";
 import { requireRun } from "../store/run-store.ts";
 import { NAMED_OBJECT, runValuesOf, setRunValues } from "../store/storage.ts";
@@ -73,7 +74,7 @@ function verify({ id, entries, objects, recipes }: Archive): void {
 }
 
 export async function importRun(session: Session, bytes: Uint8Array): Promise<string> {
-  const { store, backend, recipes } = session.env;
+  const { backend, recipes } = session.env;
   const archive = await decodeArchive(bytes);
   let state: RunState;
   let values: object | undefined;
@@ -88,7 +89,7 @@ export async function importRun(session: Session, bytes: Uint8Array): Promise<st
 
   const { id } = state;
   const exists = new TroupeError("ID_CONFLICT", `Nothing was imported: run ${quote(id)} exists already.`);
-  const { state: present } = await store.load(storageKey(id));
+  const present = await loadOrFree(session.env, id);
   if (present) {
     await ensureWoken(session, present);
     throw exists;

@@ -1,5 +1,5 @@
 import { advance, type Backend, hasCode, type IndexView, type RunState, type RunSummary, summarize } from "#core";
-import { decodeBatch } from "../store/records.ts";
+import { decodeBatch, erasedSummary } from "../store/records.ts";
 import type { RunStore } from "../store/run-store.ts";
 import {
   countedLists,
@@ -24,14 +24,16 @@ const listedFrom = (state: RunState): Listed => ({
   ...(state.pruned === "swept" && { swept: true }),
 });
 
+const listedAsErased = (run: string): Listed => ({ summary: erasedSummary(run), entries: 0, swept: true });
+
 /** Gives nothing if the record does not tell enough, so that the run has to be read. */
 function fromRecord(run: string, bytes: Uint8Array, before: Listed | undefined): Listed | undefined {
-  const { n, entries, summary, relistedAt = 0 } = decodeBatch(bytes, run);
+  const { n, entries, summary, erased, relistedAt = 0 } = decodeBatch(bytes, run);
+  if (erased) return listedAsErased(run);
   const [first, last] = [entries[0], entries.at(-1)];
-  if (summary) {
-    const swept = entries.some((entry) => entry.type === "pruned" && entry.swept);
-    return { summary, entries: n + entries.length, ...(swept && { swept }) };
-  }
+  // The summary in a tombstone of format 1 does not say when it is due to go.
+  if (last?.type === "pruned") return listedFrom(advance(undefined, last).state);
+  if (summary) return { summary, entries: n + entries.length };
   if (first?.type === "started") {
     let { state } = advance(undefined, first);
     for (const entry of entries.slice(1)) ({ state } = advance(state, entry));
@@ -52,8 +54,8 @@ export async function listingOf(
   try {
     const told = bytes && fromRecord(run, bytes, before);
     if (told) return told;
-    const { state } = await store.load(run);
-    return state && listedFrom(state);
+    const { state, erased } = await store.load(run);
+    return erased ? listedAsErased(run) : state && listedFrom(state);
   } catch (error) {
     if (!hasCode(error, "STORE_CORRUPT")) throw error;
     const summary: RunSummary = { id: run, workflow: "", status: "failed", createdAt: 0, updatedAt: 0, damaged: true };

@@ -112,6 +112,11 @@ export class RunIndex {
     return this.#read([[EXPIRING]], placeOf(now + 1), LARGEST_PAGE, isDue);
   }
 
+  /** Whether any is, as far as the index has come. It writes nothing. */
+  async hasDue(now: number): Promise<boolean> {
+    return (await pageOf(await this.backend.index.open(), [EXPIRING], placeOf(now + 1), 1)).length > 0;
+  }
+
   /** The runs that have a tombstone, and may have more left. */
   halfPruned(): AsyncGenerator<RunSummary, void> {
     return this.#read([[HALF_PRUNED]], END, LARGEST_PAGE, ({ summary, swept }) => summary.pruned === true && !swept);

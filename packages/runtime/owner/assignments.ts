@@ -18,6 +18,7 @@ import {
   type Instruction,
   type Invoked,
   LEASES_PER_EPOCH,
+  originOf,
   type Refusal,
 } from "../cluster/messages.ts";
 import { BEATS_PER_LEASE } from "../environment.ts";
@@ -115,7 +116,7 @@ export class Assignments {
   }
 
   tell(node: string, instruction: Instruction, wired = false): void {
-    this.node.links.toWorker(node, { run: this.run.key, epoch: this.run.state.epoch }, instruction, wired);
+    this.node.links.toWorker(node, originOf(this.run.key, this.run.state), instruction, wired);
   }
 
   /** Passes a stored effect on to the worker that holds its task, if any does. */

@@ -9,6 +9,8 @@ import {
   type Entry,
   entryTime,
   FORMAT_VERSION,
+  incarnationOf,
+  isMeantFor,
   type RunState,
   statusOf,
   type StoredEvent,
@@ -36,8 +38,8 @@ import { ReceiptWriter } from "./receipt-writer.ts";
 import { RollCall } from "./roll-call.ts";
 import { Timers } from "./timers.ts";
 
-/** `rested`: parked or ended, and stored. `fenced`: someone else appended. `left`: this node let go. */
-export type DriverEnd = "rested" | "fenced" | "left";
+/** `rested`: parked or ended, and stored. `fenced`: someone else appended. `left`: this node let go. `erased`: it was told to erase the run. */
+export type DriverEnd = "rested" | "fenced" | "left" | "erased";
 
 export interface Ticket {
   command: Command;
@@ -132,7 +134,7 @@ export class Driver implements OwnedRun {
     const takeover = this.state.owner !== undefined;
     if (first) this.submit(first);
     if (command.type !== "wake") this.obey(command);
-    if (this.state.ending) return;
+    if (!this.accepting) return;
     this.submit({ ...claimOf(this.node.env, command), ...(!this.#admission.idle && { deferred: true }) });
     this.writer.afterStored(() => {
       if (takeover) this.#callRoll();
@@ -166,6 +168,7 @@ export class Driver implements OwnedRun {
   /** Applies a command unless it already was, and acknowledges its delivery once that is stored. */
   obey(command: Command, delivery?: Delivery): void {
     if (delivery) this.#unacknowledged.add(delivery);
+    if (command.type === "erase") return this.stop("erased");
     this.#admission.admit(command, () => {
       if (delivery) this.writer.afterStored(() => this.#unacknowledged.delete(delivery) && delivery.ack());
     });
@@ -228,6 +231,9 @@ export class Driver implements OwnedRun {
   }
 
   #receive(message: ToOwner): void {
+    const isOurs =
+      message.type === "command" ? isMeantFor(this.state, message.command) : message.of === incarnationOf(this.state);
+    if (!isOurs) return;
     if (message.type === "claimed") {
       if (message.epoch > this.state.epoch) this.stop("fenced");
     } else if (message.type === "command") {
@@ -241,7 +247,8 @@ export class Driver implements OwnedRun {
 
   #obeyForwarded(command: Command, from: string | undefined): void {
     // Confirming the ticket would have it acknowledged.
-    if (from === undefined || command.command === this.ticket.command.command) return this.obey(command);
+    if (from === undefined || command.type === "erase" || command.command === this.ticket.command.command)
+      return this.obey(command);
     this.#assignments.involve(from);
     const confirm = () => this.#assignments.tell(from, { type: "applied", command: command.command });
     this.#admission.admit(command, () => this.writer.afterStored(confirm));
@@ -384,6 +391,8 @@ export class Driver implements OwnedRun {
       else this.ticket.delivery.retry(this.node.env.backend.leaseMs);
       if (this.state.ending) notifyEnd(this.node.env, this.state);
       this.node.env.feed.tellAll(this.key, { type: "status", state: this.state });
+    } else if (end === "erased") {
+      this.#assignments.releaseAll();
     } else {
       this.#assignments.abandonAll();
     }

@@ -7,8 +7,10 @@ import {
   type Entry,
   entryTime,
   executorOfActor,
+  incarnationOf,
   isLasting,
   isReplyForRetry,
+  isMeantFor,
   messageOf,
   retriesNow,
   pack,
@@ -20,10 +22,12 @@ import {
 import { SerialQueue } from "#io";
 import { addressed, decodeCommand, newCommand } from "../cluster/commands.ts";
 import { postLastLetters } from "../cluster/last-letters.ts";
+import { type Origin, originOf } from "../cluster/messages.ts";
 import { randomId } from "../ids.ts";
 import { RunMap } from "../run-map.ts";
 import { encodeBatch } from "../store/records.ts";
 import { type Cursor, emptyCursor } from "../store/run-store.ts";
+import { AbsentRuns } from "./absent-runs.ts";
 import type { NodeParts } from "./context.ts";
 import { claimOf, Driver, type Ticket } from "./driver.ts";
 import { EventNotifier } from "./event-notifier.ts";
@@ -49,14 +53,16 @@ export class Ownership {
   /** Runs that this process has just created, and need not read back. The second map is the older. */
   #fresh = [new Map<string, Cursor>(), new Map<string, Cursor>()] as const;
   readonly #checkpointing = new Set<Promise<void>>();
+  readonly #absent: AbsentRuns;
   #leaving = false;
 
   constructor(
     private readonly node: NodeParts,
     /** Told when a run has left this node with entries that may never be stored. */
-    private readonly onDisowned: (run: string) => void,
+    private readonly onDisowned: (origin: Origin) => void,
   ) {
     this.forwarder = new Forwarder(node);
+    this.#absent = new AbsentRuns(node);
   }
 
   expect(run: string, cursor: Cursor): void {
@@ -106,18 +112,20 @@ export class Ownership {
     }
   }
 
-  /** `fencedFrom` is the epoch that this node's own claim had, when it looks at a ticket again after being fenced. */
-  receive(delivery: Delivery, fencedFrom?: number): void {
+  /** `fencedFrom` is this node's own claim, when it looks at a ticket again after being fenced. */
+  receive(delivery: Delivery, fencedFrom?: Origin): void {
+    this.#inTurn(delivery, () => this.#decide({ command: decodeCommand(delivery.bytes), delivery }, fencedFrom));
+  }
+
+  #inTurn(delivery: Delivery, work: () => Promise<void>): void {
     const { run } = delivery;
-    this.#deciding
-      .runFor(run, () => this.#decide({ command: decodeCommand(delivery.bytes), delivery }, fencedFrom))
-      .catch((error: unknown) => {
-        const { feed, logger } = this.node.env;
-        if (!this.#leaving && !(isLasting(error) && feed.fail(run, error))) {
-          logger().warn({ run }, `A command must wait: ${messageOf(error)}`);
-        }
-        delivery.retry(FAILURE_RETRY_MS);
-      });
+    this.#deciding.runFor(run, work).catch((error: unknown) => {
+      const { feed, logger } = this.node.env;
+      if (!this.#leaving && !(isLasting(error) && feed.fail(run, error))) {
+        logger().warn({ run }, `A command must wait: ${messageOf(error)}`);
+      }
+      delivery.retry(FAILURE_RETRY_MS);
+    });
   }
 
   /** After a freeze, a delivery may have been dealt with elsewhere so long ago that the run has forgotten it. */
@@ -125,24 +133,35 @@ export class Ownership {
     return this.node.env.backend.distributed && this.node.stalls.isStalled;
   }
 
-  async #decide(ticket: Ticket, fencedFrom: number | undefined): Promise<void> {
+  async #decide(ticket: Ticket, fencedFrom: Origin | undefined): Promise<void> {
     const { env } = this.node;
     const { command, delivery } = ticket;
     const { run } = delivery;
     if (this.#stale) return delivery.abandon();
 
     const driver = this.drivers.get(run);
-    if (driver?.accepting) return this.#passOn(driver, ticket);
+    if (driver?.accepting) {
+      const fits = isMeantFor(driver.state, command) && (!fencedFrom || fencedFrom.of === incarnationOf(driver.state));
+      if (fits) return this.#passOn(driver, ticket);
+      // The id has been used again, and only the store knows whether the command or the driver is of the earlier run.
+      const { state } = await env.store.load(run);
+      if (state && incarnationOf(state) === incarnationOf(driver.state)) return delivery.ack();
+      driver.stop("fenced");
+    }
     await driver?.ended;
     if (fencedFrom === undefined && this.forwarder.isResponsive(run)) return this.forwarder.forward(command, delivery);
 
-    const cursor = this.#takeFresh(run) ?? (await env.store.load(run));
+    const fresh = this.#takeFresh(run);
+    const cursor = fresh?.state && isMeantFor(fresh.state, command) ? fresh : await env.store.load(run);
     const { state } = cursor;
     if (this.#stale) return delivery.abandon();
     if (this.#leaving) return delivery.retry(0);
+    if (cursor.erased) return this.#absent.finishErasing(delivery);
+    if (fencedFrom && (!state || incarnationOf(state) !== fencedFrom.of))
+      return this.#absent.giveUp(fencedFrom, delivery);
     if (!state && "actor" in command) return this.#createActor(cursor, command.actor, ticket);
-    // A run is stored before its first command, so this is a server that has been cut off and does not know yet.
-    if (!state) return delivery.retry(NOWHERE_RETRY_MS);
+    if (!state) return this.#absent.receive(ticket);
+    if (!isMeantFor(state, command)) return delivery.ack();
     if (retriesNow(state, command) || isReplyForRetry(state, command)) {
       await env.store.tryAppend(run, cursor, { ...command, at: entryTime(state, env.backend.clock) });
       return this.#decide(ticket, fencedFrom);
@@ -151,7 +170,7 @@ export class Ownership {
 
     const { owner } = state;
     if (owner?.ticket === command.command) {
-      const superseded = fencedFrom !== undefined && owner.node !== env.id && state.epoch >= fencedFrom;
+      const superseded = fencedFrom !== undefined && owner.node !== env.id && state.epoch >= fencedFrom.epoch;
       // An ack or a nak would now act on the new owner's ticket.
       if (superseded) return delivery.abandon();
       if (this.node.peers.isHeldUp(owner.node)) return delivery.retry(HELD_UP_RETRY_MS);
@@ -182,7 +201,7 @@ export class Ownership {
       await postLastLetters(this.node.env, state);
     if (state.ending?.status === "cancelled") {
       for (const { id } of this.node.peers.hosting(state.signature)) {
-        this.node.links.toWorker(id, { run, epoch: state.epoch }, { type: "release" });
+        this.node.links.toWorker(id, originOf(run, state), { type: "release" });
       }
     }
     delivery.ack();
@@ -194,6 +213,7 @@ export class Ownership {
     const { run } = ticket.delivery;
     const workflow = registry.codeFor(run, firstSignature(peers, executorOfActor(id)) ?? "");
     if (!workflow) return ticket.delivery.retry(ELSEWHERE_RETRY_MS);
+    if (!(await this.#absent.isStillQueued(id, ticket))) return ticket.delivery.retry(NOWHERE_RETRY_MS);
 
     const values = { input: PACKED_UNDEFINED, params: pack({}, "params") };
     const at = env.backend.clock.now();
@@ -243,9 +263,11 @@ export class Ownership {
       this.#checkpointing.add(saved);
       void saved.then(() => this.#checkpointing.delete(saved));
 
-      if (end !== "rested") this.onDisowned(run);
+      const origin = { ...originOf(run, state), epoch };
+      if (end !== "rested") this.onDisowned(origin);
       else if (state.ending) this.node.registry.forget(run);
-      if (end === "fenced") this.receive(ticket.delivery, epoch);
+      if (end === "fenced") this.receive(ticket.delivery, origin);
+      if (end === "erased") this.#inTurn(ticket.delivery, () => this.#absent.eraseOwn(origin, saved, ticket.delivery));
       if (end === "left") ticket.delivery.retry(0);
     });
     return driver;

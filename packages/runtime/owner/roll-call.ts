@@ -1,3 +1,4 @@
+import { originOf } from "../cluster/messages.ts";
 import { BEATS_PER_LEASE } from "../environment.ts";
 import type { Assignments } from "./assignments.ts";
 import type { NodeParts, OwnedRun } from "./context.ts";
@@ -19,7 +20,8 @@ export class RollCall {
 
   begin(): void {
     if (this.#absent.size === 0) return this.onEnd();
-    this.node.links.toOtherOwners(this.run.key, { type: "claimed", epoch: this.run.state.epoch });
+    const { run, of, epoch } = originOf(this.run.key, this.run.state);
+    this.node.links.toOtherOwners(run, { type: "claimed", of, epoch });
     for (const node of this.#absent) this.assignments.tell(node, { type: "roll-call" });
   }
 

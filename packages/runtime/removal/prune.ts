@@ -5,7 +5,6 @@ import {
   hasEnded,
   ignoring,
   type OptionRules,
-  type Position,
   quote,
   type RunSummary,
   storageKey,
@@ -13,8 +12,9 @@ import {
 import type { Environment } from "../environment.ts";
 import { FILTER_OPTIONS, type RunFilter } from "../index/filter.ts";
 import { compactActors } from "../store/compaction.ts";
-import { clearRunValues } from "../store/storage.ts";
-import { baseOf } from "../store/trimming.ts";
+import type { Cursor } from "../store/run-store.ts";
+import { eraseOutposts } from "./farewell.ts";
+import { forAll, remainsOf, withReserve } from "./remains.ts";
 
 export interface PruneOptions extends RunFilter {
   /** Only runs in which nothing has happened for this long. Default: 30 days if there is no other filter, and else 0. */
@@ -34,19 +34,8 @@ export interface PruneReport {
   kept: { id: string; reason: string }[];
 }
 
-const AT_ONCE = 16;
 /** A bare `prune()` must not take the results of runs that have only just ended. */
 export const DEFAULT_PRUNE_DAYS = 30;
-
-/** It waits for all that has begun before it throws, so that nothing is still being removed when its caller goes on. */
-async function forAll<T>(items: readonly T[], work: (item: T) => Promise<void>): Promise<void> {
-  const left = items.values();
-  const worker = async () => {
-    for (const item of left) await work(item);
-  };
-  const ends = await Promise.allSettled(Array.from({ length: AT_ONCE }, worker));
-  for (const end of ends) if (end.status === "rejected") throw end.reason;
-}
 
 const keptAsDamaged = (id: string) => ({ id, reason: "Its journal is damaged." });
 const keptFor = (id: string, fork: string) => ({ id, reason: `Its fork ${quote(fork)} needs its history.` });
@@ -123,8 +112,11 @@ export async function prune(env: Environment, options: PruneOptions): Promise<Pr
       });
 
     for (const group of forksFirst(report.removed, runs)) {
-      const emptied = new Set<string>();
-      const empty = async (run: string) => void ((await dropHistory(env, run)) && emptied.add(run));
+      const emptied = new Map<string, Cursor>();
+      const empty = async (run: string) => {
+        const cursor = await dropHistory(env, run);
+        if (cursor) emptied.set(run, cursor);
+      };
       await forAll(group, (id) => unlessDamaged(id, empty(storageKey(id))));
       if (emptied.size > 0) await sweep(env, emptied);
     }
@@ -139,37 +131,52 @@ export async function prune(env: Environment, options: PruneOptions): Promise<Pr
     const done = (ids: string[]) => ids.filter((id) => !spared.has(id));
     return { removed: done(report.removed), trimmed: done(report.trimmed), kept: [...report.kept, ...spared.values()] };
   };
-  return backend.withReserve ? backend.withReserve(work) : work();
+  return withReserve(backend, work);
 }
 
-/** Gives false if the run has been forked since the plan was made. It is pruned all the same, but its history stays for that fork. */
-async function dropHistory(env: Environment, run: string): Promise<boolean> {
-  const tombstone = await bury(env, run, false);
-  if (tombstone === undefined || (await env.store.pins.forkThatNeeds(run, "anything")) !== undefined) return false;
-  await env.backend.journal.trim(run, tombstone);
-  return true;
-}
-
-/** Removes what these runs keep beside their journals. */
-async function sweep(env: Environment, runs: ReadonlySet<string>): Promise<void> {
-  const { backend } = env;
-  await backend.commands.discard(runs);
-  await backend.blobs.clear(runs);
-  await forAll([...runs], async (run) => {
-    for (const name of [run, baseOf(run)]) await backend.checkpoints.remove(name);
-    await clearRunValues(backend, run);
-    const tombstone = await bury(env, run, true);
-    if (tombstone !== undefined) await backend.journal.trim(run, tombstone);
+/** Goes on with runs that a prune has begun to remove, except those that a fork still needs. */
+export async function finishPruning(env: Environment, runs: readonly string[]): Promise<void> {
+  const emptied = new Map<string, Cursor>();
+  await forAll(runs, async (run) => {
+    if (
+      !(await env.store.load(run)).state?.pruned ||
+      (await env.store.pins.forkThatNeeds(run, "anything")) !== undefined
+    )
+      return;
+    const cursor = await dropHistory(env, run);
+    if (cursor) emptied.set(run, cursor);
   });
+  if (emptied.size === 0) return;
+  await sweep(env, emptied);
+  await finishPruning(
+    env,
+    runs.filter((run) => !emptied.has(run)),
+  );
 }
 
-/** Appends a tombstone, and gives its position; or nothing, if another prune has finished with the run. */
-async function bury({ store }: Environment, run: string, swept: boolean): Promise<Position | undefined> {
+/**
+ * Gives the cursor at its tombstone; or nothing, if another prune has finished with the run, or it has been forked since
+ * the plan was made. It is then pruned all the same, but its history stays for that fork.
+ */
+async function dropHistory(env: Environment, run: string): Promise<Cursor | undefined> {
+  const { backend, store } = env;
   for (;;) {
     const cursor = await store.load(run);
     if (!cursor.state?.ending || cursor.state.pruned === "swept") return undefined;
-    if (await store.bury(run, cursor, swept)) return cursor.position;
+    if (cursor.state.outposts) await eraseOutposts(env, cursor.state);
+    if (!(await store.bury(run, cursor, false))) continue;
+    if ((await store.pins.forkThatNeeds(run, "anything")) !== undefined) return undefined;
+    await backend.journal.trim(run, cursor.position);
+    return cursor;
   }
+}
+
+/** Removes what these runs keep beside their journals. One that has got a later tombstone is left to its writer. */
+async function sweep({ backend, store }: Environment, runs: Map<string, Cursor>): Promise<void> {
+  await backend.sweep([...runs].map(([run, { position }]) => remainsOf(run, position)));
+  await forAll([...runs], async ([run, cursor]) => {
+    if (await store.bury(run, cursor, true)) await backend.journal.trim(run, cursor.position);
+  });
 }
 
 /** Gives the id of a fork that turns out to need the history. */

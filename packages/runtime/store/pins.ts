@@ -1,4 +1,4 @@
-import { type Backend, decodeRecord, encodeRecord, ignoring, type RunSummary, storageKey } from "#core";
+import { type Backend, decodeRecord, encodeRecord, ensure, ignoring, type RunSummary, storageKey } from "#core";
 import { listingOf } from "../index/indexer.ts";
 import { decodeBatch } from "./records.ts";
 import type { RunStore } from "./run-store.ts";
@@ -39,12 +39,19 @@ export class Pins {
     return this.backend.pins.remove(run, key);
   }
 
-  /** The id of a fork that needs the run, or its history. Pins that no longer hold are removed on the way. */
-  async forkThatNeeds(run: string, part: "history" | "anything"): Promise<string | undefined> {
+  /**
+   * The id of a fork that needs the run, or its history, among those whose keys are not in `except`. Pins that no longer
+   * hold are removed on the way.
+   */
+  async forkThatNeeds(
+    run: string,
+    part: "history" | "anything",
+    except?: ReadonlySet<string>,
+  ): Promise<string | undefined> {
     await this.pinOlderForks();
     for await (const { key, bytes } of this.backend.pins.list(run)) {
       const pin = decodePin(bytes, run);
-      if (part === "history" && !pin.sharesHistory) continue;
+      if ((part === "history" && !pin.sharesHistory) || except?.has(storageKey(pin.fork))) continue;
       if (await this.#holds(pin)) return pin.fork;
       await this.remove(run, key);
     }
@@ -61,9 +68,17 @@ export class Pins {
     return forks;
   }
 
+  /** The keys of the pins on a run, by the keys of their forks. */
+  async byFork(run: string): Promise<Map<string, string[]>> {
+    const found = new Map<string, string[]>();
+    for await (const { key, bytes } of this.backend.pins.list(run))
+      ensure(found, storageKey(decodePin(bytes, run).fork), () => []).push(key);
+    return found;
+  }
+
   async #holds({ fork, at }: Pin): Promise<boolean> {
     const cursor = await this.store.load(storageKey(fork));
-    if (cursor.state) return cursor.state.pruned !== "swept";
+    if (cursor.state ?? cursor.erased) return cursor.state?.pruned !== "swept";
     const now = this.backend.clock.now();
     if (now - at < ABANDONED_MS) return true;
     // Its creator may only be frozen. A tombstone under its id keeps it from storing a fork without a past.
@@ -87,7 +102,7 @@ export class Pins {
     for await (const { id, forkedFrom = "" } of this.store.index.forks()) {
       const run = storageKey(id);
       const cursor = await this.store.load(run).catch(ignoring("STORE_CORRUPT"));
-      if (cursor?.state?.pinsParent) continue;
+      if (cursor?.state?.pinsParent || (cursor && !cursor.state)) continue;
       if (cursor?.state?.pruned) await this.store.bury(run, cursor, false);
       const parent = (cursor && (await this.#parentOf(run))) ?? forkedFrom;
       await this.put(storageKey(parent), run, { fork: id, sharesHistory: true });

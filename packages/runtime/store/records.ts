@@ -2,10 +2,12 @@ import {
   decodeRecord,
   encodeRecord,
   type Entry,
+  incarnationOf,
   type Position,
   type RunState,
   type RunSummary,
   statusOf,
+  storageKey,
   summarize,
 } from "#core";
 
@@ -13,11 +15,30 @@ import {
 export interface Batch {
   /** How many entries the run had before these, by which a reader sees that some were trimmed. */
   n: number;
+  /** The run's incarnation. Format 1 has none. */
+  of?: string;
   entries: Entry[];
   summary?: RunSummary;
   /** Without a summary: as in the state, so that the index can tell whether the summary that it has still holds. */
   relistedAt?: number;
+  /** Set on the tombstone of an erased run, which has no entries. */
+  erased?: Erasure;
 }
+
+export interface Erasure {
+  /** Set if the run's time had come. Nobody waits for it then, so its bytes need not be overwritten at once. */
+  expired?: true;
+  /** Set if what is in its queue is for the next run of its id. */
+  keepsCommands?: true;
+}
+
+/** It names the run only by its key, and is due at once, so that a node finishes what its writer may not. */
+export function erasedSummary(run: string): RunSummary {
+  return { id: run, workflow: "", status: "cancelled", createdAt: 0, updatedAt: 0, pruned: true, expiresAt: 0 };
+}
+
+/** The storage key of a run that the index lists. */
+export const keyOfListed = ({ id, expiresAt }: RunSummary): string => (expiresAt === 0 ? id : storageKey(id));
 
 export interface Waypoint {
   position: Position;
@@ -35,10 +56,10 @@ export interface Checkpoint extends Waypoint {
 
 /** `state` is the run's after these entries. */
 export function encodeBatch(entries: Entry[], state: RunState): Uint8Array {
-  const n = state.entries - entries.length;
-  if (statusOf(state) !== "running") return encodeRecord<Batch>({ n, entries, summary: summarize(state) });
+  const batch = { n: state.entries - entries.length, of: incarnationOf(state), entries };
+  if (statusOf(state) !== "running") return encodeRecord<Batch>({ ...batch, summary: summarize(state) });
   const { relistedAt } = state;
-  return encodeRecord<Batch>(relistedAt === undefined ? { n, entries } : { n, entries, relistedAt });
+  return encodeRecord<Batch>(relistedAt === undefined ? batch : { ...batch, relistedAt });
 }
 
 export const decodeBatch = (bytes: Uint8Array, run: string): Batch =>

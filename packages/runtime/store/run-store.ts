@@ -2,14 +2,17 @@ import {
   advance,
   type Backend,
   certain,
+  encodeRecord,
   type Entry,
   type Forked,
   hasCode,
-  ignoring,
   hasEnded,
+  ignoring,
+  incarnationOf,
   NO_LIMITS,
   pack,
   type Packed,
+  type Position,
   quote,
   type RunState,
   type RunSummary,
@@ -29,6 +32,8 @@ import {
   decodeCheckpoint,
   encodeBatch,
   encodeCheckpoint,
+  erasedSummary,
+  type Erasure,
   type Waypoint,
 } from "./records.ts";
 import { baseOf, trimHistory } from "./trimming.ts";
@@ -43,6 +48,8 @@ export interface Cursor extends Pick<Checkpoint, "position" | "untrimmedBytes" |
   bytesSinceCheckpoint: number;
   /** The latest checkpoints, if they are small enough to be kept with the next. */
   waypoints?: Waypoint[];
+  /** Set at the tombstone of an erased run, which has no `state`. `last` is the one before, until its history has gone. */
+  erased?: Erasure & { last?: RunState };
 }
 
 export interface ReadOptions {
@@ -81,6 +88,16 @@ function follows({ n, entries: [first] }: Batch, state: RunState | undefined): b
   );
 }
 
+/** Whether a record belongs to a later run of the same id than the one that the cursor has read. */
+function isOfLaterRun({ of, entries: [first] }: Batch, { state, position }: Cursor): boolean {
+  if (position === 0) return false;
+  const isBeginning = first?.type === "started" || first?.type === "forked" || first?.type === "restored";
+  return !state || isBeginning || (Boolean(of) && of !== incarnationOf(state));
+}
+
+const forget = (cursor: Cursor): Cursor =>
+  Object.assign(cursor, emptyCursor(), { waypoints: undefined, erased: undefined });
+
 /** Reads and writes runs. It needs none of their code. Every `run` here is a storage key. */
 export class RunStore {
   readonly pins: Pins;
@@ -112,15 +129,24 @@ export class RunStore {
     const usable = (state: RunState) => state.seq < from && state.entries <= entries;
     // The latest checkpoint only saves time: the journal, from its own base, gives the same state.
     const saved = from > 1 && (await this.#checkpointOf(run, usable).catch(ignoring("STORE_CORRUPT")));
-    return this.catchUp(run, saved || emptyCursor(), options);
+    const cursor = await this.catchUp(run, saved || emptyCursor(), options);
+    // The checkpoint was an erased run's, whose owner had not yet heard.
+    return saved && cursor.position === 0 ? this.catchUp(run, cursor, options) : cursor;
   }
 
+  /** A cursor whose run has been erased is left with no state, even if a later run has the same id. */
   async catchUp(run: string, cursor: Cursor, options: ReadOptions = {}): Promise<Cursor> {
     const { events, entries: limit = Infinity, until = Infinity, beforeEntry, onEntry } = options;
     const isFarEnough = ({ state }: Cursor) => state !== undefined && (state.entries >= limit || state.seq >= until);
-    for await (const { position, bytes } of this.backend.journal.read(run, cursor.position)) {
+    const began = cursor.position;
+    for await (const { position, bytes } of this.backend.journal.read(run, began)) {
       const batch = decodeBatch(bytes, run);
+      if (isOfLaterRun(batch, cursor)) return forget(cursor);
       if (isFarEnough(cursor)) return cursor;
+      if (batch.erased) {
+        const last = cursor.state?.entries === batch.n ? cursor.state : undefined;
+        return Object.assign(cursor, { state: undefined, position, erased: { ...batch.erased, last } });
+      }
       if (!follows(batch, cursor.state)) return this.#skipTrimmed(run, cursor, options);
       for (const entry of batch.entries) {
         if (entry.type === "forked" && !cursor.state) {
@@ -136,7 +162,28 @@ export class RunStore {
       cursor.bytesSinceCheckpoint += bytes.length;
       if (options.enough?.(bytes.length)) break;
     }
-    return cursor;
+    if (began === 0 || cursor.position > began) return cursor;
+    // Nothing new may also mean no journal.
+    const end = await this.backend.journal.end(run);
+    if (end === 0) return forget(cursor);
+    return end > began ? this.catchUp(run, cursor, options) : cursor;
+  }
+
+  /** The tombstone of a run that is being erased. It can be read when the rest of the journal cannot. */
+  async erasureOf(run: string): Promise<(Erasure & { position: Position }) | undefined> {
+    const end = await this.backend.journal.end(run);
+    if (end === 0) return undefined;
+    for await (const { position, bytes } of this.backend.journal.read(run, end - 1)) {
+      const { erased } = decodeBatch(bytes, run);
+      return erased && { ...erased, position };
+    }
+    return undefined;
+  }
+
+  /** Appends the tombstone that fences every owner, unless another writer is first. */
+  async markErased(run: string, { state, position }: Cursor, erased: Erasure = {}): Promise<boolean> {
+    const bytes = encodeRecord<Batch>({ n: state?.entries ?? 0, entries: [], erased, summary: erasedSummary(run) });
+    return (await this.backend.journal.append(run, position, bytes)) !== undefined;
   }
 
   /** The state that a fork shares with its parent, or nothing if that part of the parent's history is gone. */
@@ -170,7 +217,9 @@ export class RunStore {
       forkedFrom: parent.id,
     };
     for await (const { position, bytes } of this.backend.journal.read(run, cursor.position)) {
-      summary = decodeBatch(bytes, run).summary ?? summary;
+      const batch = decodeBatch(bytes, run);
+      if (batch.erased) return Object.assign(cursor, { position, erased: batch.erased });
+      summary = batch.summary ?? summary;
       cursor.position = position;
     }
     if (!hasEnded(summary.status)) summary.status = "failed";
@@ -182,6 +231,10 @@ export class RunStore {
   async #skipTrimmed(run: string, cursor: Cursor, options: ReadOptions): Promise<Cursor> {
     const saved = await this.#checkpointOf(baseOf(run));
     if (!saved?.state || saved.position <= cursor.position) {
+      // An erased run's records may go one by one.
+      const erased = await this.erasureOf(run);
+      if (erased) return Object.assign(cursor, { state: undefined, position: erased.position, erased });
+      if ((await this.backend.journal.end(run)) === 0) return forget(cursor);
       throw new TroupeError("STORE_CORRUPT", `The journal of run ${run} has a gap that no checkpoint covers.`);
     }
     return this.#goOnFrom({ ...saved, state: saved.state }, run, cursor, options);
@@ -212,7 +265,7 @@ export class RunStore {
 
   /** Appends a tombstone to a run that has ended, unless another writer is first. */
   bury(run: string, cursor: Cursor, swept: boolean): Promise<boolean> {
-    const { tags, tenant, error, ...summary } = summarize(certain(cursor.state, "run"));
+    const { tags, tenant, error, expiresAt, ...summary } = summarize(certain(cursor.state, "run"));
     return this.tryAppend(run, cursor, { type: "pruned", summary, swept, at: this.backend.clock.now() });
   }
 
@@ -234,8 +287,24 @@ export class RunStore {
     return { position, state: snapshot, untrimmedBytes, kept, ...(earlier.length > 0 && { earlier }) };
   }
 
-  save(run: string, checkpoint: Checkpoint): Promise<void> {
-    return this.backend.checkpoints.save(run, checkpoint.position, encodeCheckpoint(checkpoint));
+  async save(run: string, checkpoint: Checkpoint): Promise<void> {
+    await this.backend.checkpoints.save(run, checkpoint.position, encodeCheckpoint(checkpoint));
+    await this.#dropIfErased(run, checkpoint.position);
+  }
+
+  /** No compare-and-set fences a checkpoint, so its writer looks afterwards whether it came too late. */
+  async #dropIfErased(run: string, position: Position): Promise<boolean> {
+    const { journal, checkpoints, wipe } = this.backend;
+    let isErased: boolean | undefined;
+    for await (const record of journal.read(run, position)) {
+      isErased = (await this.erasureOf(run)) !== undefined || decodeBatch(record.bytes, run).n === 0;
+      if (!isErased) return false;
+      break;
+    }
+    if (!isErased && (await journal.end(run)) > 0) return false;
+    for (const name of [run, baseOf(run)]) await checkpoints.remove(name, position);
+    await wipe?.();
+    return true;
   }
 
   /** Saves the checkpoint, and drops the history before it. If a fork needs that history, it gives the fork's id instead. */
@@ -247,7 +316,7 @@ export class RunStore {
     cursor.waypoints = undefined;
     const { position, state, untrimmedBytes } = checkpoint;
     const base = { position, state, untrimmedBytes, kept: cursor.kept };
-    const mayTrim = async () => (fork = await forkInNeed()) === undefined;
+    const mayTrim = async () => !(await this.#dropIfErased(run, position)) && (fork = await forkInNeed()) === undefined;
     cursor.kept = await trimHistory(this.backend, run, base, freesBlobs, mayTrim);
     return fork;
   }

@@ -21,7 +21,7 @@ type RunValues = Record<string, unknown> | undefined;
 const SCOPE_OPTIONS: OptionRules<NonNullable<Parameters<Storage["read"]>[1]>> = { run: "string" };
 
 const keyOf = (name: string) => storageKey(`value-${name}`);
-const keyOfRun = (run: string) => storageKey(`run-values-${run}`);
+export const keyOfRun = (run: string) => storageKey(`run-values-${run}`);
 
 async function read(registers: Registers, key: string, name: string) {
   const stored = await registers.read(key);
@@ -36,11 +36,6 @@ async function update<T>(registers: Registers, key: string, name: string, change
     const bytes = encodeRecord({ value: pack(next, `value ${quote(name)}`) });
     if (await registers.write(key, position, bytes)) return next;
   }
-}
-
-/** `run` is a run's storage key. */
-export async function clearRunValues({ registers }: Backend, run: string): Promise<void> {
-  if (await registers.read(keyOfRun(run))) await update(registers, keyOfRun(run), run, () => ({}));
 }
 
 /** All of a run's own values, to move with it. */

@@ -24,6 +24,7 @@ import {
 } from "#core";
 import { type Claim, type Dispatch, epochOf, needsBlobs, type Refusal } from "../cluster/messages.ts";
 import { randomId } from "../ids.ts";
+import { eraseStrays } from "../removal/finish.ts";
 import { hasBlobRefs, hasLargeValues, inflate, spill } from "../store/large-values.ts";
 import { persist } from "../store/persist.ts";
 import { type ActiveTime, timeTurn } from "./active-time.ts";
@@ -207,7 +208,12 @@ export class Invocation implements TurnHost {
     }
     if (!hasLargeValues(routed)) return this.#send(routed, routed);
     const { env, run } = this.work;
-    const spilling = this.#persist(() => spill(env.backend.blobs, run, routed, this.#salt()));
+    const spilling = this.#persist(async () => {
+      const report = await spill(env.backend.blobs, run, routed, this.#salt());
+      // The run may have been erased meanwhile.
+      if (this.#over) await eraseStrays(env, run);
+      return report;
+    });
     return spilling.then((report) => report && this.#send(report, routed));
   }
 

@@ -29,6 +29,8 @@ export class RunWork {
 
   constructor(
     readonly run: string,
+    /** The run's incarnation. */
+    readonly of: string,
     readonly env: Environment,
     readonly slots: Slots,
     readonly answerSchemas: AnswerSchemas,
@@ -41,7 +43,7 @@ export class RunWork {
   }
 
   tellOwner(message: FromWorker): void {
-    this.links.toOwner(this.run, Object.assign(message, { node: this.env.id, busy: this.slots.busy }));
+    this.links.toOwner(this.run, Object.assign(message, { node: this.env.id, of: this.of, busy: this.slots.busy }));
   }
 
   /** The actor at this version, or nothing if it is not here and the dispatch does not hold its state. */

@@ -1,4 +1,4 @@
-import { messageOf, withoutContext } from "#core";
+import { incarnationOf, messageOf, withoutContext } from "#core";
 import type { Dispatch, Instruction, Origin } from "../cluster/messages.ts";
 import { BEATS_PER_LEASE, type Environment } from "../environment.ts";
 import { RunMap } from "../run-map.ts";
@@ -10,6 +10,7 @@ import type { Slots } from "./slots.ts";
 /** Runs the handlers that coordinators send to this node. */
 export class Worker {
   readonly answerSchemas = new AnswerSchemas();
+  /** By run and incarnation, so that nothing of an erased run is taken for that of a later one with its id. */
   readonly #runs = new RunMap<RunWork>();
   #draining = false;
   #onDrained: (() => void) | undefined;
@@ -27,11 +28,11 @@ export class Worker {
     withoutContext(() => this.#follow(origin, message, direct));
   }
 
-  #follow({ run, epoch }: Origin, message: Instruction, direct: boolean): void {
+  #follow({ run, of, epoch }: Origin, message: Instruction, direct: boolean): void {
     const { type } = message;
     if (!direct && (type === "dispatch" || type === "complete") && this.parts.stalls.isStalled) return;
     const opens = type === "dispatch" || type === "roll-call" || type === "complete";
-    const work = this.#runs.get(run) ?? (opens ? this.#runs.set(run, this.#open(run)) : undefined);
+    const work = this.#runs.get(run + of) ?? (opens ? this.#runs.set(run + of, this.#open(run, of)) : undefined);
     if (!work || epoch < work.epoch) return;
     work.epoch = epoch;
     work.silentBeats = 0;
@@ -51,8 +52,8 @@ export class Worker {
     else invocation.signal({ type: message.type });
   }
 
-  #open(run: string): RunWork {
-    return new RunWork(run, this.env, this.slots, this.answerSchemas, this.parts.links, () => this.#checkDrained());
+  #open(run: string, of: string): RunWork {
+    return new RunWork(run, of, this.env, this.slots, this.answerSchemas, this.parts.links, () => this.#checkDrained());
   }
 
   #accept(work: RunWork, dispatch: Dispatch): void {
@@ -75,11 +76,11 @@ export class Worker {
 
   #release(work: RunWork): void {
     work.release();
-    this.#runs.delete(work.run);
+    this.#runs.delete(work.run + work.of);
   }
 
-  disowned(run: string): void {
-    withoutContext(() => this.#runs.get(run)?.dropUnstored());
+  disowned({ run, of }: Origin): void {
+    withoutContext(() => this.#runs.get(run + of)?.dropUnstored());
   }
 
   beat(): void {
@@ -95,7 +96,8 @@ export class Worker {
   async #checkOrphan(work: RunWork): Promise<void> {
     try {
       const { state } = await this.env.store.load(work.run);
-      if (!state?.owner && work.silentBeats > BEATS_PER_LEASE) this.#release(work);
+      const isOwned = state?.owner && incarnationOf(state) === work.of;
+      if (!isOwned && work.silentBeats > BEATS_PER_LEASE) this.#release(work);
     } catch {
       // The store is out of reach too. The work may yet be wanted.
     }

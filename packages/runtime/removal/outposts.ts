@@ -1,0 +1,31 @@
+import { currentMessage, type RunState, storageKey } from "#core";
+import { addressed, commandFor } from "../cluster/commands.ts";
+import { erase, type Eraser } from "./erase.ts";
+
+/**
+ * Erases an actor at another domain's word, and gives whether that is done. `sender` is the seed of an erased run whose
+ * outpost it is. Other runs may share an outpost, but only one that has no state, so it goes as soon as they have had
+ * their replies. Their later letters wait behind this one.
+ */
+export async function eraseForSender(node: Eraser, id: string, sender: string | undefined): Promise<boolean> {
+  const { backend, store } = node.env;
+  const { state } = await store.load(storageKey(id));
+  if (sender !== undefined && state?.inbox) {
+    const isSenders = (message: string) => message.startsWith(`${sender}/`);
+    const { pending, handled } = state.inbox;
+    if (![...pending, ...handled.keys()].some(isSenders)) return true;
+    if (worksForOthers(state, isSenders)) {
+      const message = currentMessage(state)?.delivery?.id;
+      if (message !== undefined && isSenders(message))
+        await backend.commands.post(addressed(state, commandFor(state, { type: "interrupt", actor: id, message })));
+      return false;
+    }
+  }
+  await erase(node, { ids: [id] });
+  return true;
+}
+
+function worksForOthers({ inbox, outbox }: RunState, isSenders: (message: string) => boolean): boolean {
+  const replies = [...outbox.values()].flatMap(({ request }) => (request.type === "reply" ? request.id : []));
+  return ![...(inbox?.pending ?? []), ...replies].every(isSenders);
+}
