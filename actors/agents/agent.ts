@@ -77,7 +77,7 @@ export function agent<In, Out>(given: AgentOptions<In, Out>): Agent<In, unknown>
   const { tools = [] } = named(id, () => fixedOptions(options));
   if (prompt !== undefined && typeof prompt !== "function")
     throw invalid(`Agent ${quote(id)}: prompt must be a function of the message. Fixed text goes in instructions.`);
-  for (const name of ["window", "contextTokens"] as const)
+  for (const name of ["window", "contextTokens", "retainMs"] as const)
     if (options[name] !== undefined && !key) throw invalid(`Agent ${quote(id)}: ${name} needs key.`);
 
   function settledFor(ctx: Context) {

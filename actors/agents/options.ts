@@ -45,7 +45,7 @@ type VariableChecks<Out> = Variable<Omit<Checks, "check">> & Pick<Checks<Out>, "
 
 type Hosting<In> = Pick<
   ExecutorOptions<In, unknown, unknown, unknown, unknown>,
-  "id" | "input" | "version" | "tags" | "place" | "concurrency" | "rate" | "retry" | "timeoutMs" | "uses"
+  "id" | "input" | "version" | "tags" | "place" | "concurrency" | "rate" | "retry" | "timeoutMs" | "retainMs" | "uses"
 >;
 
 export interface AgentOptions<In = unknown, Out = string>
@@ -95,6 +95,7 @@ export const HOSTING_OPTIONS: OptionRules<Hosting<unknown>> = {
   rate: EXECUTOR_OPTIONS.rate,
   retry: EXECUTOR_OPTIONS.retry,
   timeoutMs: EXECUTOR_OPTIONS.timeoutMs,
+  retainMs: EXECUTOR_OPTIONS.retainMs,
   uses: EXECUTOR_OPTIONS.uses,
 };
 

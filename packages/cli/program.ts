@@ -8,6 +8,7 @@ import { devices } from "./commands/devices.ts";
 import { diff } from "./commands/diff.ts";
 import { doctor } from "./commands/doctor.ts";
 import { edits } from "./commands/edits.ts";
+import { erase } from "./commands/erase.ts";
 import { fork } from "./commands/fork.ts";
 import { graph } from "./commands/graph.ts";
 import { history } from "./commands/history.ts";
@@ -56,6 +57,7 @@ const COMMANDS = [
   consoleCommand,
   mcp,
   prune,
+  erase,
   check,
   graph,
   doctor,

@@ -62,7 +62,7 @@ export class Store {
     return { ...this.#place, ...this.#connection };
   }
 
-  get #folder(): string {
+  get folder(): string {
     return this.#place.data ?? DEFAULT_DATA;
   }
 
@@ -88,13 +88,13 @@ export class Store {
 
   /** Gives nothing where `open` would have to create a store. */
   async openExisting(flags?: NodeFlags): Promise<Troupe | undefined> {
-    return this.onNats || (await hasStore(this.#folder)) ? this.open(flags) : undefined;
+    return this.onNats || (await hasStore(this.folder)) ? this.open(flags) : undefined;
   }
 
   async run(id: string, flags?: NodeFlags): Promise<Run> {
     const troupe = await this.openExisting(flags);
     if (troupe) return troupe.run(id);
-    throw new TroupeError("UNKNOWN_RUN", `There is no run ${quote(id)}: ${this.#folder} holds no store.`);
+    throw new TroupeError("UNKNOWN_RUN", `There is no run ${quote(id)}: ${this.folder} holds no store.`);
   }
 
   async close(options?: CloseOptions): Promise<void> {

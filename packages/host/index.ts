@@ -19,7 +19,7 @@ export type { LogLevel } from "./logging.ts";
 export { hosts, statusIfAny } from "./look-ups.ts";
 export { thisNode } from "./node-service.ts";
 export type { OpenOptions } from "./open-options.ts";
-export { hasStore, open, openForRun, workOnlyFor } from "./open.ts";
+export { hasStore, open, openForRun, shrinkStore, workOnlyFor } from "./open.ts";
 export type { RunOptions, Settings } from "./settings.ts";
 export type { TriggerInfo } from "./triggers/list.ts";
 export { isClosing, type Troupe } from "./troupe.ts";

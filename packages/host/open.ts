@@ -59,6 +59,12 @@ export async function hasStore(data: string): Promise<boolean> {
   return (await import("#embedded")).storeExists(data);
 }
 
+/** Gives an embedded store's free space back to the disk. No process may have the store open. */
+export async function shrinkStore(data: string): Promise<{ before: number; after: number }> {
+  checkName("The store's folder", data);
+  return (await import("#embedded")).shrinkStore(data);
+}
+
 export async function open(host: Host, options: OpenOptions = {}): Promise<Troupe> {
   checkOptions("open()", options, host.openOptions);
   return reuses(options) ? openOnce(options, () => openNode(host, options)) : openNode(host, options);

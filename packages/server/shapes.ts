@@ -19,6 +19,11 @@ const next = text.optional().describe("The cursor of the next page. Absent on th
 
 export const Refusal = named("Refusal", z.object({ error: z.object({ code: text, message: text }) }));
 
+export const Erased = named(
+  "Erased",
+  z.object({ erased: z.array(text).describe("The ids of the runs and keyed actors.") }),
+);
+
 export const Status = named("Status", z.enum(["running", "waiting", "paused", "done", "failed", "cancelled"]));
 export type Status = z.infer<typeof Status>;
 

@@ -72,6 +72,8 @@ export type {
   OutboxStatus,
   Permit,
   PermitOptions,
+  EraseOptions,
+  EraseReport,
   PruneOptions,
   PruneReport,
   Question,
@@ -159,7 +161,7 @@ export type {
 export { casesFromRuns, listSweeps, readSweep } from "#experiments";
 export type { Case, CasesFromRunsOptions, RunDiff, SweepOptions, SweepPlan, SweepReport } from "#experiments";
 export { FileError, type Problem } from "#formats/common";
-export { hasStore, loadAdapters, loadTools, settleEdits, stagedEdits } from "#host";
+export { hasStore, loadAdapters, loadTools, settleEdits, shrinkStore, stagedEdits } from "#host";
 export type { Diagnosis, FileCheck, HttpAddress, NodeDevices, TriggerInfo, WatchDevicesOptions } from "#host";
 export * from "./formats.ts";
 export * from "./functions.ts";

@@ -71,6 +71,7 @@ test.each(
     start: (options, troupe) => troupe.start(graph, 1, options),
     runs: (options, troupe) => troupe.runs(options),
     prune: (options, troupe) => troupe.prune(options),
+    erase: (options, troupe) => troupe.erase(options),
     call: (options, troupe) => troupe.call(keyed, 1, options),
     send: (options, troupe) => troupe.send(keyed, 1, options),
     deliver: (options, troupe) => troupe.deliver(graph, options),

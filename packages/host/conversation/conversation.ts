@@ -16,6 +16,7 @@ import {
   checkName,
   checkOptions,
   conform,
+  ignoring,
   isKeyed,
   quote,
   tolerated,
@@ -213,6 +214,11 @@ export class AgentConversation<In = unknown, Out = string> {
       for await (const { type } of followTurn(this.#reader, id, AbortSignal.timeout(STOP_WAIT_MS)))
         if (type === "end") break;
     return true;
+  }
+
+  /** Removes the conversation and all that it has stored, if there is one. The next message begins a new one. */
+  async erase(): Promise<void> {
+    await this.run.erase().catch(ignoring("UNKNOWN_RUN"));
   }
 
   /** With `turn`, that turn from its start to its end, whenever one joins. Without, the one under way and all later ones. */

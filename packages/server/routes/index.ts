@@ -1,6 +1,7 @@
 import type { Route } from "../route.ts";
 import { clusterRoutes } from "./cluster.ts";
 import { editRoutes } from "./edits.ts";
+import { erasingRoutes } from "./erasing.ts";
 import { eventRoutes } from "./events.ts";
 import { experimentRoutes } from "./experiments.ts";
 import { runRoutes } from "./runs.ts";
@@ -10,6 +11,7 @@ export const ROUTES: Route[] = [
   ...runRoutes,
   ...eventRoutes,
   ...steeringRoutes,
+  ...erasingRoutes,
   ...editRoutes,
   ...experimentRoutes,
   ...clusterRoutes,
