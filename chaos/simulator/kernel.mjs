@@ -10,6 +10,7 @@ const ENTRY = `
   export * from "#core";
   export * from "#runtime";
   export { forEach } from "./actors/control/for-each.ts";
+  export { backlogOf } from "./packages/embedded/memory-backlog.ts";
   export { MemoryIndex } from "./packages/embedded/memory-index.ts";
   export { randomId } from "./packages/runtime/ids.ts";
 `;

@@ -10,14 +10,15 @@ export class Queue {
   #commands = new Set();
   #consumers = new Set();
   #timers = new Map();
+  #backlog = new Set();
 
-  constructor({ scheduler, random }, distributed) {
-    Object.assign(this, { scheduler, random, distributed });
+  constructor({ scheduler, random, kernel }, distributed) {
+    Object.assign(this, { scheduler, random, kernel, distributed });
   }
 
   /** The runs for which it holds a command. */
   get runs() {
-    return [...new Set([...this.#commands].map(({ run }) => run))];
+    return [...new Set([...this.#commands, ...this.#backlog].map(({ run }) => run))];
   }
 
   #add(queued) {
@@ -129,9 +130,27 @@ export class Queue {
     for (const [key, { command }] of this.#timers) if (command.run === run) this.#dropTimer(key);
   }
 
+  #backlogFor(link) {
+    const post = (command) => this.#offer(this.#add(command));
+    const wants = ({ queue, run }) =>
+      [...this.#consumers].some((each) => each.link === link && each.queue === queue && each.consumer.wants(run));
+    const atomic = this.kernel.backlogOf(this.#backlog, (work) => link.request(work), post, wants);
+    if (!this.distributed) return atomic;
+    // On a cluster these are three requests, between which a node can die or another can do the same.
+    const bringForward = async ({ queue, lane }, count, command) => {
+      const isOwn = (each) => each.queue === queue && each.lane === lane;
+      const first = await link.request(() => [...this.#backlog].filter(isOwn).slice(0, count));
+      await Promise.all(first.map(({ run }) => link.request(() => post({ queue, run, bytes: command() }), true)));
+      await link.request(() => first.forEach((each) => this.#backlog.delete(each)));
+      return first.length;
+    };
+    return { ...atomic, bringForward };
+  }
+
   portFor(link) {
     const commands = this.#commands;
     return {
+      ...this.#backlogFor(link),
       post: (command) => link.request(() => this.#offer(this.#add(command)), true),
       schedule: (at, command) =>
         link.request(() => {
@@ -142,7 +161,9 @@ export class Queue {
         }),
       queues: (family) =>
         link.request(() =>
-          [...new Set([...this.#commands].map(({ queue }) => queue))].filter((queue) => queue.startsWith(family)),
+          [...new Set([...this.#commands, ...this.#backlog].map(({ queue }) => queue))].filter((queue) =>
+            queue.startsWith(family),
+          ),
         ),
       async *waiting(queue, run) {
         const own = await link.request(() => [...commands].filter((each) => each.queue === queue && each.run === run));

@@ -140,6 +140,8 @@ export interface Consumer {
   /** The commands of a run that is not wanted stay in the queue. */
   wants(run: string): boolean;
   receive(delivery: Delivery): void;
+  /** Gives a promise while it has too many commands at hand. A back end that can wait delivers no more until then. */
+  busy?(): Promise<void> | undefined;
 }
 
 export interface Subscription {
@@ -148,12 +150,33 @@ export interface Subscription {
   stop(): Promise<void>;
 }
 
+/** A part of a queue's backlog, whose runs are fetched in the order in which they came. */
+export interface BacklogLane {
+  queue: string;
+  lane: string;
+}
+
+export interface BacklogEntry extends BacklogLane {
+  run: string;
+}
+
 export interface Commands {
   post(command: QueuedCommand): Promise<void>;
   /** Posts the command no sooner than `at`. It replaces any that is scheduled for the same run and time. */
   schedule(at: number, command: QueuedCommand): Promise<void>;
   consume(queue: string, consumer: Consumer): Promise<Subscription>;
-  /** The queues that hold commands, among those whose first `FAMILY_LENGTH` characters are `family`. */
+  /** Adds a run to the backlog, from which nothing is delivered until a node asks for it. */
+  setAside(entry: BacklogEntry): Promise<void>;
+  /** Those that hold any run. */
+  lanes(): Promise<BacklogLane[]>;
+  /**
+   * Posts a command for each of a lane's first runs that this process's consumer wants, and takes them out of the backlog.
+   * Gives their number. After a crash or in a race, a run can be brought forward twice.
+   */
+  bringForward(lane: BacklogLane, count: number, command: () => Uint8Array): Promise<number>;
+  /** Takes these runs out of the backlog. It reads all of it, so it is only for runs that are likely to be there. */
+  withdraw(runs: ReadonlySet<string>): Promise<void>;
+  /** The queues that hold commands or have a backlog, among those whose first `FAMILY_LENGTH` characters are `family`. */
   queues(family: string): Promise<string[]>;
   /** A run's commands that are not yet acknowledged, whoever holds them. */
   waiting(queue: string, run: string): AsyncIterable<Uint8Array>;

@@ -1,4 +1,6 @@
 import {
+  type BacklogEntry,
+  type BacklogLane,
   type Begun,
   type Commands,
   type Consumer,
@@ -9,6 +11,7 @@ import {
   type QueuedCommand,
   type Subscription,
 } from "#core";
+import { Backlog } from "./backlog.ts";
 import { COUNTER, countIn, decodeRow, decodeTimer, keyOf, type Row } from "./command-rows.ts";
 import type { Database, Key } from "./database.ts";
 import { pidOf, type Processes } from "./processes.ts";
@@ -28,6 +31,7 @@ export class CommandQueue implements Commands {
   readonly #reportedSilent = new Set<string>();
   /** By key, when each damaged timer was last shown to a consumer. They stay until their runs are pruned. */
   readonly #damagedTimers = new Map<string, number>();
+  readonly #backlog: Backlog;
   #poller: NodeJS.Timeout | undefined;
   #polls = 0;
   #polling = false;
@@ -39,7 +43,9 @@ export class CommandQueue implements Commands {
     private readonly db: Database,
     private readonly processes: Processes,
     private readonly warn: (message: string) => void,
-  ) {}
+  ) {
+    this.#backlog = new Backlog(db);
+  }
 
   #bumpCount(): number {
     const count = countIn(this.db) + 1;
@@ -101,14 +107,47 @@ export class CommandQueue implements Commands {
     await this.processes.listen();
     this.#consumers.set(queue, consumer);
     this.#poller ??= setInterval(() => void this.#poll(), POLL_MS).unref();
-    const reconsider = (run?: string) => void this.#guarded(() => this.#take(queue, run));
+    const reconsider = (run?: string) => {
+      this.#backlog.reconsider();
+      void this.#guarded(() => this.#take(queue, run));
+    };
     reconsider();
     return { reconsider, stop: async () => void this.#consumers.delete(queue) };
   }
 
   async queues(family: string): Promise<string[]> {
     const keys = this.db.refresh().keys(["command", family], ["command", `${family}~`]);
-    return [...new Set(keys.map((key) => String(key[1])))];
+    const backlogged = this.#backlog.lanes().flatMap(({ queue }) => (queue.startsWith(family) ? queue : []));
+    return [...new Set([...keys.map((key) => String(key[1])), ...backlogged])];
+  }
+
+  setAside(entry: BacklogEntry): Promise<void> {
+    return this.db.write(() => this.#backlog.add(entry, this.#bumpCount()));
+  }
+
+  async lanes(): Promise<BacklogLane[]> {
+    this.db.refresh();
+    return this.#backlog.lanes();
+  }
+
+  async bringForward(lane: BacklogLane, count: number, command: () => Uint8Array): Promise<number> {
+    const { queue } = lane;
+    const first = (most: number) => this.#backlog.first(lane, most, (run) => this.#wants({ queue, run }));
+    this.db.refresh();
+    if (first(1).length === 0) return 0;
+    const rows = await this.db.write(() =>
+      first(count).map((key) => {
+        this.db.remove(key);
+        return this.#insert({ queue, run: String(key[4]), bytes: command() });
+      }),
+    );
+    for (const row of rows) if (row.holder) this.#deliver(row);
+    return rows.length;
+  }
+
+  async withdraw(runs: ReadonlySet<string>): Promise<void> {
+    this.db.refresh();
+    await this.db.removeEach(this.#backlog.keysOf(runs));
   }
 
   async *waiting(queue: string, run: string): AsyncGenerator<Uint8Array> {

@@ -1,5 +1,6 @@
 import {
   type Backend,
+  type BacklogEntry,
   type Clock,
   closedError,
   type Commands,
@@ -12,6 +13,7 @@ import {
   type Table,
 } from "#core";
 import { LocalBus } from "./local-bus.ts";
+import { backlogOf } from "./memory-backlog.ts";
 import { MemoryIndex } from "./memory-index.ts";
 
 type Later = <T>(work: () => T) => Promise<T>;
@@ -44,6 +46,7 @@ export class MemoryStore {
   readonly #pins: Rows = new Map();
   readonly #receipts: Rows = new Map();
   readonly #commands = new Set<Waiting>();
+  readonly #backlog = new Set<BacklogEntry>();
   readonly #timers = new Map<string, () => void>();
   readonly #consumers = new Set<{ queue: string; consumer: Consumer; connection: object }>();
   readonly #present = new Map<object, () => Uint8Array>();
@@ -54,7 +57,7 @@ export class MemoryStore {
 
   /** Whether no command is queued or held. A run that a node drives holds one. */
   get drained(): boolean {
-    return this.#commands.size === 0;
+    return this.#commands.size + this.#backlog.size === 0;
   }
 
   connect(): Backend {
@@ -180,6 +183,10 @@ export class MemoryStore {
       this.#commands.add({ ...command });
       this.#deliver();
     };
+    const wants = ({ queue, run }: BacklogEntry) =>
+      [...this.#consumers].some(
+        (each) => each.connection === connection && each.queue === queue && each.consumer.wants(run),
+      );
     return {
       post: (command) => later(() => post(command)),
       schedule: (at, command) =>
@@ -191,10 +198,12 @@ export class MemoryStore {
             this.clock.after(at - this.clock.now(), () => (this.#timers.delete(key), post(command))),
           );
         }),
+      ...backlogOf(this.#backlog, later, post, wants),
       queues: (family) =>
-        later(() =>
-          [...new Set([...this.#commands].map(({ queue }) => queue))].filter((queue) => queue.startsWith(family)),
-        ),
+        later(() => {
+          const queues = new Set([...this.#commands, ...this.#backlog].map(({ queue }) => queue));
+          return [...queues].filter((queue) => queue.startsWith(family));
+        }),
       async *waiting(queue, run) {
         const own = await later(() => [...commands].filter((each) => each.queue === queue && each.run === run));
         for (const { bytes } of own) yield bytes;

@@ -1,5 +1,14 @@
 import type { JsMsg } from "nats";
-import { type Commands, type Consumer, FAMILY_LENGTH, type QueuedCommand, type Subscription } from "#core";
+import {
+  type BacklogEntry,
+  type BacklogLane,
+  type Commands,
+  type Consumer,
+  FAMILY_LENGTH,
+  type QueuedCommand,
+  type Subscription,
+} from "#core";
+import { Backlog } from "./backlog.ts";
 import { checkBus } from "./bus.ts";
 import type { Connection } from "./connection.ts";
 import { guarded } from "./errors.ts";
@@ -12,12 +21,14 @@ import { StreamReader } from "./stream-reader.ts";
 const PROGRESS_ACKS_PER_LEASE = 5;
 const UNWANTED_MS = 100;
 const FEW_RUNS = 8;
+const DRAIN_MS = 20;
 
 /** Commands on a JetStream work queue. Those held here get progress acks, so only a stop of this process frees them. */
 export class CommandQueue implements Commands {
   readonly #inHand = new Set<JsMsg>();
   readonly #unsubscribers = new Set<() => Promise<void>>();
   readonly #timers: Timers;
+  readonly #backlog: Backlog;
   #keepAlive: NodeJS.Timeout | undefined;
 
   constructor(
@@ -27,6 +38,7 @@ export class CommandQueue implements Commands {
     private readonly leaseMs: number,
   ) {
     this.#timers = new Timers(connection, layout.timers, leaseMs, (command) => this.post(command));
+    this.#backlog = new Backlog(connection, layout.commands);
   }
 
   async post({ queue, run, bytes }: QueuedCommand): Promise<void> {
@@ -58,9 +70,15 @@ export class CommandQueue implements Commands {
     }, leaseMs / PROGRESS_ACKS_PER_LEASE);
     await this.#timers.serve();
 
-    const unsubscribe = await joinQueue(connection, layout.commands, queue, leaseMs, (message) =>
-      this.#deliver(consumer, message),
-    );
+    let overdueUntil = 0;
+    const unsubscribe = await joinQueue(connection, layout.commands, queue, leaseMs, (message) => {
+      // One that has lain here through a long pause may have gone to another node, and comes again if it has not.
+      if (performance.now() >= overdueUntil) this.#deliver(consumer, message);
+      const [pause, began] = [consumer.busy?.(), performance.now()];
+      return pause?.then(() => {
+        if (performance.now() - began > leaseMs / 2) overdueUntil = performance.now() + DRAIN_MS;
+      });
+    });
     this.#unsubscribers.add(unsubscribe);
     return {
       // Unwanted commands come round again by themselves.
@@ -76,9 +94,26 @@ export class CommandQueue implements Commands {
   }
 
   async queues(family: string): Promise<string[]> {
-    return [
-      ...new Set((await this.#subjects(this.layout.commands, `*.${family}.*`)).flatMap((tokens) => tokens.slice(0, 1))),
-    ];
+    const [queued, lanes] = await Promise.all([this.#subjects(this.layout.commands, `*.${family}.*`), this.lanes()]);
+    const queues = [...queued.flatMap((tokens) => tokens.slice(0, 1)), ...lanes.map(({ queue }) => queue)];
+    return [...new Set(queues)].filter((queue) => queue.startsWith(family));
+  }
+
+  setAside(entry: BacklogEntry): Promise<void> {
+    return this.#backlog.add(entry);
+  }
+
+  lanes(): Promise<BacklogLane[]> {
+    return this.#backlog.lanes();
+  }
+
+  /** A node on NATS wants every run of a queue that it consumes. */
+  bringForward(lane: BacklogLane, count: number, command: () => Uint8Array): Promise<number> {
+    return this.#backlog.take(lane, count, (run) => this.post({ queue: lane.queue, run, bytes: command() }));
+  }
+
+  withdraw(runs: ReadonlySet<string>): Promise<void> {
+    return this.#backlog.remove(runs);
   }
 
   /** The subjects of these runs' commands, or of their timers. For many runs, one listing of all is cheaper than one each. */

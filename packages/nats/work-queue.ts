@@ -10,13 +10,14 @@ import { Sweeper, type SweptQueue } from "./sweeper.ts";
 const PULL_MS = 2000;
 const BATCH = 100;
 
-/** Joins the durable consumer `name`, which takes the stream's subjects under `name`. Gives a function that leaves it. */
+/** Joins the durable consumer `name`, which takes the stream's subjects under `name`. Gives a function that leaves it.
+ * While a promise that `callback` gave is pending, no more messages are asked for. */
 export async function joinQueue(
   connection: Connection,
   stream: Stream,
   name: string,
   ackWaitMs: number,
-  callback: (message: JsMsg) => void,
+  callback: (message: JsMsg) => Promise<void> | void,
   asleep: SweptQueue["asleep"] = () => false,
 ): Promise<() => Promise<void>> {
   const { manager, jetstream, denials, deletions, report } = connection;
@@ -37,13 +38,17 @@ export async function joinQueue(
   const messages = await retryDuringElection(connection, async () => {
     const info = await ensure();
     const pulling = await jetstream.consumers.getPullConsumerFor(info).consume({
-      callback,
       max_messages: batchFor(info, BATCH),
       expires: PULL_MS,
       idle_heartbeat: PULL_MS / 2,
       // With `bind`, the client meets silence by pulling again at once, rather than by asking and backing off.
       bind: true,
     });
+    // The client sends each pull from within this loop.
+    const deliver = async () => {
+      for await (const message of pulling) await callback(message);
+    };
+    deliver().catch(report);
     await denials.check(pullSubject(connection, info)).catch(async (error: unknown) => {
       await pulling.close();
       throw error;

@@ -7,6 +7,7 @@ import { StallDetector } from "./cluster/stall-detector.ts";
 import { DomainTraffic } from "./domains/traffic.ts";
 import { BEATS_PER_LEASE, type Environment } from "./environment.ts";
 import { Dispatcher } from "./owner/dispatcher.ts";
+import { Intake } from "./owner/intake.ts";
 import type { Shortage } from "./owner/lane.ts";
 import { Ownership } from "./owner/ownership.ts";
 import { Quarantine } from "./owner/quarantine.ts";
@@ -34,6 +35,7 @@ export class Node {
   readonly #slots: Slots;
   readonly #retention: Retention;
   readonly #limiters: Limiters;
+  readonly #intake: Intake;
   readonly #stopServing: Cancel;
   readonly #stopCatching = catchStrayErrors();
   readonly #heart: NodeJS.Timeout;
@@ -47,7 +49,7 @@ export class Node {
     private readonly env: Environment,
     links: Links,
   ) {
-    const dispatcher = new Dispatcher();
+    const dispatcher = new Dispatcher(() => intake.review());
     const stalls = new StallDetector(env.backend.leaseMs);
     const capacityChanged = () => dispatcher.capacityChanged();
     const peers = (this.#peers = new Peers(env, () => this.#describe(), capacityChanged));
@@ -59,10 +61,30 @@ export class Node {
     const registry = (this.registry = new Registry(env, {
       changed: () => this.#announce(),
       receive: (delivery) => this.ownership.receive(delivery),
+      busy: () => this.ownership.busy(),
+      wantsMore: () => intake.look(),
     }));
+    const intake: Intake = new Intake(
+      env,
+      peers,
+      () => dispatcher.starved,
+      (queue) => registry.consumes(queue),
+    );
+    this.#intake = intake;
     this.worker = new Worker({ env, links, stalls, registry }, this.#slots);
     this.ownership = new Ownership(
-      { env, links, stalls, registry, dispatcher, peers, limiters, slots: this.#slots, quarantine: new Quarantine() },
+      {
+        env,
+        links,
+        stalls,
+        registry,
+        dispatcher,
+        intake,
+        peers,
+        limiters,
+        slots: this.#slots,
+        quarantine: new Quarantine(),
+      },
       (origin) => this.worker.disowned(origin),
     );
 
@@ -76,17 +98,9 @@ export class Node {
       if (instruction.type === "release") this.ownership.forwarder.released(origin.run);
       this.worker.receive(origin, instruction, direct);
     });
+    const parts = [stalls, peers, this.worker, this.ownership, dispatcher, limiters, registry, this.traffic, this.#retention];
     this.#heart = setInterval(() => {
-      for (const part of [
-        stalls,
-        peers,
-        this.worker,
-        this.ownership,
-        limiters,
-        registry,
-        this.traffic,
-        this.#retention,
-      ])
+      for (const part of parts)
         part?.beat();
       if (++this.#beats % BEATS_PER_INDEXING === 0 && peers.isFirst) void this.#keepIndexUp();
       // A process that has only started runs may exit once they have ended, even if it forgot to close.
@@ -165,6 +179,7 @@ export class Node {
     this.#draining = true;
     this.#peers.advertise();
     this.traffic?.stop();
+    this.#intake.stop();
     const drained = Promise.all([this.ownership.drain(), this.worker.drain()]);
     await atMost(leaseMs, this.registry.close());
     await atMost(graceMs, drained);
@@ -183,6 +198,7 @@ export class Node {
     clearInterval(this.#heart);
     void this.registry.close();
     this.traffic?.stop();
+    this.#intake.stop();
     this.#stopServing();
     this.#retention.stop();
     this.ownership.stop();

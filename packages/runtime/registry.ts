@@ -19,6 +19,9 @@ export interface RegistryEvents {
   /** Resolves once the other nodes have been told what this one hosts. */
   changed(): Promise<void>;
   receive(delivery: Delivery): void;
+  busy(): Promise<void> | undefined;
+  /** Told when it has come to want runs that may be in the backlog. */
+  wantsMore(): void;
 }
 
 function keyedMembers(workflow: Workflow): Executor[] {
@@ -86,8 +89,15 @@ export class Registry {
     );
   }
 
+  consumes(queue: string): boolean {
+    return !this.#closed && this.#served.has(queue);
+  }
+
+  /** A run of the very workflow that it hosts needs no entry, which a million queued runs would each keep in memory. */
   adopt(run: string, workflow: Workflow): void {
-    this.#adopted.set(run, workflow);
+    const { signature } = workflow;
+    if (this.#hosted.has(signature) && this.#bySignature.get(signature) === workflow) this.#adopted.delete(run);
+    else this.#adopted.set(run, workflow);
   }
 
   forget(run: string): void {
@@ -114,7 +124,7 @@ export class Registry {
     const { signature } = workflow;
     const known = this.#bySignature.get(signature) === workflow;
     const wanted = this.#hosted.has(signature) || (only !== undefined && this.#adopted.has(only));
-    if (only !== undefined) this.#adopted.set(only, workflow);
+    if (only !== undefined) this.adopt(only, workflow);
     else this.#asked = true;
     if (only === undefined) this.#hosted.add(signature);
     if (only === undefined || !this.#hosted.has(signature)) this.#bySignature.set(signature, workflow);
@@ -184,13 +194,15 @@ export class Registry {
     if (known) {
       if (added) await this.events.changed();
       const subscription = await known;
-      if (newlyWanted !== false) subscription.reconsider(newlyWanted);
-      return;
+      if (newlyWanted === false) return;
+      subscription.reconsider(newlyWanted);
+      return this.events.wantsMore();
     }
     const subscribing = this.events.changed().then(() =>
       this.env.backend.commands.consume(queue, {
         wants: (run) => !this.#closed && (this.#adopted.has(run) || this.#hostsQueue(queue)),
         receive: (delivery) => this.events.receive(delivery),
+        busy: () => this.events.busy(),
       }),
     );
     this.#queues.set(queue, subscribing);
@@ -199,6 +211,7 @@ export class Registry {
       throw error;
     });
     if (this.#queues.get(queue) === subscribing) this.#served.add(queue);
+    this.events.wantsMore();
   }
 
   #hostsQueue(queue: string): boolean {

@@ -7,7 +7,7 @@ import { isObject, isPlain } from "../values/plain.ts";
 import { budgetProblem } from "./budget.ts";
 import { addToCatalog } from "./catalog.ts";
 import { type Definition, executorProblems, isDefinition } from "./executor.ts";
-import { HOME_OPTIONS, homeProblem, RETAIN_MS } from "./limits.ts";
+import { concurrencyCount, hasLimitKeys, HOME_OPTIONS, homeProblem, RETAIN_MS } from "./limits.ts";
 import {
   describeJoin,
   type EdgeShape,
@@ -59,8 +59,9 @@ export function shapeOfMember(definition: Definition): MemberShape {
     ...(dispose && { resident: true }),
     ...(place && { place: { ...place } }),
     ...(place && timeoutMs && { timeoutMs: timeoutMs * (retry?.attempts ?? 1) }),
-    ...(concurrency && { concurrency }),
+    ...(concurrency && { concurrency: concurrencyCount(definition.spec) }),
     ...(rate && { rate: { count: rate.count, perMs: rate.perMs } }),
+    ...(hasLimitKeys(definition.spec) && { limitsByKey: true }),
     ...(Array.isArray(uses) && { uses: uses.filter(isDefinition).map((used) => used.id) }),
   };
 }

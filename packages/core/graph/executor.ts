@@ -4,7 +4,7 @@ import { checkOptions, optionProblems, type OptionRules } from "../options.ts";
 import { isObject } from "../values/plain.ts";
 import { addToCatalog } from "./catalog.ts";
 import { type Context, RETRY_OPTIONS, type RetryPolicy } from "./context.ts";
-import { limitProblems, type Place, PLACE_OPTIONS, type Rate, RATE_OPTIONS, RETAIN_MS } from "./limits.ts";
+import { CONCURRENCY_OPTIONS, limitProblems, type Limits, type Place, PLACE_OPTIONS, RATE_OPTIONS, RETAIN_MS } from "./limits.ts";
 import { type Origin, registerCpuExecutor } from "./origin.ts";
 import type { Schema } from "./schema.ts";
 import type { Version } from "./shape.ts";
@@ -19,7 +19,7 @@ export interface Actor<In = never, Out = unknown> {
   readonly "~types"?: (message: In) => Out;
 }
 
-export interface ExecutorOptions<In, Returned, Sent, State, Saved> {
+export interface ExecutorOptions<In, Returned, Sent, State, Saved> extends Limits<In> {
   id: string;
   /** Handles one message. What it returns is sent on, unless that is `undefined`. */
   execute: (message: In, ctx: Context<Sent, State>) => Returned;
@@ -44,10 +44,6 @@ export interface ExecutorOptions<In, Returned, Sent, State, Saved> {
   /** A keyed actor is erased this long after it has handled its last message. Default: never. */
   retainMs?: number;
   place?: Place;
-  /** How many of its handlers may be at work at once, in the whole cluster. One that is in a wait does not count. */
-  concurrency?: number;
-  /** How often its handlers may start, in the whole cluster. */
-  rate?: Rate;
   input?: Schema<In>;
   output?: Schema<Sent>;
   retry?: RetryPolicy;
@@ -114,7 +110,7 @@ export const EXECUTOR_OPTIONS: OptionRules<ExecutorSpec> = {
   followsCaller: "boolean",
   retainMs: RETAIN_MS,
   place: PLACE_OPTIONS,
-  concurrency: "number",
+  concurrency: ["number", CONCURRENCY_OPTIONS],
   rate: RATE_OPTIONS,
   input: "schema",
   output: "schema",

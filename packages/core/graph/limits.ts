@@ -1,3 +1,5 @@
+import { TroupeError } from "../errors.ts";
+import { digest, quote } from "../names.ts";
 import { atLeast, type OptionRule, type OptionRules } from "../options.ts";
 import { isPlain } from "../values/plain.ts";
 
@@ -25,7 +27,43 @@ export interface Rate {
   perMs: number;
 }
 
-export const RATE_OPTIONS: OptionRules<Rate> = { count: "number", perMs: "number" };
+/** With `key`, each key has a limit of its own. */
+export type PerKey<Limit, In = unknown> = Limit & { key?: (message: In) => string };
+
+export interface Limits<In = unknown> {
+  /** How many of its handlers may be at work at once, in the whole cluster. One that is in a wait does not count. */
+  concurrency?: number | PerKey<{ count: number }, In>;
+  /** How often its handlers may start, in the whole cluster. */
+  rate?: PerKey<Rate, In>;
+}
+
+export const CONCURRENCY_OPTIONS: OptionRules<PerKey<{ count: number }>> = { count: "number", key: "function" };
+export const RATE_OPTIONS: OptionRules<PerKey<Rate>> = { ...CONCURRENCY_OPTIONS, perMs: "number" };
+
+/** Digests of a message's keys, for those of its executor's limits that have one. */
+export type LimitKeys = Partial<Record<keyof Limits, string>>;
+
+export const concurrencyCount = ({ concurrency }: Limits): number | undefined =>
+  typeof concurrency === "object" ? concurrency?.count : concurrency;
+
+function keyFunctionsOf({ concurrency, rate }: Limits) {
+  return { concurrency: typeof concurrency === "object" ? concurrency?.key : undefined, rate: rate?.key };
+}
+
+export const hasLimitKeys = (limits: Limits): boolean => Object.values(keyFunctionsOf(limits)).some(Boolean);
+
+export function limitKeysOf(limits: Limits & { id: string }, message: unknown): LimitKeys {
+  const keys = Object.entries(keyFunctionsOf(limits)).flatMap(([name, keyOf]) => {
+    const key: unknown = keyOf?.(message);
+    if (typeof key === "string") return [[name, digest(key).slice(0, 22)] as const];
+    if (!keyOf) return [];
+    throw new TroupeError(
+      "INVALID_INPUT",
+      `The ${name} key of ${quote(limits.id)} must be a string, not ${typeof key}.`,
+    );
+  });
+  return Object.fromEntries(keys);
+}
 
 export interface NodeTraits {
   name: string;
@@ -54,8 +92,9 @@ export function describePlace({ node, labels = {}, device }: Place): string {
 const isCount = (value: unknown) => Number.isInteger(value) && (value as number) >= 1;
 const isText = (value: unknown) => typeof value === "string" && value !== "";
 
-export function limitProblems(limits: { place?: Place; concurrency?: number; rate?: Rate }): (string | false)[] {
-  const { place, concurrency = 1, rate } = limits;
+export function limitProblems(limits: Limits & { place?: Place }): (string | false)[] {
+  const { place, rate } = limits;
+  const concurrency = limits.concurrency === undefined ? 1 : concurrencyCount(limits);
   const { node, device, labels = {} } = { ...place };
   return [
     ![node, device].every((part) => part === undefined || isText(part)) && "place.node and place.device must be names",

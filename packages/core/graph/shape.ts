@@ -58,6 +58,8 @@ export interface MemberShape {
   timeoutMs?: number;
   concurrency?: number;
   rate?: Rate;
+  /** Set if either limit is kept for each key. */
+  limitsByKey?: true;
   /** The ids of what it calls. */
   uses?: string[];
   /** Present when the node is a child workflow. */

@@ -89,6 +89,7 @@ function apply(step: Transition, entry: Exclude<Entry, { type: "pruned" | "resto
     if (entry.type === "progress") return applyProgress(step, task, entry);
     if (entry.type === "deadlocked") return abandonMessage(step, task, entry.error);
     if (entry.type === "crossed") return cross(step, task, entry.domain);
+    if (entry.type === "keyed") return void Object.assign(task, { limitKeys: entry.keys, changedAt: state.entries });
     state.crashes = 0;
     if (entry.type === "completed") return applyCompleted(step, task, entry);
     if (entry.type === "failed") return applyFailed(step, task, entry);

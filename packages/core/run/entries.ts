@@ -1,6 +1,6 @@
 import type { ErrorInfo } from "../errors.ts";
 import type { Budget } from "../graph/context.ts";
-import type { Place } from "../graph/limits.ts";
+import type { LimitKeys, Place } from "../graph/limits.ts";
 import type { Requester } from "../graph/requester.ts";
 import type { GraphShape, MemberShape } from "../graph/shape.ts";
 import type { Tags } from "../graph/tags.ts";
@@ -240,7 +240,8 @@ export type Request =
       likely?: Charges;
     }
   | { type: "reserved"; id: string; error?: ErrorInfo }
-  | { type: "wake" }
+  /** `lane` is set on one that has been fetched from the backlog. */
+  | { type: "wake"; lane?: string }
   | { type: "pause" }
   /** `breakAt` replaces the run's breakpoints. */
   | { type: "resume"; breakAt?: string[] }
@@ -340,6 +341,8 @@ export type Change =
   | { type: "deadlocked"; task: number; error: ErrorInfo }
   /** Time has reached the entry's `at`. */
   | { type: "elapsed" }
+  /** A worker has found the keys under which the task counts against its executor's limits. */
+  | { type: "keyed"; task: number; keys: LimitKeys }
   | { type: "expired"; task: number };
 
 export type Entry = Change & { at: number };

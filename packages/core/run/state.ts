@@ -1,6 +1,6 @@
 import type { ErrorInfo } from "../errors.ts";
 import type { Budget } from "../graph/context.ts";
-import type { Place } from "../graph/limits.ts";
+import type { LimitKeys, Place } from "../graph/limits.ts";
 import type { GraphShape } from "../graph/shape.ts";
 import type { Tags } from "../graph/tags.ts";
 import type { Queue } from "../queue.ts";
@@ -295,6 +295,7 @@ export interface Task {
   guest?: true;
   /** Set once its message has gone to this outpost. All that is left to do here is to pass on the reply. */
   outpost?: { graph: string; key: string };
+  limitKeys?: LimitKeys;
   /** Set once a keyed actor's handler has been asked to stop. */
   interrupted?: true;
   /** Set while it is in its scope's `unsent`. */

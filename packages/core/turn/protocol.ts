@@ -2,6 +2,7 @@ import type { Clock } from "../clock.ts";
 import type { ErrorInfo } from "../errors.ts";
 import type { Attributes, Context, Logger, StepInfo } from "../graph/context.ts";
 import type { Definition, Executor } from "../graph/executor.ts";
+import type { LimitKeys } from "../graph/limits.ts";
 import type { Requester } from "../graph/requester.ts";
 import type { JsonSchema, Schema } from "../graph/schema.ts";
 import type { Services } from "../graph/service.ts";
@@ -27,6 +28,8 @@ export interface TurnInput {
   resumable?: true;
   /** Set if it spends from a budget, and so has to reserve. */
   budgeted?: true;
+  /** Set if the turn is only to find the message's keys for the executor's limits, and then yield. */
+  findsLimitKeys?: true;
   sentAt: number;
   expiresAt?: number;
   from: string[];
@@ -92,7 +95,7 @@ export type TurnOutput =
   | { type: "live"; name: string; data: Packed; step?: string; replaces?: boolean }
   /** All that the step `key` has spent so far. */
   | { type: "spending"; key: string; charges: Charges }
-  | { type: "yielded" };
+  | { type: "yielded"; limitKeys?: LimitKeys };
 
 /** An actor's committed state. Turns read `saved` and never change it. */
 export interface ActorMemory {

@@ -1,5 +1,6 @@
 import { describeError, interruptedError, reviveError, TroupeError } from "../errors.ts";
 import type { Executor, ExecutorSpec } from "../graph/executor.ts";
+import { type LimitKeys, limitKeysOf } from "../graph/limits.ts";
 import { conform } from "../graph/schema.ts";
 import { quote } from "../names.ts";
 import type { Action, Completed, Failed, Progress, WaitRequest } from "../run/entries.ts";
@@ -106,6 +107,7 @@ export class Turn implements TurnControl {
       if (input.message && spec.input) {
         message = await conform(spec.input, message, "INVALID_INPUT", `The message for ${quote(spec.id)}`);
       }
+      if (input.findsLimitKeys) return this.#yield(input.message ? limitKeysOf(spec, message) : {});
       if (state) await state.open();
       if (this.ended) return;
 
@@ -341,9 +343,14 @@ export class Turn implements TurnControl {
     } else if (this.#whenStored.length > 0) {
       for (const then of this.#whenStored.splice(0)) then();
     } else if (!advanced && replay.resting) {
-      this.#end(new TroupeError("CANCELLED", `${quote(this.spec.id)} was put away, and will be replayed.`));
-      this.host.output({ type: "yielded" });
+      this.#yield();
     }
+  }
+
+  #yield(limitKeys?: LimitKeys): void {
+    if (this.ended) return;
+    this.#end(new TroupeError("CANCELLED", `${quote(this.spec.id)} was put away, and will be replayed.`));
+    this.host.output({ type: "yielded", ...(limitKeys && { limitKeys }) });
   }
 
   #watchForDivergence(stuck: boolean): void {

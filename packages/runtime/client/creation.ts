@@ -20,6 +20,7 @@ import {
   type Params,
   quote,
   type RunState,
+  type Started,
   storageKey,
   type Trial,
   TroupeError,
@@ -28,6 +29,7 @@ import {
 } from "#core";
 import { addressed, newCommand } from "../cluster/commands.ts";
 import { newRunId, randomId } from "../ids.ts";
+import { setAside } from "../owner/intake.ts";
 import { loadOrFree } from "../removal/finish.ts";
 import { hasLargeValues, spill } from "../store/large-values.ts";
 import { emptyCursor, needsCheckpoint } from "../store/run-store.ts";
@@ -145,6 +147,19 @@ export async function checkInput(workflow: Workflow, input: unknown, options: St
   await packStart(workflow, input, options);
 }
 
+/** So many detached starts go straight to the queue, which an embedded node reads whole. */
+const DETACHED_IN_QUEUE = 16;
+
+/**
+ * A node moves the starts that it has no room for to the backlog. One with a tenant or a priority goes there at once on
+ * NATS, so that it need not wait until a node has sorted all the starts ahead of it.
+ */
+function joinsBacklog(session: Session, { tenant, priority, detach }: StartOptions): boolean {
+  const isRanked = tenant !== undefined || Boolean(priority);
+  if (session.env.backend.distributed) return isRanked;
+  return detach === true && (isRanked || ++session.detachedStarts > DETACHED_IN_QUEUE);
+}
+
 /** Creates the run or attaches to it, and sees to it that a node will drive it. Gives its id. */
 export async function startRun(
   session: Session,
@@ -169,7 +184,7 @@ export async function startRun(
   if (!large || !(await loadOrFree(session.env, id))) {
     if (workflow.recipe !== undefined) await session.env.recipes.keep(workflow);
     const stored = large ? await spill(backend.blobs, run, values) : values;
-    const started: Entry = {
+    const started: Started & Entry = {
       type: "started",
       id,
       seed: randomId(),
@@ -178,10 +193,12 @@ export async function startRun(
       ...(trial && { trial }),
       at: backend.clock.now(),
     };
-    const inOneCommit = worksHere && session.node?.ownership.canBegin(workflow);
-    const creating = inOneCommit
-      ? session.ensureNode().ownership.begin(workflow, started)
-      : create(session, advance(undefined, started).state, [started], take);
+    const ownership = worksHere ? session.node?.ownership : undefined;
+    const isFull = ownership?.hasRoomFor(workflow, started) === false;
+    const creating =
+      !isFull && ownership?.canBegin(workflow)
+        ? ownership.begin(workflow, started)
+        : create(session, advance(undefined, started).state, [started], take, isFull || joinsBacklog(session, options));
     if (await creating) {
       // What is left of an erased run of this id may have been swept up just after they were stored.
       if (large && options.id !== undefined) await spill(backend.blobs, run, values);
@@ -206,7 +223,13 @@ export async function startRun(
 }
 
 /** Writes a journal's first entries, which `state` has in it, and queues the command that becomes its first ticket. */
-export async function create(session: Session, state: RunState, entries: Entry[], take: () => Promise<unknown>) {
+export async function create(
+  session: Session,
+  state: RunState,
+  entries: Entry[],
+  take: () => Promise<unknown>,
+  inBacklog = false,
+) {
   const { backend, store, recipes } = session.env;
   const run = storageKey(state.id);
   const cursor = Object.assign(emptyCursor(), { state });
@@ -214,10 +237,10 @@ export async function create(session: Session, state: RunState, entries: Entry[]
   if (needsCheckpoint(cursor) && entries.length > 1)
     await store.save(run, store.checkpointAt(cursor, store.snapshot(state)));
   if (state.ending) return true;
-  const wake = addressed(state, newCommand({ type: "wake" }));
   await take();
-  session.node?.ownership.expect(run, cursor);
-  await backend.commands.post(wake).catch((cause: unknown) => {
+  if (!inBacklog) session.node?.ownership.expect(run, cursor);
+  const wake = () => backend.commands.post(addressed(state, newCommand({ type: "wake" })));
+  await (inBacklog ? setAside(session.env, state) : wake()).catch((cause: unknown) => {
     if (!(cause instanceof TroupeError)) throw cause;
     // Its id may have been made here, and its caller has no other way to learn it.
     const advice = `Run ${quote(state.id)} is stored, but may not be queued: resume it or cancel it.`;

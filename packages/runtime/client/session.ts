@@ -50,6 +50,7 @@ export class Session {
   readonly callers: Callers;
   /** By run, so that this process's signals arrive in the order of its calls, awaited or not. */
   readonly signals = new SerialQueue();
+  detachedStarts = 0;
   readonly #visits = new Map<string, Promise<Session>>();
   #node: Node | undefined;
   #closing: Promise<void> | undefined;

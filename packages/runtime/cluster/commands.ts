@@ -1,6 +1,9 @@
 import {
   type ActorMessage,
+  type BacklogEntry,
+  type BacklogLane,
   type Command,
+  digest,
   decodeRecord,
   encodeRecord,
   incarnationOf,
@@ -24,6 +27,21 @@ export function addressed(state: RunState, command: Command): QueuedCommand {
   const bytes = encodeRecord({ of: incarnationOf(state), ...command });
   return { queue: queueOf(state), run: storageKey(state.id), bytes };
 }
+
+/** Each tenant has a lane for each priority. */
+export function backlogLaneOf(
+  queue: string,
+  { tenant, priority = 0 }: Pick<RunState, "tenant" | "priority">,
+): BacklogLane {
+  return { queue, lane: tenant === undefined ? String(priority) : `${priority}_${digest(tenant).slice(0, 16)}` };
+}
+
+export const backlogEntryOf = (state: RunState): BacklogEntry => ({
+  ...backlogLaneOf(queueOf(state), state),
+  run: storageKey(state.id),
+});
+
+export const laneName = ({ queue, lane }: BacklogLane): string => `${queue}.${lane}`;
 
 export const decodeCommand = (bytes: Uint8Array): Command => decodeRecord<Command>(bytes, "A command", "command");
 

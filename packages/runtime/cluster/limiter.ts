@@ -79,6 +79,11 @@ export class Limiter {
     );
   }
 
+  /** Whether this node has asked for permits that it has not been given. */
+  get isExhausted(): boolean {
+    return this.#written.wanted > 0 && this.spare === 0;
+  }
+
   /** Says how many permits `who` could use now, and gives whether there is one. */
   want(who: object, count: number): boolean {
     this.#demand += count - (this.#demands.get(who) ?? 0);

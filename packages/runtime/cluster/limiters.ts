@@ -1,4 +1,4 @@
-import { digest, ensure, type MemberShape } from "#core";
+import { digest, ensure, type LimitKeys, type MemberShape } from "#core";
 import type { Environment } from "../environment.ts";
 import { Limiter, type Limit } from "./limiter.ts";
 import type { Peers } from "./peers.ts";
@@ -13,8 +13,8 @@ export class Limiters {
     private readonly onGrant: () => void,
   ) {}
 
-  #limiter(id: string, limit: Limit): Limiter {
-    const key = `${limit.capacity}/${limit.perMs}/${id}`;
+  #limiter(id: string, limit: Limit, limitKey: string | undefined): Limiter {
+    const key = `${limit.capacity}/${limit.perMs}/${id}${limitKey === undefined ? "" : `\n${limitKey}`}`;
     return ensure(
       this.#limiters,
       key,
@@ -22,12 +22,12 @@ export class Limiters {
     );
   }
 
-  concurrencyOf({ id, concurrency }: MemberShape): Limiter | undefined {
-    return concurrency === undefined ? undefined : this.#limiter(id, { capacity: concurrency });
+  concurrencyOf({ id, concurrency }: MemberShape, keys: LimitKeys | undefined): Limiter | undefined {
+    return concurrency === undefined ? undefined : this.#limiter(id, { capacity: concurrency }, keys?.concurrency);
   }
 
-  rateOf({ id, rate }: MemberShape): Limiter | undefined {
-    return rate && this.#limiter(id, { capacity: rate.count, perMs: rate.perMs });
+  rateOf({ id, rate }: MemberShape, keys: LimitKeys | undefined): Limiter | undefined {
+    return rate && this.#limiter(id, { capacity: rate.count, perMs: rate.perMs }, keys?.rate);
   }
 
   beat(): void {

@@ -8,6 +8,7 @@ import {
   encode,
   encodeRecord,
   incarnationOf,
+  type LimitKeys,
   type Packed,
   type PatchLog,
   type Report,
@@ -29,6 +30,7 @@ export const subjects = {
   heldUp: "held-up",
   recipes: "recipes",
   outbox: "outbox",
+  backlog: "backlog",
   catchUp: "catch-up",
 };
 
@@ -103,7 +105,7 @@ export type FromWorker =
   | { type: "heartbeat"; invocations: (Claim & { seen: number })[]; rollCall?: true }
   /** All that the step `key` has spent so far. It counts if that step is never reported. */
   | (Invoked & { type: "spending"; key: string; charges: Charges })
-  | (Invoked & { type: "refuse"; reason: Refusal });
+  | (Invoked & { type: "refuse"; reason: Refusal; limitKeys?: LimitKeys });
 
 /** The worker that says something, and how many handlers it has at work. */
 interface Speaker {

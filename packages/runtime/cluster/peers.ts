@@ -1,4 +1,13 @@
-import { type Cancel, decodeRecord, encodeRecord, meets, type NodeTraits, type Place, type Version } from "#core";
+import {
+  type Cancel,
+  decodeRecord,
+  encodeRecord,
+  FAMILY_LENGTH,
+  meets,
+  type NodeTraits,
+  type Place,
+  type Version,
+} from "#core";
 import { BEATS_PER_LEASE, type Environment } from "../environment.ts";
 import { listen } from "./listen.ts";
 import { subjects } from "./messages.ts";
@@ -182,6 +191,15 @@ export class Peers {
   /** Whether this node is the one that does the domain's chores, as far as it knows. */
   get isFirst(): boolean {
     return [...this.#peers.values()].every(({ id, slots }) => slots === 0 || id >= this.env.id);
+  }
+
+  /** For how many nodes this one fetches a queue's runs from the backlog: all that have their code, or none if another does. */
+  fetchingFor(queue: string): number {
+    const signature = queue.slice(FAMILY_LENGTH);
+    const hosts = this.hosting(signature).filter(({ slots }) => slots > 0);
+    // With no such node, those that can migrate the runs each fetch for themselves.
+    if (hosts.length === 0) return 1;
+    return hosts.reduce((first, each) => (each.id < first.id ? each : first)).id === this.env.id ? hosts.length : 0;
   }
 
   /** What the nodes that are not leaving host. */

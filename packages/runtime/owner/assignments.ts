@@ -19,11 +19,10 @@ import {
   type Invoked,
   LEASES_PER_EPOCH,
   originOf,
-  type Refusal,
 } from "../cluster/messages.ts";
 import { BEATS_PER_LEASE } from "../environment.ts";
 import type { NodeParts, OwnedRun } from "./context.ts";
-import { actorKeyOf, describeTask, hasMail } from "./dispatch-message.ts";
+import { actorKeyOf, describeTask, hasMail, lacksLimitKeys } from "./dispatch-message.ts";
 
 interface Assignment extends Invoked {
   node: string;
@@ -93,7 +92,11 @@ export class Assignments {
   }
 
   #takePermit(task: Task, assignment: Assignment): void {
-    assignment.permit = this.node.limiters.concurrencyOf(shapeOfTask(this.run.state, task));
+    const { state } = this.run;
+    const { limiters } = this.node;
+    assignment.permit = lacksLimitKeys(state, task)
+      ? undefined
+      : limiters.concurrencyOf(shapeOfTask(state, task), task.limitKeys);
     assignment.permit?.enter();
     assignment.restingAt = undefined;
   }
@@ -192,7 +195,7 @@ export class Assignments {
   }
 
   receive(message: FromWorker & { node: string }): void {
-    if (message.type === "refuse") return this.#refused(message, message.reason);
+    if (message.type === "refuse") return this.#refused(message);
     if (message.type === "report") return this.#reported(message);
     if (message.type === "spending") return this.#noteSpending(message);
     for (const invocation of message.invocations) {
@@ -268,8 +271,9 @@ export class Assignments {
     else writer.afterStored(acknowledge);
   }
 
-  #refused({ task: id, lease }: Invoked, reason: Refusal): void {
+  #refused({ task: id, lease, reason, limitKeys }: Extract<FromWorker, { type: "refuse" }>): void {
     if (this.#byTask.get(id)?.lease !== lease) return;
+    if (limitKeys) this.run.submit({ type: "keyed", task: id, keys: limitKeys });
     const task = this.run.state.tasks.get(id);
     if (task && reason === "state") this.#caches.delete(actorKeyOf(task));
     // Its host is gone, though this owner has not heard so. Trying again before a beat has shown that would only spin.

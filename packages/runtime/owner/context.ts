@@ -4,6 +4,7 @@ import type { Peers } from "../cluster/peers.ts";
 import type { WorkerParts } from "../worker/run-work.ts";
 import type { Slots } from "../worker/slots.ts";
 import type { Dispatcher } from "./dispatcher.ts";
+import type { Intake } from "./intake.ts";
 import type { JournalWriter } from "./journal-writer.ts";
 import type { Quarantine } from "./quarantine.ts";
 
@@ -12,6 +13,7 @@ export interface NodeParts extends WorkerParts {
   peers: Peers;
   limiters: Limiters;
   dispatcher: Dispatcher;
+  intake: Intake;
   slots: Slots;
   quarantine: Quarantine;
 }

@@ -12,6 +12,7 @@ import {
   type RunState,
   scopeOf,
   settingsOf,
+  shapeOfTask,
   sizeOf,
   type Task,
   type WaitRef,
@@ -29,6 +30,10 @@ export function hostOf(state: RunState, task: Task): WaitRef | undefined {
   if (task.guest && task.caller && guestOf(state, task.caller)?.listedAs === undefined) return task.caller;
   return host && guestOf(state, host)?.listedAs === undefined ? host : undefined;
 }
+
+/** Only a worker has the code that gives them, so such a task goes to one first, without a permit. */
+export const lacksLimitKeys = (state: RunState, task: Task): boolean =>
+  !task.limitKeys && shapeOfTask(state, task).limitsByKey === true;
 
 export function hasMail(state: RunState, task: Task): boolean {
   const actor = actorOf(state, task);
@@ -65,6 +70,7 @@ export function describeTask(state: RunState, task: Task, lease: number, workerH
   };
   if (task.message) dispatch.message = task.message.value;
   if (task.message?.expiresAt !== undefined) dispatch.expiresAt = task.message.expiresAt;
+  if (lacksLimitKeys(state, task)) dispatch.findsLimitKeys = true;
   if (task.priorAttempts) dispatch.priorAttempts = task.priorAttempts;
   if (isRetriedByCaller(state, task)) dispatch.resumable = true;
   if (isBudgeted(state, task)) dispatch.budgeted = true;

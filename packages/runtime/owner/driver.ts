@@ -365,9 +365,14 @@ export class Driver implements OwnedRun {
     this.writer.afterStored(() => this.stop("left"));
   }
 
+  /** Resolves when all that it has now is stored, or it has lost the run. */
+  stored(): Promise<unknown> {
+    return Promise.race([this.ended, new Promise<void>((resolve) => this.writer.afterStored(resolve))]);
+  }
+
   /** Parks the run if it is at rest, and otherwise lets go of it, once everything it has is stored. */
   async leave(): Promise<void> {
-    await Promise.race([this.ended, new Promise<void>((resolve) => this.writer.afterStored(resolve))]);
+    await this.stored();
     await this.#park();
     this.#letGo();
     await this.ended;

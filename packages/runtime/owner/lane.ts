@@ -1,4 +1,13 @@
-import { describePlace, emptyQueue, type MemberShape, type Place, quote, type RunState, sizeOf } from "#core";
+import {
+  describePlace,
+  emptyQueue,
+  type LimitKeys,
+  type MemberShape,
+  type Place,
+  quote,
+  type RunState,
+  sizeOf,
+} from "#core";
 import type { Limiter } from "../cluster/limiter.ts";
 import { BEATS_PER_LEASE } from "../environment.ts";
 import type { NodeParts } from "./context.ts";
@@ -12,6 +21,8 @@ interface Needs {
   pin?: string;
   /** Their executor, if it has a place or a limit. */
   shape?: MemberShape;
+  /** With limits for each key: theirs, or nothing while a worker has yet to find them. */
+  limitKeys?: LimitKeys;
   /** Whether they go on after a wait, which a rate does not count. */
   resuming?: boolean;
 }
@@ -50,27 +61,42 @@ export class Lane {
     return this.place !== undefined && this.node.peers.hosting(this.state.signature, this.place).length === 0;
   }
 
+  /** Their executor, if they need a permit of its limits. */
+  get limited(): MemberShape | undefined {
+    const { shape, limitKeys } = this.needs;
+    const hasLimit = (shape?.concurrency ?? shape?.rate) !== undefined;
+    return hasLimit && (limitKeys ?? !shape?.limitsByKey) ? shape : undefined;
+  }
+
   get shortage(): Shortage {
-    const { shape } = this.needs;
     if (this.#homeless) return "place";
-    return this.room > 0 && (shape?.concurrency ?? shape?.rate) !== undefined ? "limit" : "slots";
+    return this.limited && this.room > 0 ? "limit" : "slots";
   }
 
   /** The rate that each of its tasks spends. */
   get rate(): Limiter | undefined {
-    const { shape, resuming } = this.needs;
-    return shape && !resuming ? this.node.limiters.rateOf(shape) : undefined;
+    const { limited, needs } = this;
+    return limited && !needs.resuming ? this.node.limiters.rateOf(limited, needs.limitKeys) : undefined;
   }
 
   /** Gives whether it has all that it needs for one task. A rate is asked only for what can start, since it is spent. */
   wantPermits(count: number): boolean {
-    const { shape } = this.needs;
-    if (!shape) return count > 0;
-    let usable = count;
-    for (const limiter of [this.node.limiters.concurrencyOf(shape), this.rate]) {
+    const { limited } = this;
+    if (!limited) return count > 0;
+    const limiters = [this.node.limiters.concurrencyOf(limited, this.needs.limitKeys), this.rate];
+    let usable = count > 0 && this.needs.limitKeys && !this.#mayAsk(limiters) ? 0 : count;
+    for (const limiter of limiters) {
       if (limiter) usable = limiter.want(this, usable) ? Math.min(usable, limiter.spare) : 0;
     }
     return usable > 0;
+  }
+
+  /** With many keys and few slots, only as many ask as could start. The others would spend permits that they cannot use. */
+  #mayAsk(limiters: (Limiter | undefined)[]): boolean {
+    const { asked } = this.node.dispatcher;
+    const [own] = limiters.filter((limiter) => limiter !== undefined).slice(-1);
+    if (!own || asked.has(own) || own.spare > 0 || limiters.some((limiter) => limiter?.isExhausted)) return true;
+    return asked.size < this.room && asked.add(own).has(own);
   }
 
   /** Whether its place is known to be in another domain. The first call finds out. */

@@ -15,12 +15,14 @@ import {
   retriesNow,
   pack,
   PACKED_UNDEFINED,
+  queueOf,
   type RunState,
+  type Started,
   type StoredEvent,
   type Workflow,
 } from "#core";
 import { SerialQueue } from "#io";
-import { addressed, decodeCommand, newCommand } from "../cluster/commands.ts";
+import { addressed, backlogEntryOf, backlogLaneOf, decodeCommand, laneName, newCommand } from "../cluster/commands.ts";
 import { postLastLetters } from "../cluster/last-letters.ts";
 import { type Origin, originOf } from "../cluster/messages.ts";
 import { randomId } from "../ids.ts";
@@ -32,6 +34,7 @@ import type { NodeParts } from "./context.ts";
 import { claimOf, Driver, type Ticket } from "./driver.ts";
 import { EventNotifier } from "./event-notifier.ts";
 import { Forwarder } from "./forwarder.ts";
+import { setAside } from "./intake.ts";
 import { firstSignature, migrationOf, nextSignature, reshapingOf } from "./versions.ts";
 
 /** How soon a command comes round again: when another node should have it, when none can, and after a failure. */
@@ -40,6 +43,18 @@ const NOWHERE_RETRY_MS = 1000;
 const FAILURE_RETRY_MS = 1000;
 /** How soon a ticket comes round again whose owner is alive, but too busy with a large value to keep it. */
 const HELD_UP_RETRY_MS = 1000;
+const OVERFULL_RETRY_MS = 100;
+const MOST_AT_HAND = 512;
+
+const laneOf = (workflow: Workflow, started: Started) => laneName(backlogLaneOf(queueOf(workflow), started));
+
+/** Whether the command only asks for a node to begin on a run that is new, a fork or retried. A timer's wake is not one. */
+const isStart = (state: RunState, { type }: Command): boolean =>
+  (type === "wake" || type === "retry") &&
+  !state.owner &&
+  !state.paused &&
+  !state.shape.keyed &&
+  state.counts.ready > 0;
 
 /**
  * Decides what to do with each command that reaches this node. The owner of a run is whoever holds its ticket,
@@ -54,6 +69,8 @@ export class Ownership {
   #fresh = [new Map<string, Cursor>(), new Map<string, Cursor>()] as const;
   readonly #checkpointing = new Set<Promise<void>>();
   readonly #absent: AbsentRuns;
+  #atHand = 0;
+  readonly #paused: (() => void)[] = [];
   #leaving = false;
 
   constructor(
@@ -69,6 +86,10 @@ export class Ownership {
     this.#fresh[0].set(run, cursor);
   }
 
+  hasRoomFor(workflow: Workflow, started: Started): boolean {
+    return this.node.intake.hasRoom(laneOf(workflow, started));
+  }
+
   /** Whether `begin` can start the workflow's runs. */
   canBegin(workflow: Workflow): boolean {
     const { env, registry } = this.node;
@@ -76,7 +97,11 @@ export class Ownership {
   }
 
   /** Creates a run, claims it and holds its ticket, all in one commit. Gives false if it exists. */
-  async begin(workflow: Workflow, started: Entry): Promise<boolean> {
+  begin(workflow: Workflow, started: Started & Entry): Promise<boolean> {
+    return this.#begin(workflow, started).finally(this.node.intake.arrive(laneOf(workflow, started)));
+  }
+
+  async #begin(workflow: Workflow, started: Entry): Promise<boolean> {
     const { env, registry } = this.node;
     const command = newCommand({ type: "wake" });
     const claimed: Entry = { at: started.at, ...claimOf(env, command) };
@@ -114,18 +139,37 @@ export class Ownership {
 
   /** `fencedFrom` is this node's own claim, when it looks at a ticket again after being fenced. */
   receive(delivery: Delivery, fencedFrom?: Origin): void {
-    this.#inTurn(delivery, () => this.#decide({ command: decodeCommand(delivery.bytes), delivery }, fencedFrom));
+    this.#inTurn(delivery, async () => {
+      const command = decodeCommand(delivery.bytes);
+      const lane = command.type === "wake" ? command.lane : undefined;
+      const arrived = lane === undefined ? undefined : this.node.intake.arrive(lane);
+      await this.#decide({ command, delivery }, fencedFrom).finally(arrived);
+    });
   }
 
   #inTurn(delivery: Delivery, work: () => Promise<void>): void {
     const { run } = delivery;
-    this.#deciding.runFor(run, work).catch((error: unknown) => {
-      const { feed, logger } = this.node.env;
-      if (!this.#leaving && !(isLasting(error) && feed.fail(run, error))) {
-        logger().warn({ run }, `A command must wait: ${messageOf(error)}`);
-      }
-      delivery.retry(FAILURE_RETRY_MS);
+    this.#holdUntil(
+      this.#deciding.runFor(run, work).catch((error: unknown) => {
+        const { feed, logger } = this.node.env;
+        if (!this.#leaving && !(isLasting(error) && feed.fail(run, error))) {
+          logger().warn({ run }, `A command must wait: ${messageOf(error)}`);
+        }
+        delivery.retry(FAILURE_RETRY_MS);
+      }),
+    );
+  }
+
+  #holdUntil(done: Promise<unknown>): void {
+    this.#atHand++;
+    void done.then(() => {
+      if (--this.#atHand <= MOST_AT_HAND / 2) for (const resume of this.#paused.splice(0)) resume();
     });
+  }
+
+  /** Gives a promise while it is deciding on, or claiming, as many runs as it should at once. */
+  busy(): Promise<void> | undefined {
+    return this.#atHand < MOST_AT_HAND ? undefined : new Promise((resolve) => this.#paused.push(resolve));
   }
 
   /** After a freeze, a delivery may have been dealt with elsewhere so long ago that the run has forgotten it. */
@@ -179,7 +223,25 @@ export class Ownership {
     } else if (owner) {
       return this.forwarder.forward(command, delivery);
     }
-    return this.#claim(state, cursor, ticket);
+    return isStart(state, command) ? this.#admit(state, cursor, ticket) : this.#claim(state, cursor, ticket);
+  }
+
+  /** Claims a run that has yet to begin, or else leaves it in the backlog until there is room. */
+  async #admit(state: RunState, cursor: Cursor, ticket: Ticket): Promise<void> {
+    const { env, intake } = this.node;
+    const { command, delivery } = ticket;
+    const lane = laneName(backlogEntryOf(state));
+    const hasWaited = command.type === "wake" && command.lane !== undefined;
+    if (hasWaited && intake.isOverfull(lane)) return delivery.retry(OVERFULL_RETRY_MS);
+    if (!hasWaited && !intake.hasRoom(lane)) return setAside(env, state).then(() => delivery.ack());
+
+    const arrived = intake.arrive(lane);
+    try {
+      await this.#claim(state, cursor, ticket);
+    } finally {
+      const driver = this.drivers.get(delivery.run);
+      this.#holdUntil(Promise.resolve(driver?.stored()).then(arrived));
+    }
   }
 
   #takeFresh(run: string): Cursor | undefined {

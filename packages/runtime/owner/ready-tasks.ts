@@ -10,19 +10,26 @@ import {
   shapeOfTask,
   type Task,
 } from "#core";
+import { backlogEntryOf, laneName } from "../cluster/commands.ts";
 import { hasRoom, type Peer } from "../cluster/peers.ts";
 import type { Assignments } from "./assignments.ts";
 import type { NodeParts, OwnedRun } from "./context.ts";
 import { hostOf } from "./dispatch-message.ts";
 import type { WorkSource } from "./dispatcher.ts";
+import type { HeldRun } from "./intake.ts";
 import { Lane, type Shortage } from "./lane.ts";
 
 /** A chain that runs ahead waits for the store after about this much, or a slow store would let it fill the memory. */
 const LONGEST_LEAD_BYTES = 4 * 2 ** 20;
 const ENTRY_BYTES = 64;
+/** A run finds the keys of no more tasks while it is waiting at this many keys' limits, since it looks at each in turn. */
+const MOST_LANES = 256;
 
 /** A run's tasks that need a worker, and the choice of that worker. */
-export class ReadyTasks implements WorkSource {
+export class ReadyTasks implements WorkSource, HeldRun {
+  readonly priority: number;
+  readonly #tenantLine: string;
+  #backlogLane: string | undefined;
   readonly #lanes = new Map<string, Lane>();
   readonly #listed = new Set<number>();
   /** Guests whose host found no node. They are tried again at each beat. */
@@ -34,7 +41,25 @@ export class ReadyTasks implements WorkSource {
     private readonly node: NodeParts,
     private readonly run: OwnedRun,
     private readonly assignments: Assignments,
-  ) {}
+  ) {
+    const { priority = 0, tenant = "" } = run.state;
+    this.priority = priority;
+    this.#tenantLine = `${priority}\n${tenant}`;
+  }
+
+  /** Turns at each limit are counted apart, so that a tenant's other work does not cost it its place there. */
+  get line(): string {
+    for (const { limited, size } of this.#lanes.values())
+      if (limited && size > 0) return `${this.#tenantLine}\n${limited.id}`;
+    return this.#tenantLine;
+  }
+
+  get lane(): string {
+    return (this.#backlogLane ??= laneName(backlogEntryOf(this.run.state)));
+  }
+
+  /** As of its last try. */
+  waitsFor: HeldRun["waitsFor"] = "slots";
 
   get isOpen(): boolean {
     return this.#open;
@@ -83,8 +108,10 @@ export class ReadyTasks implements WorkSource {
     const node = shapeOfTask(this.run.state, task);
     const shape = (node.place ?? node.concurrency ?? node.rate) ? node : undefined;
     const resuming = shape && task.log?.started === task.attempt;
-    const key = shape ? JSON.stringify([pin, shape, resuming]) : (pin ?? "");
-    const create = () => new Lane(this.node, this.run.state, key, { pin, shape, resuming }, () => this.#offer());
+    const { limitKeys } = task;
+    const key = shape ? JSON.stringify([pin, shape, resuming, limitKeys]) : (pin ?? "");
+    const create = () =>
+      new Lane(this.node, this.run.state, key, { pin, shape, resuming, limitKeys }, () => this.#offer());
     return ensure(this.#lanes, key, create);
   }
 
@@ -143,7 +170,8 @@ export class ReadyTasks implements WorkSource {
       const { key } = lane;
       if (key === "" && lane.size === 0) continue;
       if (this.node.env.domains?.sends && !state.paused && this.#cross(lane)) return true;
-      const room = state.paused ? 0 : lane.room;
+      const hasEnoughKeys = this.#lanes.size > MOST_LANES && lane.needs.shape?.limitsByKey && !lane.limited;
+      const room = state.paused || hasEnoughKeys ? 0 : lane.room;
       while (lane.wantPermits(Math.min(room, lane.size))) {
         const id = dequeue(lane.tasks) as number;
         this.#listed.delete(id);
@@ -155,8 +183,17 @@ export class ReadyTasks implements WorkSource {
       }
       if (key !== "" && lane.size === 0) this.#lanes.delete(key);
     }
-    if (this.#listed.size > 0 && !state.paused) dispatcher.starve(this);
+    if (this.#listed.size > 0 && !state.paused) this.#starve();
     return false;
+  }
+
+  #starve(): void {
+    const lanes = [...this.#lanes.values()].filter(({ size }) => size > 0);
+    const shortages = lanes.map(({ shortage, place }) => (shortage === "slots" && place ? "limit" : shortage));
+    this.waitsFor = (["slots", "limit"] as const).find((each) => shortages.includes(each)) ?? "place";
+    // Runs that wait for the same thing need not each find out that it is not there. One may be about to cross a border.
+    const [only] = lanes.length === 1 && !lanes[0]?.place ? lanes : [];
+    this.node.dispatcher.starve(this, only && `${this.run.state.signature} ${this.waitsFor} ${only.key}`);
   }
 
   /** Sends the lane's first task to another domain, if that is where its executor is. */

@@ -9,6 +9,7 @@ import {
   type Eventual,
   isPlaced,
   type JsonSchema,
+  type LimitKeys,
   ownAttempt,
   quote,
   type Report,
@@ -181,7 +182,7 @@ export class Invocation implements TurnHost {
       case "spending":
         return this.work.tellOwner({ ...output, task: this.dispatch.task, lease: this.lease });
       case "yielded":
-        return this.giveUp("yielded");
+        return this.giveUp("yielded", output.limitKeys);
       case "progress":
         if (output.blockedAt === this.seen) this.#rest();
         break;
@@ -256,9 +257,15 @@ export class Invocation implements TurnHost {
     this.end();
   }
 
-  giveUp(reason: Refusal): void {
+  giveUp(reason: Refusal, limitKeys?: LimitKeys): void {
     this.end();
-    this.work.tellOwner({ type: "refuse", task: this.dispatch.task, lease: this.lease, reason });
+    this.work.tellOwner({
+      type: "refuse",
+      task: this.dispatch.task,
+      lease: this.lease,
+      reason,
+      ...(limitKeys && { limitKeys }),
+    });
   }
 
   end(): void {
