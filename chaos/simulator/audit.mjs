@@ -58,7 +58,9 @@ export class Audit {
     );
     this.#statuses.set(run, result?.status ?? "absent");
     if (!result) return;
-    if (hasEnded(result)) {
+    if (result.status === "failed" && run.workload.isRetried && !result.pruned) {
+      await refusal(handle.retry(), "NOT_FAILED", this.model.mayBePruned(run) && "RUN_PRUNED");
+    } else if (hasEnded(result)) {
       const checking = handle.history().then((events) => result.pruned || this.model.checkHistory(run, events));
       await refusal(checking, this.model.mayBePruned(run) && "RUN_PRUNED");
       this.#finished.add(run);

@@ -83,6 +83,7 @@ export class Cluster {
         backend: this.server.connect(member.link),
         name: member.name,
         slots: random.pick([2, 8, 1024]),
+        window: random.pick([1, 1, undefined]),
         lingerMs: random.pick([0, 30, 250, 250]),
         interceptors: [],
         runOnThread: kernel.runInline,

@@ -111,7 +111,8 @@ export class Model {
     if (status === "cancelled" && !this.#mayHaveAsked(run, "cancel")) violate("wrong-status", "is cancelled unasked");
     if (!hasEnded(result)) return;
     const ending = { status, outputs: result.outputs };
-    if (!isDeepStrictEqual((run.ending ??= ending), ending))
+    const isFinal = !(status === "failed" && run.workload.isRetried);
+    if (isFinal && !isDeepStrictEqual((run.ending ??= ending), ending))
       violate("result-changed", `gave ${show(run.ending)}, then ${show(ending)}`);
     if (status === "done" && result.outputs.length !== 1)
       violate("wrong-output", `has ${result.outputs.length} outputs`);

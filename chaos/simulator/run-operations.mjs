@@ -6,6 +6,8 @@ import { LAST_NOTE } from "./workflows.mjs";
 import { drawMessageSize, drawSize } from "./workloads.mjs";
 
 const anyRun = () => true;
+/** For an operation that finds a run ended, and expects it to stay so. */
+const staysEnded = ({ workload }) => !workload.isRetried;
 
 /** Gives the error's code, if it is one of these. */
 export const refusal = (promise, ...codes) =>
@@ -143,9 +145,18 @@ export const RUN_OPERATIONS = {
     on: anyRun,
     perform: async ({ model, run, handle }) => model.checkHistory(run, await handle.history()),
   },
+  "run.retry": {
+    weight: 8,
+    on: ({ workload }) => workload.isRetried,
+    needsHistory: true,
+    async perform({ random, handle }) {
+      if (random.chance(0.7)) await handle.result();
+      return refusal(handle.retry(), "NOT_FAILED");
+    },
+  },
   "run.events": {
     weight: 1,
-    on: anyRun,
+    on: staysEnded,
     async perform(context) {
       const events = [];
       for await (const event of context.handle.events()) events.push(event);
@@ -205,7 +216,7 @@ export const RUN_OPERATIONS = {
   },
   "run.pause": {
     weight: 2,
-    on: anyRun,
+    on: staysEnded,
     perform: (context) => steer(context, "pause", "resume", ({ status }) => status === "paused"),
   },
   "run.resume": {
@@ -213,7 +224,7 @@ export const RUN_OPERATIONS = {
     on: ({ asked }) => asked.pause > 0,
     perform: (context) => steer(context, "resume", "pause", ({ status, error }) => status !== "paused" || error),
   },
-  "run.cancel": { weight: 1, on: anyRun, perform: (context) => steer(context, "cancel", undefined, () => false) },
+  "run.cancel": { weight: 1, on: staysEnded, perform: (context) => steer(context, "cancel", undefined, () => false) },
   "run.interrupt": {
     weight: 1,
     on: ({ workload }) => workload.asksThroughActor,

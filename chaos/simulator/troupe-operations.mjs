@@ -24,8 +24,9 @@ function refusalsOfRestart({ model, simulation }, run) {
 }
 
 async function start(context, run) {
-  const { model, troupe, code } = context;
-  const options = { source: run.tag, ...(run.id && { id: run.id }) };
+  const { model, troupe, code, random } = context;
+  const rank = { tenant: random.pick([undefined, undefined, "ann", "bob"]), priority: random.pick([undefined, 0, 1]) };
+  const options = { source: run.tag, tags: { start: run.tag }, ...rank, ...(run.id && { id: run.id }) };
   try {
     const { id } = await troupe.start(code.workflows[run.workload.name], run.input, options);
     model.identify(Object.assign(run, { exists: true }), id);
@@ -187,6 +188,13 @@ export const TROUPE_OPERATIONS = {
       for (const { run, id, exists, ending, isRemoved } of before) {
         const summary = listed.get(id);
         if (exists && !summary && !model.mayBePruned(run)) violate("lost-run", `it lacks ${model.describe(run)}`);
+        const start = summary?.tags?.start;
+        if (
+          start &&
+          !(await troupe.runs({ tags: { start } })).some((each) => each.id === id) &&
+          !model.mayBePruned(run)
+        )
+          violate("lost-run", `its tag does not find ${model.describe(run)}`);
         if (summary && isRemoved) violate("not-pruned", `it has ${model.describe(run)}`);
         if (summary && ending && !hasEnded(summary)) violate("result-changed", `${id} is ${summary.status} again`);
       }

@@ -73,7 +73,30 @@ function defineStepWorkflows({ executor, workflow, forEach }) {
     },
   });
 
+  // Nothing tries its steps again but a retry of the run. The failure of one branch cancels the other's step.
+  const tryOnce = executor({
+    id: "try-once",
+    concurrency: { count: 1, key: ({ item }) => String(item % 2) },
+    async execute({ tag, item, failures }, ctx) {
+      await effect(ctx, `look-${item}`, { mayBeCancelled: true });
+      ctx.shared.add("looked", 1);
+      await ctx.sleep(1);
+      await effect(ctx, `try-${item}`, { tag, failures, mayBeCancelled: true });
+      return item;
+    },
+  });
+  const tryAll = executor({
+    id: "try-all",
+    uses: [tryOnce],
+    async execute({ tag, failures }, ctx) {
+      ctx.tag({ stage: "trying" });
+      const tries = [1, 2, 3].map((item) => ({ tag, item, failures: item === 2 ? failures : 0 }));
+      return [await ctx.callEach(tryOnce, tries), await ctx.shared.get("looked")];
+    },
+  });
+
   return [
+    workflow("mended").start(tryAll).build(),
     workflow("steps").start(first).edge(first, second).edge(second, third).edge(third, work).build(),
     workflow("child").start(caller).build(),
     fan("fan", "eager"),

@@ -31,6 +31,7 @@ export const WORKLOADS = Object.entries({
   fan,
   rounds: fan,
   doomed: { input: () => ({}), causes: ["it gave up", "dial failed", "the line is busy"] },
+  mended: { isRetried: true, input: job, output: () => [[1, 2, 3], 3], causes: ["try-2 failed", "the line is busy"] },
   approval: { asks: true, input: () => ({}) },
   review: {
     asks: true,

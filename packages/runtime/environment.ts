@@ -27,6 +27,8 @@ export interface RuntimeOptions {
   ignoresPlaces?: boolean;
   /** How many handlers it runs at once. */
   slots: number;
+  /** How many of its runs may wait for a slot before it takes no more. Default: by its slots. */
+  window?: number;
   /** How long an idle run stays in memory, in case it is soon needed again. */
   lingerMs: number;
   interceptors: readonly Interceptor[];

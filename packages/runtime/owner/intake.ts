@@ -53,7 +53,7 @@ export class Intake {
     private readonly heldRuns: () => Iterable<HeldRun>,
     private readonly consumes: (queue: string) => boolean,
   ) {
-    this.#window = Math.min(Math.max(env.slots, 16), 256);
+    this.#window = env.window ?? Math.min(Math.max(env.slots, 16), 256);
     this.#unsubscribe = listen(env.backend.bus, env.logger, subjects.backlog, (bytes) => {
       const { queue, lane } = decodeRecord<BacklogLane>(bytes, "A notice of the backlog", "lane");
       this.#note({ queue, lane });
