@@ -147,7 +147,7 @@ export class CommandQueue implements Commands {
 
   async withdraw(runs: ReadonlySet<string>): Promise<void> {
     this.db.refresh();
-    await this.db.removeEach(this.#backlog.keysOf(runs));
+    await Promise.all(this.#backlog.keysOf(runs).map((key) => this.db.write(() => this.db.remove(key))));
   }
 
   async *waiting(queue: string, run: string): AsyncGenerator<Uint8Array> {

@@ -98,10 +98,19 @@ export class Node {
       if (instruction.type === "release") this.ownership.forwarder.released(origin.run);
       this.worker.receive(origin, instruction, direct);
     });
-    const parts = [stalls, peers, this.worker, this.ownership, dispatcher, limiters, registry, this.traffic, this.#retention];
+    const parts = [
+      stalls,
+      peers,
+      this.worker,
+      this.ownership,
+      dispatcher,
+      limiters,
+      registry,
+      this.traffic,
+      this.#retention,
+    ];
     this.#heart = setInterval(() => {
-      for (const part of parts)
-        part?.beat();
+      for (const part of parts) part?.beat();
       if (++this.#beats % BEATS_PER_INDEXING === 0 && peers.isFirst) void this.#keepIndexUp();
       // A process that has only started runs may exit once they have ended, even if it forgot to close.
       if (registry.engaged || this.ownership.drivers.size > 0) this.#heart.ref();

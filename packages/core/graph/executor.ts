@@ -4,7 +4,15 @@ import { checkOptions, optionProblems, type OptionRules } from "../options.ts";
 import { isObject } from "../values/plain.ts";
 import { addToCatalog } from "./catalog.ts";
 import { type Context, RETRY_OPTIONS, type RetryPolicy } from "./context.ts";
-import { CONCURRENCY_OPTIONS, limitProblems, type Limits, type Place, PLACE_OPTIONS, RATE_OPTIONS, RETAIN_MS } from "./limits.ts";
+import {
+  CONCURRENCY_OPTIONS,
+  limitProblems,
+  type Limits,
+  type Place,
+  PLACE_OPTIONS,
+  RATE_OPTIONS,
+  RETAIN_MS,
+} from "./limits.ts";
 import { type Origin, registerCpuExecutor } from "./origin.ts";
 import type { Schema } from "./schema.ts";
 import type { Version } from "./shape.ts";

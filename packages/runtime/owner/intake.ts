@@ -27,6 +27,10 @@ export async function setAside({ backend }: Environment, state: RunState): Promi
   backend.bus.publish(subjects.backlog, encodeRecord(lane));
 }
 
+/** Whether no node has claimed the run since it was started, forked or retried. It may have been cancelled there. */
+export const mayBeInBacklog = ({ shape, owner, epoch, retries, forkedFrom, ending }: RunState): boolean =>
+  !shape.keyed && !owner && (epoch === 0 || ((retries ?? forkedFrom) !== undefined && ending?.status !== "done"));
+
 /** Lets runs into this node as fast as it can start them. The others wait in the store's backlog, in lanes that take turns. */
 export class Intake {
   /** The lanes that are thought to hold runs, in the order of their turns. */

@@ -1,5 +1,6 @@
 import { hasCode, type Position, quote, type RunState, storageKey, TroupeError } from "#core";
 import type { Environment } from "../environment.ts";
+import { mayBeInBacklog, setAside } from "../owner/intake.ts";
 import type { Erasure } from "../store/records.ts";
 import { emptyCursor } from "../store/run-store.ts";
 import { bidFarewell, refuseQueued } from "./farewell.ts";
@@ -47,6 +48,17 @@ async function unpin({ backend, store }: Environment, forks: Buried[]): Promise<
   }
 }
 
+/** Whoever has finished the same job sooner has freed the ids, so a new run that has lost its place here gets another. */
+async function leaveBacklog(env: Environment, buried: Buried[]): Promise<void> {
+  const queued = buried.filter(({ last, expired }) => last && !expired && mayBeInBacklog(last));
+  if (queued.length === 0) return;
+  await env.backend.commands.withdraw(new Set(queued.map(({ run }) => run)));
+  await forAll(queued, async ({ run }) => {
+    const { state } = await env.store.load(run);
+    if (state && !state.ending && !state.owner) await setAside(env, state);
+  });
+}
+
 async function remove(env: Environment, buried: Buried[]): Promise<void> {
   const { backend, feed, store } = env;
   await bidFarewell(
@@ -54,6 +66,7 @@ async function remove(env: Environment, buried: Buried[]): Promise<void> {
     buried.flatMap(({ last }) => last ?? []),
   );
   await unpin(env, buried);
+  await leaveBacklog(env, buried);
   for (const expired of [false, true]) {
     const [group, overwrite] = [buried.filter((each) => Boolean(each.expired) === expired), !expired];
     if (group.length === 0) continue;
