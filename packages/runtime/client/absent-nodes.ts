@@ -11,8 +11,12 @@ import {
 import type { NodeInfo } from "../cluster/peers.ts";
 import { canMigrate } from "../owner/versions.ts";
 
-/** The run's ready work that no live node can take: one item for each executor. */
-export function absentNodes(state: RunState, nodes: NodeInfo[]): Waiting[] {
+/** The run's ready work, and its overdue waits, that no live node can take: one item for each executor. */
+export function absentNodes(
+  state: RunState,
+  nodes: NodeInfo[],
+  overdue: Pick<Waiting, "executor" | "path">[] = [],
+): Waiting[] {
   const { shape, signature } = state;
   const hosts = nodes.filter(({ workflows, startedAt }) =>
     workflows.some(
@@ -36,6 +40,10 @@ export function absentNodes(state: RunState, nodes: NodeInfo[]): Waiting[] {
       ...(place && { place }),
       reason,
     });
+  }
+  for (const { executor, path } of hosts.length === 0 ? overdue : []) {
+    const reason = `It waits for a node that hosts ${code}.`;
+    if (!absences.has(executor)) absences.set(executor, { kind: "node", executor, path, reason });
   }
   return [...absences.values()];
 }

@@ -83,7 +83,11 @@ export class Run<Out = unknown, FirstState = unknown> {
     return rereading(async () => {
       const { state } = await this.#load();
       const result = await toResult<Out>(this.#session.env.store, state, options.all ? undefined : BRIEF);
-      if (result.status === "running") result.waiting.push(...absentNodes(state, await this.#session.nodes()));
+      const now = this.#session.env.backend.clock.now();
+      const overdue = result.waiting.filter(({ until = Infinity }) => until <= now);
+      if (result.status === "running" || (result.status === "waiting" && overdue.length > 0)) {
+        result.waiting.push(...absentNodes(state, await this.#session.nodes(), overdue));
+      }
       return result;
     });
   }
