@@ -32,12 +32,27 @@ export function conform<T>(schema: Schema<T>, value: unknown, code: ErrorCode, w
   return result instanceof Promise ? result.then((late) => accept(late, code, what)) : accept(result, code, what);
 }
 
+/** Zod leaves the schema of a date or a big integer empty. A form needs to know of them, and validators ignore the note. */
+function noteType({
+  zodSchema,
+  jsonSchema,
+}: {
+  zodSchema: { _zod: { def: { type: string } } };
+  jsonSchema: JsonSchema;
+}): void {
+  const { type } = zodSchema._zod.def;
+  if (type === "date" || type === "bigint") jsonSchema["x-type"] = type;
+}
+
 /** The schema as data, so that a process without the workflow's code can check a value. Not every library has one. */
 export function toJsonSchema(schema: Schema | JsonSchema): JsonSchema | undefined {
   if (!isSchema(schema)) return schema;
   const { jsonSchema } = schema["~standard"] as Partial<StandardJSONSchemaV1.Props>;
   try {
-    const converted = jsonSchema?.input({ target: "draft-2020-12", libraryOptions: { unrepresentable: "any" } });
+    const converted = jsonSchema?.input({
+      target: "draft-2020-12",
+      libraryOptions: { unrepresentable: "any", override: noteType },
+    });
     return converted && (JSON.parse(JSON.stringify(converted)) as JsonSchema);
   } catch {
     return undefined;
