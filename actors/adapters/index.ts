@@ -8,6 +8,6 @@ export * from "./define.ts";
 export * from "./registry.ts";
 export { runAction } from "./run-action.ts";
 export { actionsNamed, adapterTools } from "./tools.ts";
-export { countOpenEdits, listEdits, settle, type StagedEdit, type Verdicts } from "./files/edits.ts";
+export { listEdits, openEdits, settle, type StagedEdit, type Verdicts } from "./files/edits.ts";
 export { Stage } from "./files/staging.ts";
 export { mergeOf } from "./utility.ts";

@@ -23,6 +23,7 @@ export type ErrorCode =
   | "DELIVERY_UNCERTAIN"
   | "DEVICE_BUSY"
   | "DEVICE_UNAVAILABLE"
+  | "EDIT_CHANGED"
   | "EDIT_FAILED"
   | "EXECUTOR_FAILED"
   | "FILE_EXISTS"

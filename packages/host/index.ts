@@ -1,4 +1,4 @@
-export { countStagedEdits, settleEdits, stagedEdits } from "./adapters/edits.ts";
+export { openStagedEdits, settleEdits, settleSeenEdits, stagedEdits } from "./adapters/edits.ts";
 export { loadAdapters } from "./adapters/load-adapters.ts";
 export { loadTools } from "./agents/load-tools.ts";
 export { checkInput } from "./check-input.ts";

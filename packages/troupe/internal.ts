@@ -28,7 +28,8 @@ export { fileOf, type Price } from "#models";
 export { isMapping, parseDocument } from "#formats/common";
 export { DEFAULT_PRUNE_DAYS } from "#runtime";
 export {
-  countStagedEdits,
+  openStagedEdits,
+  settleSeenEdits,
   formatOfFiles,
   hosts,
   isModule,

@@ -1,15 +1,17 @@
 import { lstat } from "node:fs/promises";
 import { resolve } from "node:path";
 import { inTurn, invalid } from "#actors/common";
-import { quote } from "#core";
+import { quote, TroupeError } from "#core";
 import { disk, hashOf } from "./disk.ts";
-import { type EditStatus, isOpen, type Proposal, type Stage } from "./staging.ts";
+import { type EditStatus, isOpen, type Proposal, type Stage, versionOf } from "./staging.ts";
 import { decode } from "./text.ts";
 import { absent, errorCode, locateEntry, locateFolder } from "./workspace.ts";
 
 export interface StagedEdit {
   /** Such as `e1`. */
   id: string;
+  /** It begins at 1, and grows each time that the run changes the file again. */
+  version: number;
   /** From the workspace. */
   path: string;
   kind: "create" | "modify" | "delete";
@@ -22,7 +24,7 @@ export interface StagedEdit {
   settledAt?: number;
 }
 
-/** Edits by id or path. `true` is every open edit that the other list does not name. */
+/** Edits by id or path, or as `ID@VERSION`, which is refused if the edit has changed since. `true` is every open edit that the other list does not name. */
 export interface Verdicts {
   apply?: boolean | readonly string[];
   reject?: boolean | readonly string[];
@@ -33,12 +35,15 @@ const DIFF_TIMEOUT_MS = 1000;
 
 const netProposals = async (stage: Stage) => (await stage.proposals()).filter(({ before, after }) => before !== after);
 
-export const countOpenEdits = async (stage: Stage): Promise<number> =>
-  (await netProposals(stage)).filter(isOpen).length;
+const versionedName = (proposal: Proposal) => `${proposal.id}@${versionOf(proposal)}`;
+
+export const openEdits = async (stage: Stage): Promise<string[]> =>
+  (await netProposals(stage)).filter(isOpen).map(versionedName);
 
 export async function listEdits(stage: Stage): Promise<StagedEdit[]> {
   const edits: StagedEdit[] = [];
-  for (const { workspace, ...proposal } of await netProposals(stage)) {
+  for (const stored of await netProposals(stage)) {
+    const { workspace, ...proposal } = stored;
     const [before, after] = await Promise.all(
       [proposal.before, proposal.after].map(async (hash) => {
         const bytes = await stage.content(hash);
@@ -47,7 +52,7 @@ export async function listEdits(stage: Stage): Promise<StagedEdit[]> {
     );
     const kind = before === null ? "create" : after === null ? "delete" : "modify";
     const diff = await diffOf(proposal.path, before, after);
-    edits.push({ ...proposal, kind, before: before ?? null, after: after ?? null, diff });
+    edits.push({ ...proposal, version: versionOf(stored), kind, before: before ?? null, after: after ?? null, diff });
   }
   return edits;
 }
@@ -77,7 +82,11 @@ function replacedWhole(before: string, after: string) {
 }
 
 /** Checks every name before it changes anything. */
-export async function settle(stage: Stage, { apply = false, reject = false }: Verdicts): Promise<void> {
+export async function settle(
+  stage: Stage,
+  { apply = false, reject = false }: Verdicts,
+  { needsVersions = false } = {},
+): Promise<void> {
   if (apply === true && reject === true) throw invalid("All edits cannot be both applied and rejected.");
   const proposals = await netProposals(stage);
   const named = (names: Verdicts["apply"], verdict: EditStatus) =>
@@ -85,11 +94,16 @@ export async function settle(stage: Stage, { apply = false, reject = false }: Ve
   const [applied, rejected] = [named(apply, "applied"), named(reject, "rejected")];
   const both = applied.find((proposal) => rejected.includes(proposal));
   if (both) throw invalid(`${quote(both.path)} cannot be both applied and rejected.`);
+  const isApplied = (proposal: Proposal) =>
+    applied.includes(proposal) || (apply === true && !rejected.includes(proposal));
+  const isNamedInFull = (proposal: Proposal) => typeof apply === "object" && apply.includes(versionedName(proposal));
+  for (const proposal of needsVersions ? proposals.filter(isOpen).filter(isApplied) : []) {
+    if (versionOf(proposal) > 1 && !isNamedInFull(proposal)) throw changed(proposal);
+  }
 
   for (const proposal of proposals.filter(isOpen)) {
-    const isApplied = applied.includes(proposal) || (apply === true && !rejected.includes(proposal));
-    if (!isApplied && reject !== true && !rejected.includes(proposal)) continue;
-    const status = isApplied ? await applyToDisk(stage, proposal) : "rejected";
+    if (!isApplied(proposal) && reject !== true && !rejected.includes(proposal)) continue;
+    const status = isApplied(proposal) ? await applyToDisk(stage, proposal) : "rejected";
     await stage.update((all) => all.map((each) => (each.id === proposal.id ? settled(each, proposal, status) : each)));
   }
 }
@@ -97,11 +111,19 @@ export async function settle(stage: Stage, { apply = false, reject = false }: Ve
 function settled(now: Proposal, judged: Proposal, status: EditStatus): Proposal {
   if (now.after === judged.after) return { ...now, status, settledAt: Date.now() };
   // The run has changed the file again since, and nobody has seen that yet.
-  return status === "applied" ? { ...now, before: judged.after } : now;
+  return status === "applied" ? { ...now, before: judged.after, version: versionOf(now) + 1 } : now;
+}
+
+function changed(proposal: Proposal): TroupeError {
+  const now = `Nothing was settled. Look at the new version, which is ${versionedName(proposal)}.`;
+  return new TroupeError("EDIT_CHANGED", `The run has changed ${quote(proposal.path)} again. ${now}`);
 }
 
 function find(proposals: Proposal[], name: string, verdict: EditStatus): Proposal {
+  const versioned = proposals.find(({ id }) => id === /^(e\d+)@\d+$/.exec(name)?.[1]);
+  if (versioned && versionedName(versioned) !== name) throw changed(versioned);
   const found =
+    versioned ??
     proposals.find(({ id }) => id === name) ??
     proposals.findLast(({ workspace, path }) => resolve(workspace, name) === resolve(workspace, path));
   if (!found) {

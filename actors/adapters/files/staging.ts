@@ -11,6 +11,8 @@ export type EditStatus = "pending" | "applied" | "rejected" | "conflict";
 /** The net change to one file, as it is stored. Its contents are objects of the run, named by their hashes. */
 export interface Proposal {
   id: string;
+  /** Absent until the edit is changed for the first time. */
+  version?: number;
   workspace: string;
   path: string;
   /** Null for no file. */
@@ -25,6 +27,8 @@ export interface Proposal {
 type Trace = Pick<Proposal, "workspace" | "path" | "before" | "after"> & { run: string };
 
 export const isOpen = ({ status }: Proposal): boolean => status === "pending" || status === "conflict";
+
+export const versionOf = ({ version = 1 }: Proposal): number => version;
 
 const proposalsIn = (stored: unknown) => (stored as { proposals: Proposal[] } | undefined)?.proposals ?? [];
 
@@ -92,7 +96,8 @@ export class Stage implements Files {
     const after = await this.#keep(bytes);
     await this.update((proposals) => {
       const open = openFor(file, proposals);
-      if (open) return proposals.with(proposals.indexOf(open), { ...open, after });
+      if (open?.after === after) return proposals;
+      if (open) return proposals.with(proposals.indexOf(open), { ...open, after, version: versionOf(open) + 1 });
       const id = `e${proposals.length + 1}`;
       return [...proposals, { id, workspace: file.root, path: file.path, before, after, status: "pending" }];
     });

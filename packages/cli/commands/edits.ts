@@ -7,6 +7,8 @@ import { printable, table } from "../print/text.ts";
 /** Tabs are part of the code that is shown. */
 const shownDiff = ({ diff }: StagedEdit) => diff.replace(/[^\n\t]+/g, printable);
 
+const nameOf = ({ id, version }: StagedEdit) => `${id}@${version}`;
+
 const summary = (edits: StagedEdit[]) => table(edits.map(({ id, status, kind, path }) => [id, status, kind, path]));
 
 const isOpen = ({ status }: StagedEdit) => status === "pending" || status === "conflict";
@@ -31,7 +33,7 @@ async function showOrSettle(cli: Cli, id: string, verdicts: Verdicts): Promise<v
   if (conflicts.length > 0) cli.exitCode = EXIT.failed;
   if (!settles && open.length > 0 && !output.json) {
     output.note(
-      `Settle all of them, or those that you name, with --apply or --reject:\n  ${store.commandLine("edits", id)} --apply`,
+      `Settle them with --apply or --reject. This applies the versions that are shown:\n  ${store.commandLine("edits", id)} --apply ${open.map(nameOf).join(" ")}`,
     );
   }
 }
@@ -41,7 +43,7 @@ export function edits(cli: Cli): void {
     .command("edits")
     .description("show the edits that a run has staged, or settle them")
     .argument("<id>", "the run's id")
-    .option("--apply [edit...]", "make these edits, by id or path (default: all the others)")
+    .option("--apply [edit...]", "make these edits, by id, ID@VERSION or path (default: all the others)")
     .option("--reject [edit...]", "drop these edits, by id or path (default: all the others)")
     .action((id: string, { apply, reject }: Verdicts) => showOrSettle(cli, id, { apply, reject }));
 }

@@ -1,4 +1,4 @@
-import { countOpenEdits, listEdits, settle, Stage, type StagedEdit, type Verdicts } from "#actors/adapters";
+import { listEdits, openEdits, settle, Stage, type StagedEdit, type Verdicts } from "#actors/adapters";
 import { checkOptions, listOf, type OptionRules, storage } from "#core";
 import type { Troupe } from "../troupe.ts";
 
@@ -15,14 +15,21 @@ export async function stagedEdits(troupe: Troupe, runId: string): Promise<Staged
   return listEdits(await stageOf(troupe, runId));
 }
 
-/** How many of them are not settled yet. */
-export const countStagedEdits = (troupe: Troupe, runId: string): Promise<number> =>
-  countOpenEdits(new Stage(troupe.service(storage), runId));
+/** Those that are not settled yet, each as `ID@VERSION`. */
+export const openStagedEdits = (troupe: Troupe, runId: string): Promise<string[]> =>
+  openEdits(new Stage(troupe.service(storage), runId));
 
 /** Applies or rejects staged edits on this machine's disk, and gives all of them as they then stand. */
 export async function settleEdits(troupe: Troupe, runId: string, verdicts: Verdicts): Promise<StagedEdit[]> {
   checkOptions("settleEdits()", verdicts, VERDICTS);
   const stage = await stageOf(troupe, runId);
   await settle(stage, verdicts);
+  return listEdits(stage);
+}
+
+/** The same for a caller who may have looked long ago: an edit that has changed is applied only by its version. */
+export async function settleSeenEdits(troupe: Troupe, runId: string, verdicts: Verdicts): Promise<StagedEdit[]> {
+  const stage = await stageOf(troupe, runId);
+  await settle(stage, verdicts, { needsVersions: true });
   return listEdits(stage);
 }
