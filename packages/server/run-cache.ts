@@ -1,5 +1,5 @@
 import type { Run, RunResult, RunSummary, Troupe } from "#troupe";
-import { countStagedEdits } from "#troupe/internal";
+import { openStagedEdits } from "#troupe/internal";
 
 /** What lists need of a run's result. */
 export type RunBrief = Pick<RunResult, "questions" | "waiting" | "usage">;
@@ -69,7 +69,7 @@ class PerRunCache<Value> {
   }
 }
 
-export async function briefOf(run: Run): Promise<RunBrief> {
+async function briefOf(run: Run): Promise<RunBrief> {
   const { questions, waiting, usage } = await run.status({ all: true });
   delete usage.byStep;
   return { questions, waiting, usage };
@@ -80,19 +80,28 @@ export class RunCache {
   readonly runs: Listing;
   readonly actors: Listing;
   readonly briefs: PerRunCache<RunBrief>;
-  readonly openEdits: PerRunCache<number>;
+  readonly openEdits: PerRunCache<string[]>;
 
-  constructor(troupe: Troupe) {
+  constructor(private readonly troupe: Troupe) {
     // Either listing reads the whole store.
     const cacheFactor = (factor: number) => () => (this.runs.size + this.actors.size < MANY_RUNS ? 0 : factor);
     this.runs = new Listing(() => troupe.runs(), cacheFactor(5));
     this.actors = new Listing(() => troupe.runs({ actors: true }), cacheFactor(30));
     this.briefs = new PerRunCache((id) => briefOf(troupe.run(id)));
     this.openEdits = new PerRunCache(
-      (id) => countStagedEdits(troupe, id),
+      (id) => openStagedEdits(troupe, id),
       // Edits are settled without the run changing.
-      (count) => count === 0,
+      (open) => open.length === 0,
     );
+  }
+
+  /** Nodes come and go without the run changing, so a run that has work to do is read each time. */
+  briefWithNodes(run: RunSummary): RunBrief | Promise<RunBrief> {
+    const read = () => briefOf(this.troupe.run(run.id));
+    if (run.status === "running") return read();
+    const brief = this.briefs.of(run);
+    const isOverdue = ({ until = Infinity }) => until <= Date.now();
+    return brief instanceof Promise || !brief.waiting.some(isOverdue) ? brief : read();
   }
 
   /** After a change, so that whoever made it sees it. */

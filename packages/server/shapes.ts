@@ -210,6 +210,22 @@ export const Questions = named(
 );
 export type Questions = z.infer<typeof Questions>;
 
+export const Answer = named(
+  "Answer",
+  z.object({
+    status: z
+      .enum(["open", "answered", "withdrawn", "gone"])
+      .describe("A question that times out is withdrawn. `gone`: that part of the history has been pruned."),
+    value: value.describe("The answer that was taken."),
+    at: time.optional().describe("When it closed, in milliseconds since 1970."),
+    refused: z
+      .object({ questionId: text, value })
+      .optional()
+      .describe("If it is open with a `problem`: the earlier answer that has this problem."),
+  }),
+);
+export type Answer = z.infer<typeof Answer>;
+
 export const Absences = named("Absences", z.object({ waiting: z.array(RunWait), next }));
 export type Absences = z.infer<typeof Absences>;
 
@@ -257,6 +273,7 @@ export const Edits = named(
     edits: z.array(
       z.object({
         id: text,
+        version: z.int().describe("Grows each time that the run changes the file again."),
         path: text,
         kind: z.enum(["create", "modify", "delete"]),
         status: z.enum(["pending", "applied", "rejected", "conflict"]),
@@ -269,7 +286,17 @@ export type Edits = z.infer<typeof Edits>;
 
 export const Stages = named(
   "Stages",
-  z.object({ runs: z.array(z.object({ runId: text, workflow: text, openEdits: z.int() })), next }),
+  z.object({
+    runs: z.array(
+      z.object({
+        runId: text,
+        workflow: text,
+        openEdits: z.int(),
+        versions: z.array(text).describe("Each open edit, as `ID@VERSION`."),
+      }),
+    ),
+    next,
+  }),
 );
 export type Stages = z.infer<typeof Stages>;
 

@@ -79,6 +79,8 @@ describe.each(BACKENDS)("%s", (backend) => {
     expect(await api(at("/answer"), { questionId: "q1", value: "yes" })).toMatchObject(refused(400, "INVALID_ANSWER"));
     expect(await api(at("/answer"), { questionId: "q1", value: true })).toMatchObject({ status: 200 });
     expect(await api(at("/answer"), { questionId: "q1", value: true })).toMatchObject(refused(409, "ALREADY_ANSWERED"));
+    expect((await api(at("/answer?questionId=q1"))).body).toMatchObject({ status: "answered", value: true });
+    expect(await api(at("/answer?questionId=q2"))).toMatchObject(refused(404, "UNKNOWN_QUESTION"));
     await api(at("/signal"), { name: "carrier", value: "bike" });
     await run.result();
     expect((await api(at())).body).toMatchObject({ status: "done", output: { total: 6, by: "bike" } });
@@ -213,6 +215,8 @@ test("bad requests are refused with the reason, and start nothing", async () => 
     [["/api/runs/q/fork", { at: 2, set: { "nobody.x": 1 } }], 400, /nobody\.x/],
     [["/api/runs/q/answer", { questionId: "q1", value: 1 }], 404, /no question/],
     [["/api/runs/q/answer", { questionId: "q1" }], 400, /value/],
+    [["/api/runs", { workflow: "quote", input: {}, types: [{ path: ["__proto__"], type: "date" }] }], 400, /no text/],
+    [["/api/runs", { workflow: "quote", input: "1.5", types: [{ path: [], type: "bigint" }] }], 400, /no text/],
     [["/api/runs/q/signal", { name: "late" }], 409, /no more signals/],
   ];
   for (const [request, status, message] of cases) {

@@ -55,11 +55,10 @@ export const clusterRoutes = [
     summary: "Work that no live node can take, and the node or device that it needs",
     query,
     reply: Absences,
-    async handle({ troupe, cache, query }) {
+    async handle({ cache, query }) {
       const { items, next } = await gather(cache, query, {
-        wanted: ({ status }) => status === "running",
-        // Nodes come and go without the run changing.
-        look: ({ id }) => troupe.run(id).status(),
+        wanted: ({ status }) => status === "running" || status === "waiting",
+        look: (run) => cache.briefWithNodes(run),
         pick: ({ waiting }) => waiting.filter(({ kind }) => kind === "node"),
       });
       return { waiting: items, next };

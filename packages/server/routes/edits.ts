@@ -1,10 +1,14 @@
 import { z } from "zod";
-import { settleEdits, type StagedEdit, stagedEdits } from "#troupe";
+import { type StagedEdit, stagedEdits } from "#troupe";
+import { settleSeenEdits } from "#troupe/internal";
 import { gather, pageQuery } from "../gather.ts";
 import { route } from "../route.ts";
 import { Edits, Stages } from "../shapes.ts";
 
-const verdict = z.union([z.boolean(), z.array(z.string())]).optional();
+const verdict = z
+  .union([z.boolean(), z.array(z.string())])
+  .optional()
+  .describe("Each as `ID@VERSION`. An id, a path or `true` (all the others) applies only a first version.");
 
 const listed = (edits: StagedEdit[]): Edits => ({ edits: edits.map(({ before, after, ...edit }) => edit) });
 
@@ -20,7 +24,7 @@ export const editRoutes = [
       const { items, next } = await gather(cache, query, {
         wanted: ({ actor }) => !actor,
         look: (run) => cache.openEdits.of(run),
-        pick: (openEdits) => (openEdits > 0 ? [{ openEdits }] : []),
+        pick: (versions) => (versions.length > 0 ? [{ openEdits: versions.length, versions }] : []),
       });
       return { runs: items, next };
     },
@@ -37,9 +41,9 @@ export const editRoutes = [
     name: "settleEdits",
     method: "POST",
     path: "/runs/{id}/edits",
-    summary: "Apply or reject staged edits, by id or path, on the server's disk. `true` is all the others",
+    summary: "Apply or reject staged edits, on the server's disk",
     body: z.strictObject({ apply: verdict, reject: verdict }),
     reply: Edits,
-    handle: async ({ troupe, id, body }) => listed(await settleEdits(troupe, id, body)),
+    handle: async ({ troupe, id, body }) => listed(await settleSeenEdits(troupe, id, body)),
   }),
 ];

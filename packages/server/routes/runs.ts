@@ -4,7 +4,7 @@ import { compareVersions, quote, toJsonSchema } from "#troupe/internal";
 import { after, cursorAt, cursorField, limitOf, wholeNumber } from "../paging.ts";
 import { route } from "../route.ts";
 import { Graph, Inspection, Run, RunPage, Status, Workflows } from "../shapes.ts";
-import { briefOf } from "../run-cache.ts";
+import { typesField, withTypes } from "../typed-values.ts";
 
 export const startFields = {
   id: z.string().optional().describe("Default: a random one."),
@@ -60,13 +60,14 @@ export const runRoutes = [
       workflow: z.string(),
       version: z.union([z.string(), z.number()]).optional().describe("Default: the newest."),
       input: z.unknown().optional(),
+      types: typesField,
       ...startFields,
     }),
     status: 201,
     reply: Run,
-    async handle({ troupe, workflows, start, body: { workflow, version, input, ...options } }) {
+    async handle({ troupe, workflows, start, body: { workflow, version, input, types, ...options } }) {
       const chosen = workflowNamed(workflows, workflow, version) as Workflow<unknown>;
-      return (await troupe.start(chosen, input, { ...start, ...options })).status();
+      return (await troupe.start(chosen, withTypes(input, types), { ...start, ...options })).status();
     },
   }),
   route({
@@ -89,7 +90,7 @@ export const runRoutes = [
       cursor: cursorField,
     }),
     reply: RunPage,
-    async handle({ troupe, cache, query: { status, workflow, q, forkedFrom, actors, limit, cursor } }) {
+    async handle({ cache, query: { status, workflow, q, forkedFrom, actors, limit, cursor } }) {
       const all = await (actors ? cache.actors : cache.runs).get();
       const found = (q === undefined ? all : all.filter(mentions(q)))
         .filter((run) => workflow === undefined || run.workflow === workflow)
@@ -100,9 +101,7 @@ export const runRoutes = [
       const rest = after(matching, cursor);
       const last = rest.length > limit ? rest[limit - 1] : undefined;
       const rows = rest.slice(0, limit).map(async (run) => {
-        // Nodes come and go without the run changing.
-        const brief = run.status === "running" ? briefOf(troupe.run(run.id)) : cache.briefs.of(run);
-        const { usage, questions, waiting } = await brief;
+        const { usage, questions, waiting } = await cache.briefWithNodes(run);
         return {
           ...run,
           usage,

@@ -1,7 +1,9 @@
 import { z } from "zod";
 import type { Run as Handle } from "#troupe";
+import { answerOf } from "../answers.ts";
 import { type Api, route } from "../route.ts";
-import { Run } from "../shapes.ts";
+import { Answer, Run } from "../shapes.ts";
+import { typesField, withTypes } from "../typed-values.ts";
 import { startFields } from "./runs.ts";
 
 async function steer({ troupe, onWork, id }: Api & { id: string }, change: (run: Handle) => Promise<void>) {
@@ -34,9 +36,19 @@ export const steeringRoutes = [
     method: "POST",
     path: "/runs/{id}/answer",
     summary: "Answer a question. Of two answers, one is refused",
-    body: z.strictObject({ questionId: z.string(), value: z.unknown() }),
+    body: z.strictObject({ questionId: z.string(), value: z.unknown(), types: typesField }),
     reply: Run,
-    handle: (call) => steer(call, (run) => run.answer(call.body.questionId, call.body.value)),
+    handle: (call) =>
+      steer(call, (run) => run.answer(call.body.questionId, withTypes(call.body.value, call.body.types))),
+  }),
+  route({
+    name: "showAnswer",
+    method: "GET",
+    path: "/runs/{id}/answer",
+    summary: "What became of a question",
+    query: z.strictObject({ questionId: z.string() }),
+    reply: Answer,
+    handle: ({ troupe, id, query }) => answerOf(troupe.run(id), query.questionId),
   }),
   route({
     name: "signalRun",
