@@ -1,8 +1,9 @@
 import { useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
 import type { Questions, Stages } from "#server/shapes";
 import { locked, reachable } from "./data/client.ts";
+import { moment } from "./data/format.ts";
 import { type Address, link, useAddress } from "./data/router.ts";
-import { useResource } from "./data/use-resource.ts";
+import { outdated, useResource } from "./data/use-resource.ts";
 import { ComparePage } from "./pages/compare.tsx";
 import { InboxPage } from "./pages/inbox.tsx";
 import { NodesPage } from "./pages/nodes.tsx";
@@ -42,7 +43,7 @@ function Page({ section, id, query }: Address) {
 
 function Navigation({ section }: { section: string }) {
   const { data } = useResource<Questions>("questions?limit=100", { everyMs: 3000 });
-  const stages = useResource<Stages>("edits?limit=10", { everyMs: 10_000 }).data;
+  const stages = useResource<Stages>("edits?limit=100", { everyMs: 10_000 }).data;
   const open = (data?.questions.length ?? 0) + (stages?.runs.length ?? 0);
   return (
     <nav aria-label="Sections">
@@ -54,6 +55,18 @@ function Navigation({ section }: { section: string }) {
         </a>
       ))}
     </nav>
+  );
+}
+
+function Outdated() {
+  const [oldest] = outdated.use().toSorted((a, b) => a.readAt - b.readAt);
+  if (!oldest) return null;
+  return (
+    <div role="status" aria-label="Out of date">
+      <Notice tone="waiting">
+        <strong>This page shows how things stood at {moment(oldest.readAt)}.</strong> {oldest.error}
+      </Notice>
+    </div>
   );
 }
 
@@ -88,6 +101,7 @@ export function App() {
         <ThemeButton />
       </header>
       <main tabIndex={-1}>
+        <Outdated />
         <Page key={page} {...address} />
       </main>
       <Toast />

@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
-import { fieldOf, looseValue, valueOf } from "../../packages/console/forms/schema.ts";
+import { fieldOf } from "../../packages/console/forms/schema.ts";
+import { looseValue } from "../../packages/console/forms/text.ts";
+import { valueOf } from "../../packages/console/forms/values.ts";
 
 const ID = "1234567890123456789";
 

@@ -8,11 +8,10 @@ import { scriptedModel } from "troupe/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { temporaryFolder } from "../support/stores.ts";
-import { served, shows, useBrowser } from "./support.ts";
+import { buttonOn, served, shows, useBrowser } from "./support.ts";
 
 const visit = useBrowser();
 const alone = (name, only) => workflow(name).start(only).build();
-const buttonOn = (page, name) => page.getByRole("button", { name, exact: true });
 const statusOn = (page) => page.getByRole("status", { name: "Status" });
 
 test("markup in an id, a message, an error or a model's reply is text, and fits a phone", async () => {
@@ -78,7 +77,7 @@ test("a form made from a schema gives values of the right types, and shows why o
   await shows(page.getByRole("alert"), "extra is not valid JSON");
   await page.getByLabel("extra").fill('{"n": 1}');
   await buttonOn(page, "Send answer").click();
-  await shows(page.getByRole("alert"), /does not fit its schema: name/);
+  await shows(page.getByRole("alert"), "name must match the pattern ^[A-Z]");
   await page.getByLabel("name").fill("Box");
   await buttonOn(page, "Send answer").click();
 

@@ -66,6 +66,8 @@ export function useBrowser() {
   };
 }
 
+export const buttonOn = (within, name) => within.getByRole("button", { name, exact: true });
+
 export const shows = (locator, wanted) => expect.poll(() => locator.first().innerText()).toMatch(wanted);
 
 /** Presses Tab until the element has the focus, as someone with no mouse would. */

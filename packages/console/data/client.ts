@@ -14,10 +14,15 @@ export class Refused extends Error {
   constructor(
     readonly code: string,
     message: string,
+    /** Whether the same request may succeed later. */
+    readonly mayPass = false,
   ) {
     super(message);
   }
 }
+
+export const hasCode = (error: unknown, ...codes: string[]): error is Refused =>
+  error instanceof Refused && codes.includes(error.code);
 
 export function withQuery(path: string, query: Query = {}): string {
   const given = Object.entries(query).flatMap(([name, value = ""]) => (value === "" ? [] : [[name, String(value)]]));
@@ -36,19 +41,23 @@ export async function request(path: string, init: RequestInit = {}): Promise<Res
   if (token) headers.set("authorization", `Bearer ${token}`);
   const response = await fetch(`api/${path}`, { ...init, headers }).catch(() => {
     if (!init.signal?.aborted) reachable.set(false);
-    throw new Refused("UNREACHABLE", "The server does not answer.");
+    throw new Refused("UNREACHABLE", "The server does not answer.", true);
   });
   reachable.set(true);
   if (response.ok) return response;
   if (response.status === 401) locked.set(true);
   const { error } = (await response.json().catch(() => ({}))) as { error?: { code: string; message: string } };
-  throw new Refused(error?.code ?? "UNEXPECTED", error?.message ?? `The server answered ${response.status}.`);
+  const { code = "UNEXPECTED", message = `The server answered ${response.status}.` } = error ?? {};
+  throw new Refused(code, message, response.status >= 500);
 }
 
 export const get = async <T>(path: string): Promise<T> => (await request(path)).json() as Promise<T>;
 
+export const toJson = (value: unknown): string =>
+  JSON.stringify(value, (_, inner: unknown) => (typeof inner === "bigint" ? String(inner) : inner));
+
 export async function post<T>(path: string, body: object = {}): Promise<T> {
-  const init = { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(body) };
+  const init = { method: "POST", headers: { "content-type": "application/json" }, body: toJson(body) };
   try {
     return (await (await request(path, init)).json()) as T;
   } finally {

@@ -29,12 +29,24 @@ function parse(hash: string): Address {
 }
 
 const address = new Cell(parse(location.hash));
-let writing: number | undefined;
+let unwritten: { from: string; to: string } | undefined;
+let resting: number | undefined;
+
+function write(): void {
+  const change = unwritten;
+  clearTimeout(resting);
+  resting = unwritten = undefined;
+  if (change?.from !== location.hash) return;
+  history.replaceState(null, "", change.to);
+  resting = setTimeout(write, WRITE_DELAY_MS);
+}
 
 addEventListener("hashchange", () => {
-  clearTimeout(writing);
+  unwritten = undefined;
   address.set(parse(location.hash));
 });
+// A click may follow a link, and Back must then return to the view as it was left.
+addEventListener("click", write, { capture: true });
 
 export const useAddress = (): Address => address.use();
 
@@ -42,14 +54,14 @@ export const link = (section: string, id?: string, query?: Query): string =>
   withQuery(`#/${section}${id === undefined ? "" : `/${encodeURIComponent(id)}`}`, query);
 
 export function go(to: string): void {
+  write();
   location.hash = to;
 }
 
 /** Changes this page's query, and adds nothing to the browser's history. */
 export function amend(change: Query): void {
   const { section, id, query } = address.value;
-  const [from, to] = [location.hash, link(section, id, { ...query, ...change })];
-  address.set(parse(to));
-  clearTimeout(writing);
-  writing = setTimeout(() => location.hash === from && history.replaceState(null, "", to), WRITE_DELAY_MS);
+  unwritten = { from: location.hash, to: link(section, id, { ...query, ...change }) };
+  address.set(parse(unwritten.to));
+  if (resting === undefined) write();
 }

@@ -1,10 +1,13 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import { changes, get, messageOf, reachable } from "./client.ts";
+import { Cell } from "./cell.ts";
+import { changes, get, messageOf, Refused } from "./client.ts";
 
 export interface Resource<T> {
-  /** What was read last, also while another path is being read. */
+  /** What was read last, also while another path is being read, and after a read has failed. */
   data?: T;
   error?: string;
+  /** The error's code, if the server gave one. */
+  code?: string;
   /** Whether `data` and `error` are those of the path that was asked for. */
   fresh: boolean;
 }
@@ -16,12 +19,24 @@ interface Options {
   revision?: unknown;
 }
 
+interface Reading<T> {
+  path?: string;
+  data?: T;
+  readAt?: number;
+  error?: string;
+  code?: string;
+}
+
 const REST_MS = 60;
 const RETRY_MS = 2000;
+const OVERDUE_MS = 10_000;
+
+/** What is on the page and could not be read again: when each was last read, and why not since. */
+export const outdated = new Cell<readonly { readAt: number; error: string }[]>([]);
 
 /** Reads a path of the API. One request is under way at a time, so a path that changes quickly is read at its last. */
 export function useResource<T>(path: string | undefined, { everyMs, revision }: Options = {}): Resource<T> {
-  const [state, setState] = useState<{ path?: string; data?: T; error?: string }>({});
+  const [state, setState] = useState<Reading<T>>({});
   const loop = useRef({ path, everyMs, due: true, wake: () => {} }).current;
   Object.assign(loop, { path, everyMs });
 
@@ -36,23 +51,31 @@ export function useResource<T>(path: string | undefined, { everyMs, revision }: 
     const unwatch = changes.watch(readAgain);
     document.addEventListener("visibilitychange", () => document.hidden || readAgain(), { signal: gone.signal });
 
-    async function read(path: string): Promise<void> {
+    /** Gives whether it failed for a reason that may pass. */
+    async function read(path: string): Promise<boolean> {
+      // A request can hang for minutes, and what was read before must not pass for the present meanwhile.
+      const noteDelay = (old: Reading<T>) =>
+        old.path === path ? { ...old, error: old.error ?? "The server is slow to answer." } : old;
+      const overdue = setTimeout(() => setState(noteDelay), OVERDUE_MS);
       try {
-        setState({ path, data: await get<T>(path) });
+        setState({ path, data: await get<T>(path), readAt: Date.now() });
+        return false;
       } catch (error) {
-        setState((old) =>
-          old.path === path ? { ...old, error: messageOf(error) } : { path, error: messageOf(error) },
-        );
+        const failure = { path, error: messageOf(error), code: error instanceof Refused ? error.code : undefined };
+        setState((old) => (old.path === path ? { ...old, ...failure } : failure));
+        return !(error instanceof Refused) || error.mayPass;
+      } finally {
+        clearTimeout(overdue);
       }
     }
 
     void (async () => {
       while (!gone.signal.aborted) {
         loop.due = false;
-        if (loop.path !== undefined) await read(loop.path);
+        const retries = loop.path !== undefined && (await read(loop.path));
         await new Promise((resolve) => setTimeout(resolve, REST_MS));
         if (loop.due || gone.signal.aborted) continue;
-        const delay = reachable.value ? loop.everyMs : RETRY_MS;
+        const delay = retries ? RETRY_MS : loop.everyMs;
         await new Promise<void>((resolve) => {
           loop.wake = resolve;
           if (delay !== undefined) setTimeout(() => document.hidden || resolve(), delay);
@@ -66,5 +89,15 @@ export function useResource<T>(path: string | undefined, { everyMs, revision }: 
     };
   }, []);
 
-  return { data: state.data, error: state.path === path ? state.error : undefined, fresh: state.path === path };
+  const fresh = state.path === path;
+  const error = fresh ? state.error : undefined;
+  const { readAt } = state;
+  useEffect(() => {
+    if (error === undefined || readAt === undefined) return;
+    const entry = { readAt, error };
+    outdated.set([...outdated.value, entry]);
+    return () => outdated.set(outdated.value.filter((each) => each !== entry));
+  }, [error, readAt]);
+
+  return { data: state.data, error, code: fresh ? state.code : undefined, fresh };
 }

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import type { Inspection, Run } from "#server/shapes";
-import { post, runPath } from "../data/client.ts";
+import { messageOf, post, runPath } from "../data/client.ts";
 import { isRecord } from "../data/format.ts";
 import { go, link } from "../data/router.ts";
 import { useResource } from "../data/use-resource.ts";
@@ -8,7 +8,9 @@ import { Dialog } from "../parts/dialog.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { announce, focusOnce } from "../parts/page.tsx";
 import { Fields, TextField } from "./fields.tsx";
-import { fieldOf, looseValue, schemaLike, textIn, valueOf } from "./schema.ts";
+import { fieldOf, schemaLike } from "./schema.ts";
+import { looseValue } from "./text.ts";
+import { textIn, valueOf } from "./values.ts";
 
 type State = Pick<Inspection, "params" | "states" | "shared">;
 
@@ -46,7 +48,13 @@ function Pairs({ name, what, add, suggestions = [] }: PairsProps) {
 
 function pairsIn(form: FormData, name: string): [string, unknown][] {
   const [keys, values] = [form.getAll(name), form.getAll(`${name}-value`)] as string[][];
-  return (keys ?? []).flatMap((key, index) => (key.trim() ? [[key.trim(), looseValue(values?.[index] ?? "")]] : []));
+  return (keys ?? []).flatMap((key, index): [string, unknown][] => {
+    try {
+      return key.trim() ? [[key.trim(), looseValue(values?.[index] ?? "")]] : [];
+    } catch (cause) {
+      throw new Error(`The value of ${key} ${messageOf(cause)}`, { cause });
+    }
+  });
 }
 
 const statePaths = ({ states, shared }: State) =>
@@ -72,7 +80,7 @@ function ForkForm({ runId, at, title, state, onClose }: ForkProps & { state: Sta
   const params = fieldOf(schemaLike(state.params), "Params");
 
   async function fork(form: FormData) {
-    const edited = Object.entries(valueOf(params, form) ?? {});
+    const edited = params.kind === "group" ? Object.entries(valueOf(params, form) ?? {}) : [];
     // What is left as it was is not sent, since JSON cannot carry every value back as it is stored.
     const changed = edited.filter(([key, value]) => JSON.stringify(value) !== JSON.stringify(state.params[key]));
     const [given, set] = [[...changed, ...pairsIn(form, "param")], pairsIn(form, "set")];

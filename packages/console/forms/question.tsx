@@ -1,16 +1,24 @@
 import type { ComponentChildren } from "preact";
-import type { Wait } from "#server/shapes";
-import { post, runPath } from "../data/client.ts";
+import { useEffect, useRef, useState } from "preact/hooks";
+import type { Answer, Wait } from "#server/shapes";
+import { hasCode, post, runPath, withQuery } from "../data/client.ts";
 import { isRecord } from "../data/format.ts";
-import { useAction } from "../data/use-action.ts";
+import type { Kept } from "../data/use-kept.ts";
+import { useResource } from "../data/use-resource.ts";
 import { Icon } from "../parts/icon.tsx";
-import { announce, focusMain, Problem, When } from "../parts/page.tsx";
+import { focusMain, When } from "../parts/page.tsx";
 import { Value } from "../parts/value.tsx";
-import { Fields, optionName } from "./fields.tsx";
-import { fieldOf, valueOf } from "./schema.ts";
+import { AnswerForm } from "./answer-form.tsx";
+import { type Attempt, Outcome } from "./outcome.tsx";
+import { typesIn } from "./values.ts";
 
-const MOST_BUTTONS = 4;
 const HEADLINES = ["question", "prompt", "title", "message", "text"];
+const TOO_LATE = ["ALREADY_ANSWERED", "RUN_ENDED", "RUN_PRUNED", "UNKNOWN_QUESTION", "UNKNOWN_RUN"];
+
+export type Asked = Wait & { runId: string; workflow?: string; question?: unknown };
+
+export const keyOfQuestion = ({ questionId, runId }: Pick<Asked, "questionId" | "runId">): string =>
+  `${questionId} ${runId}`;
 
 /** A question is text or any other value. Of an object, the field that reads as the question goes first. */
 function split(question: unknown): { headline: string; rest?: unknown } {
@@ -25,75 +33,69 @@ function split(question: unknown): { headline: string; rest?: unknown } {
 }
 
 interface QuestionProps {
-  runId: string;
-  wait: Wait;
-  question: unknown;
+  kept: Kept<Asked>;
   /** Says where it comes from. */
   children?: ComponentChildren;
 }
 
-export function Question({ runId, wait, question, children }: QuestionProps) {
-  const action = useAction();
-  // An approval also takes an object, but most are answered with yes or no.
-  const isApproval = String(wait.schema?.type) === "boolean,object";
-  const field = fieldOf(isApproval ? { type: "boolean" } : wait.schema, "Answer");
+/** A question with its form. When it closes, it stays and says how. */
+export function Question({ kept, children }: QuestionProps) {
+  const { item: wait, listed } = kept;
+  const { runId, questionId, question, problem, until } = wait;
+  const [attempt, setAttempt] = useState<Attempt>();
+  const [isSettled, setSettled] = useState(false);
+  const isInDoubt = attempt ? !attempt.stored : !listed;
+  const [isErased, setErased] = useState(false);
+  const { data, error, code } = useResource<Answer>(
+    (isInDoubt || problem) && !isErased ? withQuery(runPath(runId, "answer"), { questionId }) : undefined,
+    { revision: `${listed} ${isInDoubt}`, everyMs: isInDoubt && !isSettled ? 3000 : undefined },
+  );
+  useEffect(() => void (code === "UNKNOWN_RUN" && setErased(true)), [code]);
+  const stored: Answer | undefined = isErased ? { status: "gone" } : data;
+  const hasClosed = stored !== undefined && stored.status !== "open";
+  useEffect(() => setSettled(hasClosed), [hasClosed]);
+
+  // The form is drawn once, with the answer that was refused.
+  const first = useRef<{ refused?: Answer["refused"] }>(undefined);
+  if (!problem || stored || error) first.current ??= { refused: stored?.refused };
+  const refused = first.current?.refused;
+  useEffect(() => refused && kept.replace(keyOfQuestion({ runId, questionId: refused.questionId })), [refused]);
+  if (!first.current) return null;
+
+  async function send(value: unknown) {
+    try {
+      await post(runPath(runId, "answer"), { questionId, value, types: typesIn(value) });
+      setAttempt({ value, stored: true });
+    } catch (error) {
+      if (!hasCode(error, ...TOO_LATE)) throw error;
+      kept.pin();
+      setAttempt({ value, stored: false });
+    }
+    focusMain();
+  }
+
+  const isOver = attempt !== undefined || (hasClosed && !listed);
+  const outcome = isOver && <Outcome attempt={attempt} stored={stored} until={until} onDismiss={kept.drop} />;
   const { headline, rest } = split(question);
-  const buttons = field.kind === "choice" && field.options.length <= MOST_BUTTONS ? field.options : undefined;
-
-  const answer = (read: () => unknown) =>
-    action.run(async () => {
-      await post(runPath(runId, "answer"), { questionId: wait.questionId, value: read() });
-      announce("The answer is stored.");
-      focusMain();
-    });
-
   return (
-    <form
-      class="card question"
-      aria-label={`Question ${wait.questionId} of ${runId}`}
-      onSubmit={(event) => {
-        event.preventDefault();
-        const form = new FormData(event.currentTarget);
-        answer(() => valueOf(field, form));
-      }}
-    >
+    <article class="card question" aria-label={`Question ${questionId} of ${runId}`}>
       <div class="asked">
         <p class="facts">
-          <span class="waiting toned">
+          <span class={`${isOver ? "idle" : "waiting"} toned`}>
             <Icon name="question" />
-            {wait.path} asks
+            {wait.path} {isOver ? "asked" : problem ? "asks again" : "asks"}
           </span>
           {children}
-          {wait.until !== undefined && (
+          {until !== undefined && !isOver && (
             <span>
-              times out <When time={wait.until} />
+              {until > Date.now() ? "times" : "timed"} out <When time={until} />
             </span>
           )}
         </p>
         <h2>{headline}</h2>
         {rest !== undefined && <Value value={rest} />}
       </div>
-      <div class="answer">
-        {!buttons && <Fields field={field} />}
-        {buttons && field.help && <small>{field.help}</small>}
-        <Problem error={action.error ?? wait.problem} />
-        <div class="actions">
-          {buttons?.map((option, index) => (
-            <button
-              key={index}
-              type="button"
-              class={option === true ? "button primary" : "button"}
-              onClick={() => answer(() => option)}
-            >
-              {optionName(option)}
-            </button>
-          )) ?? (
-            <button class="button primary" aria-busy={action.busy}>
-              Send answer
-            </button>
-          )}
-        </div>
-      </div>
-    </form>
+      <AnswerForm wait={wait} question={question} refused={refused?.value} send={send} outcome={outcome} />
+    </article>
   );
 }

@@ -1,39 +1,69 @@
 import type { Questions, Stages } from "#server/shapes";
 import { withQuery } from "../data/client.ts";
+import { useKept } from "../data/use-kept.ts";
 import { useResource } from "../data/use-resource.ts";
-import { Question } from "../forms/question.tsx";
+import { keyOfQuestion, Question } from "../forms/question.tsx";
 import { Empty, Heading, Pending, RunLink } from "../parts/page.tsx";
-import { Pager, usePaging } from "../parts/pager.tsx";
+import { Pager, type Paging, ToFirstPage, usePaging } from "../parts/pager.tsx";
 import { Edits } from "../run/edits.tsx";
 
+function QuestionList({ questions }: Pick<Questions, "questions">) {
+  return useKept(questions, keyOfQuestion).map((each) => (
+    <Question key={each.key} kept={each}>
+      <span>
+        in <RunLink id={each.item.runId} />
+      </span>
+      <span>{each.item.workflow}</span>
+    </Question>
+  ));
+}
+
+function StageList({ runs }: Pick<Stages, "runs">) {
+  return useKept(runs, ({ runId }) => runId).map(({ key, item, listed }) => (
+    <Edits key={key} runId={key} linked revision={listed && item.versions.join()} />
+  ));
+}
+
+/** Says why a page of a list is empty, unless the whole list is. */
+function EmptyPage({ what, paging, next }: { what: string; paging: Paging; next?: string }) {
+  if (paging.cursor === undefined && next === undefined) return null;
+  return (
+    <div class="card">
+      <Empty icon="inbox" title={`No ${what} on this page`}>
+        {paging.cursor === undefined ? "Older runs may have some." : <ToFirstPage paging={paging} />}
+      </Empty>
+    </div>
+  );
+}
+
 export function InboxPage() {
-  const paging = usePaging();
-  const path = withQuery("questions", { limit: 25, cursor: paging.cursor });
-  const { data, error } = useResource<Questions>(path, { everyMs: 2000 });
-  const stages = useResource<Stages>("edits?limit=10", { everyMs: 3000 }).data?.runs ?? [];
+  const [paging, editPaging] = [usePaging(), usePaging("edits")];
+  const asked = useResource<Questions>(withQuery("questions", { limit: 25, cursor: paging.cursor }), { everyMs: 2000 });
+  const staged = useResource<Stages>(withQuery("edits", { limit: 10, cursor: editPaging.cursor }), { everyMs: 3000 });
+  const [questions, stages] = [asked.fresh ? asked.data : undefined, staged.fresh ? staged.data : undefined];
+  const isWhole = [paging.cursor, editPaging.cursor, questions?.next, stages?.next, asked.error, staged.error].every(
+    (each) => each === undefined,
+  );
   return (
     <>
-      <Heading title="Inbox" below="Open questions and staged edits, newest run first." />
-      {!data && <Pending error={error} />}
-      {data?.questions.length === 0 && stages.length === 0 && (
+      <Heading title="Inbox" below="Open questions and staged edits. What comes while you look is added below." />
+      {questions ? <QuestionList key={`q ${paging.cursor}`} {...questions} /> : <Pending error={asked.error} />}
+      {questions?.questions.length === 0 && <EmptyPage what="open questions" paging={paging} next={questions.next} />}
+      <Pager paging={paging} next={questions?.next} of="questions" />
+      {stages ? (
+        <StageList key={`e ${editPaging.cursor}`} {...stages} />
+      ) : (
+        questions && <Pending error={staged.error} />
+      )}
+      {stages?.runs.length === 0 && <EmptyPage what="staged edits" paging={editPaging} next={stages.next} />}
+      <Pager paging={editPaging} next={stages?.next} of="edits" />
+      {isWhole && questions?.questions.length === 0 && stages?.runs.length === 0 && (
         <div class="card">
-          <Empty icon="inbox" title={data.next === undefined ? "Nothing needs an answer" : "None in the newest runs"}>
+          <Empty icon="inbox" title="Nothing needs an answer">
             A question shows here when a run calls <code>ctx.ask</code>, or needs an approval.
           </Empty>
         </div>
       )}
-      {data?.questions.map((each) => (
-        <Question key={`${each.questionId} ${each.runId}`} runId={each.runId} wait={each} question={each.question}>
-          <span>
-            in <RunLink id={each.runId} />
-          </span>
-          <span>{each.workflow}</span>
-        </Question>
-      ))}
-      {data && <Pager paging={paging} next={data.next} />}
-      {stages.map(({ runId, openEdits }) => (
-        <Edits key={runId} runId={runId} linked revision={openEdits} />
-      ))}
     </>
   );
 }

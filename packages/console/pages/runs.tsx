@@ -1,18 +1,20 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { RunPage, Status, Workflows } from "#server/shapes";
-import { withQuery } from "../data/client.ts";
+import { type Query, withQuery } from "../data/client.ts";
 import { counted, dollars, duration, hasEnded, hasJustChanged, tokens, totalTokens, whole } from "../data/format.ts";
 import { type Address, amend, link } from "../data/router.ts";
 import { useResource } from "../data/use-resource.ts";
 import { StartDialog } from "../forms/start-dialog.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { Empty, Heading, Pending, RunLink, RunPill, STATUS_NAMES, When } from "../parts/page.tsx";
-import { Pager, usePaging } from "../parts/pager.tsx";
+import { Pager, ToFirstPage, usePaging } from "../parts/pager.tsx";
 import { type Column, Table } from "../parts/table.tsx";
 
 type Row = RunPage["runs"][number];
 
 const PAGE_SIZE = 50;
+
+const filterBy = (change: Query) => amend({ ...change, page: undefined });
 
 const COLUMNS: Column<Row>[] = [
   {
@@ -64,7 +66,7 @@ function Filters({ query: { q = "", status, workflow = "" }, page }: { query: Ad
 
   const counts = page?.counts ?? {};
   const tab = (value: Status | undefined, name: string, count: number) => (
-    <button key={name} aria-pressed={value === status} onClick={() => amend({ status: value })}>
+    <button key={name} aria-pressed={value === status} onClick={() => filterBy({ status: value })}>
       {name} <span class="count">{whole(count)}</span>
     </button>
   );
@@ -78,14 +80,14 @@ function Filters({ query: { q = "", status, workflow = "" }, page }: { query: Ad
           aria-label="Search runs"
           placeholder="Search runs"
           value={q}
-          onInput={(event) => amend({ q: event.currentTarget.value })}
+          onInput={(event) => filterBy({ q: event.currentTarget.value })}
         />
         <kbd class="wide">/</kbd>
       </label>
       <select
         aria-label="Workflow"
         value={workflow}
-        onChange={(event) => amend({ workflow: event.currentTarget.value })}
+        onChange={(event) => filterBy({ workflow: event.currentTarget.value })}
       >
         <option value="">All workflows</option>
         {[...new Set([...(page?.workflows ?? []), workflow])].filter(Boolean).map((name) => (
@@ -122,7 +124,7 @@ const NoRuns = ({ filtered }: { filtered: boolean }) =>
 export function RunsPage({ query }: Pick<Address, "query">) {
   const { q, status, workflow, forkedFrom } = query;
   const filter = { q, status, workflow, forkedFrom };
-  const paging = usePaging(withQuery("", filter));
+  const paging = usePaging();
   const path = withQuery("runs", { ...filter, limit: PAGE_SIZE, cursor: paging.cursor });
   const { data: page, error } = useResource<RunPage>(path, { everyMs: 2000 });
   const workflows = useResource<Workflows>("workflows").data?.workflows ?? [];
@@ -157,6 +159,10 @@ export function RunsPage({ query }: Pick<Address, "query">) {
         <div class="card">
           {page.total === 0 ? (
             <NoRuns filtered={Object.values(filter).some(Boolean)} />
+          ) : page.runs.length === 0 ? (
+            <Empty icon="runs" title="No run is left on this page">
+              <ToFirstPage paging={paging} />
+            </Empty>
           ) : (
             <>
               <Table label="Runs" columns={[pick, ...COLUMNS]} rows={page.runs} keyOf={({ id }) => id} />

@@ -1,6 +1,6 @@
 import { get, keepToken, locked } from "../data/client.ts";
 import { useAction } from "../data/use-action.ts";
-import { textIn } from "../forms/schema.ts";
+import { textIn } from "../forms/values.ts";
 import { focusOnce, Problem } from "../parts/page.tsx";
 
 export function SignInPage() {

@@ -1,7 +1,8 @@
 import type { ComponentChildren } from "preact";
 import { useId, useLayoutEffect, useRef } from "preact/hooks";
 import { useAction } from "../data/use-action.ts";
-import { Problem } from "./page.tsx";
+import { Problems } from "../forms/problems.tsx";
+import { ActionButton } from "./action-button.tsx";
 
 interface DialogProps {
   title: string;
@@ -30,15 +31,16 @@ export function Dialog({ title, verb, danger, submit, onClose, children }: Dialo
         }}
       >
         <h2 id={titleId}>{title}</h2>
-        {children}
-        <Problem error={action.error} />
+        <Problems thrown={action.thrown} error={action.error}>
+          {children}
+        </Problems>
         <div class="actions">
           <button type="button" class="button" onClick={close}>
             Close
           </button>
-          <button class={`button ${danger ? "danger" : "primary"}`} aria-busy={action.busy}>
+          <ActionButton class={`button ${danger ? "danger" : "primary"}`} does={verb} busy={action.busy}>
             {verb}
-          </button>
+          </ActionButton>
         </div>
       </form>
     </dialog>

@@ -113,7 +113,8 @@ export const StatusPill = ({ status, children }: Parent & { status: Status }) =>
 
 /** Says what a run lacks, where its status alone would not. */
 export function RunPill({ status, asks, needsNode }: { status: Status; asks: boolean; needsNode: boolean }) {
-  const lack = status === "waiting" && asks ? "Needs answer" : status === "running" && needsNode && "Needs a node";
+  const isStranded = needsNode && (status === "running" || status === "waiting");
+  const lack = isStranded ? "Needs a node" : status === "waiting" && asks && "Needs answer";
   return <StatusPill status={lack ? "waiting" : status}>{lack}</StatusPill>;
 }
 

@@ -1,5 +1,5 @@
 import type { ComponentChildren } from "preact";
-import { useState } from "preact/hooks";
+import { amend, useAddress } from "../data/router.ts";
 import { Icon } from "./icon.tsx";
 
 export interface Paging {
@@ -9,21 +9,22 @@ export interface Paging {
   setTrail: (trail: string[]) => void;
 }
 
-/** Goes back to the first page when `filter` changes. */
-export function usePaging(filter = ""): Paging {
-  const [state, setState] = useState({ filter, trail: [] as string[] });
-  const trail = state.filter === filter ? state.trail : [];
-  return { cursor: trail.at(-1), trail, setTrail: (trail) => setState({ filter, trail }) };
+/** Keeps a list's page in the address, under this name. Whoever changes the list's filters must clear it. */
+export function usePaging(name = "page"): Paging {
+  const trail = useAddress().query[name]?.split(".") ?? [];
+  return { cursor: trail.at(-1), trail, setTrail: (trail) => amend({ [name]: trail.join(".") }) };
 }
 
 interface PagerProps {
   paging: Paging;
   next: string | undefined;
+  /** What the list holds, on a page that has several. */
+  of?: string;
   children?: ComponentChildren;
 }
 
 /** Its buttons keep the focus at either end, so they are not `disabled`. */
-export function Pager({ paging: { trail, cursor, setTrail }, next, children }: PagerProps) {
+export function Pager({ paging: { trail, cursor, setTrail }, next, of = "", children }: PagerProps) {
   return (
     <div class="pager">
       <span>{children}</span>
@@ -31,14 +32,14 @@ export function Pager({ paging: { trail, cursor, setTrail }, next, children }: P
         <div class="actions">
           <button class="button" aria-disabled={trail.length === 0} onClick={() => setTrail(trail.slice(0, -1))}>
             <Icon name="left" />
-            Newer
+            Newer {of}
           </button>
           <button
             class="button"
             aria-disabled={next === undefined}
             onClick={() => next !== undefined && next !== cursor && setTrail([...trail, next])}
           >
-            Older
+            Older {of}
             <Icon name="right" />
           </button>
         </div>
@@ -46,3 +47,10 @@ export function Pager({ paging: { trail, cursor, setTrail }, next, children }: P
     </div>
   );
 }
+
+/** For a later page that has nothing left on it. */
+export const ToFirstPage = ({ paging }: { paging: Paging }) => (
+  <button class="more" onClick={() => paging.setTrail([])}>
+    Go to the first page
+  </button>
+);

@@ -1,3 +1,4 @@
+import { useState } from "preact/hooks";
 import type { Failure, History, Inspection, RunEvent } from "#server/shapes";
 import { runPath } from "../data/client.ts";
 import { decimal, dollars, moment, tokens } from "../data/format.ts";
@@ -37,22 +38,29 @@ export const FailureNotice = ({ error }: { error: Failure }) => (
   </Notice>
 );
 
-export const Streams = ({ streams }: { streams: Stream[] }) => (
-  <>
-    {streams.slice(0, MOST_STREAMS).map(({ callId, executor, model, text }) => (
-      <section key={callId} class="stream running" aria-label={`${executor} is writing`}>
-        <h3>
-          <Icon name="running" />
-          {executor} is writing <span class="muted">{model}</span>
-        </h3>
-        <div>
-          <p class="text">{text.slice(-STREAM_TAIL)}</p>
-        </div>
-      </section>
-    ))}
-    {streams.length > MOST_STREAMS && <p class="muted">{streams.length - MOST_STREAMS} more are writing.</p>}
-  </>
-);
+export function Streams({ streams }: { streams: Stream[] }) {
+  const [most, setMost] = useState(MOST_STREAMS);
+  return (
+    <>
+      {streams.slice(0, most).map(({ callId, executor, model, text }) => (
+        <section key={callId} class="stream running" aria-label={`${executor} is writing`}>
+          <h3>
+            <Icon name="running" />
+            {executor} is writing <span class="muted">{model}</span>
+          </h3>
+          <div>
+            <p class="text">{text.slice(-STREAM_TAIL)}</p>
+          </div>
+        </section>
+      ))}
+      {streams.length > most && (
+        <button class="more" onClick={() => setMost(most * 4)}>
+          {streams.length - most} more are writing
+        </button>
+      )}
+    </>
+  );
+}
 
 function figuresOf({ at, node, until, usage = {} }: RunEvent) {
   const { inputTokens, outputTokens, totalTokens, costUsd, ...others } = usage;

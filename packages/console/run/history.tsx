@@ -2,7 +2,7 @@ import { useMemo, useRef, useState } from "preact/hooks";
 import type { Graph, Inspection, Run, RunEvent } from "#server/shapes";
 import { runPath } from "../data/client.ts";
 import { hasEnded, whole } from "../data/format.ts";
-import { amend } from "../data/router.ts";
+import { amend, useAddress } from "../data/router.ts";
 import type { Feed } from "../data/use-events.ts";
 import { useResource } from "../data/use-resource.ts";
 import { ForkDialog } from "../forms/fork-dialog.tsx";
@@ -11,7 +11,7 @@ import { Card } from "../parts/page.tsx";
 import { activityOf, locatorFor } from "./activity.ts";
 import { Detail, Streams } from "./detail.tsx";
 import { GraphView } from "./graph-view.tsx";
-import { idOf } from "./layout.ts";
+import { idOf, keyOf } from "./layout.ts";
 import { Timeline } from "./timeline.tsx";
 import { gistOf, titleOf } from "./wording.ts";
 
@@ -41,7 +41,7 @@ function Slider({ first, last, selected, live, onSelect }: SliderProps) {
       <output aria-live="off">
         {whole(seq)} <span class="muted">of {whole(last)}</span>
       </output>
-      <button class="button" aria-disabled={seq === last} onClick={() => onSelect(last)}>
+      <button class="button" aria-disabled={!live && seq === last} onClick={() => onSelect(last)}>
         {live && seq === last && <span class="pulse" />}
         {live ? "Live" : "Latest"}
       </button>
@@ -67,7 +67,11 @@ export function History({ run, graph, feed: { events, streams }, at }: HistoryPr
     events.findLastIndex(({ seq }) => seq <= (at ?? Infinity)),
   );
   const selected = events[index] as RunEvent;
-  const select = (seq: number) => amend({ at: seq === last.seq ? undefined : seq });
+  const [selections, setSelections] = useState(0);
+  function select(seq: number) {
+    amend({ at: seq === last.seq ? undefined : seq });
+    setSelections(selections + 1);
+  }
 
   const state = useResource<Inspection>(runPath(runId, `state?seq=${selected.seq}`));
   const locate = useMemo(() => locatorFor(graph), [graph]);
@@ -79,8 +83,9 @@ export function History({ run, graph, feed: { events, streams }, at }: HistoryPr
     [selected, known, stranded.join("\n"), locate],
   );
 
-  const [member, setMember] = useState<string>();
-  const [search, setSearch] = useState("");
+  const { executor, q: search = "" } = useAddress().query;
+  const member = executor === undefined ? undefined : keyOf("", executor);
+  const setMember = (key: string | undefined) => amend({ executor: key?.slice(keyOf("", "").length) });
   const listed = useMemo(() => {
     const words = search.trim().toLowerCase();
     const isOf = ({ path, executor }: RunEvent) =>
@@ -127,7 +132,8 @@ export function History({ run, graph, feed: { events, streams }, at }: HistoryPr
                   type="search"
                   aria-label="Filter events"
                   placeholder="Filter"
-                  onInput={(event) => setSearch(event.currentTarget.value)}
+                  value={search}
+                  onInput={(event) => amend({ q: event.currentTarget.value })}
                 />
               </label>
             </>
@@ -137,6 +143,7 @@ export function History({ run, graph, feed: { events, streams }, at }: HistoryPr
             events={listed}
             startedAt={first.at}
             selected={selected.seq}
+            view={JSON.stringify([at, selections, member, search])}
             onSelect={select}
             onOpen={() => detail.current?.focus()}
           />

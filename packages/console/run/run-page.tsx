@@ -6,6 +6,7 @@ import { link } from "../data/router.ts";
 import { useAction } from "../data/use-action.ts";
 import { useEvents } from "../data/use-events.ts";
 import { useResource } from "../data/use-resource.ts";
+import { ActionButton } from "../parts/action-button.tsx";
 import { Dialog } from "../parts/dialog.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { Card, Empty, Figures, Heading, Pending, Problem, RunLink, RunPill, When } from "../parts/page.tsx";
@@ -22,6 +23,7 @@ function Header({ run }: { run: Run }) {
   const forks = useResource<Page>(withQuery("runs", { forkedFrom: id, limit: 1 })).data?.total;
   const steer = async (verb: string) => void (await post(runPath(id, verb)));
   const [paused, ended, used] = [status === "paused", hasEnded(status), totalTokens(usage)];
+  const toggle = paused ? "resume" : "pause";
 
   const facts = (
     <>
@@ -67,10 +69,10 @@ function Header({ run }: { run: Run }) {
         )}
         {!ended && (
           <>
-            <button class="button" onClick={() => action.run(() => steer(paused ? "resume" : "pause"))}>
+            <ActionButton does={toggle} onClick={() => action.run(() => steer(toggle))}>
               <Icon name={paused ? "play" : "pause"} />
               {paused ? "Resume" : "Pause"}
-            </button>
+            </ActionButton>
             <button class="button" onClick={() => setCancelling(true)}>
               <Icon name="close" />
               Cancel

@@ -1,5 +1,5 @@
 import type { TargetedKeyboardEvent } from "preact";
-import { useLayoutEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { RunEvent } from "#server/shapes";
 import { duration } from "../data/format.ts";
 import { useSize } from "../parts/use-size.ts";
@@ -12,26 +12,35 @@ interface TimelineProps {
   events: RunEvent[];
   startedAt: number;
   selected: number;
+  /** Changes when the user selects or filters. Until then, the list stays where they have scrolled it. */
+  view: string;
   onSelect: (seq: number) => void;
   /** Enter was pressed on an event. */
   onOpen: () => void;
 }
 
 /** Draws only the rows in view, so the length of a run does not matter. */
-export function Timeline({ events, startedAt, selected, onSelect, onOpen }: TimelineProps) {
+export function Timeline({ events, startedAt, selected, view, onSelect, onOpen }: TimelineProps) {
   const [list, { height }] = useSize<HTMLDivElement>();
   const [top, setTop] = useState(0);
   const index = events.findLastIndex(({ seq }) => seq <= selected);
 
+  const placed = useRef({ view, index, scrollTop: 0 });
   useLayoutEffect(() => {
     const element = list.current;
     if (!element) return;
     const { scrollTop, clientHeight } = element;
+    const last = placed.current;
+    placed.current = { ...last, view, index };
+    // Whoever scrolls back to the selected event follows it again.
+    const isInSight = (last.index + 1) * ROW <= scrollTop + clientHeight + 1 && last.index * ROW >= scrollTop;
+    if (view === last.view && scrollTop !== last.scrollTop && !isInSight) return void (placed.current.scrollTop = NaN);
+
     const nearest = Math.min(index * ROW, Math.max(scrollTop, (index + 1) * ROW - clientHeight));
     // After a jump, what came before and after is wanted too.
     element.scrollTop = Math.abs(nearest - scrollTop) > 2 * ROW ? (index + 0.5) * ROW - clientHeight / 2 : nearest;
-    setTop(element.scrollTop);
-  }, [index, height]);
+    setTop((placed.current.scrollTop = element.scrollTop));
+  }, [index, height, view]);
 
   function move(event: TargetedKeyboardEvent<HTMLDivElement>) {
     if (event.key === "Enter") return onOpen();

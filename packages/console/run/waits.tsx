@@ -2,40 +2,51 @@ import { useState } from "preact/hooks";
 import type { Run, Wait } from "#server/shapes";
 import { post, runPath } from "../data/client.ts";
 import { whole } from "../data/format.ts";
-import { link } from "../data/router.ts";
+import { useKept } from "../data/use-kept.ts";
 import { Fields } from "../forms/fields.tsx";
-import { Question } from "../forms/question.tsx";
-import { fieldOf, valueOf } from "../forms/schema.ts";
+import { keyOfQuestion, Question } from "../forms/question.tsx";
+import { fieldOf } from "../forms/schema.ts";
+import { valueOf } from "../forms/values.ts";
+import { ActionButton } from "../parts/action-button.tsx";
 import { Dialog } from "../parts/dialog.tsx";
 import { announce, Notice, RunLink, When } from "../parts/page.tsx";
 
-const MOST_SHOWN = 3;
+const AT_FIRST = 3;
 const SIGNAL_VALUE = fieldOf(undefined, "Value", false);
 
-function SignalButton({ runId, name }: { runId: string; name: string }) {
-  const [open, setOpen] = useState(false);
+interface SignalProps {
+  runId: string;
+  name: string;
+  isAwaited: boolean;
+  onClose: () => void;
+}
+
+function SignalDialog({ runId, name, isAwaited, onClose }: SignalProps) {
   async function send(form: FormData) {
     await post(runPath(runId, "signal"), { name, value: valueOf(SIGNAL_VALUE, form) });
-    announce("The signal is stored.");
+    announce(`The signal ${name} is stored.`);
   }
   return (
-    <>
-      <button class="more" onClick={() => setOpen(true)}>
-        Send it
-      </button>
-      {open && (
-        <Dialog title={`Send the signal ${name}`} verb="Send" submit={send} onClose={() => setOpen(false)}>
-          <Fields field={SIGNAL_VALUE} />
-        </Dialog>
+    <Dialog title={`Send the signal ${name}`} verb={isAwaited ? "Send" : "Send anyway"} submit={send} onClose={onClose}>
+      <Fields field={SIGNAL_VALUE} />
+      {!isAwaited && (
+        <Notice tone="waiting">
+          The run no longer waits for <code>{name}</code>. If you send it, it is kept until the run waits for it again.
+        </Notice>
       )}
-    </>
+    </Dialog>
   );
 }
 
-function Awaited({ runId, wait: { kind, name = "", reason = "", until } }: { runId: string; wait: Wait }) {
+function Awaited({ wait: { kind, name = "", reason = "", until }, onSend }: { wait: Wait; onSend: () => void }) {
   const when = until !== undefined && <When time={until} />;
   if (kind === "node") return <>{reason.replace(/^It /, "")}</>;
-  if (kind === "timer") return <>goes on {when}.</>;
+  if (kind === "timer")
+    return (
+      <>
+        {(until ?? 0) > Date.now() ? "goes on" : "was due to go on"} {when}.
+      </>
+    );
   if (kind === "actor") {
     return (
       <>
@@ -46,39 +57,65 @@ function Awaited({ runId, wait: { kind, name = "", reason = "", until } }: { run
   return (
     <>
       waits for the signal <code>{name}</code>
-      {when && <>, which times out {when}</>}. <SignalButton runId={runId} name={name} />
+      {when && <>, which times out {when}</>}.{" "}
+      <ActionButton class="more" does={name} onClick={onSend}>
+        Send it
+      </ActionButton>
     </>
   );
 }
 
+/** The first items of a list, and a button for more. */
+function useFirst<Item>(items: Item[], what: string) {
+  const [most, setMost] = useState(AT_FIRST);
+  const more = items.length > most && (
+    <button class="more" onClick={() => setMost(most * 4)}>
+      Show more {what} ({whole(items.length - most)} left)
+    </button>
+  );
+  return [items.slice(0, most), more] as const;
+}
+
 /** All that a run is waiting for, with the means to give it. */
 export function Waits({ run: { id, waiting, questions } }: { run: Run }) {
-  const asked = waiting.filter(({ kind }) => kind === "question");
-  const others = waiting.filter(({ kind }) => kind !== "question");
+  const [asked, moreAsked] = useFirst(
+    waiting.filter(({ kind }) => kind === "question"),
+    "questions",
+  );
+  const [others, moreOthers] = useFirst(
+    waiting.filter(({ kind }) => kind !== "question"),
+    "waits",
+  );
+  const questionOf = ({ questionId }: Wait) => questions.find((each) => each.id === questionId)?.question;
+  const kept = useKept(
+    asked.map((wait) => ({ ...wait, runId: id, question: questionOf(wait) })),
+    keyOfQuestion,
+  );
+  // The dialog belongs to the signal's name, and not to a row, which another signal may take over.
+  const [signal, setSignal] = useState<string>();
   return (
     <>
-      {asked.slice(0, MOST_SHOWN).map((wait) => (
-        <Question
-          key={wait.questionId}
-          runId={id}
-          wait={wait}
-          question={questions.find((each) => each.id === wait.questionId)?.question}
-        />
+      {kept.map((each) => (
+        <Question key={each.key} kept={each} />
       ))}
-      {asked.length > MOST_SHOWN && (
-        <Notice tone="waiting">
-          {whole(asked.length - MOST_SHOWN)} more are in the <a href={link("inbox")}>inbox</a>.
-        </Notice>
-      )}
+      {moreAsked}
       {others.length > 0 && (
         <Notice tone="waiting">
-          {others.slice(0, MOST_SHOWN).map((wait, index) => (
+          {others.map((wait, index) => (
             <div key={index}>
-              <strong>{wait.path}</strong> <Awaited runId={id} wait={wait} />
+              <strong>{wait.path}</strong> <Awaited wait={wait} onSend={() => setSignal(wait.name)} />
             </div>
           ))}
-          {others.length > MOST_SHOWN && <p>And {whole(others.length - MOST_SHOWN)} more.</p>}
+          {moreOthers}
         </Notice>
+      )}
+      {signal !== undefined && (
+        <SignalDialog
+          runId={id}
+          name={signal}
+          isAwaited={waiting.some(({ kind, name }) => kind === "signal" && name === signal)}
+          onClose={() => setSignal(undefined)}
+        />
       )}
     </>
   );
