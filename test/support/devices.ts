@@ -2,6 +2,7 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
+import { connect } from "node:net";
 import { delimiter, dirname, join } from "node:path";
 import mqtt from "mqtt";
 import { expect, onTestFinished, vi } from "vitest";
@@ -78,7 +79,7 @@ export function gpiodTools(version = 1) {
     calls: () => folder.read("calls")?.split("\n") ?? [],
     holder,
     isHeld: (line) =>
-      execFileSync("sh", ["-c", 'flock -n "$0" true || echo held', join(folder.path, `lock-${line}`)]).length > 0,
+      execFileSync("sh", ["-c", `flock turn flock -n lock-${line} true || echo held`], { cwd: folder.path }).length > 0,
     /** Raises an edge to each of these levels, once gpiomon listens. */
     async raise(line, ...levels) {
       const all = levels.flat();
@@ -152,6 +153,10 @@ export async function mosquitto({ users = undefined, tls = false } = {}) {
     async start() {
       server = start(ensureProgram("mosquitto"), ["-c", file("mosquitto.conf")]);
       await server.printed(/running/);
+      // It says so a moment before its main loop begins, and forgets a SIGTERM that comes in between.
+      const probe = connect(port, "127.0.0.1").on("error", () => undefined);
+      await server.printed(/New connection/);
+      probe.destroy();
     },
     stop: (signal = "SIGTERM") => server.kill(signal),
     /** Another client, with a lasting session. `messages` has `{ topic, text, qos, retain }` for all under `filter`. */

@@ -24,13 +24,15 @@ case "$1" in *gpiochip[0-9]*) ;; *) fail "looking up chip $1: No such file or di
 
 line=${2%=*}
 exec 9>"lock-$line"
-flock -n 9 || fail "Device or resource busy"
+# A test that asks whether a line is held takes its lock for a moment. Taking turns keeps that from looking like a holder.
+flock turn flock -n 9 || fail "Device or resource busy"
 case "$tool" in
   gpioget) cat "level-$line" 2>/dev/null || echo 0 ;;
   gpioset)
+    # The holder comes first, so that whoever has seen the level finds the process that set it.
+    [ "$holds" = 0 ] || echo $$ >"holder-$line"
     echo "${2#*=}" >"level-$line"
     [ "$holds" = 0 ] && exit
-    echo $$ >"holder-$line"
     exec sleep 600
     ;;
   gpiomon)
