@@ -1,6 +1,7 @@
 // Finds a nats-server for tests, examples and benchmarks, and starts it on loopback.
 import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { randomInt } from "node:crypto";
+import { createSocket } from "node:dgram";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
@@ -86,22 +87,27 @@ const programs = {};
 /** The program of one of `SERVERS`. One of another version is never taken in its place. */
 export const findNatsServer = (which = "newest") => (programs[which] ??= locate(SERVERS[which]));
 
-const portsGiven = new Set();
+/** Whether this socket, which has just been told to bind, got its port. */
+const isBound = (socket) =>
+  once(socket, "listening").then(
+    () => true,
+    (error) => (error.code === "EADDRINUSE" ? false : Promise.reject(error)),
+  );
 
-/** A loopback port below those that the system hands out, so that no connection takes it while its server is down. */
+/**
+ * A loopback port that stays free while its server is down. It is below those that the system hands out, and above
+ * 10080, which `fetch` and browsers refuse. This process keeps the UDP port of the same number for as long as it
+ * lives, which tells every other caller, in any process, that the number is taken.
+ */
 export async function freePort() {
   for (;;) {
-    const port = randomInt(10_000, 32_000);
-    if (portsGiven.size === portsGiven.add(port).size) continue;
-    const probe = createServer().listen(port, "127.0.0.1");
-    try {
-      await once(probe, "listening");
-    } catch (error) {
-      if (error.code === "EADDRINUSE") continue;
-      throw error;
+    const port = randomInt(11_000, 32_000);
+    const claim = createSocket("udp4").unref();
+    if (await isBound(claim.bind(port, "127.0.0.1"))) {
+      const probe = createServer().listen(port, "127.0.0.1");
+      if (await isBound(probe)) return once(probe.close(), "close").then(() => port);
     }
-    await once(probe.close(), "close");
-    return port;
+    claim.close();
   }
 }
 

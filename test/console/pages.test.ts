@@ -6,6 +6,7 @@ import { adapterTools, agent, executor, forEach, gpioOut, sweep, workflow } from
 import { serveApi } from "troupe/server";
 import { scriptedModel } from "troupe/testing";
 import { expect, onTestFinished, test } from "vitest";
+import { freePort } from "../../scripts/nats-server.mjs";
 import { z } from "zod";
 import { temporaryFolder } from "../support/stores.ts";
 import { buttonOn, served, shows, useBrowser } from "./support.ts";
@@ -231,7 +232,7 @@ test("nodes are shown with their devices, and with the work that waits for one",
 const signalled = alone("signalled", executor({ id: "wait", execute: (_, ctx) => ctx.receive("go") }));
 
 test("it asks for the token, and follows a run across a restart of the server", async () => {
-  const { store, troupe, url } = await served([signalled], { token: "s3cret" });
+  const { store, troupe, url } = await served([signalled], { token: "s3cret", http: await freePort() });
   await (await troupe.start(signalled, null, { id: "r" })).settled();
   const page = await visit(`${url}/#/runs/r`, { expected: /status of 401|net::ERR_/ });
   await page.getByLabel("Token").fill("guess");

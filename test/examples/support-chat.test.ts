@@ -1,6 +1,7 @@
 // @module-tag slow
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { freePort } from "../../scripts/nats-server.mjs";
 import { PNG } from "../chat/support.ts";
 import { shows, useBrowser } from "../console/support.ts";
 import { ROOT, start } from "../support/processes.ts";
@@ -30,7 +31,7 @@ test("the server's code is under 60 lines", () => {
 
 test("a reply stays whole through a reload, and through a kill and restart of the server", async () => {
   const data = temporaryFolder();
-  const server = await serve(data);
+  const server = await serve(data, String(await freePort()));
   const page = await visit(server.url.href, { expected: /net::ERR_/ });
   // Every text that the reply ever has must be a beginning of the whole.
   const texts = new Set();

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { open, webhook } from "troupe";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
-import { startNatsServer } from "../../scripts/nats-server.mjs";
+import { freePort, startNatsServer } from "../../scripts/nats-server.mjs";
 import { node } from "../support/graphs.ts";
 import { ROOT, startCli } from "../support/processes.ts";
 import { BACKENDS, newStore, shortenLease } from "../support/stores.ts";
@@ -178,7 +178,7 @@ describe("a webhook", () => {
 
 test("the server listens on loopback, asks for patience until it hosts, and frees its port", async () => {
   const store = newStore("embedded");
-  const troupe = await store.client({ http: ":0" });
+  const troupe = await store.client({ http: `:${await freePort()}` });
   const { host, port, url } = troupe.http;
   expect([host, url]).toEqual(["127.0.0.1", `http://127.0.0.1:${port}`]);
   expect(await post(`${url}/hook`, "early")).toMatchObject({ status: 503 });
