@@ -5,6 +5,7 @@ import { agent, executor, groupChat, open, tool, workflow } from "troupe";
 import { scriptedModel } from "troupe/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { modelServer } from "../support/model-servers.ts";
+import { withLmdb } from "../support/storage.ts";
 import { BACKENDS, newStore } from "../support/stores.ts";
 import { alone, runAgent, watchAgent } from "./support.ts";
 
@@ -105,13 +106,19 @@ test("a text file and a file's name pass the sanitizer, and a record that only l
 
 const LARGE = randomBytes(256 * 1024);
 
-/** How often the store's file has the middle of `LARGE`. */
-function copiesIn({ options }) {
-  const [stored, middle] = [readFileSync(join(options.data, "store.mdb")), LARGE.subarray(100_000, 100_016)];
+/** How often these bytes have the middle of `LARGE`. */
+function copiesAmong(bytes) {
+  const middle = LARGE.subarray(100_000, 100_016);
   let copies = 0;
-  for (let at = stored.indexOf(middle); at >= 0; at = stored.indexOf(middle, at + 1)) copies++;
+  for (let at = bytes.indexOf(middle); at >= 0; at = bytes.indexOf(middle, at + 1)) copies++;
   return copies;
 }
+
+const copiesIn = ({ options }) => copiesAmong(readFileSync(join(options.data, "store.mdb")));
+
+/** The kind of row that holds each copy. The file also has freed pages, such as those of a checkpoint that was replaced. */
+const holdersIn = ({ options }) =>
+  withLmdb(options, (db) => [...db.getRange()].flatMap(({ key, value }) => Array(copiesAmong(value)).fill(key[0])));
 
 test.each([[LARGE], [new Uint8Array(LARGE)]])(
   "a file is stored once in a group chat, whose export has it whole (%#)",
@@ -144,11 +151,15 @@ test("the later turns of a conversation store its file no more", async () => {
   const chat = agent({ id: "chat", key: "one" });
   const troupe = await store.node(chat, scriptedModel(() => "So.").settings);
   await troupe.call(chat, [{ ...PDF, data: LARGE }]);
-  const first = copiesIn(store);
+  const first = await holdersIn(store);
   for (let n = 0; n < 15; n++) await troupe.call(chat, `Question ${n}`);
-  expect(first).toBeGreaterThan(0);
+  await troupe.close();
+  const last = await holdersIn(store);
+  const isHistory = (kind) => kind !== "checkpoint";
+  expect(first).not.toEqual([]);
+  expect(last.filter(isHistory)).toEqual(first.filter(isHistory));
   // The actor's checkpoint may have one more.
-  expect(copiesIn(store)).toBeLessThanOrEqual(first + 1);
+  expect(last.length).toBeLessThanOrEqual(first.length + 1);
 });
 
 test.each(BACKENDS)("a file outlasts the pruning of the history that brought it, and a fork (%s)", async (backend) => {
