@@ -12,6 +12,7 @@ import { FORM, text, WHO } from "../fixtures/mcp-2026-server.mjs";
 import { modelServer } from "../support/model-servers.ts";
 import { cli, ROOT, startCli } from "../support/processes.ts";
 import { newStore } from "../support/stores.ts";
+import { TOO_SLOW, withEnoughTime } from "../support/time.ts";
 import { overHttp } from "./mcp-over-http.ts";
 import { alone, calling, resultsOf, serve, stepsOf, toolResults } from "./support.ts";
 
@@ -199,8 +200,15 @@ describe("a server of 2025-11-25 over HTTP", () => {
 
 describe("server-everything", () => {
   test("has progress extend a call, and has questions that come together told apart", async () => {
-    const { troupe, start } = await nodesFor({ ...EVERYTHING, timeoutMs: 3000 })();
-    const long = await start(["trigger-long-running-operation", { duration: 4, steps: 16 }]);
+    let troupe, start, duration;
+    // The server must also start within the limit, which the long call then outlasts by a third.
+    await withEnoughTime(3000, async (timeoutMs) => {
+      ({ troupe, start } = await nodesFor({ ...EVERYTHING, timeoutMs })());
+      duration = timeoutMs / 750;
+      const { error } = await (await start(["echo", { message: "ready" }])).result();
+      if (/timed out/.test(error?.message)) return TOO_SLOW;
+    });
+    const long = await start(["trigger-long-running-operation", { duration, steps: 16 }]);
     for await (const { name, data } of long.events()) {
       if (name !== "mcp.progress") continue;
       expect(data).toMatchObject({ tool: "trigger-long-running-operation", total: 16 });

@@ -7,6 +7,7 @@ import { scriptedModel } from "troupe/testing";
 import { describe, expect, test, vi } from "vitest";
 import { ROOT } from "../support/processes.ts";
 import { newStore } from "../support/stores.ts";
+import { TOO_SLOW, withEnoughTime } from "../support/time.ts";
 import { alone, calling, play, resultsOf, serve, toolResults } from "./support.ts";
 
 const EVERYTHING = `${ROOT}node_modules/@modelcontextprotocol/server-everything/dist/index.js`;
@@ -105,8 +106,13 @@ test.each(["process.exit(1)", "undefined"])(
     if (results[method]) console.log(JSON.stringify({ jsonrpc: "2.0", id, result: results[method] }));
     else if (id !== undefined) ${reaction};
   })`;
-    const server = mcp({ command: process.execPath, args: ["-e", script], timeoutMs: 3000 });
-    expect(await resultsOf([server], [["say"]])).toEqual(["hello"]);
+    // The limit is how long the unanswered request is waited for, but the program must also start within it.
+    await withEnoughTime(1000, async (timeoutMs) => {
+      const server = mcp({ command: process.execPath, args: ["-e", script], timeoutMs });
+      const results = await resultsOf([server], [["say"]]).catch((error) => error);
+      if (/timed out/.test(String(results))) return TOO_SLOW;
+      expect(results).toEqual(["hello"]);
+    });
   },
 );
 

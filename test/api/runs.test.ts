@@ -131,10 +131,13 @@ describe.each(BACKENDS)("%s", (backend) => {
     });
 
     test("remind, time out, and then refuse an answer", async () => {
-      const { run } = await running(asking({ timeoutMs: 600, remind: 50 }));
-      expect((await run.result()).error.code).toBe("TIMEOUT");
-      const [{ questionId }] = await eventsOf(run, "question.reminder");
-      await expect(run.answer(questionId, 1)).rejects.toMatchObject(code("ALREADY_ANSWERED"));
+      await withEnoughTime(300, async (timeoutMs) => {
+        const { run } = await running(asking({ timeoutMs, remind: 50 }));
+        expect((await run.result()).error.code).toBe("TIMEOUT");
+        const [reminder] = await eventsOf(run, "question.reminder");
+        if (!reminder) return TOO_SLOW;
+        await expect(run.answer(reminder.questionId, 1)).rejects.toMatchObject(code("ALREADY_ANSWERED"));
+      });
     });
   });
 
@@ -256,7 +259,8 @@ describe.each(BACKENDS)("%s", (backend) => {
   test("runs and nodes are listed", async () => {
     const [quick, slow] = [line(pass("quick")), asking()];
     const troupe = await newStore(backend).node([quick, slow], { name: "lister", slots: 3 });
-    await (await troupe.start(quick, 0, { id: "done" })).result();
+    const { createdAt } = await (await troupe.start(quick, 0, { id: "done" })).result();
+    await expect.poll(Date.now).toBeGreaterThan(createdAt);
     await (await troupe.start(slow, 0, { id: "waits" })).settled();
     const ids = async (filter) => (await troupe.runs(filter)).map(({ id, status }) => `${id} ${status}`);
     expect(await ids()).toEqual(["waits waiting", "done done"]);

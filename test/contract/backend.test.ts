@@ -6,6 +6,7 @@ import { openNats } from "#nats";
 import { findNatsServer, startNatsServer } from "../../scripts/nats-server.mjs";
 import { buried } from "../support/backends.ts";
 import { newStore } from "../support/stores.ts";
+import { TOO_SLOW, withEnoughTime } from "../support/time.ts";
 
 const warn = () => {};
 
@@ -307,16 +308,22 @@ describe.each(Object.keys(stores))("the %s back end", (name) => {
     });
 
     test("that are scheduled come once, in time order and not early, although their poster is gone", async () => {
-      const [one, two] = await connect(2);
-      const at = Date.now() + 400;
-      const schedule = (time, body) => one.commands.schedule(time, { queue: "q", run: "a", bytes: bytes(body) });
-      await schedule(at + 86_400_000, "tomorrow");
-      await schedule(at, "replaced");
-      await schedule(at, "soon");
-      await schedule(at - 10_000, "overdue");
-      await one.close();
-      await (await inbox(two)).has("overdue", "soon");
-      expect(Date.now()).toBeGreaterThanOrEqual(at);
+      await withEnoughTime(400, async (ms) => {
+        const [one, two] = await connect(2);
+        const at = Date.now() + ms;
+        const schedule = (time, body) => one.commands.schedule(time, { queue: "q", run: "a", bytes: bytes(body) });
+        await schedule(at + 86_400_000, "tomorrow");
+        await schedule(at, "replaced");
+        await schedule(at, "soon");
+        await schedule(at - 10_000, "overdue");
+        await one.close();
+        const { has, texts } = await inbox(two);
+        await expect.poll(texts).toContain("overdue");
+        // Commands that are both overdue may come in either order.
+        if (Date.now() >= at) return TOO_SLOW;
+        await has("overdue", "soon");
+        expect(Date.now()).toBeGreaterThanOrEqual(at);
+      });
     });
   });
 

@@ -113,7 +113,9 @@ describe.each(BACKENDS)("%s", (backend) => {
     const run = await (await newStore(backend).node(flow)).start(flow, 0);
     const asked = await eventOf(run, { type: "question.asked" });
     await run.answer("q1", "yes");
-    const fork = await run.fork({ at: (await eventOf(run, { type: "question.answered" })).seq });
+    const answered = await eventOf(run, { type: "question.answered" });
+    await expect.poll(Date.now).toBeGreaterThan(answered.at);
+    const fork = await run.fork({ at: answered.seq });
     const { waiting, createdAt } = await fork.settled();
     expect(waiting[0].until).toBeGreaterThan(asked.until);
     expect(waiting[0].until).toBeLessThanOrEqual(createdAt + 60_000);

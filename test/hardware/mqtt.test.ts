@@ -74,6 +74,8 @@ describe("publishing", () => {
     const publish = (id, options) => mqttPublish({ id, broker: settings, topic: id, ...options });
     expect(await send(publish("a", { qos: 0 }), "wet")).toEqual({ topic: "farm/a", sent: true });
     await send(publish("b", { qos: 2, format: "json" }), "wet");
+    // A client is handed a message of QoS 2 only after a second exchange, in which a later one can overtake it.
+    await expect.poll(() => observer.messages).toHaveLength(2);
     await send(publish("c", { retain: true, topic: ({ bed }) => `beds/${bed}` }), { bed: 3 });
     await expect
       .poll(() => observer.messages)

@@ -4,6 +4,7 @@ import { describe, expect, test } from "vitest";
 import { latch, line, never, node } from "../support/graphs.ts";
 import { modelServer } from "../support/model-servers.ts";
 import { BACKENDS, newStore } from "../support/stores.ts";
+import { TOO_SLOW, withEnoughTime } from "../support/time.ts";
 
 const count = (length) => Array.from({ length }, (_, n) => n);
 
@@ -51,13 +52,13 @@ describe.each(BACKENDS)("a budget, %s", (backend) => {
     });
   });
 
-  test.each(["a cancel", "a neighbour's failure", "its own handler's failure", "a timeout"])(
+  const ask = (ctx) => ctx.step("outer", () => callModel(ctx, "ask", { model: "local/m", messages: "x".repeat(400) }));
+
+  test.each(["a cancel", "a neighbour's failure", "its own handler's failure"])(
     "counts a model's call that %s overtook",
     async (cause) => {
       const server = await modelServer("local", never);
       const asked = () => expect.poll(() => server.requests).toHaveLength(1);
-      const ask = (ctx, options = {}) =>
-        ctx.step("outer", () => callModel(ctx, "ask", { model: "local/m", messages: "x".repeat(400) }), options);
       const fail = async () => (await asked(), Promise.reject(new Error("no")));
       const handlers = {
         "a cancel": (_, ctx) => ask(ctx),
@@ -70,15 +71,25 @@ describe.each(BACKENDS)("a budget, %s", (backend) => {
             ctx.call(node("fails", fail), 0),
           ]),
         "its own handler's failure": (_, ctx) => Promise.all([ask(ctx), ctx.step("fail", fail)]),
-        "a timeout": (_, ctx) => ask(ctx),
       };
-      const graph = line(node("a", handlers[cause], cause === "a timeout" ? { timeoutMs: 3000 } : {}));
+      const graph = line(node("a", handlers[cause]));
       const run = await (await onTwoNodes(graph, server.settings)).start(graph, 0);
       await asked();
       if (cause === "a cancel") await run.cancel();
       expect((await run.result()).usage).toMatchObject({ inputTokens: 100, totalTokens: 100 });
     },
   );
+
+  test("counts a model's call that a timeout overtook", async () => {
+    await withEnoughTime(500, async (timeoutMs) => {
+      const server = await modelServer("local", never);
+      const graph = line(node("a", (_, ctx) => ask(ctx), { timeoutMs }));
+      const { error, usage } = await (await (await onTwoNodes(graph, server.settings)).start(graph, 0)).result();
+      expect(error.code).toBe("TIMEOUT");
+      if (server.requests.length === 0) return TOO_SLOW;
+      expect([server.requests.length, usage]).toMatchObject([1, { inputTokens: 100, totalTokens: 100 }]);
+    });
+  });
 });
 
 test("a child's own budget holds, and a crash after any commit neither frees nor keeps a reservation", async () => {

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { newStore } from "../../support/stores.ts";
+import { TOO_SLOW, withEnoughTime } from "../../support/time.ts";
 import { edges, node, problemsOf, run } from "./support.ts";
 
 const input = { n: 2, text: "a b", none: null, list: [1, 2, 3], one: ["x"], empty: [], map: { "a-b": 1 }, off: false };
@@ -192,17 +193,20 @@ describe("in the compute pool", () => {
     ["an endless function", "($f := function($n) { $f($n + 1) }; $f(0))"],
     ["a pattern that backtracks", `$contains('${"a".repeat(60)}!', /^(a+)+$/)`],
   ])("%s fails its node, while another run goes on", async (_, code) => {
-    const troupe = await newStore("embedded").client();
-    const flow = {
-      nodes: [node("a", { x: `{{ ${code} }}` }, { timeoutMs: 1500 }), node("b")],
-      edges: edges("a b fail"),
-      output: "{{ a.code }}",
-    };
-    const order = [];
-    const runaway = run(flow, { troupe }).finally(() => order.push("runaway"));
-    await run({ nodes: [node("a", { n: "{{ 1 + 1 }}" })] }, { troupe }).finally(() => order.push("other"));
-    expect(await runaway).toMatchObject({ trace: "!a b", output: "TIMEOUT" });
-    expect(order).toEqual(["other", "runaway"]);
+    await withEnoughTime(1500, async (timeoutMs) => {
+      const troupe = await newStore("embedded").client();
+      const flow = {
+        nodes: [node("a", { x: `{{ ${code} }}` }, { timeoutMs }), node("b")],
+        edges: edges("a b fail"),
+        output: "{{ a.code }}",
+      };
+      const order = [];
+      const runaway = run(flow, { troupe }).finally(() => order.push("runaway"));
+      await run({ nodes: [node("a", { n: "{{ 1 + 1 }}" })] }, { troupe }).finally(() => order.push("other"));
+      expect(await runaway).toMatchObject({ trace: "!a b", output: "TIMEOUT" });
+      // If the runaway held the other run up, no limit would be long enough, and the test would run out of time.
+      if (order[0] !== "other") return TOO_SLOW;
+    });
   });
 
   test.each([
