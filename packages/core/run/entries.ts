@@ -254,7 +254,13 @@ export type Request =
   | { type: "signal"; name: string; value: Packed; key?: string };
 
 /** A request with an id, by which a second delivery of it is recognised. `of` is the incarnation that it is for. */
-export type Command = Request & { command: string; of?: string; byClient?: true };
+export type Command = Request & {
+  command: string;
+  of?: string;
+  byClient?: true;
+  /** On a letter in a cluster: the position of its sender's journal as it was posted, by which a backup places it. */
+  cause?: number;
+};
 
 export interface Started {
   type: "started";

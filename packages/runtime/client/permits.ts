@@ -27,15 +27,25 @@ export interface Permit {
 
 type Holders = [holder: string, until: number][];
 
+const keyOf = (name: string) => storageKey(`permit-${name}`);
+
+async function read({ registers, clock }: Backend, name: string): Promise<{ position: number; holders: Holders }> {
+  const stored = await registers.read(keyOf(name));
+  const holders = stored ? decodeRecord<{ holders: Holders }>(stored.bytes, "A permit", "holders").holders : [];
+  return { position: stored?.position ?? 0, holders: holders.filter(([, until]) => until > clock.now()) };
+}
+
+/** A holder with more than `longestMs` left does not count: its clock was wrong, and it may be long dead. */
+export const isPermitHeld = async (backend: Backend, name: string, longestMs: number): Promise<boolean> =>
+  (await read(backend, name)).holders.some(([, until]) => until - backend.clock.now() <= longestMs);
+
 /** Replaces the permit's unexpired holders with what `change` makes of them, unless it declines. */
 async function update(backend: Backend, name: string, change: (holders: Holders) => Holders | false): Promise<boolean> {
-  const key = storageKey(`permit-${name}`);
   for (;;) {
-    const stored = await backend.registers.read(key);
-    const holders = stored ? decodeRecord<{ holders: Holders }>(stored.bytes, "A permit", "holders").holders : [];
-    const next = change(holders.filter(([, until]) => until > backend.clock.now()));
+    const { position, holders } = await read(backend, name);
+    const next = change(holders);
     if (!next) return false;
-    if (await backend.registers.write(key, stored?.position ?? 0, encodeRecord({ holders: next }))) return true;
+    if (await backend.registers.write(keyOf(name), position, encodeRecord({ holders: next }))) return true;
   }
 }
 

@@ -47,6 +47,11 @@ export class JournalWriter {
     void this.#prepareCheckpoint();
   }
 
+  /** That of the last record that is stored. */
+  get position(): number {
+    return this.cursor.position;
+  }
+
   get idle(): boolean {
     return this.#entries.length === 0 && !this.#appending;
   }

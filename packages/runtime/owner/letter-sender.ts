@@ -107,6 +107,7 @@ export class LetterSender {
     const messages = requests.filter((request) => request.type === "message");
     const after = commands.get(receiver) ?? this.run.state.unanswered?.get(receiver)?.command;
     const command = messages.length > 0 ? batchCommand(messages, after) : newCommand(requests[0] as Request);
+    if (this.node.env.backend.distributed) command.cause = this.run.writer.position;
     await queues.post({ queue, run, bytes: encodeRecord(command) });
     if (messages.length > 0) commands.set(receiver, command.command);
   }

@@ -1,6 +1,7 @@
 import { hasCode, type Position, quote, type RunState, storageKey, TroupeError } from "#core";
 import type { Environment } from "../environment.ts";
 import { mayBeInBacklog, setAside } from "../owner/intake.ts";
+import { untilNoBackup } from "../store/backup-hold.ts";
 import type { Erasure } from "../store/records.ts";
 import { emptyCursor } from "../store/run-store.ts";
 import { bidFarewell, refuseQueued } from "./farewell.ts";
@@ -65,6 +66,7 @@ async function remove(env: Environment, buried: Buried[]): Promise<void> {
     env,
     buried.flatMap(({ last }) => last ?? []),
   );
+  await untilNoBackup(backend);
   await unpin(env, buried);
   await leaveBacklog(env, buried);
   for (const expired of [false, true]) {

@@ -11,6 +11,7 @@ import {
 } from "#core";
 import type { Environment } from "../environment.ts";
 import { FILTER_OPTIONS, type RunFilter } from "../index/filter.ts";
+import { untilNoBackup } from "../store/backup-hold.ts";
 import { compactActors } from "../store/compaction.ts";
 import type { Cursor } from "../store/run-store.ts";
 import { eraseOutposts } from "./farewell.ts";
@@ -166,6 +167,7 @@ async function dropHistory(env: Environment, run: string): Promise<Cursor | unde
     if (cursor.state.outposts) await eraseOutposts(env, cursor.state);
     if (!(await store.bury(run, cursor, false))) continue;
     if ((await store.pins.forkThatNeeds(run, "anything")) !== undefined) return undefined;
+    await untilNoBackup(backend);
     await backend.journal.trim(run, cursor.position);
     return cursor;
   }
@@ -181,6 +183,7 @@ async function sweep({ backend, store }: Environment, runs: Map<string, Cursor>)
 
 /** Gives the id of a fork that turns out to need the history. */
 async function trim({ backend, store }: Environment, run: string): Promise<string | undefined> {
+  await untilNoBackup(backend);
   const cursor = await store.load(run);
   const { state } = cursor;
   if (!state || state.ending) return undefined;

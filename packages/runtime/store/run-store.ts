@@ -23,6 +23,7 @@ import {
   unpack,
 } from "#core";
 import { RunIndex } from "../index/run-index.ts";
+import { isHeldForBackup } from "./backup-hold.ts";
 import { inflate } from "./large-values.ts";
 import { Pins } from "./pins.ts";
 import {
@@ -307,11 +308,15 @@ export class RunStore {
     return true;
   }
 
-  /** Saves the checkpoint, and drops the history before it. If a fork needs that history, it gives the fork's id instead. */
+  /**
+   * Saves the checkpoint, and drops the history before it. If a fork needs that history, it gives the fork's id instead.
+   * During a backup the history stays, until the next trim.
+   */
   async trim(run: string, cursor: Cursor, checkpoint: Checkpoint, freesBlobs: boolean): Promise<string | undefined> {
     const forkInNeed = async () => (cursor.state?.shape.keyed ? undefined : this.pins.forkThatNeeds(run, "history"));
     let fork = await forkInNeed();
-    if (fork !== undefined) return this.save(run, { ...checkpoint, kept: cursor.kept }).then(() => fork);
+    if (fork !== undefined || (await isHeldForBackup(this.backend)))
+      return this.save(run, { ...checkpoint, kept: cursor.kept }).then(() => fork);
 
     cursor.waypoints = undefined;
     const { position, state, untrimmedBytes } = checkpoint;
