@@ -23,6 +23,7 @@ export * from "./maps.ts";
 export * from "./names.ts";
 export * from "./options.ts";
 export * from "./ports.ts";
+export type * from "./snapshot.ts";
 export * from "./queue.ts";
 export * from "./reducer.ts";
 export { awaitedGrant } from "./run/actor-budgets.ts";

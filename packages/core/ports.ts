@@ -1,4 +1,5 @@
 import type { Cancel, Clock } from "./clock.ts";
+import type { Snapshot } from "./snapshot.ts";
 
 /**
  * What a back end provides. The ports carry bytes and know nothing of what is in them. Every `run`, `queue` and
@@ -45,6 +46,8 @@ export interface Backend {
   readonly wipe?: (options?: { ifOwed?: boolean }) => Promise<boolean>;
   /** Runs work that frees space, such as pruning, so that its few small writes succeed even in a full store. */
   readonly withReserve?: <T>(work: () => Promise<T>) => Promise<T>;
+  /** For a backup, which must close it. */
+  snapshot(): Promise<Snapshot>;
   close(): Promise<void>;
 }
 

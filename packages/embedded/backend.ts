@@ -11,6 +11,7 @@ import { shrunkFileIn, withWorkingLocks } from "./opening.ts";
 import { makePrivate } from "./privacy.ts";
 import { Processes } from "./processes.ts";
 import { indexIn } from "./run-index.ts";
+import { snapshotOf } from "./snapshot.ts";
 import { blobsIn, checkpointsIn, journalIn, registersIn } from "./storage.ts";
 import { sweep } from "./sweep.ts";
 import { pinsIn, receiptsIn } from "./tables.ts";
@@ -112,6 +113,7 @@ function backendOn(db: Database, processes: Processes, live: SocketLiveBus, warn
     sweep: (runs, options) => sweep(db, commands, runs, options),
     wipe: wiperOf(db, warn),
     withReserve: (work) => db.withReserve(work),
+    snapshot: async () => snapshotOf(db),
     async close() {
       live.close();
       commands.close();

@@ -5,14 +5,12 @@ import { CommitThread, isThreadCommitting, withoutOffers } from "./commit-thread
 import { fullError, storeError } from "./disk.ts";
 import { Draft, type Range } from "./draft.ts";
 import { optionsFor, type Reader, readersOf } from "./opening.ts";
+import { Reading } from "./reading.ts";
 import { Reserve } from "./reserve.ts";
-import { bytesOfKey, type Key, lmdb, type Row, withKeySum, withoutKeySum } from "./rows.ts";
+import { bytesOfKey, type Key, LAST, lmdb, type Row, withKeySum, withoutKeySum } from "./rows.ts";
 import { CleanMarker } from "./clean-marker.ts";
 
 export type { Key };
-
-/** Sorts after every number and every storage key. */
-const LAST = "\uffff";
 
 /** A commit that should be quicker and smaller than this is not worth two changes of thread. */
 const INLINE_MS = 4;
@@ -57,6 +55,7 @@ export class Database {
   readonly #options;
   #handle: Handle | undefined;
   readonly #writes: Write[] = [];
+  readonly #backups = new Set<Reading>();
   #bytes = 0;
   /** Set while writes run whose commit the thread will make. */
   #draft: Draft | undefined;
@@ -125,6 +124,16 @@ export class Database {
     });
     this.#readings.add(reading);
     await reading.finally(() => this.#readings.delete(reading));
+  }
+
+  /** The latest commit, for as long as it is not ended. */
+  beginReading(): Reading {
+    const reading: Reading = new Reading(this.refresh().#db, () => {
+      this.#backups.delete(reading);
+      this.enlist();
+    });
+    this.#backups.add(reading);
+    return reading;
   }
 
   get(key: Key): Uint8Array | undefined {
@@ -328,6 +337,7 @@ export class Database {
   async close(): Promise<void> {
     if (this.#closed) return;
     this.#closed = true;
+    for (const reading of this.#backups) reading.end();
     await Promise.allSettled([this.#committing, ...this.#readings]);
     this.#closeThread();
     await this.#threadClosed;

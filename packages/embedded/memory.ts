@@ -7,14 +7,17 @@ import {
   type Consumer,
   ensure,
   type JournalRecord,
+  type Queued,
   type QueuedCommand,
   type Remains,
   type SweepOptions,
+  type Snapshot,
   type Table,
 } from "#core";
 import { LocalBus } from "./local-bus.ts";
 import { backlogOf } from "./memory-backlog.ts";
 import { MemoryIndex } from "./memory-index.ts";
+import { snapshotOf } from "./memory-snapshot.ts";
 
 type Later = <T>(work: () => T) => Promise<T>;
 
@@ -47,7 +50,7 @@ export class MemoryStore {
   readonly #receipts: Rows = new Map();
   readonly #commands = new Set<Waiting>();
   readonly #backlog = new Set<BacklogEntry>();
-  readonly #timers = new Map<string, () => void>();
+  readonly #timers = new Map<string, { timer: Queued; cancel: () => void }>();
   readonly #consumers = new Set<{ queue: string; consumer: Consumer; connection: object }>();
   readonly #present = new Map<object, () => Uint8Array>();
   /** The last position in any journal or register that has been removed. */
@@ -94,6 +97,7 @@ export class MemoryStore {
       },
       bus: new LocalBus(),
       sweep: (runs, options) => this.#sweep(runs, later, options),
+      snapshot: () => later(() => this.#snapshot()),
       close: async () => {
         connection.open = false;
         this.#present.delete(connection);
@@ -118,7 +122,7 @@ export class MemoryStore {
       await later(() => {
         if (!isBuried()) return;
         for (const command of commands) this.#commands.delete(command);
-        for (const [key, cancel] of this.#timers) if (key.startsWith(`${run}.`)) cancel();
+        for (const [key, { timer, cancel }] of this.#timers) if (timer.run === run && this.#timers.delete(key)) cancel();
         for (const name of checkpoints) this.#checkpoints.delete(name);
         for (const name of registers) {
           this.#floor = Math.max(this.#floor, this.#registers.get(name)?.position ?? 0);
@@ -128,6 +132,19 @@ export class MemoryStore {
         this.#receipts.delete(run);
       });
     }
+  }
+
+  #snapshot(): Snapshot {
+    const timers = [...this.#timers.values()].map(({ timer }) => timer);
+    return snapshotOf({
+      journals: this.#journals,
+      checkpoints: this.#checkpoints,
+      blobs: this.#blobs,
+      pins: this.#pins,
+      receipts: this.#receipts,
+      registers: this.#registers,
+      queued: [...timers, ...[...this.#commands].map(({ queue, run, bytes }) => ({ queue, run, bytes }))],
+    });
   }
 
   #storageFor(later: Later): Pick<Backend, "journal" | "checkpoints" | "blobs"> {
@@ -192,11 +209,9 @@ export class MemoryStore {
       schedule: (at, command) =>
         later(() => {
           const key = `${command.run}.${at}`;
-          this.#timers.get(key)?.();
-          this.#timers.set(
-            key,
-            this.clock.after(at - this.clock.now(), () => (this.#timers.delete(key), post(command))),
-          );
+          this.#timers.get(key)?.cancel();
+          const cancel = this.clock.after(at - this.clock.now(), () => (this.#timers.delete(key), post(command)));
+          this.#timers.set(key, { timer: { ...command, at }, cancel });
         }),
       ...backlogOf(this.#backlog, later, post, wants),
       queues: (family) =>

@@ -11,6 +11,9 @@ export interface Row {
   value: Uint8Array;
 }
 
+/** Sorts after every number and every storage key. */
+export const LAST = "\uffff";
+
 const require = createRequire(import.meta.url);
 /** Its types leave out this function. */
 type Library = typeof Lmdb & { keyValueToBuffer(key: Key): Buffer };

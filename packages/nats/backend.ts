@@ -11,6 +11,7 @@ import { NatsPresence } from "./presence.ts";
 import { checkReplicaCount } from "./replicas.ts";
 import { Reserve } from "./reserve.ts";
 import { NatsIndex } from "./run-index.ts";
+import { snapshotOf } from "./snapshot.ts";
 import { checkpointsOn, journalOn, registersOn } from "./storage.ts";
 import { ensureStream, ensureStreams } from "./streams.ts";
 import { sweepOn } from "./sweep.ts";
@@ -54,7 +55,7 @@ export async function openNats(options: NatsOptions): Promise<Backend> {
   const commands = new CommandQueue(connection, layout, objects, leaseMs);
   const presence = new NatsPresence(connection, layout, leaseMs);
 
-  return {
+  const backend: Backend = {
     distributed: true,
     leaseMs,
     pollMs: 1000,
@@ -77,6 +78,7 @@ export async function openNats(options: NatsOptions): Promise<Backend> {
     },
     sweep: sweepOn(connection, layout, objects, commands),
     withReserve: (work) => reserve.use(work),
+    snapshot: async () => snapshotOf(connection, layout, objects, backend),
     async close() {
       presence.leave();
       const timeout = commands.close().then(() => nats.flush());
@@ -84,4 +86,5 @@ export async function openNats(options: NatsOptions): Promise<Backend> {
       await nats.close();
     },
   };
+  return backend;
 }
