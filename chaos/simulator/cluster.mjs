@@ -89,6 +89,7 @@ export class Cluster {
         runOnThread: kernel.runInline,
         logger: () => logger,
       });
+      member.session = session;
       member.troupe = new kernel.Troupe(session);
       simulation.note(`${member.name} opens, with version ${member.code.version}`);
       if (!member.isNode) return;

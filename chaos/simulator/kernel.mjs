@@ -12,6 +12,9 @@ const ENTRY = `
   export { forEach } from "./actors/control/for-each.ts";
   export { backlogOf } from "./packages/embedded/memory-backlog.ts";
   export { MemoryIndex } from "./packages/embedded/memory-index.ts";
+  export { fillStore } from "./packages/runtime/backup/fill-store.ts";
+  export { readStore } from "./packages/runtime/backup/read-store.ts";
+  export { surveyOf } from "./packages/runtime/backup/survey.ts";
   export { randomId } from "./packages/runtime/ids.ts";
 `;
 

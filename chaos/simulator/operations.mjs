@@ -1,15 +1,19 @@
 // All that a seed can draw. To add an operation, add an entry to one of the tables.
+import { BACKUP_OPERATIONS } from "./backup-operations.mjs";
 import { ERASING_OPERATIONS } from "./erasing.mjs";
 import { RUN_OPERATIONS } from "./run-operations.mjs";
 import { callerContext } from "./scheduler.mjs";
 import { TROUPE_OPERATIONS } from "./troupe-operations.mjs";
 
-export const OPERATIONS = Object.entries({ ...TROUPE_OPERATIONS, ...RUN_OPERATIONS, ...ERASING_OPERATIONS }).map(
-  ([name, operation]) => ({
-    name,
-    ...operation,
-  }),
-);
+export const OPERATIONS = Object.entries({
+  ...TROUPE_OPERATIONS,
+  ...RUN_OPERATIONS,
+  ...ERASING_OPERATIONS,
+  ...BACKUP_OPERATIONS,
+}).map(([name, operation]) => ({
+  name,
+  ...operation,
+}));
 
 /** The public methods that no operation is named for, and why. */
 export const EXEMPT = {

@@ -21,6 +21,17 @@ export class Queue {
     return [...new Set([...this.#commands, ...this.#backlog].map(({ run }) => run))];
   }
 
+  /** The timers, and the commands from the oldest on. Each is the same object for as long as it waits. */
+  get contents() {
+    return [...this.#timers.values(), ...this.#commands];
+  }
+
+  clear() {
+    this.#backlog.clear();
+    for (const command of this.#commands) this.#remove(command);
+    for (const key of this.#timers.keys()) this.#dropTimer(key);
+  }
+
   #add(queued) {
     const command = { ...queued, holders: new Set(), waiting: false, next: undefined };
     this.#commands.add(command);

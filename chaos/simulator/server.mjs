@@ -1,5 +1,6 @@
 // The simulated back end: a NATS cluster if it is `distributed`, and otherwise an embedded store that processes share.
 import { LEASE_MS, Queue } from "./queue.mjs";
+import { snapshotOf } from "./snapshot.mjs";
 import { Store } from "./store.mjs";
 
 export class Server {
@@ -74,6 +75,7 @@ export class Server {
       ...this.store.portsFor(link, distributed),
       commands: this.queue.portFor(link),
       sweep: this.store.sweepFor(link, this.queue),
+      snapshot: () => snapshotOf(this, link),
       presence: this.#presenceFor(link),
       bus: this.#busFor(link),
       ...(!distributed && { begin: this.#beginFor(link) }),

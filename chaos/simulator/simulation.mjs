@@ -23,6 +23,8 @@ class Simulation {
   counts = {};
   /** What `run.export` gave. */
   exports = [];
+  /** The items of each backup. */
+  backups = [];
   /** How often each step has failed on purpose. */
   failures = new Map();
   /** Whether anything has happened that may make an effect repeat. */

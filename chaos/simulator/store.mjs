@@ -38,6 +38,12 @@ export class Store {
     this.onAppend = onAppend;
   }
 
+  /** Not a copy. */
+  get contents() {
+    const [journals, checkpoints, blobs, registers] = [this.#journals, this.#checkpoints, this.#blobs, this.#registers];
+    return { journals, checkpoints, blobs, registers, pins: this.#pins, receipts: this.#receipts };
+  }
+
   /** What is stored for a run, besides its last record. */
   remainsOf(run) {
     return [

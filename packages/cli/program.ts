@@ -2,6 +2,7 @@ import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { TroupeError } from "#troupe";
 import type { Cli } from "./cli.ts";
+import { backupCommands } from "./commands/backup.ts";
 import { check } from "./commands/check.ts";
 import { consoleCommand } from "./commands/console.ts";
 import { devices } from "./commands/devices.ts";
@@ -52,6 +53,7 @@ const COMMANDS = [
   replay,
   exportCommand,
   importCommand,
+  backupCommands,
   edits,
   devices,
   consoleCommand,

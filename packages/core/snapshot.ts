@@ -14,7 +14,7 @@ export interface Snapshot {
   readonly stream?: JournalStream;
   /** Those that have a journal. With `stream`, it may also name some that began after the cut. */
   runs(): AsyncIterable<string>;
-  /** Timers, and the commands that are not yet acknowledged. With `stream`, a later call gives those that have come since. */
+  /** Timers, and the commands that are not yet acknowledged, but not the backlog. With `stream`, a later call gives those that have come since. */
   queued(): AsyncIterable<Queued>;
   registers(): AsyncIterable<{ name: string; bytes: Uint8Array }>;
   close(): void;

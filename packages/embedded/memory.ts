@@ -122,7 +122,8 @@ export class MemoryStore {
       await later(() => {
         if (!isBuried()) return;
         for (const command of commands) this.#commands.delete(command);
-        for (const [key, { timer, cancel }] of this.#timers) if (timer.run === run && this.#timers.delete(key)) cancel();
+        for (const [key, { timer, cancel }] of this.#timers)
+          if (timer.run === run && this.#timers.delete(key)) cancel();
         for (const name of checkpoints) this.#checkpoints.delete(name);
         for (const name of registers) {
           this.#floor = Math.max(this.#floor, this.#registers.get(name)?.position ?? 0);

@@ -143,6 +143,7 @@ async function openNode(host: Host, options: OpenOptions, forRun?: { id?: string
   if (server && metrics)
     for (const route of probesOf(session, metrics, () => server.ready)) troupe.serve({ ...route, allowOrigins: true });
   try {
+    await session.noticeUnfinishedRestore();
     if (filter && forRun.id !== undefined)
       adoptPermissions((await session.env.store.load(storageKey(forRun.id))).state);
     for (const manifest of manifests) await troupe.service(devices).add(manifest);

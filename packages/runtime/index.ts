@@ -1,3 +1,5 @@
+export type { BackupReport } from "./backup/index.ts";
+export const checkBackup = async (file: string): Promise<void> => (await import("./backup/index.ts")).checkBackup(file);
 export { checkInput, START_OPTIONS, type StartOptions } from "./client/creation.ts";
 export { type InboxView, readInbox } from "./client/inbox.ts";
 export type { CountOptions, ListOptions } from "./client/listing.ts";

@@ -58,6 +58,11 @@ export class Registry {
   }
   #asked = false;
 
+  /** Whether any command could come to it. */
+  get takesWork(): boolean {
+    return this.#bySignature.size > 0 || this.#recipeWatcher !== undefined;
+  }
+
   all(): Workflow[] {
     return [...this.#bySignature.values()];
   }

@@ -13,10 +13,10 @@ const MAX_BODY_BYTES = 16 * 1024 * 1024;
 
 const STATUSES: [status: number, codes: RegExp][] = [
   [404, /^UNKNOWN_/],
-  [409, /^(ALREADY_ANSWERED|EDIT_CHANGED|FORK_FORBIDDEN|GRAPH_CHANGED|ID_CONFLICT|RUN_ENDED|RUN_IN_USE)$/],
+  [409, /^(ALREADY_ANSWERED|EDIT_CHANGED|FORK_FORBIDDEN|GRAPH_CHANGED|ID_CONFLICT|RUN_ENDED|RUN_IN_USE|STORE_NOT_EMPTY)$/],
   [410, /^RUN_PRUNED$/],
   [413, /^VALUE_TOO_LARGE$/],
-  [503, /^(CLOSED|SERVER_UNREACHABLE|STORE_UNAVAILABLE|TIMEOUT)$/],
+  [503, /^(CLOSED|RESTORE_UNFINISHED|SERVER_UNREACHABLE|STORE_UNAVAILABLE|TIMEOUT)$/],
   [500, /^(ACCESS_DENIED$|STORE_)/],
 ];
 
@@ -48,7 +48,7 @@ async function perform(api: Api, route: Route, id: string, request: Request): Pr
   const query = await checked(route.query, Object.fromEntries(given.filter(([, text]) => text !== "")), "The query");
   const body = route.body && (await checked(route.body, (await readBody(request, MAX_BODY_BYTES)) ?? {}, "The body"));
   try {
-    const reply = await route.handle({ ...api, id, query, body, headers: request.headers });
+    const reply = await route.handle({ ...api, id, query, body, headers: request.headers, bytes: request.body });
     return reply instanceof Response ? reply : json(reply, route.status);
   } finally {
     if (route.method === "POST") api.cache.forget();
@@ -57,8 +57,8 @@ async function perform(api: Api, route: Route, id: string, request: Request): Pr
 
 /** Answers the requests below `/api`, once they have been let in. */
 export function apiOf(troupe: Troupe, options: ApiOptions): Hono {
-  const { workflows = [], start = {}, onWork = () => undefined } = options;
-  const api: Api = { troupe, cache: new RunCache(troupe), workflows, start, onWork };
+  const { workflows = [], start = {}, onWork = () => undefined, allowBackups = false } = options;
+  const api: Api = { troupe, cache: new RunCache(troupe), workflows, start, onWork, allowBackups };
   const app = new Hono({ getPath: ({ url }) => new URL(url).pathname.replace(/\/$/, "") });
   app.get("/api/openapi.json", () => json(openApiDocument()));
   for (const path of new Set(ROUTES.map((route) => route.path))) {

@@ -19,6 +19,8 @@ function schemaOf(shape: z.ZodType): Json {
 
 const content = (shape: z.ZodType, type = "application/json") => ({ [type]: { schema: schemaOf(shape) } });
 
+const FILE = { "application/octet-stream": {} };
+
 const LAST_EVENT_ID = {
   name: "Last-Event-ID",
   in: "header",
@@ -39,18 +41,24 @@ function parametersOf({ path, query, stream }: Route): Json[] {
 }
 
 function operationOf(route: Route): Json {
-  const { name, summary, body, reply, status = 200, stream } = route;
+  const { name, summary, body, reply, status = 200, stream, file } = route;
   const replies = stream
     ? {
         200: { description: "Each event's `data` is one of these.", content: content(reply, "text/event-stream") },
         204: { description: "The run has ended, and has no later event." },
       }
-    : { [status]: { description: status === 201 ? "Created." : "Done.", content: content(reply) } };
+    : {
+        [status]: {
+          description: status === 201 ? "Created." : "Done.",
+          content: file === "reply" ? FILE : content(reply),
+        },
+      };
   return {
     operationId: name,
     summary,
     parameters: parametersOf(route),
     ...(body && { requestBody: { required: true, content: content(body) } }),
+    ...(file === "body" && { requestBody: { required: true, content: FILE } }),
     responses: { ...replies, default: { $ref: "#/components/responses/Refused" } },
   };
 }

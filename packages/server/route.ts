@@ -9,6 +9,7 @@ export interface Api {
   workflows: readonly Workflow[];
   start: StartOptions<RunOptions>;
   onWork: (run: Run) => void;
+  allowBackups: boolean;
 }
 
 export interface Call<Query, Body> extends Api {
@@ -17,6 +18,8 @@ export interface Call<Query, Body> extends Api {
   query: Query;
   body: Body;
   headers: Headers;
+  /** The request's body, for a route that takes a file. */
+  bytes: AsyncIterable<Uint8Array> | null;
 }
 
 /** One operation. Its schemas check requests, type its handler, and make the OpenAPI document. */
@@ -33,6 +36,8 @@ export interface Route<Query = unknown, Body = unknown, Reply = unknown> {
   status?: 201;
   /** Set if the reply is a stream of server-sent events, each of which fits `reply`. */
   stream?: true;
+  /** Set if the body or the reply is a file, and not JSON. */
+  file?: "body" | "reply";
   handle(call: Call<Query, Body>): Promise<NoInfer<Reply> | Response>;
 }
 

@@ -13,6 +13,8 @@ export interface ApiOptions {
   start?: StartOptions<RunOptions>;
   /** Told when a request has given a run work to do: by an answer, a signal, a resume or a fork. */
   onWork?: (run: Run) => void;
+  /** Lets requests back the whole store up, and restore an empty one. Default: false. */
+  allowBackups?: boolean;
   /** Takes the routes away again. */
   signal?: AbortSignal;
 }
@@ -22,6 +24,7 @@ const OPTIONS: OptionRules<ApiOptions> = {
   workflows: "list",
   start: host.startOptions,
   onWork: "function",
+  allowBackups: "boolean",
   signal: "object",
 };
 

@@ -252,6 +252,8 @@ export const Nodes = named(
 );
 export type Nodes = z.infer<typeof Nodes>;
 
+export const Backup = named("Backup", z.object({ runs: z.number(), bytes: z.number(), takenAt: time }));
+
 export const Devices = named(
   "Devices",
   z.object({

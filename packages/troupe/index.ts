@@ -61,6 +61,7 @@ export type {
   WorkflowOptions,
 } from "#core";
 export type {
+  BackupReport,
   CallActorOptions,
   CloseOptions,
   DeliverOptions,

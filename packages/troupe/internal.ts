@@ -26,7 +26,7 @@ export type { Budget, EdgeShape } from "#core";
 export { type Interval, type Spread, type Variant, worstFirst } from "#experiments";
 export { fileOf, type Price } from "#models";
 export { isMapping, parseDocument } from "#formats/common";
-export { DEFAULT_PRUNE_DAYS } from "#runtime";
+export { checkBackup, DEFAULT_PRUNE_DAYS } from "#runtime";
 export {
   openStagedEdits,
   settleSeenEdits,

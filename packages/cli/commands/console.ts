@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { serveApi } from "#server";
 import { TroupeError } from "#troupe";
 import type { Cli } from "../cli.ts";
-import { type ApiFlags, apiOptionsOf, TOKEN_HINT, withTokenFlag } from "../console/api-flags.ts";
+import { type ApiFlags, apiOptionsOf, TOKEN_HINT, withBackupsFlag, withTokenFlag } from "../console/api-flags.ts";
 import { RunProcesses, runProcessCommand } from "../console/run-processes.ts";
 import { hasCode } from "../errors.ts";
 import { existingFolder } from "../features/adapters.ts";
@@ -54,7 +54,7 @@ async function serve(cli: Cli, files: string[], flags: ConsoleFlags, command: Co
 }
 
 export function consoleCommand(cli: Cli): void {
-  withFeatureFlags(withNodeFlags(withTokenFlag(cli.command("console").addOption(watchFlag()))))
+  withFeatureFlags(withNodeFlags(withBackupsFlag(withTokenFlag(cli.command("console").addOption(watchFlag())))))
     .description("serve the web console and the HTTP API, until stopped")
     .argument("[file...]", "workflows that it can start, and works on as a node")
     .option("--http <address>", "serve on PORT or HOST:PORT", DEFAULT_ADDRESS)

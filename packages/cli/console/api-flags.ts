@@ -7,6 +7,7 @@ import { sourceOf } from "../source.ts";
 export interface ApiFlags extends FeatureFlags {
   httpToken?: string;
   api?: boolean;
+  allowBackups?: boolean;
 }
 
 export const TOKEN_HINT = "Set TROUPE_HTTP_TOKEN, or give --http-token.";
@@ -14,14 +15,21 @@ export const TOKEN_HINT = "Set TROUPE_HTTP_TOKEN, or give --http-token.";
 export const withTokenFlag = (command: Command): Command =>
   command.option("--http-token <text>", "what the HTTP API demands; needed off loopback (TROUPE_HTTP_TOKEN)");
 
+export const withBackupsFlag = (command: Command): Command =>
+  command.option("--allow-backups", "let the HTTP API back the store up, and restore an empty one");
+
 export const withApiFlags = (command: Command): Command =>
-  withTokenFlag(command).option("--api", "with --http, serve the HTTP API and the console too; a token implies it");
+  withBackupsFlag(withTokenFlag(command)).option(
+    "--api",
+    "with --http, serve the HTTP API and the console too; a token implies it",
+  );
 
 export function apiOptionsOf(hosted: (Workflow | Executor)[], files: string[], flags: ApiFlags): ApiOptions {
   const workflows = hosted.filter((each) => each.kind === "workflow");
   return {
     token: flags.httpToken ?? (process.env.TROUPE_HTTP_TOKEN || undefined),
     workflows,
+    allowBackups: flags.allowBackups,
     // `resume` can tell which workflow the files stand for only if there is one.
     start: {
       options: { ...runOptionsOf(flags), ...permissionsOf(flags) },

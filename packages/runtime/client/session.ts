@@ -29,6 +29,7 @@ import { randomId } from "../ids.ts";
 import { Node } from "../node.ts";
 import { canMigrate } from "../owner/versions.ts";
 import { Recipes } from "../store/recipes.ts";
+import { readRestoreMarker, restoreUnfinished } from "../store/restore-marker.ts";
 import { RunStore } from "../store/run-store.ts";
 import { storageOn } from "../store/storage.ts";
 import { Callers } from "./callers.ts";
@@ -51,6 +52,8 @@ export class Session {
   /** By run, so that this process's signals arrive in the order of its calls, awaited or not. */
   readonly signals = new SerialQueue();
   detachedStarts = 0;
+  /** Set while the store holds only a part of a backup. All that can be done with it then is to restore that. */
+  isPartlyRestored = false;
   readonly #visits = new Map<string, Promise<Session>>();
   #node: Node | undefined;
   #closing: Promise<void> | undefined;
@@ -95,6 +98,11 @@ export class Session {
 
   checkOpen(): void {
     if (this.#closing) throw closedError();
+    if (this.isPartlyRestored) throw restoreUnfinished();
+  }
+
+  async noticeUnfinishedRestore(): Promise<void> {
+    this.isPartlyRestored = (await readRestoreMarker(this.env.backend)).unfinished !== null;
   }
 
   ensureNode(): Node {

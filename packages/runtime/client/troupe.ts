@@ -2,6 +2,7 @@ import {
   actorRunId,
   checkName,
   checkOptions,
+  closedError,
   type Executor,
   hasCode,
   isDefinition,
@@ -13,6 +14,7 @@ import {
   storageKey,
   type Workflow,
 } from "#core";
+import type { BackupReport } from "../backup/index.ts";
 import type { NodeInfo } from "../cluster/peers.ts";
 import type { OutboxStatus } from "../domains/outbox.ts";
 import { erase, type EraseOptions, type EraseReport } from "../removal/erase.ts";
@@ -158,6 +160,18 @@ export class Troupe<Options extends object = object> {
   async erase(options: EraseOptions): Promise<EraseReport> {
     this.#session.checkOpen();
     return erase(this.#session, options);
+  }
+
+  /** Writes a consistent copy of the whole store, while it works. A file is written whole or not at all. */
+  async backup(target: string | WritableStream<Uint8Array>): Promise<BackupReport> {
+    this.#session.checkOpen();
+    return (await import("../backup/index.ts")).backUp(this.#session, target);
+  }
+
+  /** Fills an empty store from a backup of either kind of store. It runs no code; nodes carry on. */
+  async restore(source: string | AsyncIterable<Uint8Array>): Promise<BackupReport> {
+    if (this.#session.closed) throw closedError();
+    return (await import("../backup/index.ts")).restore(this.#session, source);
   }
 
   /** The nodes that are alive. */

@@ -1,4 +1,5 @@
 import type { Route } from "../route.ts";
+import { backupRoutes } from "./backup.ts";
 import { clusterRoutes } from "./cluster.ts";
 import { editRoutes } from "./edits.ts";
 import { erasingRoutes } from "./erasing.ts";
@@ -15,4 +16,5 @@ export const ROUTES: Route[] = [
   ...editRoutes,
   ...experimentRoutes,
   ...clusterRoutes,
+  ...backupRoutes,
 ];
