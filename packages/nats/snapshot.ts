@@ -136,6 +136,8 @@ export function snapshotOf(connection: Connection, layout: Layout, objects: Obje
       }
       for await (const message of commands.unread()) {
         const [queue = ""] = message.subject.slice(layout.commands.prefix.length + 1).split(".");
+        // Such a subject is no queue: it holds what a restore works out again.
+        if (queue.startsWith("=")) continue;
         const bytes = await objects.tryUnwrap(message);
         if (bytes) yield { queue, run: lastToken(message.subject), bytes };
       }

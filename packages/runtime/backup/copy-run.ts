@@ -41,10 +41,11 @@ export async function* copyRun(snapshot: Snapshot, run: string, cut: Position): 
       const first = await firstRecordOf(snapshot, run);
       if (!first) return;
       if (first.position > cut) {
-        const type = decodeBatch(first.bytes, run).entries[0]?.type;
+        const { entries, summary } = decodeBatch(first.bytes, run);
+        const type = entries[0]?.type;
         if (type === "started" || type === "forked" || type === "restored") return;
         // A prune ends by replacing the tombstone that it began with.
-        if (type !== "pruned") throw overtaken();
+        if (!summary?.pruned) throw overtaken();
       }
       if (yield* tryCopy(snapshot, run, cut, first)) return yield { kind: "copied" };
     } catch (error) {

@@ -10,7 +10,7 @@ import {
   type Snapshot,
   TroupeError,
 } from "#core";
-import { addressed, decodeCommand, newCommand } from "../cluster/commands.ts";
+import { decodeCommand, newCommand } from "../cluster/commands.ts";
 import type { Environment } from "../environment.ts";
 import { type Batch, decodeBatch } from "../store/records.ts";
 import { unlessDamaged } from "./damage.ts";
@@ -47,7 +47,8 @@ async function* batchesIn(stream: JournalStream, after: Position, until: Positio
 }
 
 const commandsIn = ({ entries }: Batch) => entries.filter((entry) => "command" in entry);
-const endsRun = ({ summary }: Batch) => summary !== undefined && hasEnded(summary.status);
+const mayEndRun = ({ summary, entries }: Batch) =>
+  summary ? hasEnded(summary.status) : entries.some(({ type }) => type === "cancel");
 
 /** What the journals have gained since the cut. Their letters are added to `letters`. */
 async function readAfter(stream: JournalStream, position: Position, letters: Map<string, Letter>) {
@@ -55,7 +56,7 @@ async function readAfter(stream: JournalStream, position: Position, letters: Map
   for await (const { run, ...batch } of batchesIn(stream, position, await stream.end())) {
     const isNew = batch.entries[0]?.type === "forked";
     ensure(entries, run, () => (isNew ? 0 : batch.n));
-    if (endsRun(batch)) ended.add(run);
+    if (mayEndRun(batch)) ended.add(run);
     for (const { at: _, ...command } of commandsIn(batch)) {
       if (command.cause !== undefined) letters.set(command.command, { run, command });
       if (command.type === "reply") replies.add(command.id);
@@ -104,22 +105,34 @@ export async function* makeCut(env: Environment, snapshot: Snapshot): AsyncGener
   );
 }
 
+/** The interrupts that a run leaves as it ends have no cause. Its ticket, or a cancel, has them posted again, and they count once. */
+async function* lastLettersOf({ store }: Environment, run: string, entries: number): AsyncGenerator<Item> {
+  const { state } = (await store.load(run, { entries }).catch(ignoring("RUN_PRUNED"))) ?? {};
+  if (!state?.lastLetters) return;
+  const { ticket } = state.lastLetters;
+  // A failed run may be about to be retried, and must not then be cancelled.
+  if (ticket === undefined && state.ending?.status !== "cancelled") return;
+  const command: Command = ticket === undefined ? newCommand({ type: "cancel" }) : { type: "wake", command: ticket };
+  yield { kind: "command", run, late: true, bytes: encodeRecord(command) };
+}
+
 async function* corrections(
-  { store }: Environment,
+  env: Environment,
   beforeCut: ReturnType<typeof batchesIn>,
   position: Position,
   letters: Map<string, Letter>,
 ): AsyncGenerator<Item> {
   const withdrawn: string[] = [];
+  const ended = new Map<string, number>();
   for await (const { run, ...batch } of beforeCut) {
     for (const { command } of commandsIn(batch)) {
       letters.delete(command);
       withdrawn.push(command);
     }
-    // The interrupts that a run leaves as it ends have no cause. A cancel has them posted again, and they count once.
-    const state = endsRun(batch) ? (await store.load(run)).state : undefined;
-    if (state?.lastLetters) yield { kind: "command", ...addressed(state, newCommand({ type: "cancel" })) };
+    if (mayEndRun(batch) && !batch.summary?.pruned) ended.set(run, batch.n + batch.entries.length);
+    else ended.delete(run);
   }
+  for (const [run, entries] of ended) yield* lastLettersOf(env, run, entries);
 
   const due = [...letters.values()].filter(({ command }) => (command.cause ?? Infinity) <= position);
   for (const { run, command } of due.sort((a, b) => (a.command.cause ?? 0) - (b.command.cause ?? 0))) {
