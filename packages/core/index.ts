@@ -28,7 +28,7 @@ export * from "./queue.ts";
 export * from "./reducer.ts";
 export { awaitedGrant } from "./run/actor-budgets.ts";
 export * from "./run/addresses.ts";
-export { appliedCommand } from "./run/commands.ts";
+export { appliedCommand, partsOf, tookEffect } from "./run/commands.ts";
 export * from "./run/coordinator.ts";
 export { hasCrossed } from "./run/crossing.ts";
 export type * from "./run/entries.ts";

@@ -1,7 +1,8 @@
+import type { Command } from "./entries.ts";
 import type { RunState } from "./state.ts";
 
-/** The entry that applied a command, and whether it took effect. */
-export type Applied = [entry: number, accepted: boolean];
+/** The entry that applied a command, and whether it took effect; and the last of its further parts, with those that did not. */
+export type Applied = [entry: number, accepted: boolean, lastPart?: number, refused?: number[]];
 
 export interface CommandMemory {
   /** An owner acknowledges a command moments after applying it, so only the latest can be delivered again. */
@@ -19,6 +20,31 @@ export const noCommands = (): CommandMemory => ({ latest: new Map(), backlog: ne
 
 export const appliedCommand = ({ commands }: RunState, id: string): Applied | undefined =>
   commands.latest.get(id) ?? commands.backlog.get(id);
+
+/** A command's entries. They go into one record, so that all of them are stored or none. */
+export function partsOf(command: Command): Command[] {
+  if (!command.rest) return [command];
+  const { rest, ...first } = command;
+  return [first, ...rest.map((request, index) => ({ ...request, command: first.command, part: index + 1 }))];
+}
+
+/** Whether this part of a command has been applied, and has taken effect. */
+export function tookEffect(state: RunState, id: string, part: number): boolean {
+  const [, accepted = false, lastPart = 0, refused = []] = appliedCommand(state, id) ?? [];
+  return part === 0 ? accepted : part <= lastPart && !refused.includes(part);
+}
+
+export function isRepeated(state: RunState, { command, part = 0 }: Command): boolean {
+  const applied = appliedCommand(state, command);
+  return applied !== undefined && part <= (applied[2] ?? 0);
+}
+
+export function rememberPart(state: RunState, id: string, part: number, accepted: boolean): void {
+  const applied = appliedCommand(state, id);
+  if (!applied) return;
+  applied[2] = part;
+  if (!accepted) (applied[3] ??= []).push(part);
+}
 
 export function rememberCommand(state: RunState, id: string, accepted: boolean, byClient: boolean): void {
   const { commands, updatedAt } = state;

@@ -6,7 +6,7 @@ import { receiveGrant, receiveReservation } from "./actor-budgets.ts";
 import { continueCalls, openScope } from "./calls.ts";
 import { chargeOvertaken } from "./charges.ts";
 import { abandonCurrentMessage, abandonMessage, dropMessage, endRun, failScope } from "./closing.ts";
-import { appliedCommand, rememberCommand } from "./commands.ts";
+import { appliedCommand, isRepeated, rememberCommand, rememberPart } from "./commands.ts";
 import { countCrash } from "./crashes.ts";
 import { cross } from "./crossing.ts";
 import { takeDueDeadlines } from "./deadlines.ts";
@@ -164,11 +164,13 @@ function claim(step: Transition, claimed: Extract<Entry, { type: "claimed" }>): 
 
 function obey(step: Transition, command: Command): void {
   const { state } = step;
-  if (appliedCommand(state, command.command)) return;
+  if (isRepeated(state, command)) return;
   // An answer that comes after its timeout is late, even if no node was there to notice the time.
   elapse(step);
 
-  rememberCommand(state, command.command, carryOut(step, command) ?? true, command.byClient ?? false);
+  const accepted = carryOut(step, command) ?? true;
+  if (command.part) rememberPart(state, command.command, command.part, accepted);
+  else rememberCommand(state, command.command, accepted, command.byClient ?? false);
 }
 
 /** Gives false if the command had no effect that its sender needs. */

@@ -260,6 +260,9 @@ export type Command = Request & {
   byClient?: true;
   /** On a letter in a cluster: the position of its sender's journal as it was posted, by which a backup places it. */
   cause?: number;
+  /** In a queue: the requests that its client made along with it. In a journal each is an entry, numbered from 1 by `part`. */
+  rest?: Request[];
+  part?: number;
 };
 
 export interface Started {

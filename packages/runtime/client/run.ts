@@ -43,7 +43,6 @@ import {
 } from "./run-options.ts";
 import { graphChanged, type Session } from "./session.ts";
 import { sendSignal, signalRequest } from "./signals.ts";
-import { steer } from "./steer.ts";
 import { Watch } from "./watch.ts";
 
 /** A run that this node has just created and not claimed by now has gone to another. */
@@ -181,8 +180,8 @@ export class Run<Out = unknown, FirstState = unknown> {
 
   /** Starts nothing new. Steps under way finish and are stored. Does nothing to a run that has ended. */
   async pause(): Promise<void> {
-    const cursor = await this.#load();
-    if (!cursor.state.paused) await this.#steer(cursor, { type: "pause" });
+    const { steering } = this.#session;
+    if (!(await steering.read(this.id)).paused) await steering.send(this.id, { type: "pause" });
   }
 
   /**
@@ -193,8 +192,7 @@ export class Run<Out = unknown, FirstState = unknown> {
     checkOptions("resume()", options, RESUME_OPTIONS);
     const { breakAt } = options;
     const session = this.#session;
-    const cursor = await this.#load();
-    const { state } = cursor;
+    const state = await session.steering.read(this.id);
     if (state.ending) return;
     session.env.onResume?.(state);
     if (workflow !== undefined) {
@@ -208,7 +206,7 @@ export class Run<Out = unknown, FirstState = unknown> {
     }
     // Asking for it also clears its count of crashes.
     const request: Request = { type: "resume", ...(breakAt && { breakAt: checkBreakpoints(state.shape, breakAt) }) };
-    if (state.paused || state.crashes > 0 || breakAt) return void (await this.#steer(cursor, request));
+    if (state.paused || state.crashes > 0 || breakAt) return void (await session.steering.send(this.id, request));
     await session.adopt(state);
     await ensureWoken(session, state);
   }
@@ -242,11 +240,11 @@ export class Run<Out = unknown, FirstState = unknown> {
 
   /** Ends the run and aborts its work in flight. Does nothing to a run that has ended. */
   async cancel(): Promise<void> {
-    const cursor = await this.#load();
-    const wasOver = cursor.state.ending !== undefined;
-    const [state] = await this.#steer(cursor, { type: "cancel" });
+    const { steering, env } = this.#session;
+    if ((await steering.read(this.id)).ending) return;
+    const [state] = await steering.send(this.id, { type: "cancel" });
     // A node that has the run's code posts these too, but there may be none.
-    if (!wasOver) await postLastLetters(this.#session.env, state);
+    await postLastLetters(env, state);
   }
 
   /**
@@ -255,10 +253,10 @@ export class Run<Out = unknown, FirstState = unknown> {
    */
   async interrupt(options: InterruptOptions = {}): Promise<boolean> {
     checkOptions("interrupt()", options, INTERRUPT_OPTIONS);
-    const cursor = await this.#load();
-    if (!cursor.state.shape.keyed)
+    const { steering } = this.#session;
+    if (!(await steering.read(this.id)).shape.keyed)
       throw new TroupeError("INVALID_ARGUMENT", `${quote(this.id)} is no keyed actor. To stop a run, cancel it.`);
-    const [, accepted] = await this.#steer(cursor, { type: "interrupt", actor: this.id, message: options.id });
+    const [, accepted] = await steering.send(this.id, { type: "interrupt", actor: this.id, message: options.id });
     return accepted;
   }
 
@@ -270,15 +268,7 @@ export class Run<Out = unknown, FirstState = unknown> {
   /** Resolves once the signal is stored. Signals with the same `id` count once. */
   async signal(name: string, value?: unknown, options: SignalOptions = {}): Promise<void> {
     checkOptions("signal()", options, SIGNAL_OPTIONS);
-    const request = signalRequest(name, value, options.id);
-    await this.#session.signals.runFor(this.id, () => sendSignal(this.#session, this.id, request));
-  }
-
-  async #steer(cursor: Cursor & { state: RunState }, request: Request): Promise<[RunState, boolean]> {
-    if (cursor.state.ending) return [cursor.state, false];
-    const outcome = await steer(this.#session, this.id, cursor, request);
-    await this.#session.adopt(outcome[0]);
-    return outcome;
+    await sendSignal(this.#session, this.id, signalRequest(name, value, options.id));
   }
 
   /**

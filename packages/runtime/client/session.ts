@@ -34,6 +34,7 @@ import { RunStore } from "../store/run-store.ts";
 import { storageOn } from "../store/storage.ts";
 import { Callers } from "./callers.ts";
 import { runWatcherOf } from "./run-watcher.ts";
+import { Steering } from "./steering.ts";
 
 export function graphChanged(state: RunState, workflow: Workflow): TroupeError {
   const refused = state.unmovable.has(workflow.signature) ? "Migrating it failed, as its history says. " : "";
@@ -49,7 +50,8 @@ export class Session {
   readonly env: Environment;
   readonly links: Links;
   readonly callers: Callers;
-  /** By run, so that this process's signals arrive in the order of its calls, awaited or not. */
+  readonly steering = new Steering(this);
+  /** By run, so that no signal overtakes a delivery that has to start the run first. */
   readonly signals = new SerialQueue();
   detachedStarts = 0;
   /** Set while the store holds only a part of a backup. All that can be done with it then is to restore that. */
@@ -186,6 +188,7 @@ export class Session {
     return (this.#closing ??= (async () => {
       await withoutContext(() => this.#node?.leave(graceMs));
       this.env.feed.failAll(closedError());
+      this.steering.close();
       for (const visit of this.#visits.values()) void visit.then((far) => far.close(0)).catch(() => undefined);
       await this.env.services.close();
       await this.env.backend.close();

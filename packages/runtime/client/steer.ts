@@ -1,23 +1,14 @@
 import {
+  advance,
   appliedCommand,
   type Command,
-  conform,
-  conformToJsonSchema,
   entryTime,
   isMeantFor,
-  type JsonSchema,
-  quote,
-  type Request,
+  partsOf,
   type RunState,
   storageKey,
-  TroupeError,
-  type Packed,
-  unpack,
-  waitOf,
 } from "#core";
-import { addressed, commandFor } from "../cluster/commands.ts";
-import { randomId } from "../ids.ts";
-import { spill } from "../store/large-values.ts";
+import { addressed } from "../cluster/commands.ts";
 import { withoutRepeats } from "../store/receipts.ts";
 import { type Cursor, needsCheckpoint, requireRun } from "../store/run-store.ts";
 import type { Session } from "./session.ts";
@@ -26,20 +17,17 @@ import { Watch } from "./watch.ts";
 /** An owner that is alive has applied a command long before this. */
 const PROMPT_MS = 40;
 
+/** The requests that come in numbers. None of them ends or pauses a run. */
+const FREQUENT = new Set<Command["type"]>(["signal", "answer", "question", "wake"]);
+
 /**
- * Queues a request, and returns once it is in the journal or the run has ended. Gives the run's state and whether
- * the request took effect. If no live node owns the run, this process appends the entry itself: the journal's
- * compare-and-set makes that safe, and the queued command still brings a node to carry on.
+ * Queues a command, and returns once it is in the journal or the run has ended, with a cursor that has come that far.
+ * If no live node owns the run, this process appends the entries itself: the journal's compare-and-set makes that
+ * safe, and the queued command still brings a node to carry on.
  */
-export async function steer(
-  session: Session,
-  id: string,
-  loaded: Cursor,
-  request: Request,
-): Promise<[RunState, boolean]> {
-  const { backend, store, feed } = session.env;
+export async function steer(session: Session, id: string, loaded: Cursor, command: Command): Promise<Cursor> {
+  const { backend, store } = session.env;
   const run = storageKey(id);
-  const command = commandFor(requireRun(loaded.state, id), await spill(backend.blobs, run, request, randomId(8)));
   const watch = new Watch(session, run, "status");
   let cursor = loaded;
   try {
@@ -53,8 +41,7 @@ export async function steer(
 
     for (const since = performance.now(); ;) {
       const state = requireRun(cursor.state && isMeantFor(cursor.state, command) ? cursor.state : undefined, id);
-      const [appliedAt, accepted = false] = appliedCommand(state, command.command) ?? [];
-      if (appliedAt !== undefined || state.ending) return [state, accepted];
+      if (appliedCommand(state, command.command) || state.ending) return cursor;
 
       const waitedMs = performance.now() - since;
       if (await hasLiveOwner(session, state, waitedMs)) {
@@ -62,11 +49,8 @@ export async function steer(
         await store.catchUp(run, cursor);
       } else if (queued === false) {
         await posting;
-      } else if (await appendAsClient(session, run, { cursor, state }, command)) {
-        feed.tellAll(run, { type: "status" });
-        if (needsCheckpoint(cursor)) await store.save(run, store.checkpointAt(cursor, store.snapshot(state)));
       } else {
-        cursor = await store.load(run);
+        cursor = await appendAsClient(session, run, { ...cursor, state }, command);
       }
     }
   } finally {
@@ -74,14 +58,37 @@ export async function steer(
   }
 }
 
+/** Makes one try, and gives the run as it then is. Others may hold the cursor's state, so that gets only stored entries. */
 async function appendAsClient(
-  { env: { backend, store } }: Session,
+  { env: { backend, store, feed } }: Session,
   run: string,
-  { cursor, state }: { cursor: Cursor; state: RunState },
+  cursor: Cursor & { state: RunState },
   command: Command,
-): Promise<boolean> {
+): Promise<Cursor> {
+  const { state } = cursor;
   const { fresh } = await withoutRepeats(backend, state, command);
-  return store.tryAppend(run, cursor, { ...fresh, byClient: true, at: entryTime(state, backend.clock) });
+  const at = entryTime(state, backend.clock);
+  const entries = partsOf(fresh).map((part) => ({ ...part, byClient: true as const, at }));
+
+  let latest: Cursor;
+  // A record tells the run's status, for lists. Finding that out takes a copy of the run, which a large one is spared.
+  if (cursor.checkpointBytes > 0 && entries.every(({ type }) => FREQUENT.has(type))) {
+    if (!(await store.tryAppendUnapplied(run, cursor, entries))) return store.reread(run, cursor);
+    latest = await store.catchUp(run, cursor);
+  } else {
+    const copy = { ...cursor, state: store.copy(state) };
+    for (const entry of entries) advance(copy.state, entry);
+    if (!(await store.tryAppendApplied(run, copy, entries))) return store.reread(run, cursor);
+    latest = copy;
+  }
+  feed.tellAll(run, { type: "status" });
+  if (!needsCheckpoint(latest)) return latest;
+
+  // Another process may have saved a checkpoint since this cursor was read.
+  latest = await store.load(run);
+  if (latest.state && needsCheckpoint(latest))
+    await store.save(run, store.checkpointAt(latest, store.snapshot(latest.state)));
+  return latest;
 }
 
 async function hasLiveOwner(session: Session, { id, owner }: RunState, waitedMs: number): Promise<boolean> {
@@ -89,41 +96,4 @@ async function hasLiveOwner(session: Session, { id, owner }: RunState, waitedMs:
   if (session.links.owns(storageKey(id))) return true;
   if (!owner) return false;
   return waitedMs < PROMPT_MS || (await session.nodes()).some((node) => node.id === owner.node);
-}
-
-export function closedQuestion(state: RunState, questionId: string): TroupeError {
-  const number = /^q([1-9]\d*)$/.exec(questionId)?.[1];
-  const about = `${quote(String(questionId))} of run ${quote(state.id)}`;
-  if (number !== undefined && Number(number) <= state.counts.questions) {
-    return new TroupeError("ALREADY_ANSWERED", `Question ${about} has already been answered or withdrawn.`);
-  }
-  const open = [...state.questions.keys(), ...(state.actorQuestions?.keys() ?? [])];
-  const hint = open.length > 0 ? `Open: ${open.slice(0, 10).join(", ")}.` : "It has no open question.";
-  return new TroupeError("UNKNOWN_QUESTION", `There is no question ${about}. ${hint}`);
-}
-
-/** Throws unless the question is open and the value fits its schema. */
-export async function checkAnswer(
-  session: Session,
-  state: RunState,
-  questionId: string,
-  packed: Packed,
-): Promise<void> {
-  const value = unpack(packed);
-  const asker = state.questions.get(questionId);
-  const wait = asker && waitOf(state, asker);
-  if (wait?.kind !== "question" || (wait.until ?? Infinity) <= session.env.backend.clock.now()) {
-    throw closedQuestion(state, questionId);
-  }
-  const what = `The answer to ${questionId}`;
-  const schema = asker && session.node?.worker.answerSchemas.find(storageKey(state.id), asker);
-  if (schema) await conform(schema, value, "INVALID_ANSWER", what);
-  else if (wait.schema) {
-    await conformToJsonSchema(
-      (await session.env.store.valueOf(wait.schema)) as JsonSchema,
-      value,
-      "INVALID_ANSWER",
-      what,
-    );
-  }
 }

@@ -4,14 +4,12 @@ import {
   checkOptions,
   closedError,
   type Executor,
-  hasCode,
   isDefinition,
   isKeyed,
   type OptionRules,
   quote,
   type RunSummary,
   type Service,
-  storageKey,
   type Workflow,
 } from "#core";
 import type { BackupReport } from "../backup/index.ts";
@@ -22,6 +20,7 @@ import { removeDue } from "../removal/retention.ts";
 import type { CallActorOptions, SendToActorOptions } from "./callers.ts";
 import { checkWorkflow, type StartOptions, startRun } from "./creation.ts";
 import { type CountOptions, countRuns, type ListOptions, listRuns } from "./listing.ts";
+import { startForDelivery } from "./delivery.ts";
 import { type Permit, type PermitOptions, tryPermit } from "./permits.ts";
 import { prune, type PruneOptions, type PruneReport } from "../removal/prune.ts";
 import { Run } from "./run.ts";
@@ -193,17 +192,15 @@ export class Troupe<Options extends object = object> {
     const { run: id, input, signal, value } = options;
     const request = signalRequest(signal, value, options.id);
     checkName("A run's id", id);
-    return this.#session.signals.runFor(id, async () => {
-      const run = await this.start(workflow, input, { id }).catch(async (error: unknown) => {
-        // The input matters only to the delivery that starts the run.
-        const existing = hasCode(error, "ID_CONFLICT") && new Run<Out>(await this.#homeOf(workflow), id);
-        if (!existing || (await existing.status()).workflow !== workflow.name) throw error;
-        if (!this.#session.env.backend.distributed) await this.#session.take(workflow, storageKey(id));
-        return existing;
-      });
-      await sendSignal(await this.#homeOf(workflow), id, request);
-      return run;
+    this.#session.checkOpen();
+    checkWorkflow(workflow);
+    let home = this.#session;
+    await sendSignal(this.#session, id, request, async () => {
+      home = await this.#homeOf(workflow);
+      await startForDelivery(home, workflow, input, id);
+      return home;
     });
+    return new Run<Out>(home, id);
   }
 
   /** Takes a place in a named lease that all processes on the store share, or gives nothing if it is full. */

@@ -58,6 +58,27 @@ export function batchLength(messages: readonly ActorMessage[]): number {
   return count;
 }
 
+/** A client's requests to one run, in the groups that each travel as one command. */
+export function inGroups<T extends { request: Request }>(items: readonly T[]): T[][] {
+  const groups: T[][] = [];
+  let bytes = 0;
+  for (const item of items) {
+    const last = groups.at(-1);
+    if (last && last.length < MOST_MESSAGES && bytes < MOST_BYTES) last.push(item);
+    else {
+      groups.push([item]);
+      bytes = 0;
+    }
+    bytes += encodeRecord(item.request).length;
+  }
+  return groups;
+}
+
+export function groupCommand(state: RunState, requests: readonly Request[]): Command {
+  const [first, ...rest] = requests as [Request, ...Request[]];
+  return { ...commandFor(state, first), ...(rest.length > 0 && { rest }) };
+}
+
 /** One command for a sender's messages to one actor, which is applied only after that sender's command `after`. */
 export function batchCommand(messages: readonly ActorMessage[], after: string | undefined): Command {
   const [first, ...more] = messages as [ActorMessage, ...ActorMessage[]];

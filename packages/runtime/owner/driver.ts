@@ -11,6 +11,7 @@ import {
   FORMAT_VERSION,
   incarnationOf,
   isMeantFor,
+  partsOf,
   type RunState,
   statusOf,
   type StoredEvent,
@@ -175,10 +176,12 @@ export class Driver implements OwnedRun {
   }
 
   #apply(command: Command): void {
-    this.submit(command);
+    const parts = partsOf(command);
+    for (const part of parts) this.submit(part);
+    const has = (wanted: Command["type"]) => parts.some(({ type }) => type === wanted);
     this.writer.afterStored(() => {
-      if (command.type === "pause") this.#halt();
-      if (command.type === "resume" || command.type === "pause") this.node.dispatcher.offer(this.#ready);
+      if (has("pause")) this.#halt();
+      if (has("resume") || has("pause")) this.node.dispatcher.offer(this.#ready);
       if (!this.state.ending && command.type !== "message" && command.type !== "reply")
         this.node.env.feed.tellAll(this.key, { type: "status" });
     });

@@ -16,6 +16,7 @@ import {
   pack,
   PACKED_UNDEFINED,
   queueOf,
+  partsOf,
   type RunState,
   type Started,
   type StoredEvent,
@@ -27,6 +28,7 @@ import { postLastLetters } from "../cluster/last-letters.ts";
 import { type Origin, originOf } from "../cluster/messages.ts";
 import { randomId } from "../ids.ts";
 import { RunMap } from "../run-map.ts";
+import { RecentCursors } from "../store/recent-cursors.ts";
 import { encodeBatch } from "../store/records.ts";
 import { type Cursor, emptyCursor } from "../store/run-store.ts";
 import { AbsentRuns } from "./absent-runs.ts";
@@ -71,6 +73,8 @@ export class Ownership {
   readonly #absent: AbsentRuns;
   #atHand = 0;
   readonly #paused: (() => void)[] = [];
+  /** Runs that had another owner or had ended at the last look. More of their commands may be right behind. */
+  readonly #seen = new RecentCursors();
   #leaving = false;
 
   constructor(
@@ -196,7 +200,7 @@ export class Ownership {
     if (fencedFrom === undefined && this.forwarder.isResponsive(run)) return this.forwarder.forward(command, delivery);
 
     const fresh = this.#takeFresh(run);
-    const cursor = fresh?.state && isMeantFor(fresh.state, command) ? fresh : await env.store.load(run);
+    const cursor = fresh?.state && isMeantFor(fresh.state, command) ? fresh : await this.#read(ticket);
     const { state } = cursor;
     if (this.#stale) return delivery.abandon();
     if (this.#leaving) return delivery.retry(0);
@@ -244,6 +248,18 @@ export class Ownership {
     }
   }
 
+  /** A run that this node may claim is read whole, since a kept cursor knows nothing of its later checkpoints. */
+  async #read({ command, delivery: { run } }: Ticket): Promise<Cursor> {
+    const { store } = this.node.env;
+    const cannotClaim = ({ state }: Cursor) =>
+      state?.ending !== undefined || (state?.owner !== undefined && state.owner.ticket !== command.command);
+    const seen = this.#seen.take(run);
+    let cursor = seen && (await store.reread(run, seen));
+    if (!cursor || !cannotClaim(cursor)) cursor = await store.load(run);
+    if (cannotClaim(cursor)) this.#seen.keep(run, cursor);
+    return cursor;
+  }
+
   #takeFresh(run: string): Cursor | undefined {
     const cursor = this.#fresh[0].get(run) ?? this.#fresh[1].get(run);
     for (const fresh of this.#fresh) fresh.delete(run);
@@ -259,7 +275,8 @@ export class Ownership {
   /** A run can be cancelled while it has no live owner, which leaves nobody to tell its workers. */
   async #dismiss(run: string, state: RunState, { command, delivery }: Ticket): Promise<void> {
     // Whoever ended the run may have died before posting these. The other commands are replies, of which there can be many.
-    if (state.lastLetters && (command.type === "cancel" || command.command === state.lastLetters.ticket))
+    const cancels = partsOf(command).some(({ type }) => type === "cancel");
+    if (state.lastLetters && (cancels || command.command === state.lastLetters.ticket))
       await postLastLetters(this.node.env, state);
     if (state.ending?.status === "cancelled") {
       for (const { id } of this.node.peers.hosting(state.signature)) {
@@ -351,6 +368,7 @@ export class Ownership {
   stop(): void {
     this.#leaving = true;
     this.forwarder.stop();
+    this.#seen.clear();
     for (const driver of this.drivers.values()) driver.stop("left");
   }
 }

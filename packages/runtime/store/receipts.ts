@@ -7,6 +7,8 @@ import {
   encodeRecord,
   messagesIn,
   type Outcome,
+  partsOf,
+  type Request,
   type RunState,
   storageKey,
 } from "#core";
@@ -59,9 +61,11 @@ export async function putReceipts(backend: Backend, state: RunState, receipts: r
 
 /** The ids in a command that may have receipts. */
 export function receiptNamesOf(command: Command): ReceiptName[] {
-  if (command.type === "signal") return command.key === undefined ? [] : [{ kind: "signal", id: command.key }];
-  if (command.type !== "message") return [];
-  return messagesIn(command).flatMap(({ id, named }) => (named ? { kind: "message", id } : []));
+  if (command.type === "message")
+    return messagesIn(command).flatMap(({ id, named }) => (named ? { kind: "message", id } : []));
+  return partsOf(command).flatMap((part) =>
+    part.type === "signal" && part.key !== undefined ? { kind: "signal", id: part.key } : [],
+  );
 }
 
 /** What is left of a command once the ids that have receipts are taken out of it, and those receipts. */
@@ -75,8 +79,15 @@ export async function withoutRepeats(
   if (repeats.length === 0) return { fresh: command, repeats };
 
   const repeated = new Set(repeats.map(({ id }) => id));
+  if (command.type !== "message") {
+    // A repeat leaves a request that does nothing in its place, since the sender knows the parts by their numbers.
+    const unlessRepeated = (request: Request): Request =>
+      request.type === "signal" && request.key !== undefined && repeated.has(request.key) ? { type: "wake" } : request;
+    const rest = command.rest?.map(unlessRepeated);
+    return { fresh: { ...unlessRepeated(command), command: command.command, ...(rest && { rest }) }, repeats };
+  }
   const isFresh = ({ id, named }: ActorMessage) => !named || !repeated.has(id);
-  const [first, ...more] = command.type === "message" ? messagesIn(command).filter(isFresh) : [];
+  const [first, ...more] = messagesIn(command).filter(isFresh);
   // Even with nothing left it is applied, since its sender and the commands behind it wait for that.
   return { fresh: { ...(first ? { ...first, more } : { type: "wake" }), command: command.command }, repeats };
 }

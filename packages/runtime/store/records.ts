@@ -62,6 +62,12 @@ export function encodeBatch(entries: Entry[], state: RunState): Uint8Array {
   return encodeRecord<Batch>(relistedAt === undefined ? batch : { ...batch, relistedAt });
 }
 
+/** For entries that `before` does not have in it, so that nobody knows yet what status they lead to. */
+export function encodeUnappliedBatch(entries: Entry[], before: RunState): Uint8Array {
+  const n = before.entries;
+  return encodeRecord<Batch>({ n, of: incarnationOf(before), entries, relistedAt: n + entries.length });
+}
+
 export const decodeBatch = (bytes: Uint8Array, run: string): Batch =>
   decodeRecord<Batch>(bytes, `The journal of run ${run}`, "entries");
 

@@ -35,6 +35,7 @@ import {
   encodeCheckpoint,
   erasedSummary,
   type Erasure,
+  encodeUnappliedBatch,
   type Waypoint,
 } from "./records.ts";
 import { baseOf, trimHistory } from "./trimming.ts";
@@ -187,6 +188,12 @@ export class RunStore {
     return (await this.backend.journal.append(run, position, bytes)) !== undefined;
   }
 
+  /** Catches up a cursor that was put by. If its run has been erased, it reads whichever run has that id now. */
+  async reread(run: string, cursor: Cursor): Promise<Cursor> {
+    const latest = await this.catchUp(run, cursor);
+    return latest.state ? latest : this.load(run);
+  }
+
   /** The state that a fork shares with its parent, or nothing if that part of the parent's history is gone. */
   async #inherit({ parent }: Forked, options: ReadOptions): Promise<RunState | undefined> {
     const entries = Math.min(parent.entries, options.entries ?? Infinity);
@@ -262,6 +269,12 @@ export class RunStore {
     cursor.position = position;
     cursor.bytesSinceCheckpoint += bytes.length;
     return true;
+  }
+
+  /** Appends entries without applying them, so the cursor stays good even if another writer was first. It must then catch up. */
+  async tryAppendUnapplied(run: string, cursor: Cursor, entries: Entry[]): Promise<boolean> {
+    const bytes = encodeUnappliedBatch(entries, certain(cursor.state, "run"));
+    return (await this.backend.journal.append(run, cursor.position, bytes)) !== undefined;
   }
 
   /** Appends a tombstone to a run that has ended, unless another writer is first. */
