@@ -1,6 +1,7 @@
 import { addDeadline } from "./deadlines.ts";
 import type { Redo } from "./entries.ts";
 import { logOf, renew } from "./lookups.ts";
+import { keepCompletions } from "./shared-reads.ts";
 import type { RunState, Scope, Task, Unfinished } from "./state.ts";
 import { enterTask, setAlarm } from "./tasks.ts";
 import type { Transition } from "./transition.ts";
@@ -14,10 +15,12 @@ function forgetFailures(state: RunState, task: Task, redo: Redo | undefined): vo
   const [standing, again] = [new Set(redo?.standing), new Set(redo?.calls)];
   // A step inside a step has that one's key, and a slash, in front of its own.
   const isRedone = (key: string) => again.has(key) || again.has(/^.*?#\d+(?=\/)/.exec(key)?.[0] ?? "");
-  log.completions = log.completions
-    .filter(({ failures, withdrawn }) => !failures && !withdrawn)
-    .filter(({ key, error }) => !isRedone(key) && (!error || !redo || standing.has(key)))
-    .map((completion) => ({ ...completion, spare: true }));
+  keepCompletions(
+    log,
+    ({ key, error, failures, withdrawn }) =>
+      !failures && !withdrawn && !isRedone(key) && (!error || !redo || standing.has(key)),
+  );
+  log.completions = log.completions.map((completion) => ({ ...completion, spare: true }));
   for (const key of again) {
     renew(task, key);
     discard(state, takeAllOf(state, task, key));

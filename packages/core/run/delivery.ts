@@ -12,6 +12,7 @@ import type { Send, Writes } from "./entries.ts";
 import { callerOf, certain, graphOf, scopeOf, waitOf } from "./lookups.ts";
 import { addOutput } from "./outputs.ts";
 import { sendInOrder } from "./sending-order.ts";
+import { noteWrite } from "./shared-reads.ts";
 import { applyWrite } from "./shared.ts";
 import type { Message, RunState, Scope, Task } from "./state.ts";
 import { addTask } from "./tasks.ts";
@@ -62,6 +63,7 @@ function release(step: Transition, scope: Scope, member: string, writes: Writes,
         const value = applyWrite(keeper.shared.get(write.key), write);
         if (value === undefined) keeper.shared.delete(write.key);
         else keeper.shared.set(write.key, value);
+        noteWrite(keeper, write);
       } catch (error) {
         return failScope(step, scope, { ...describeError(error), executor: member });
       }

@@ -11,7 +11,10 @@ import type { Transition } from "./transition.ts";
 
 function edit(state: RunState, change: Edit): void {
   const scope = scopeOf(state, change.scope);
-  if ("key" in change) return void scope.shared.set(change.key, unpack(change.operand));
+  if ("key" in change) {
+    scope.sharedChanges?.delete(change.key);
+    return void scope.shared.set(change.key, unpack(change.operand));
+  }
   const actor = ensure(scope.actors, change.actor, newActor);
   actor.patches = [...actor.patches, change.patches];
   actor.version++;
@@ -21,6 +24,7 @@ function edit(state: RunState, change: Edit): void {
 function forgetLastReads({ tasks }: RunState): void {
   for (const { log } of tasks.values()) {
     while (log?.waits.size === 0 && log.completions.at(-1)?.key.startsWith("get:")) log.completions.pop();
+    if (log) log.lastReads = undefined;
   }
 }
 

@@ -84,6 +84,7 @@ export function migrate(step: Transition, { shape, states, shared }: Migrated): 
     root.actors.set(name, Object.assign(actor, { version: actor.version + 1, patches: [patches] satisfies Packed[] }));
   }
   root.shared = new Map(shared.map(({ key, operand }) => [key, unpack(operand)]));
+  root.sharedChanges = undefined;
 
   step.event("run.migrated", undefined, {
     name: String(shape.version),

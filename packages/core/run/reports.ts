@@ -1,4 +1,3 @@
-import { NO_LIMITS, pack } from "../values/codec.ts";
 import { prepareRetry } from "./attempts.ts";
 import { returnTo } from "./calls.ts";
 import { charge } from "./charges.ts";
@@ -10,6 +9,7 @@ import { finishMessage } from "./inbox.ts";
 import { actorOf, isResumable, logOf, nameIn, ROOT_SCOPE, scopeOf } from "./lookups.ts";
 import { releaseAllOf, reservationId, reserve, settleReservation } from "./reservations.ts";
 import { keepCharges } from "./retry.ts";
+import { readShared } from "./shared-reads.ts";
 import type { Task } from "./state.ts";
 import { addTags } from "./tagging.ts";
 import { removeTask, setAlarm } from "./tasks.ts";
@@ -76,11 +76,8 @@ function record(step: Transition, task: Task, action: Action, node?: string): vo
       log.written = action.count;
       for (const mark of action.marks ?? []) log.marks.push(mark);
       return;
-    case "read": {
-      const { shared } = scopeOf(state, scopeOf(state, task.scope).sharesWith);
-      const value = pack(shared.get(action.name), "shared value", NO_LIMITS);
-      return complete(step, task, { key: action.key, value, written: log.written });
-    }
+    case "read":
+      return complete(step, task, { key: action.key, ...readShared(state, task, action.name) });
     case "emit":
       if (action.numbered) log.emitted++;
       return step.event("custom", task, { name: action.name, data: action.data });

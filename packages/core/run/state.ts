@@ -7,7 +7,16 @@ import type { Queue } from "../queue.ts";
 import type { PatchLog } from "../state/patch.ts";
 import type { Packed } from "../values/codec.ts";
 import type { CommandMemory } from "./commands.ts";
-import type { ActorMessage, Outcome, QuestionNews, Redo, Request, WaitRequest, Writes } from "./entries.ts";
+import type {
+  ActorMessage,
+  Outcome,
+  QuestionNews,
+  Redo,
+  Request,
+  SharedWrite,
+  WaitRequest,
+  Writes,
+} from "./entries.ts";
 import type { TrialState } from "./trial.ts";
 
 /** The whole graph's state, as plain data. A checkpoint is exactly this. */
@@ -237,6 +246,8 @@ export interface Scope {
   /** The scope whose shared state this one uses. */
   sharesWith: number;
   shared: Map<string, unknown>;
+  /** For the large values of `shared` that have been read. */
+  sharedChanges?: Map<string, SharedChanges>;
   outputs: Packed[];
   /** Counted only if its graph has a budget. */
   spent?: Amounts;
@@ -248,6 +259,15 @@ export interface Scope {
   broken?: ErrorInfo;
   /** In supersteps, what this round has produced. */
   held: { order: number[]; node: string; writes: Writes }[];
+}
+
+/** What has been written to a shared key since it was last read whole. */
+export interface SharedChanges {
+  /** The entry of that read. */
+  since: number;
+  writes: SharedWrite[];
+  /** How many more bytes of writes are cheaper to keep than the value is to read whole. */
+  room: number;
 }
 
 export interface ActorState {
@@ -339,6 +359,8 @@ export interface TaskLog {
   counted?: Map<string, ItemCounts>;
   /** Waits that lost a race. One that is awaited again keeps its deadline, and its question's id. */
   withdrawn?: Map<string, { until?: number; id?: string }>;
+  /** By shared key: which of its changes the task's last read of it had, and how many of their writes. */
+  lastReads?: Map<string, [since: number, writes: number]>;
 }
 
 export interface Completion {
@@ -349,6 +371,9 @@ export interface Completion {
   failures?: number;
   /** For a read of shared state: how many of the handler's own writes it shows. */
   written?: number;
+  /** For a read of a large shared value: its key. With `changes` in place of a value, it follows the last such read. */
+  shared?: string;
+  changes?: SharedWrite[];
   /** Replay need not ask for it: it comes from an earlier attempt, or from inside a step. */
   spare?: true;
   /** The wait was withdrawn, as its handler asked. */

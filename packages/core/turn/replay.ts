@@ -2,6 +2,7 @@ import { TroupeError } from "../errors.ts";
 import { dequeue, emptyQueue, sizeOf } from "../queue.ts";
 import type { Completion } from "../run/state.ts";
 import type { Past } from "./protocol.ts";
+import { SharedValues } from "./shared-values.ts";
 
 /** A stored call that a handler is waiting for. */
 export interface Operation {
@@ -41,6 +42,7 @@ export class Replay {
   /** Spares that the handler has asked for, the earliest last once sorted. */
   readonly #claimed: Spare[] = [];
   #claimedInOrder = true;
+  #sharedValues: SharedValues | undefined;
 
   constructor(past: Past | undefined) {
     past?.completions.forEach((completion) => this.#enqueue(completion));
@@ -49,6 +51,10 @@ export class Replay {
     this.#unreached = new Set(past?.waiting);
     // Only running the step around it reaches such a wait.
     for (const key of past?.nested ?? []) this.#unreached.delete(key);
+  }
+
+  get sharedValues(): SharedValues {
+    return (this.#sharedValues ??= new SharedValues());
   }
 
   get catchingUp(): boolean {
@@ -88,6 +94,7 @@ export class Replay {
   }
 
   #enqueue(completion: Completion): void {
+    if (completion.shared !== undefined) this.sharedValues.add(completion);
     this.#queue.items.push(completion);
     this.#queuedKeys.set(completion.key, (this.#queuedKeys.get(completion.key) ?? 0) + 1);
   }

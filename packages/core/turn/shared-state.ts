@@ -4,7 +4,7 @@ import type { SharedState } from "../graph/context.ts";
 import { checkName, quote } from "../names.ts";
 import type { SharedWrite } from "../run/entries.ts";
 import { applyWrite } from "../run/shared.ts";
-import { pack, unpack } from "../values/codec.ts";
+import { pack } from "../values/codec.ts";
 import { isPlain } from "../values/plain.ts";
 import type { Turn } from "./turn.ts";
 
@@ -23,7 +23,7 @@ export function sharedStateOf(turn: Turn, check: (method: string) => void): Shar
     const { count } = turn.writes;
     const key = turn.keyFor(`get:${name}`);
     const stored = await turn.request(key, "other", () => turn.record({ type: "read", key, name }));
-    return turn.writes.unseenBy(stored, name, count).reduce(applyWrite, stored.value && unpack(stored.value));
+    return turn.writes.unseenBy(stored, name, count).reduce(applyWrite, turn.replay.sharedValues.valueOf(stored));
   };
 
   return {
