@@ -34,7 +34,7 @@ export { hasCrossed } from "./run/crossing.ts";
 export type * from "./run/entries.ts";
 export { interruptsOf } from "./run/followers.ts";
 export * from "./run/incarnation.ts";
-export { messagesIn, outcomeOf } from "./run/inbox.ts";
+export { isSpilled, messagesIn, outcomeOf, spillableBytes } from "./run/inbox.ts";
 export { awaitedActors, messageIdOf } from "./run/letters.ts";
 export { currentMessage, identityOf, requesterOf, settingsOf } from "./run/current-message.ts";
 export * from "./run/lookups.ts";

@@ -15,7 +15,7 @@ import type { Command, Entry, Forked } from "./entries.ts";
 import { interruptGivenUp, receiveQuestionNews } from "./followers.ts";
 import { fork } from "./fork.ts";
 import { reviewReservations } from "./grants.ts";
-import { messagesIn, receiveMessage } from "./inbox.ts";
+import { messagesIn, receiveMessage, spillOutcomes } from "./inbox.ts";
 import { initialState, tombstone } from "./initial-state.ts";
 import { interrupt } from "./interrupts.ts";
 import { markPosted } from "./letters.ts";
@@ -117,6 +117,8 @@ function apply(step: Transition, entry: Exclude<Entry, { type: "pruned" | "resto
       for (const id of entry.signals) state.signalKeys.delete(id);
       state.hasReceipts = true;
       return;
+    case "spilled":
+      return spillOutcomes(state, entry);
     case "quarantined":
     case "isolated":
       state.quarantined = entry.type === "quarantined";

@@ -5,7 +5,7 @@ import type { Requester } from "../graph/requester.ts";
 import type { GraphShape, MemberShape } from "../graph/shape.ts";
 import type { Tags } from "../graph/tags.ts";
 import type { Packed } from "../values/codec.ts";
-import type { Caller } from "./state.ts";
+import type { Caller, SpilledOutcomes } from "./state.ts";
 import type { RunSummary } from "./summary.ts";
 import type { Trial } from "./trial.ts";
 
@@ -174,6 +174,8 @@ export interface ActorMessage {
   /** Set on a message that may have been posted before. */
   firstSentAt?: number;
   terms?: Terms;
+  /** Set by the actor's owner on a repeat whose outcome has left the actor's state. */
+  outcome?: Outcome;
 }
 
 /** What a keyed actor takes from the run that calls it, for as long as it handles that message. */
@@ -344,6 +346,8 @@ export type Change =
   | { type: "posted"; letters: number[]; commands?: [actor: string, command: string][] }
   /** These ids are in the store's receipts, and so leave the state. */
   | { type: "receipts"; messages: string[]; signals: string[] }
+  /** These outcomes are in an object, and so leave the state. */
+  | ({ type: "spilled" } & SpilledOutcomes)
   /** The run has lost so many nodes that it now waits for its turn to work alone; or that turn has come. */
   | { type: "quarantined" | "isolated" }
   /** A message to a keyed actor was found to wait for itself. */

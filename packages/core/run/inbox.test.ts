@@ -68,3 +68,16 @@ test("the ticket is remembered for as long as the run is driven", () => {
   signal("ticket");
   expect(state.signals.get("s").early.items).toHaveLength(20_001);
 });
+
+test("an actor forgets the objects with its older results, and keeps those with its latest 1,000", () => {
+  const { handle, state } = actor();
+  for (let group = 0; group < 30; group++) {
+    const ids = Array.from({ length: 100 }, (_, n) => `m${100 * group + n}`);
+    for (const id of ids) handle(id, group * 60_000);
+    advance(state, { type: "spilled", ids, object: { run: "a", hash: `h${group}` }, at: group * 60_000 });
+  }
+  expect(state.inbox.spilled.map(({ object }) => object.hash)).toEqual(
+    Array.from({ length: 11 }, (_, n) => `h${19 + n}`),
+  );
+  expect(handle("m0", 1_800_000)).toBe("ALREADY_HANDLED");
+});

@@ -1,10 +1,11 @@
 import { fault } from "../errors.ts";
 import { quote } from "../names.ts";
+import type { Packed } from "../values/codec.ts";
 import type { ActorMessage, Outcome } from "./entries.ts";
 import { addLetter } from "./letters.ts";
 import { certain, ROOT_SCOPE, scopeOf } from "./lookups.ts";
 import { keepMarks, marksOf } from "./secret-marks.ts";
-import type { Inbox, RunState, Task } from "./state.ts";
+import type { Inbox, RunState, SpilledOutcomes, Task } from "./state.ts";
 import { addTask } from "./tasks.ts";
 import type { Transition } from "./transition.ts";
 
@@ -18,6 +19,8 @@ const REMEMBERED_IDS = 10_000;
 const REMEMBERED_OUTCOMES = 1000;
 const REMEMBERED_MS = 15_000;
 const REMEMBERED_FAILURES = 100;
+/** An outcome up to this size takes no more room than its id does. */
+const SMALL_OUTCOME_BYTES = 32;
 
 const inboxOf = (state: RunState): Inbox => certain(state.inbox, "inbox");
 
@@ -55,7 +58,7 @@ export function receiveMessage(step: Transition, message: ActorMessage, command:
   }
 
   if (inbox.pending.has(id)) return;
-  const outcome = outcomeOf(state, id);
+  const outcome = message.outcome ?? outcomeOf(state, id);
   if (outcome) return reply(step, message, outcome);
   if (firstSentAt <= inbox.forgottenUntil) {
     // If it was handled, that reply is ahead of this one and wins.
@@ -99,6 +102,36 @@ export function outcomeOf(state: RunState, id: string): Outcome | undefined {
   return { error: fault("ALREADY_HANDLED", problem) };
 }
 
+/** Whether the message has been handled, and its outcome is in an object if it is anywhere. */
+export const isSpilled = ({ inbox }: RunState, id: string): boolean =>
+  inbox?.spilled !== undefined && inbox.handled.has(id) && !inbox.outcomes.has(id);
+
+/** Not a number if a part of it is in an object of its own. */
+const bytesIn = (value: Packed): number =>
+  Array.isArray(value)
+    ? value.reduce((sum: number, item) => sum + bytesIn(item), 0)
+    : value instanceof Uint8Array
+      ? value.length
+      : NaN;
+
+/** What moving the outcome out of the state saves. It is 0 for one that stays, as it is small or refers to other objects. */
+export function spillableBytes({ result = [], sends = [], outputs = [], error }: Outcome): number {
+  const bytes = bytesIn([result, sends, outputs]) + (error?.message.length ?? 0) + (error?.stack?.length ?? 0);
+  return bytes > SMALL_OUTCOME_BYTES ? bytes : 0;
+}
+
+export function spillOutcomes(state: RunState, { ids, object }: SpilledOutcomes): void {
+  const inbox = inboxOf(state);
+  for (const id of ids) dropOutcome(inbox, id);
+  (inbox.spilled ??= []).push({ ids, object });
+}
+
+function dropOutcome(inbox: Inbox, id: string): void {
+  // A checkpoint of format 1 has outcomes that were never counted.
+  if (inbox.bytes) inbox.bytes = Math.max(inbox.bytes - spillableBytes(inbox.outcomes.get(id) ?? {}), 0);
+  inbox.outcomes.delete(id);
+}
+
 /** Called as a keyed actor's task ends, for any reason. */
 export function finishMessage(step: Transition, task: Task, outcome: Outcome): void {
   const { state } = step;
@@ -122,6 +155,7 @@ export function finishMessage(step: Transition, task: Task, outcome: Outcome): v
   if (task.delivery.named) return void (inbox.named ??= new Map()).set(id, whole);
   inbox.handled.set(id, step.at);
   inbox.outcomes.set(id, whole);
+  inbox.bytes = (inbox.bytes ?? 0) + spillableBytes(whole);
   if (++inbox.finished % REMEMBERED_OUTCOMES === 0) forgetOld(inbox, step.at);
 }
 
@@ -130,8 +164,14 @@ function forgetOld(inbox: Inbox, now: number): void {
   const isRecent = (at = 0) => Math.abs(now - at) <= REMEMBERED_MS;
   for (const id of inbox.outcomes.keys()) {
     if (inbox.outcomes.size <= REMEMBERED_OUTCOMES || isRecent(inbox.handled.get(id))) break;
-    inbox.outcomes.delete(id);
+    dropOutcome(inbox, id);
   }
+  const { spilled = [] } = inbox;
+  let later = spilled.reduce((count, { ids }) => count + ids.length, 0);
+  const firstKept = spilled.findIndex(
+    ({ ids }) => (later -= ids.length) < REMEMBERED_OUTCOMES || isRecent(inbox.handled.get(ids.at(-1) ?? "")),
+  );
+  spilled.splice(0, firstKept);
   for (const [id, at] of inbox.handled) {
     if (inbox.handled.size <= REMEMBERED_IDS || isRecent(at)) break;
     inbox.handled.delete(id);

@@ -5,7 +5,7 @@ import type { GraphShape } from "../graph/shape.ts";
 import type { Tags } from "../graph/tags.ts";
 import type { Queue } from "../queue.ts";
 import type { PatchLog } from "../state/patch.ts";
-import type { Packed } from "../values/codec.ts";
+import type { BlobRef, Packed } from "../values/codec.ts";
 import type { CommandMemory } from "./commands.ts";
 import type {
   ActorMessage,
@@ -202,7 +202,10 @@ export interface Inbox {
   named?: Map<string, Outcome>;
   /** The ids of the latest other messages, with the time that each was handled. */
   handled: Map<string, number>;
+  /** Their outcomes. Once those that are worth it come to many `bytes`, they move to objects of the run, the oldest first. */
   outcomes: Map<string, Outcome>;
+  bytes?: number;
+  spilled?: SpilledOutcomes[];
   finished: number;
   /** When it last finished a message. */
   lastAt?: number;
@@ -214,6 +217,12 @@ export interface Inbox {
   forgottenUntil: number;
   /** For each other domain's outbox, the position of the last message from it. */
   relayed?: Map<string, number>;
+}
+
+/** An object that holds the outcomes of these messages, in their order. */
+export interface SpilledOutcomes {
+  ids: string[];
+  object: BlobRef;
 }
 
 export interface WaitRef {

@@ -35,6 +35,7 @@ import type { Notice } from "../cluster/feed.ts";
 import { randomId } from "../ids.ts";
 import { ERASED_MESSAGE } from "../removal/farewell.ts";
 import { inflate, spill } from "../store/large-values.ts";
+import { findOutcomes } from "../store/outcomes.ts";
 import { findReceipt } from "../store/receipts.ts";
 import type { Cursor } from "../store/run-store.ts";
 import { Outgoing } from "./outgoing.ts";
@@ -265,12 +266,15 @@ export class Callers {
       const { state } = (audience.cursor = known?.state ? known : await store.load(run));
       const last = this.#outgoing.lastPosted(run);
       if (state && last && appliedCommand(state, last)) this.#outgoing.noteArrived(run, last);
+      const ids = overdue.flatMap(({ id, wantsOutcome }) => (wantsOutcome ? id : []));
+      const spilled = state && (await findOutcomes(backend, state, ids));
       const unknown: Waiter[] = [];
       const look = async (waiter: Waiter) => {
         const { id, named } = waiter;
         if (!state?.inbox) return void unknown.push(waiter);
         if (state.inbox.pending.has(id)) return hear(audience, { type: "message", id });
         const outcome =
+          spilled?.get(id) ??
           outcomeOf(state, id) ??
           (named ? await findReceipt(backend, state, { kind: "message", id }) : undefined)?.outcome;
         if (outcome) hear(audience, { type: "message", id, outcome });

@@ -1,4 +1,5 @@
 import { currentMessage, type ErrorInfo, outcomeOf, storageKey } from "#core";
+import { findOutcomes } from "../store/outcomes.ts";
 import { findReceipt } from "../store/receipts.ts";
 import { type RunResult, toResult } from "./results.ts";
 import type { Session } from "./session.ts";
@@ -32,7 +33,10 @@ export async function readInbox(session: Session, actorId: string): Promise<Inbo
     status: () => toResult(store, state),
     async outcomeOf(id) {
       if (state.inbox?.pending.has(id)) return undefined;
-      const outcome = outcomeOf(state, id) ?? (await findReceipt(backend, state, { kind: "message", id }))?.outcome;
+      const outcome =
+        (await findOutcomes(backend, state, [id])).get(id) ??
+        outcomeOf(state, id) ??
+        (await findReceipt(backend, state, { kind: "message", id }))?.outcome;
       return outcome && { error: outcome.error, result: outcome.result && (await store.valueOf(outcome.result)) };
     },
   };

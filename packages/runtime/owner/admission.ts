@@ -1,8 +1,9 @@
-import { appliedCommand, type Command, ensure, queueOf } from "#core";
+import { appliedCommand, type Command, ensure, isSpilled, messagesIn, queueOf } from "#core";
 import { decodeCommand } from "../cluster/commands.ts";
 import type { Environment } from "../environment.ts";
+import { withOutcomes } from "../store/outcomes.ts";
 import { persist } from "../store/persist.ts";
-import { type ReceiptName, receiptNamesOf, withoutRepeats } from "../store/receipts.ts";
+import { receiptNamesOf, withoutRepeats } from "../store/receipts.ts";
 import type { OwnedRun } from "./context.ts";
 
 interface Waiting {
@@ -12,6 +13,9 @@ interface Waiting {
   /** Set if one of its ids has moved from the state to the store while the store was being asked. */
   lookAgain?: boolean;
 }
+
+const idsIn = (command: Command): string[] =>
+  (command.type === "message" ? messagesIn(command) : receiptNamesOf(command)).map(({ id }) => id);
 
 /**
  * Decides when a command is applied. Most are at once. A message waits for the one that its sender posted before it,
@@ -55,16 +59,23 @@ export class Admission {
     this.#admissible.push(...commands);
     if (isNested) return;
     for (const waiting of this.#admissible) {
-      if (this.run.state.hasReceipts && receiptNamesOf(waiting.command).length > 0) void this.#lookUp(waiting);
+      if (this.#needsStore(waiting.command)) void this.#lookUp(waiting);
       else this.#finish(waiting, waiting.command);
     }
     this.#admissible.length = 0;
   }
 
+  #needsStore(command: Command): boolean {
+    const { state } = this.run;
+    if (state.hasReceipts && receiptNamesOf(command).length > 0) return true;
+    return state.inbox?.spilled !== undefined && idsIn(command).some((id) => isSpilled(state, id));
+  }
+
   async #lookUp(waiting: Waiting): Promise<void> {
     const { env, run } = this;
     waiting.lookAgain = false;
-    const look = () => withoutRepeats(env.backend, run.state, waiting.command);
+    const look = async () =>
+      withoutRepeats(env.backend, run.state, await withOutcomes(env.backend, run.state, waiting.command));
     const found = await persist(env, run.key, () => run.accepting, look);
     if (!found) return;
     if (waiting.lookAgain) return this.#lookUp(waiting);
@@ -91,10 +102,10 @@ export class Admission {
   }
 
   /** These ids have left the run's state. A look-up that began before they were stored may have missed them. */
-  noteMoved(names: readonly ReceiptName[]): void {
-    const ids = new Set(names.map(({ id }) => id));
+  noteMoved(moved: readonly string[]): void {
+    const ids = new Set(moved);
     for (const waiting of this.#waiting.values())
-      waiting.lookAgain ||= receiptNamesOf(waiting.command).some(({ id }) => ids.has(id));
+      waiting.lookAgain ||= idsIn(waiting.command).some((id) => ids.has(id));
   }
 
   beat(): void {

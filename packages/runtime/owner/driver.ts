@@ -31,6 +31,7 @@ import { JournalWriter } from "./journal-writer.ts";
 import type { Shortage } from "./lane.ts";
 import { LetterSender } from "./letter-sender.ts";
 import { refusalForLostCaller } from "./lost-callers.ts";
+import { OutcomeWriter } from "./outcome-writer.ts";
 import { ProgressNotices } from "./progress.ts";
 import { PureChain } from "./pure-chain.ts";
 import { RunQuarantine } from "./quarantine.ts";
@@ -60,6 +61,7 @@ export class Driver implements OwnedRun {
   readonly #ready: ReadyTasks;
   readonly #admission: Admission;
   readonly #receipts: ReceiptWriter;
+  readonly #outcomes: OutcomeWriter;
   readonly #quarantine: RunQuarantine;
   readonly #letters: LetterSender;
   readonly #progress: ProgressNotices;
@@ -94,7 +96,8 @@ export class Driver implements OwnedRun {
     });
     this.#ready = new ReadyTasks(node, this, this.#assignments);
     this.#admission = new Admission(node.env, this, (command) => this.#apply(command));
-    this.#receipts = new ReceiptWriter(node.env, this, (moved) => this.#admission.noteMoved(moved));
+    this.#receipts = new ReceiptWriter(node.env, this, (ids) => this.#admission.noteMoved(ids));
+    this.#outcomes = new OutcomeWriter(node.env, this, (ids) => this.#admission.noteMoved(ids));
     this.#quarantine = new RunQuarantine(node.quarantine, this, {
       hold: () => this.#ready.close(),
       release: () => this.#open(),
@@ -296,7 +299,7 @@ export class Driver implements OwnedRun {
   get #atRest(): boolean {
     const { state } = this;
     const idle = state.paused ? this.#assignments.size === 0 && !this.#chain?.running : state.counts.ready === 0;
-    const isStored = this.writer.idle && this.#admission.idle && this.#receipts.idle;
+    const isStored = this.writer.idle && this.#admission.idle && this.#receipts.idle && this.#outcomes.idle;
     return idle && state.outbox.size === 0 && isStored && !this.#rollCall && !state.ending;
   }
 
@@ -309,6 +312,7 @@ export class Driver implements OwnedRun {
     if (this.#handingOver && this.#assignments.size === 0 && this.writer.idle) return this.#letGo();
     if (this.#ready.isOpen || this.#quarantine.isRaised) this.#quarantine.review();
     this.#receipts.review();
+    this.#outcomes.review();
     this.#timers.set(this.#nextDeadline, this.#atRest);
   }
 

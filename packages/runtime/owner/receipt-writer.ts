@@ -33,7 +33,7 @@ export class ReceiptWriter {
   constructor(
     private readonly env: Environment,
     private readonly run: OwnedRun,
-    private readonly onMoved: (receipts: Receipt[]) => void,
+    private readonly onMoved: (ids: string[]) => void,
   ) {}
 
   review(): void {
@@ -56,6 +56,6 @@ export class ReceiptWriter {
     const idsOf = (kind: Receipt["kind"]) => receipts.flatMap((each) => (each.kind === kind ? each.id : []));
     this.idle = true;
     run.submit({ type: "receipts", messages: idsOf("message"), signals: idsOf("signal") });
-    this.onMoved(receipts);
+    this.onMoved(receipts.map(({ id }) => id));
   }
 }
