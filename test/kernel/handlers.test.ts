@@ -223,6 +223,56 @@ describe("a change to state", () => {
     expect(await afterChange(change)).toBe(code);
   });
 
+  /** Runs the change in a step, while another step begins and ends. */
+  function besideAnother(ctx, before, after) {
+    const { opened, open } = latch();
+    const slow = ctx.step("slow", async () => (before(), await opened, after()));
+    return Promise.all([slow, ctx.step("quick", () => {}).then(() => ctx.step("open", () => open()))]);
+  }
+  const nothing = () => {};
+
+  test.each([
+    [
+      "a date that was just put in",
+      (ctx) => ((ctx.state.at = new Date(0)), ctx.step("s", () => ctx.state.at.setTime(5))),
+    ],
+    [
+      "bytes that were just put in, by their own name",
+      (ctx, bytes = Buffer.alloc(1)) => ((ctx.state.inner = { bytes }), ctx.step("s", () => bytes[0]++)),
+    ],
+    [
+      "a date in a new object's new map",
+      (ctx) => {
+        ctx.state.inner = {};
+        ctx.state.inner.map = new Map([[1, new Date(0)]]);
+        return ctx.step("s", () => ctx.state.inner.map.forEach((at) => at.setTime(5)));
+      },
+    ],
+    ["a date, before it fails", (ctx) => ctx.step("s", () => (ctx.state.at.setTime(5), Promise.reject(new Error())))],
+    ["bytes, before another ends", (ctx, { bytes } = ctx.state) => besideAnother(ctx, () => bytes[0]++, nothing)],
+    ["bytes, after another has ended", (ctx, { bytes } = ctx.state) => besideAnother(ctx, nothing, () => bytes[0]++)],
+    [
+      "a date, after a step of its own",
+      (ctx, { at } = ctx.state) => ctx.step("s", async () => (await ctx.step("inner", nothing), at.setTime(5))),
+    ],
+  ])("by a step is refused in %s", async (_, change) => {
+    expect(await afterChange(change)).toBe("INSIDE_STEP");
+  });
+
+  test("inside bytes is undone when it is refused, and stored when the handler makes it beside a step", async () => {
+    const caught = (ctx) => ctx.step("s", () => ctx.state.bytes[0]++).catch(nothing);
+    expect(await afterChange(caught)).toEqual(initial());
+
+    async function beside(ctx) {
+      const [{ opened, open }, { bytes }] = [latch(), ctx.state];
+      const slow = ctx.step("slow", () => opened.then(() => ctx.state.bytes[0]));
+      bytes[0] += await ctx.step("quick", () => 7);
+      open();
+      await slow;
+    }
+    expect(await afterChange(beside)).toEqual({ ...initial(), bytes: Buffer.of(7) });
+  });
+
   test("by a method of restored state is refused inside a step, and stored beside one", async () => {
     class Tally {
       #n;

@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { beginWork, countWork, endWork } from "../values/long-work.ts";
 import { type Fields, isObject, isPlain } from "../values/plain.ts";
-import { undraft } from "./draft.ts";
+import { overlayOn, undraft } from "./draft.ts";
+import type { Overlay } from "./overlay.ts";
 import type { Patch } from "./patch.ts";
 
 /** Shorter strings are cheaper to store again than to extend. */
@@ -25,6 +26,8 @@ export function diff(before: unknown, after: unknown): Patch[] {
 }
 
 function compare(before: unknown, draft: unknown, path: unknown[], patches: Patch[]): void {
+  const overlay = overlayOn(before, draft);
+  if (overlay) return compareOverlay(overlay, path, patches);
   const after = undraft(draft);
   if (Object.is(before, after)) return;
 
@@ -46,6 +49,25 @@ function compare(before: unknown, draft: unknown, path: unknown[], patches: Patc
   } else if (!equal(before, after)) {
     patches.push(["set", path, after]);
   }
+}
+
+/** It costs by what the handler has reached, and not by the container's size. */
+function compareOverlay(overlay: Overlay, path: unknown[], patches: Patch[]): void {
+  const { base, replaced, removed, added, length } = overlay;
+  countWork(replaced.size + removed.size + added.size);
+  for (const [key, value] of replaced)
+    compare(overlay.baseValue(key), value, [...path, Array.isArray(base) ? Number(key) : key], patches);
+
+  if (Array.isArray(base)) {
+    // Items are removed only from its end.
+    const start = base.length - removed.size;
+    const items = Array.from({ length: length - start }, (_, index) => added.get(String(start + index)));
+    if (removed.size + items.length > 0) patches.push(["splice", path, start, removed.size, items]);
+    return;
+  }
+  for (const key of removed) patches.push(["delete", [...path, key]]);
+  if (!(base instanceof Set)) for (const [key, value] of added) patches.push(["set", [...path, key], value]);
+  else if (added.size > 0) patches.push(["splice", path, base.size - removed.size, 0, [...added.keys()]]);
 }
 
 /** An object as a key has no identity that a path could name. */
@@ -87,6 +109,7 @@ function compareEntries(
 }
 
 function equal(before: unknown, draft: unknown): boolean {
+  if (overlayOn(before, draft)) return diff(before, draft).length === 0;
   const after = undraft(draft);
   if (Object.is(before, after)) return true;
   if (!isObject(before) || !isObject(after) || !sameKind(before, after)) return false;
@@ -128,6 +151,11 @@ function compareLists(before: unknown[], after: unknown[], path: unknown[], patc
     if (Object.is(before[from], after[to]) || equal(before[from], after[to])) {
       from++;
       to++;
+      continue;
+    }
+    // A wide item that has changed in its place. Comparing it with others would copy it.
+    if (nested && overlayOn(before[from], after[to])) {
+      compare(before[from++], after[to], [...path, to++], found);
       continue;
     }
     let removed = 0;

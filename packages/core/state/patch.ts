@@ -1,7 +1,7 @@
 import { type Packed, unpack } from "../values/codec.ts";
 import { type Fields, setField } from "../values/plain.ts";
 
-/** The value at `path` is replaced, deleted, or (for a list, set or string) spliced. */
+/** The value at `path` is replaced, deleted, or (for a list, set or string) spliced. A set's member is deleted as a key is. */
 export type Patch =
   | [op: "set", path: unknown[], value: unknown]
   | [op: "delete", path: unknown[]]
@@ -21,6 +21,10 @@ function patched(value: unknown, patch: Exclude<Patch, ["delete", unknown[]]>): 
   if (patch[0] === "append") return (value as string) + patch[2];
 
   const [, , start, remove, insert] = patch;
+  if (value instanceof Set && start === value.size) {
+    for (const member of insert) value.add(member);
+    return value;
+  }
   const list = value instanceof Set ? [...(value as Set<unknown>)] : (value as unknown[]);
   // Spreading `insert` into one call would overflow the stack when it is long.
   const tail = list.splice(start).slice(remove);
@@ -38,7 +42,7 @@ export function applyPatches(root: unknown, patches: Patch[]): unknown {
     for (const next of patch[1]) [parent, key] = [childOf(parent, key), next];
 
     if (patch[0] === "delete") {
-      if (parent instanceof Map) parent.delete(key);
+      if (parent instanceof Map || parent instanceof Set) parent.delete(key);
       else delete (parent as Fields)[key as string];
     } else {
       const value = patched(childOf(parent, key), patch);

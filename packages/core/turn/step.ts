@@ -10,7 +10,7 @@ import type { StepCall } from "./protocol.ts";
 import type { Operation } from "./replay.ts";
 import { chargesOf } from "./spending.ts";
 import { scopes, type StepScope } from "./step-scope.ts";
-import { changedInStep, TurnState } from "./turn-state.ts";
+import { changedInStep, type TurnState } from "./turn-state.ts";
 import type { Turn } from "./turn.ts";
 
 const INTERRUPT_GRACE_MS = 1000;
@@ -50,13 +50,20 @@ export async function attemptStep(turn: Turn, step: Step, operation: Operation):
     ...(step.input !== undefined && { input: step.input }),
   });
   try {
-    const checkState = turn.state && (turn.state.unguarded.isEmpty ? undefined : await markState(turn, turn.state));
+    const { state } = turn;
+    const snapshotChanged = state && (state.isOpaque || !state.unguarded.isEmpty) && (await markState(turn, state));
     if (turn.ended) return;
     if (turn.interruption) throw turn.interruption;
-    const running = callWithTimeout(turn, step, scope, attempt);
-    const result = await (turn.input.interruptible ? unlessInterrupted(turn, running) : running);
-    if (turn.state?.unguarded.wasChangedBy(scope) || (checkState && (await checkState())))
-      throw changedInStep(step.name);
+    state?.unguarded.begin(scope);
+    let result: unknown;
+    try {
+      const running = callWithTimeout(turn, step, scope, attempt);
+      result = await (turn.input.interruptible ? unlessInterrupted(turn, running) : running);
+    } finally {
+      // Even a step that fails must not have changed the state.
+      const hasChanged = !turn.ended && (state?.unguarded.end(scope) || (snapshotChanged && (await snapshotChanged())));
+      if (hasChanged) refuseChange(step);
+    }
     const value = pack(result, `result of the step ${quote(step.name)}`);
     scope.provisional = undefined;
     turn.record({ type: "step", value, ...common(), ...marksOf(scope) });
@@ -76,18 +83,23 @@ export async function attemptStep(turn: Turn, step: Step, operation: Operation):
   if (scope.reservation) turn.replay.forget(scope.reservation);
 }
 
+function refuseChange({ name }: Step): never {
+  throw changedInStep(name);
+}
+
 /**
- * Gives a function that tells whether a step has changed the parts of the state that cannot be guarded. The handler may
- * change them too, so the step starts once it is at rest, and is not blamed if it has been woken since.
+ * The handler may change what cannot be guarded too, so a step starts once it is at rest. For opaque state this gives a
+ * function that tells whether the step has changed it. The step is not blamed if the handler has been woken since.
  */
-async function markState({ replay }: Turn, state: TurnState): Promise<() => Promise<boolean>> {
+async function markState({ replay }: Turn, state: TurnState): Promise<(() => Promise<boolean>) | undefined> {
   let seen: number;
   do {
     seen = replay.seen;
     await new Promise(setImmediate);
   } while (seen !== replay.seen);
-  const hasChanged = await state.unguarded.mark();
-  return async () => seen === replay.seen && hasChanged();
+  if (!state.isOpaque) return undefined;
+  const before = await state.snapshotBytes();
+  return async () => seen === replay.seen && !before.equals(await state.snapshotBytes());
 }
 
 /** An interrupted step gets a moment to give what it has so far. One that ignores its signal then fails. */

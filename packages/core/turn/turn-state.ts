@@ -2,9 +2,11 @@ import { TroupeError } from "../errors.ts";
 import type { ExecutorSpec } from "../graph/executor.ts";
 import { quote } from "../names.ts";
 import { diff } from "../state/diff.ts";
-import { asRead, createDraft, type DraftHooks, guardInstance } from "../state/draft.ts";
+import { asRead, createDraft, type DraftHooks } from "../state/draft.ts";
+import { guardInstance, leavesIn } from "../state/guard.ts";
 import type { Patch } from "../state/patch.ts";
-import { copyOf, NO_LIMITS, pack, VALUE_LIMITS } from "../values/codec.ts";
+import { asBuffer, copyOf, NO_LIMITS, pack, VALUE_LIMITS } from "../values/codec.ts";
+import { isObject } from "../values/plain.ts";
 import type { ActorMemory } from "./protocol.ts";
 import { currentStep } from "./step-scope.ts";
 import { UnguardedState } from "./unguarded-state.ts";
@@ -20,7 +22,9 @@ export const changedInStep = (step: string): TroupeError =>
 
 /** An actor's state as one turn sees it, and the patches that the turn makes to it. */
 export class TurnState {
-  readonly unguarded: UnguardedState;
+  readonly unguarded = new UnguardedState();
+  /** The containers that the handler has put in, once their leaves have been found. */
+  #searched: WeakSet<object> | undefined;
   #value: unknown;
   readonly #what: string;
   #committed = false;
@@ -30,10 +34,15 @@ export class TurnState {
     private readonly memory: ActorMemory,
   ) {
     this.#what = `state of ${quote(spec.id)}`;
-    // State with `dispose` holds something alive, such as a machine, which changes by itself.
-    this.unguarded = new UnguardedState(
-      spec.snapshot && !spec.dispose ? () => spec.snapshot?.(this.#value) : undefined,
-    );
+  }
+
+  /** Whether only its snapshots show what a step does. State with `dispose` is alive, like a machine, and changes by itself. */
+  get isOpaque(): boolean {
+    return this.spec.snapshot !== undefined && !this.spec.dispose;
+  }
+
+  async snapshotBytes(): Promise<Buffer> {
+    return asBuffer(pack(await this.spec.snapshot?.(this.#value), "state", NO_LIMITS));
   }
 
   readonly #guard = (): void => {
@@ -45,10 +54,16 @@ export class TurnState {
   };
 
   readonly #hooks: DraftHooks = {
-    beforeWrite: this.#guard,
-    onLeaf: (copy, base) => this.unguarded.add(copy, base),
+    beforeWrite: (...values) => {
+      this.#guard();
+      for (const value of values) {
+        if (!isObject(value)) continue;
+        for (const leaf of leavesIn(value, (this.#searched ??= new WeakSet()))) this.unguarded.reach(leaf, false);
+      }
+    },
+    onLeaf: (leaf) => this.unguarded.reach(leaf, currentStep()?.turn.state === this),
     // Outside a step the handler gets back the very object that it put in.
-    onAdded: (value) => (currentStep() ? guardInstance(value, this.#guard) : value),
+    onAdded: (value) => (currentStep() ? guardInstance(value, this.#hooks) : value),
   };
 
   async open(): Promise<void> {
@@ -65,12 +80,13 @@ export class TurnState {
   }
 
   get value(): unknown {
+    if (!this.spec.restore) return asRead(this.#value, this.#hooks);
     if (!currentStep()) return this.#value;
-    return this.spec.restore ? guardInstance(this.#value, this.#guard) : asRead(this.#value, this.#hooks);
+    return guardInstance(this.#value, this.spec.dispose ? { beforeWrite: this.#guard } : this.#hooks);
   }
 
   set value(value: unknown) {
-    this.#guard();
+    this.#hooks.beforeWrite(this.spec.restore ? undefined : value);
     this.#value = value;
     if (this.memory.live) this.memory.live.state = value;
   }
@@ -78,6 +94,8 @@ export class TurnState {
   /** The encoded patches, or nothing if the state is as it was. */
   async changes(): Promise<Uint8Array | undefined> {
     const { spec, memory } = this;
+    const { suspect } = this.unguarded;
+    if (suspect) throw changedInStep(suspect.name);
     const next = spec.snapshot ? await spec.snapshot(this.#value) : this.#value;
     const patches: Patch[] = memory.version > 0 ? diff(memory.saved, next) : [["set", [], next]];
     this.#committed = true;

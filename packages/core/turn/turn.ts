@@ -257,6 +257,7 @@ export class Turn implements TurnControl {
       if (this.ended) return;
       const settle = (completion: Completion) => {
         const error = completion.error && reviveError(completion.error);
+        if (kind !== "nested") this.state?.unguarded.beforeBurst();
         causes?.settled(key, error);
         this.#races?.settled(key);
         if (error) reject(error);
