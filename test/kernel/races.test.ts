@@ -96,6 +96,65 @@ describe("a receive that has lost a race", () => {
   );
 });
 
+describe("a receive that has lost a race out of sight", () => {
+  const hidden = {
+    returned: async (ctx) => ctx.receive("paid"),
+    awaited: async (ctx) => await ctx.receive("paid"),
+    joined: (ctx) => Promise.all([ctx.receive("paid"), ctx.receive("signed")]),
+  };
+
+  test.each(Object.keys(hidden))("%s, leaves the signal to the next executor", async (name) => {
+    async function first(_, ctx) {
+      await Promise.race([hidden[name](ctx), remind(ctx)]);
+      await ctx.step("mail", () => "sent");
+      await ctx.receive("paid twice", { timeoutMs: HOUR }).catch(() => {});
+      return "next";
+    }
+    expect(await outcomeOf([first, (_, ctx) => paidNow(ctx)])).toBe("EUR 10");
+  });
+
+  test.each(["awaited", "raced"])("gets the signal, once, if it is kept and %s later", async (use) => {
+    async function first(_, ctx) {
+      const paid = hidden.awaited(ctx);
+      await Promise.race([paid, remind(ctx)]);
+      await ctx.ask("Remind?", { timeoutMs: HOUR }).catch(() => {});
+      return use === "awaited" ? paid : Promise.race([paid, remind(ctx)]);
+    }
+    expect(await outcomeOf([first, async (sum, ctx) => [sum, await paidNow(ctx)]])).toEqual(["EUR 10", "TIMEOUT"]);
+  });
+
+  test("is not taken for one in a branch beside the race", async () => {
+    async function execute(_, ctx) {
+      const order = [];
+      const collect = async () => order.push(await ctx.receive("paid"));
+      async function idle() {
+        await Promise.race([new Promise(() => {}), remind(ctx)]);
+        await ctx.ask("Go on?", { timeoutMs: HOUR }).catch(() => order.push("timeout"));
+      }
+      await Promise.all([collect(), idle()]);
+      return order;
+    }
+    expect(await outcomeOf(execute)).toEqual(["EUR 10", "timeout"]);
+  });
+
+  test.each(BACKENDS)("gives back a signal that comes during a step, %s", async (backend) => {
+    const [sending, paid] = [latch(), latch()];
+    async function first(_, ctx) {
+      await Promise.race([hidden.returned(ctx), ctx.sleep(1)]);
+      return ctx.step("mail", () => (sending.open(), paid.opened.then(() => "sent")));
+    }
+    const graph = line(
+      node("a", first),
+      node("b", (_, ctx) => ctx.receive("paid")),
+    );
+    const run = await (await newStore(backend).node(graph)).start(graph, 0);
+    await sending.opened;
+    await Promise.all([run.signal("paid", 1), run.signal("paid", 2)]);
+    paid.open();
+    expect(await run.output()).toBe(1);
+  });
+});
+
 describe("a receive inside another combinator", () => {
   const inner = {
     race: (ctx) => Promise.race([ctx.receive("paid"), ctx.receive("cancelled")]),

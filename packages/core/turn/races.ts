@@ -3,6 +3,7 @@ import { quote } from "../names.ts";
 import type { Action, WaitRequest } from "../run/entries.ts";
 import type { Completion } from "../run/state.ts";
 import { unpack } from "../values/codec.ts";
+import { LeftBehind } from "./left-behind.ts";
 import type { Operation, Replay } from "./replay.ts";
 import { isInCallback, type PromiseWatcher, stackAbove, type WatchedPromise } from "./watched-promise.ts";
 
@@ -36,6 +37,9 @@ export class Races implements PromiseWatcher {
   readonly #waits = new Set<OpenWait>();
   /** The signals that an async function or a combinator was still awaiting when a race that began with it was won. */
   #suspects: OpenWait[] = [];
+  readonly #leftBehind = new LeftBehind<OpenWait>();
+  /** How many of each race's members are the context's promises. */
+  #membersInSight: WeakMap<object, number> | undefined;
   /** The call whose outcome the handler was given last. */
   #latest = "";
 
@@ -49,22 +53,34 @@ export class Races implements PromiseWatcher {
     return this.#suspects.length > 0;
   }
 
-  raceBegan(): () => void {
+  raceBegan(race: object): () => void {
+    const inSight = (this.#membersInSight ??= new WeakMap());
+    inSight.set(race, (inSight.get(race) ?? 0) + 1);
     // An earlier suspect may have been kept for this race.
+    this.#leftBehind.takeBack();
     const fresh = [...this.#waits].filter(({ signal, madeAt }) => signal !== undefined && madeAt === this.replay.seen);
     const rivals = [...this.#suspects.splice(0), ...fresh];
     return () => {
-      for (const wait of rivals)
-        if (this.#waits.has(wait) && (wait.promise.mayBeLost || wait.promise.isCombined)) this.#suspects.push(wait);
+      for (const wait of rivals) {
+        if (!this.#waits.has(wait) || !(wait.promise.mayBeLost || wait.promise.isCombined)) continue;
+        this.#suspects.push(wait);
+        if (inSight.get(race) === 1) this.#leftBehind.beaten(wait);
+      }
     };
   }
 
   called(key: string): void {
     for (const { ledTo } of this.#suspects) if (ledTo?.has(this.#latest)) ledTo.add(key);
+    this.#leftBehind.called(key, this.#latest, isInBranch);
   }
 
   settled(key: string): void {
     this.#latest = key;
+    this.#leftBehind.ended(key);
+  }
+
+  #isLost(wait: OpenWait): boolean {
+    return wait.promise.lost || this.#leftBehind.waits.has(wait);
   }
 
   promiseWanted(): void {
@@ -127,13 +143,14 @@ export class Races implements PromiseWatcher {
     const { operation, promise } = wait;
     const value = wait.signal === undefined ? undefined : completion.value;
     if (completion.withdrawn) {
+      this.#leftBehind.ended(operation.key);
       wait.phase = "withdrawn";
       wait.held = undefined;
       operation.waiting = false;
     } else if (value && wait.phase === "withdrawing") {
       // The coordinator gives this signal back, and says so next.
       this.replay.expect(operation);
-    } else if (value && !promise.offer(() => unpack(value))) {
+    } else if (value && (this.#leftBehind.waits.has(wait) || !promise.offer(() => unpack(value)))) {
       wait.held = completion;
       operation.waiting = true;
       this.replay.expect(operation);
@@ -147,9 +164,10 @@ export class Races implements PromiseWatcher {
 
   /** Sees to a loser that the handler wants again. Gives false if there is none. */
   takeUpWanted(): boolean {
+    if (this.#leftBehind.isIdle) this.#leftBehind.takeBack();
     for (const wait of this.#waits) {
       const { held, operation } = wait;
-      if ((!held && wait.phase !== "withdrawn") || wait.promise.lost) continue;
+      if ((!held && wait.phase !== "withdrawn") || this.#isLost(wait)) continue;
       if (held) {
         wait.held = undefined;
         this.replay.forget(operation.key);
@@ -163,6 +181,13 @@ export class Races implements PromiseWatcher {
     return false;
   }
 
+  /** For a replay that cannot go on: its past may have calls that followed from such a signal. Gives false if there is none. */
+  takeUpLeftBehind(): boolean {
+    if (this.#leftBehind.waits.size === 0 || !this.replay.stuck) return false;
+    this.#leftBehind.takeBack();
+    return true;
+  }
+
   /** Each withdrawal goes ahead of the new waits among `actions`, so that they get the signal that it gives back. */
   withdrawLosers(actions: Action[]): void {
     if (this.#waits.size === 0 || this.replay.catchingUp) return;
@@ -173,7 +198,7 @@ export class Races implements PromiseWatcher {
     const standsInTheWay = ({ signal, madeAt, promise }: OpenWait) =>
       newest.some((newer) => newer.signal === signal && newer.madeAt > madeAt) && promise.isOnlyRaced;
     for (const wait of this.#waits)
-      if (wait.phase === "open" && (wait.promise.lost || standsInTheWay(wait))) this.#withdraw(wait, actions);
+      if (wait.phase === "open" && (this.#isLost(wait) || standsInTheWay(wait))) this.#withdraw(wait, actions);
   }
 
   /** As the handler ends. A signal may have reached one of its open waits without the turn having heard of it. */

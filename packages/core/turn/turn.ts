@@ -319,7 +319,7 @@ export class Turn implements TurnControl {
 
   #tick(): void {
     const { replay } = this;
-    const advanced = this.#races?.takeUpWanted() || replay.advance();
+    const advanced = this.#races?.takeUpWanted() || replay.advance() || this.#races?.takeUpLeftBehind();
     if (advanced) this.#scheduleTick();
     this.#watchForDivergence(!advanced && replay.stuck);
     if (this.#reportOnItsWay) return;

@@ -6,8 +6,8 @@
 export interface PromiseWatcher {
   /** Whether it matters now which of the built-in combinators a promise is given to. Finding out takes a stack trace. */
   readonly tellsCombinators: boolean;
-  /** A race has begun. What this gives is called if one of the watched promises wins it. */
-  raceBegan(): () => void;
+  /** A watched promise has joined the race that `settle` ends. What this gives is called if that promise wins. */
+  raceBegan(settle: object): () => void;
   /** A promise has been awaited, or given a callback. */
   promiseWanted(): void;
 }
@@ -124,7 +124,7 @@ export class WatchedPromise<T> extends Promise<T> {
     }
     lastRead = undefined;
 
-    const won = madeBy === "race" ? watcher?.raceBegan() : undefined;
+    const won = madeBy === "race" && onFulfilled ? watcher?.raceBegan(onFulfilled) : undefined;
     const noting = (callback: Callback): Callback =>
       madeBy === "user" || !isBuiltIn(callback)
         ? counted(callback)
