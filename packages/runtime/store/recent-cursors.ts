@@ -5,11 +5,12 @@ const KEPT_MS = 5000;
 
 /** Keeps the runs that were read last for a moment, so that reading one again costs only what it has gained since. */
 export class RecentCursors {
-  readonly #kept = new Map<string, { cursor: Cursor; timer: NodeJS.Timeout }>();
+  readonly #kept = new Map<string, { cursor: Cursor; entries: number | undefined; timer: NodeJS.Timeout }>();
 
   keep(run: string, cursor: Cursor): void {
     this.take(run);
-    this.#kept.set(run, { cursor, timer: setTimeout(() => this.take(run), KEPT_MS).unref() });
+    const timer = setTimeout(() => this.take(run), KEPT_MS).unref();
+    this.#kept.set(run, { cursor, entries: cursor.state?.entries, timer });
     const [oldest = run] = this.#kept.keys();
     if (this.#kept.size > MOST_RUNS) this.take(oldest);
   }
@@ -19,7 +20,8 @@ export class RecentCursors {
     const kept = this.#kept.get(run);
     clearTimeout(kept?.timer);
     this.#kept.delete(run);
-    return kept?.cursor;
+    // An entry that has been applied to it since may never have been stored.
+    return kept?.cursor.state?.entries === kept?.entries ? kept?.cursor : undefined;
   }
 
   clear(): void {
