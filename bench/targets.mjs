@@ -87,6 +87,10 @@ const targets = [
   onCluster("history-remote", "busRatio", "bus", atMost(3)),
   { ...onCluster("history-remote", "recordRatio", "records", atMost(1.4)), firstKernel: [atMost(3)] },
   ...["troupe-embedded", "troupe-nats"].flatMap((system) => [
+    { ...onCluster("million", "tagRatio", "page by tag", atMost(2, times("10,000 runs"))), system },
+    { ...onCluster("million", "statusRatio", "page by status", atMost(2, times("10,000 runs"))), system },
+    { ...onCluster("million", "turns", "another tenant", atMost(2, inUnit("turns"))), system },
+    { ...onCluster("million", "nodeMiB", "node", below(200, inUnit("MiB"))), system },
     { ...onCluster("fork", "forkRatio", "time", atMost(3, times("short run"))), system },
     { ...onCluster("fork", "forkPercent", "bytes", below(1, inUnit("%"))), system },
     { ...onCluster("conversation", "turnRatio", "time", below(1.5, times("short one"))), system },

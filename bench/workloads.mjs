@@ -133,6 +133,14 @@ const scenarios = Object.entries({
     timeoutMs: 3_600_000,
     shows: ["batches", "addedHeapMiB", "addedRssMiB", "addedHandles", "addedConsumers", "addedServerMiB"],
   },
+  million: {
+    size: 1_000_000,
+    once: true,
+    onlyByName: true,
+    systems: ["troupe-embedded", "troupe-nats"],
+    timeoutMs: 3_600_000,
+    shows: ["runs", "fillMs", "indexMs", "tagMs", "tagRatio", "statusMs", "statusRatio", "turns", "nodeMiB"],
+  },
   "keyed-restore": {
     size: 1_000_000,
     once: true,

@@ -1,10 +1,10 @@
 // A node. It hosts the programs that it is given, and does what its parent asks.
 import { equal } from "node:assert/strict";
 import { open } from "../../dist/packages/troupe/index.js";
-import { holdings } from "../memory.mjs";
+import { holdings, peakMiB } from "../memory.mjs";
 import { tally } from "../work.mjs";
 import { workloads } from "../workloads.mjs";
-import { inFlight, programs } from "./programs.mjs";
+import { inFlight, programs, served } from "./programs.mjs";
 import { timed } from "./timing.mjs";
 
 process.on("disconnect", () => process.exit());
@@ -18,6 +18,8 @@ const requests = {
   mostInFlight: () => inFlight.most,
   close: () => troupe.close(),
   memory: holdings,
+  peak: peakMiB,
+  served: () => served,
 
   async timeMany(runs) {
     const before = tally.steps;

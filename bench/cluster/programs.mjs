@@ -14,6 +14,9 @@ export const WORKER = { labels: { role: "worker" } };
 /** How many steps wait on I/O in this process, and the most that ever did. */
 export const inFlight = { now: 0, most: 0 };
 
+/** The tenants whose runs have had a turn at the limit of `queued`, in order. */
+export const served = [];
+
 async function slowIncrement(n) {
   inFlight.most = Math.max(inFlight.most, ++inFlight.now);
   await delay(IO_MS);
@@ -66,6 +69,8 @@ export const programs = {
   remoteTicks: () => loop(executor({ id: "remote-tick", place: WORKER, state: () => ({}), execute: tick })),
   remoteHistory: () => plain.history(WORKER),
   park: () => alone(executor({ id: "park", execute: park })),
+  queued: () =>
+    alone(executor({ id: "queued", concurrency: 1, execute: (tenant) => delay(IO_MS, served.push(tenant)) })),
   counter: () =>
     executor({
       id: "counter",

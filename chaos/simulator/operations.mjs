@@ -18,6 +18,7 @@ export const OPERATIONS = Object.entries({
 /** The public methods that no operation is named for, and why. */
 export const EXEMPT = {
   "troupe.run": "It only makes a handle, which every operation on a run does.",
+  "troupe.counts": "It is what count() adds up, which is drawn.",
   "troupe.service": "It gives an object of this process, and never reaches the store.",
   "troupe.hostFiles": "It compiles data files, which reads the real disk.",
   "troupe.outbox": "It reports on other domains, and the simulated server has one.",

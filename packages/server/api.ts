@@ -15,7 +15,7 @@ const STATUSES: [status: number, codes: RegExp][] = [
   [404, /^UNKNOWN_/],
   [
     409,
-    /^(ALREADY_ANSWERED|EDIT_CHANGED|FORK_FORBIDDEN|GRAPH_CHANGED|ID_CONFLICT|RUN_ENDED|RUN_IN_USE|STORE_NOT_EMPTY)$/,
+    /^(ALREADY_ANSWERED|EDIT_CHANGED|FORK_FORBIDDEN|GRAPH_CHANGED|ID_CONFLICT|NOT_FAILED|RUN_ENDED|RUN_IN_USE|STORE_NOT_EMPTY)$/,
   ],
   [410, /^RUN_PRUNED$/],
   [413, /^VALUE_TOO_LARGE$/],
@@ -45,9 +45,12 @@ function idIn({ req }: Context): string {
 const checked = async (schema: z.ZodType | undefined, value: unknown, what: string): Promise<unknown> =>
   schema && conform(schema, value, "INVALID_ARGUMENT", what);
 
+/** A parameter that is repeated is a list with commas between. A tag may hold a comma, but no line break. */
+const joined = (name: string, values: string[]) => values.join(name === "tag" ? "\n" : ",");
+
 async function perform(api: Api, route: Route, id: string, request: Request): Promise<Response> {
   const { searchParams } = new URL(request.url);
-  const given = [...searchParams.keys()].map((name) => [name, searchParams.getAll(name).join(",")] as const);
+  const given = [...searchParams.keys()].map((name) => [name, joined(name, searchParams.getAll(name))] as const);
   const query = await checked(route.query, Object.fromEntries(given.filter(([, text]) => text !== "")), "The query");
   const body = route.body && (await checked(route.body, (await readBody(request, MAX_BODY_BYTES)) ?? {}, "The body"));
   try {

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { TroupeError } from "#troupe";
-import { newestFirst, type Position } from "./run-cache.ts";
+import { type Position } from "./run-cache.ts";
 
 export const wholeNumber = (least: number) => z.coerce.number().int().min(least);
 
@@ -12,9 +12,9 @@ export const cursorAt = ({ createdAt, id }: Position): string =>
   Buffer.from(`${createdAt} ${id}`).toString("base64url");
 
 /** A cursor names a place in the order and not a count, so runs that come or go meanwhile shift nothing. */
-export function after<Item extends Position>(items: Item[], cursor: string | undefined): Item[] {
-  if (cursor === undefined) return items;
+export function positionOf(cursor: string | undefined): Position | undefined {
+  if (cursor === undefined) return undefined;
   const [, createdAt, id] = /^(\d+) (.+)$/s.exec(Buffer.from(cursor, "base64url").toString()) ?? [];
   if (id === undefined) throw new TroupeError("INVALID_ARGUMENT", "cursor must be the `next` of an earlier page.");
-  return items.filter((item) => newestFirst({ createdAt: Number(createdAt), id }, item) < 0);
+  return { createdAt: Number(createdAt), id };
 }

@@ -1,5 +1,5 @@
 import type { Run, RunResult, RunSummary, Troupe } from "#troupe";
-import { openStagedEdits } from "#troupe/internal";
+import { openStagedEdits, storageKey } from "#troupe/internal";
 
 /** What lists need of a run's result. */
 export type RunBrief = Pick<RunResult, "questions" | "waiting" | "usage">;
@@ -24,7 +24,7 @@ class Listing {
   get(): Promise<RunSummary[]> {
     const startedAt = performance.now();
     if (this.#runs && startedAt < this.#goodUntil) return this.#runs;
-    const runs = this.read().then((all) => all.sort(newestFirst));
+    const runs = this.read();
     [this.#runs, this.#goodUntil] = [runs, Infinity];
     runs.then(
       ({ length }) => {
@@ -44,8 +44,12 @@ class Listing {
 
 export type Position = Pick<RunSummary, "createdAt" | "id">;
 
-export const newestFirst = (a: Position, b: Position): number =>
-  b.createdAt - a.createdAt || Number(a.id < b.id) - Number(a.id > b.id);
+/** The order of `troupe.runs`. */
+export function newestFirst(a: Position, b: Position): number {
+  if (a.createdAt !== b.createdAt) return b.createdAt - a.createdAt;
+  const [first, second] = [storageKey(a.id), storageKey(b.id)];
+  return Number(first < second) - Number(first > second);
+}
 
 /** What has been read of each run, for as long as the run does not change. */
 class PerRunCache<Value> {
@@ -82,8 +86,8 @@ export class RunCache {
   readonly briefs: PerRunCache<RunBrief>;
   readonly openEdits: PerRunCache<string[]>;
 
-  constructor(private readonly troupe: Troupe) {
-    // Either listing reads the whole store.
+  constructor(readonly troupe: Troupe) {
+    // These serve a search by words, for which there is no index.
     const cacheFactor = (factor: number) => () => (this.runs.size + this.actors.size < MANY_RUNS ? 0 : factor);
     this.runs = new Listing(() => troupe.runs(), cacheFactor(5));
     this.actors = new Listing(() => troupe.runs({ actors: true }), cacheFactor(30));

@@ -85,6 +85,11 @@ const Summary = z.object({
   createdAt: time,
   updatedAt: time,
   forkedFrom: text.optional(),
+  tags: z.record(text, text).optional(),
+  tenant: text.optional(),
+  priority: z.int().optional(),
+  error: Failure.optional().describe("Of a failed run. A list has only the start of its message, and no causes."),
+  expiresAt: time.optional(),
   actor: z.literal(true).optional(),
   pruned: z.literal(true).optional(),
 });

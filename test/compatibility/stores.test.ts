@@ -45,7 +45,13 @@ describe.each(readdirSync(STORES))("%s", (name) => {
     expect(await run("done").output()).toStrictEqual({ message: VALUES, ran: "then" });
     expect((await run("failed").result()).error).toMatchObject({ code: "BROKEN", message: "It broke." });
 
+    expect(await troupe.count({ workflow: "echo", status: "failed" })).toBe(1);
+    await run("failed").retry({ detach: true });
+    expect((await run("failed").status()).status).toBe("running");
+
     await troupe.host(...hosted);
+    expect((await run("failed").result()).error.code).toBe("BROKEN");
+    expect((await run("failed").history()).filter(({ type }) => type === "executor.failed")).toHaveLength(2);
     await troupe.hostFiles();
     await Promise.all([answer("question", 1), answer("fork", 2), answer("approval", true)]);
     await Promise.all([run("signal").signal("go", 3), run("paused").resume()]);

@@ -1,10 +1,13 @@
 import { checkOptions, type OptionRules, quote, type RunSummary, storageKey, TroupeError, wholeNumber } from "#core";
 import type { Environment } from "../environment.ts";
 import { FILTER_OPTIONS, type RunFilter } from "../index/filter.ts";
+import type { RunCounts } from "../index/run-index.ts";
 
 export interface CountOptions extends RunFilter {
   /** Keyed actors instead of runs. */
   actors?: boolean;
+  /** Only the forks of the run with this id. */
+  forkedFrom?: string;
 }
 
 export interface ListOptions extends CountOptions {
@@ -13,7 +16,7 @@ export interface ListOptions extends CountOptions {
   after?: string | Pick<RunSummary, "id" | "createdAt">;
 }
 
-const COUNT_OPTIONS: OptionRules<CountOptions> = { ...FILTER_OPTIONS, actors: "boolean" };
+const COUNT_OPTIONS: OptionRules<CountOptions> = { ...FILTER_OPTIONS, actors: "boolean", forkedFrom: "string" };
 const LIST_OPTIONS: OptionRules<ListOptions> = { ...COUNT_OPTIONS, limit: wholeNumber(), after: ["string", "object"] };
 
 async function startOfPage({ index }: Environment, after: NonNullable<ListOptions["after"]>) {
@@ -34,7 +37,7 @@ export async function listRuns(env: Environment, options: ListOptions): Promise<
   return runs;
 }
 
-export function countRuns({ index }: Environment, options: CountOptions): Promise<number> {
-  checkOptions("count()", options, COUNT_OPTIONS);
-  return index.count(options);
+export function countRuns({ index }: Environment, what: string, options: CountOptions): Promise<RunCounts> {
+  checkOptions(what, options, COUNT_OPTIONS);
+  return index.counts(options);
 }

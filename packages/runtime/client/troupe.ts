@@ -17,6 +17,7 @@ import type { NodeInfo } from "../cluster/peers.ts";
 import type { OutboxStatus } from "../domains/outbox.ts";
 import { erase, type EraseOptions, type EraseReport } from "../removal/erase.ts";
 import { removeDue } from "../removal/retention.ts";
+import type { RunCounts } from "../index/run-index.ts";
 import type { CallActorOptions, SendToActorOptions } from "./callers.ts";
 import { checkWorkflow, type StartOptions, startRun } from "./creation.ts";
 import { type CountOptions, countRuns, type ListOptions, listRuns } from "./listing.ts";
@@ -137,7 +138,14 @@ export class Troupe<Options extends object = object> {
   /** How many runs `runs` would give. */
   async count(options: CountOptions = {}): Promise<number> {
     this.#session.checkOpen();
-    return countRuns(this.#session.env, options);
+    const counts = Object.values(await countRuns(this.#session.env, "count()", options));
+    return counts.flatMap((byStatus) => Object.values(byStatus)).reduce((sum, count) => sum + count, 0);
+  }
+
+  /** The same, by workflow and then by status. */
+  async counts(options: CountOptions = {}): Promise<RunCounts> {
+    this.#session.checkOpen();
+    return countRuns(this.#session.env, "counts()", options);
   }
 
   /**

@@ -1,8 +1,18 @@
-import { advance, type Backend, hasCode, type IndexView, type RunState, type RunSummary, summarize } from "#core";
+import {
+  advance,
+  type Backend,
+  ensure,
+  hasCode,
+  type IndexView,
+  type RunState,
+  type RunSummary,
+  summarize,
+} from "#core";
 import { decodeBatch, erasedSummary } from "../store/records.ts";
 import type { RunStore } from "../store/run-store.ts";
 import {
-  countedLists,
+  type Count,
+  countedList,
   countKey,
   decodeCount,
   decodeListed,
@@ -80,9 +90,10 @@ export async function rowsFor(
   changed: ReadonlyMap<string, Uint8Array | undefined>,
 ): Promise<Map<string, Uint8Array | undefined>> {
   const rows = new Map<string, Uint8Array | undefined>();
-  const growth = new Map<string, number>();
+  const growth = new Map<string, Count>();
   const count = (listed: Listed | undefined, by: number) => {
-    for (const list of listed ? countedLists(listed) : []) growth.set(list, (growth.get(list) ?? 0) + by);
+    const list = listed && countedList(listed);
+    if (list) ensure(growth, list, () => ({ count: 0, workflow: listed.summary.workflow })).count += by;
   };
 
   const runs = [...changed.keys()];
@@ -102,11 +113,11 @@ export async function rowsFor(
   };
   await Promise.all(Array.from({ length: Math.min(RUNS_AT_ONCE, runs.length) }, update));
 
-  const grown = [...growth].filter(([, by]) => by !== 0);
+  const grown = [...growth].filter(([, by]) => by.count !== 0);
   const counts = await view.get(grown.map(([list]) => countKey(list)));
   for (const [index, [list, by]] of grown.entries()) {
-    const total = decodeCount(counts[index]) + by;
-    rows.set(countKey(list), total > 0 ? encodeCount(total) : undefined);
+    const total = decodeCount(counts[index]).count + by.count;
+    rows.set(countKey(list), total > 0 ? encodeCount({ ...by, count: total }) : undefined);
   }
   return rows;
 }

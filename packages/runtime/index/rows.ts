@@ -37,30 +37,43 @@ export const countKey = (list: string): string => `count ${list}`;
 
 export const encodeListed = (listed: Listed): Uint8Array => encodeRecord(listed);
 export const decodeListed = (bytes: Uint8Array): Listed => decodeRecord<Listed>(bytes, "The index of runs", "summary");
-export const encodeCount = (count: number): Uint8Array => encodeRecord({ count });
-export const decodeCount = (bytes: Uint8Array | undefined): number =>
-  bytes ? decodeRecord<{ count: number }>(bytes, "The index of runs", "count").count : 0;
+/** The length of a workflow's list, with its name, which the key may hold only as a digest. */
+export interface Count {
+  count: number;
+  workflow?: string;
+}
 
-/** A set of runs: all, those of one workflow, or those with one tag. It has a list for each status. */
+export const encodeCount = (count: Count): Uint8Array => encodeRecord(count);
+export const decodeCount = (bytes: Uint8Array | undefined): Count =>
+  bytes ? decodeRecord<Count>(bytes, "The index of runs", "count") : { count: 0 };
+
+/** A set of runs: all, those of one workflow, those with one tag, or one run's forks. It has a list for each status. */
 export const EVERY_RUN = "*";
 export const workflowSet = (name: string): string => `w${storageKey(name)}`;
+export const forkSets = (parent: string | undefined): string[] =>
+  parent === undefined ? [] : [`f${storageKey(parent)}`];
 export const tagSets = (tags: Tags = {}): string[] =>
   Object.entries(tags).map(([name, value]) => `t${digest(`${name}=${value}`).slice(0, 16)}`);
 
 export const listOf = (actors: boolean, set: string, status: RunStatus): string =>
   `${actors ? "a" : "r"}${set} ${status} `;
 
-/** Tags have no counts, since most of them name only a few runs, and each count is one more row. */
-export function countedLists({ summary }: Listed): string[] {
-  const { actor = false, workflow, status, pruned } = summary;
-  return pruned ? [] : [EVERY_RUN, workflowSet(workflow)].map((set) => listOf(actor, set, status));
-}
+/** What the names of one workflow's lists begin with, or of every workflow's. */
+export const workflowLists = (actors: boolean, name?: string): string =>
+  `${actors ? "a" : "r"}${name === undefined ? "w" : `${workflowSet(name)} `}`;
+
+export const statusIn = (list: string) => list.split(" ").at(-2) as RunStatus;
+
+/** Only a workflow's lists are counted. Most tags name only a few runs, and each count is one more row. */
+export const countedList = ({ summary: { actor, workflow, status, pruned } }: Listed): string | undefined =>
+  pruned ? undefined : listOf(actor === true, workflowSet(workflow), status);
 
 function listsOf(listed: Listed): string[] {
-  const { actor = false, status, tags, pruned, forkedFrom } = listed.summary;
+  const { actor = false, workflow, status, tags, pruned, forkedFrom } = listed.summary;
   if (listed.swept) return [];
-  const lists = pruned ? [HALF_PRUNED] : tagSets(tags).map((set) => listOf(actor, set, status));
-  return [...countedLists(listed), ...lists, ...(forkedFrom === undefined ? [] : [FORKS])];
+  const sets = [EVERY_RUN, workflowSet(workflow), ...tagSets(tags), ...forkSets(forkedFrom)];
+  const lists = pruned ? [HALF_PRUNED] : sets.map((set) => listOf(actor, set, status));
+  return forkedFrom === undefined ? lists : [...lists, FORKS];
 }
 
 export function postingsOf(run: string, listed: Listed): string[] {

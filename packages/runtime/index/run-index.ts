@@ -1,4 +1,13 @@
-import { type Backend, hasCode, type IndexView, type RunSummary, storageKey, TroupeError } from "#core";
+import {
+  type Backend,
+  ensure,
+  hasCode,
+  type IndexView,
+  type RunStatus,
+  type RunSummary,
+  storageKey,
+  TroupeError,
+} from "#core";
 import { SerialQueue } from "#io";
 import type { RunStore } from "../store/run-store.ts";
 import { matching, type RunFilter, statusesOf, workflowNameOf } from "./filter.ts";
@@ -11,26 +20,34 @@ import {
   EVERY_RUN,
   EXPIRING,
   FORKS,
+  forkSets,
   HALF_PRUNED,
   type Listed,
   listOf,
   placeOf,
   rowKey,
   runAt,
+  statusIn,
   tagSets,
+  workflowLists,
   workflowSet,
 } from "./rows.ts";
 
 export interface Search extends RunFilter {
   /** Keyed actors instead of runs. */
   actors?: boolean;
+  forkedFrom?: string;
   /** Only those that come after this one, newest first. Without an id: those that were created before that time. */
   after?: { createdAt: number; id?: string };
   /** How many the caller means to take, so that the first read is no larger. */
   limit?: number;
 }
 
+/** By workflow, and then by status. A status that no run has is left out. */
+export type RunCounts = Record<string, Partial<Record<RunStatus, number>>>;
+
 const LARGEST_PAGE = 1000;
+const MOST_COUNTS = 2 ** 30;
 /** A node leaves this many changes to the next reader, so that a quiet store is never written to. */
 const TOLERATED_LAG = 1000;
 
@@ -94,15 +111,19 @@ export class RunIndex {
 
   /** Newest first, and without pruned runs. */
   find(search: Search): AsyncGenerator<RunSummary, void> {
-    const { actors = false, tags, after, limit = LARGEST_PAGE } = search;
+    const { actors = false, tags, forkedFrom, after, limit = LARGEST_PAGE } = search;
     const [matches, name] = [matching(search), workflowNameOf(search)];
-    const narrow = [...tagSets(tags), ...(name === undefined ? [] : [workflowSet(name)])];
+    const narrow = [...tagSets(tags), ...forkSets(forkedFrom), ...(name === undefined ? [] : [workflowSet(name)])];
     const sets = (narrow.length > 0 ? narrow : [EVERY_RUN]).map((set) =>
       statusesOf(search).map((status) => listOf(actors, set, status)),
     );
     const before = after ? placeOf(after.createdAt, after.id && storageKey(after.id)) : END;
     const isWanted = ({ summary: run }: Listed) =>
-      !run.pruned && Boolean(run.actor) === actors && placeOfRun(run) < before && matches(run);
+      !run.pruned &&
+      Boolean(run.actor) === actors &&
+      placeOfRun(run) < before &&
+      matches(run) &&
+      (forkedFrom ?? run.forkedFrom) === run.forkedFrom;
     return this.#read(sets, before, limit, isWanted);
   }
 
@@ -127,18 +148,41 @@ export class RunIndex {
     return this.#read([[FORKS]], END, LARGEST_PAGE, ({ summary, swept }) => summary.forkedFrom !== undefined && !swept);
   }
 
-  async count(search: Omit<Search, "after" | "limit">): Promise<number> {
-    const { actors = false, tags = {} } = search;
-    const name = workflowNameOf(search);
-    if (Object.keys(tags).length > 0 || !(await this.#isUsable())) {
-      let count = 0;
-      for (const found = this.find(search); !(await found.next()).done;) count++;
-      return count;
+  /** With tags or a parent it reads the runs that match, and otherwise only a number for each workflow and status. */
+  async counts(search: Omit<Search, "after" | "limit">): Promise<RunCounts> {
+    const { actors = false, tags = {}, forkedFrom } = search;
+    const [name, statuses] = [workflowNameOf(search), statusesOf(search)];
+    const counts = new Map<string, RunCounts[string]>();
+    const add = (workflow: string, status: RunStatus, count: number) => {
+      const own = ensure(counts, workflow, (): RunCounts[string] => ({}));
+      own[status] = (own[status] ?? 0) + count;
+    };
+    if (Object.keys(tags).length > 0 || forkedFrom !== undefined || !(await this.#isUsable())) {
+      for await (const { workflow, status } of this.find(search)) add(workflow, status, 1);
+      return Object.fromEntries(counts);
     }
-    const set = name === undefined ? EVERY_RUN : workflowSet(name);
-    const keys = statusesOf(search).map((status) => countKey(listOf(actors, set, status)));
-    const counts = await (await this.backend.index.open()).get(keys);
-    return counts.reduce((sum, bytes) => sum + decodeCount(bytes), 0);
+    const rows = await this.#mending(async () => {
+      const view = await this.backend.index.open();
+      const after = countKey(workflowLists(actors, name));
+      const [keys = []] = await view.keys([{ after, before: after + END, limit: MOST_COUNTS }]);
+      return (await view.get(keys)).map((bytes, index) => ({
+        ...decodeCount(bytes),
+        status: statusIn(keys[index] ?? ""),
+      }));
+    });
+    for (const { workflow, status, count } of rows.reverse())
+      if (workflow !== undefined && statuses.includes(status)) add(workflow, status, count);
+    return Object.fromEntries(counts);
+  }
+
+  /** An index that is damaged is built again. */
+  #mending<T>(read: () => Promise<T>): Promise<T> {
+    return read().catch(async (error: unknown) => {
+      if (!hasCode(error, "STORE_CORRUPT")) throw error;
+      await this.backend.index.clear();
+      await this.refresh();
+      return read();
+    });
   }
 
   /** The wanted runs among those that are in some list of each of the `sets`, from just before `before` backwards. */
@@ -148,12 +192,7 @@ export class RunIndex {
       return yield* wanted.sort((a, b) => descending(placeOfRun(a), placeOfRun(b)));
     }
     for (let size = Math.min(firstPage, LARGEST_PAGE), until = before; ; size = Math.min(2 * size, LARGEST_PAGE)) {
-      const { places, listed } = await this.#page(sets, until, size).catch(async (error: unknown) => {
-        if (!hasCode(error, "STORE_CORRUPT")) throw error;
-        await this.backend.index.clear();
-        await this.refresh();
-        return this.#page(sets, until, size);
-      });
+      const { places, listed } = await this.#mending(() => this.#page(sets, until, size));
       for (const each of listed) if (isWanted(each)) yield each.summary;
       if (places.length < size) return;
       until = places.at(-1) ?? "";

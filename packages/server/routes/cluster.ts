@@ -19,7 +19,7 @@ export const clusterRoutes = [
     reply: Questions,
     async handle({ troupe, cache, query }) {
       const { items, next } = await gather(cache, query, {
-        wanted: ({ status }) => !hasEnded(status),
+        status: ["running", "waiting", "paused"],
         look: (run) => cache.briefs.of(run),
         pick: questionsIn,
       });
@@ -57,7 +57,7 @@ export const clusterRoutes = [
     reply: Absences,
     async handle({ cache, query }) {
       const { items, next } = await gather(cache, query, {
-        wanted: ({ status }) => status === "running" || status === "waiting",
+        status: ["running", "waiting"],
         look: (run) => cache.briefWithNodes(run),
         pick: ({ waiting }) => waiting.filter(({ kind }) => kind === "node"),
       });

@@ -1,15 +1,19 @@
 import { z } from "zod";
-import { type JsonSchema, type RunSummary, TroupeError, type Workflow } from "#troupe";
+import { type JsonSchema, TroupeError, type Workflow } from "#troupe";
 import { compareVersions, quote, toJsonSchema } from "#troupe/internal";
-import { after, cursorAt, cursorField, limitOf, wholeNumber } from "../paging.ts";
+import { wholeNumber } from "../paging.ts";
 import { route } from "../route.ts";
-import { Graph, Inspection, Run, RunPage, Status, Workflows } from "../shapes.ts";
+import { listQuery, listRuns } from "../run-list.ts";
+import { Graph, Inspection, Run, RunPage, Workflows } from "../shapes.ts";
 import { typesField, withTypes } from "../typed-values.ts";
 
 export const startFields = {
   id: z.string().optional().describe("Default: a random one."),
   params: z.record(z.string(), z.unknown()).optional(),
   budget: z.record(z.string(), z.number().min(0)).optional().describe("Such as `totalTokens` or `costUsd`."),
+  tags: z.record(z.string(), z.string()).optional().describe("Up to 16, by which the run can be found."),
+  tenant: z.string().optional().describe("Tenants take turns at slots and limits."),
+  priority: z.int().optional().describe("A higher one goes first. Default: 0."),
   breakAt: z.array(z.string()).optional().describe("Executors before which the run pauses."),
 };
 
@@ -29,11 +33,6 @@ function workflowNamed(workflows: readonly Workflow[], name: string, version?: s
   const wanted = version === undefined ? quote(name) : `${quote(name)} of version ${version}`;
   const hint = known ? `It has ${known}.` : "It was given no workflow's file.";
   throw new TroupeError("UNKNOWN_WORKFLOW", `This server has no workflow ${wanted}. ${hint}`);
-}
-
-function mentions(search: string): (run: RunSummary) => boolean {
-  const words = search.toLowerCase().split(/\s+/);
-  return ({ id, workflow }) => words.every((word) => `${id} ${workflow}`.toLowerCase().includes(word));
 }
 
 export const runRoutes = [
@@ -75,48 +74,9 @@ export const runRoutes = [
     method: "GET",
     path: "/runs",
     summary: "List runs, newest first",
-    query: z.strictObject({
-      status: z
-        .string()
-        .transform((list) => list.split(","))
-        .pipe(z.array(Status))
-        .optional()
-        .describe("One or more, with commas between."),
-      workflow: z.string().optional(),
-      q: z.string().optional().describe("Words that must all be in the id or the workflow's name, in any case."),
-      forkedFrom: z.string().optional().describe("Only the forks of this run."),
-      actors: z.stringbool().optional().describe("`true` lists keyed actors instead."),
-      limit: limitOf(50, 1000),
-      cursor: cursorField,
-    }),
+    query: listQuery,
     reply: RunPage,
-    async handle({ cache, query: { status, workflow, q, forkedFrom, actors, limit, cursor } }) {
-      const all = await (actors ? cache.actors : cache.runs).get();
-      const found = (q === undefined ? all : all.filter(mentions(q)))
-        .filter((run) => workflow === undefined || run.workflow === workflow)
-        .filter((run) => forkedFrom === undefined || run.forkedFrom === forkedFrom);
-      const counts: RunPage["counts"] = {};
-      for (const run of found) counts[run.status] = (counts[run.status] ?? 0) + 1;
-      const matching = found.filter((run) => status?.includes(run.status) ?? true);
-      const rest = after(matching, cursor);
-      const last = rest.length > limit ? rest[limit - 1] : undefined;
-      const rows = rest.slice(0, limit).map(async (run) => {
-        const { usage, questions, waiting } = await cache.briefWithNodes(run);
-        return {
-          ...run,
-          usage,
-          openQuestions: questions.length,
-          needsNode: waiting.some(({ kind }) => kind === "node"),
-        };
-      });
-      return {
-        runs: await Promise.all(rows),
-        next: last && cursorAt(last),
-        total: matching.length,
-        counts,
-        workflows: [...new Set(all.map((run) => run.workflow))].sort(),
-      };
-    },
+    handle: (api) => listRuns(api, api.query),
   }),
   route({
     name: "showRun",

@@ -32,6 +32,15 @@ export const steeringRoutes = [
     }),
   ),
   route({
+    name: "retryRun",
+    method: "POST",
+    path: "/runs/{id}/retry",
+    summary: "Carry a failed run on from what failed, with its finished work kept",
+    body: z.strictObject({ budget: startFields.budget }),
+    reply: Run,
+    handle: (call) => steer(call, (run) => run.retry(call.body)),
+  }),
+  route({
     name: "answerQuestion",
     method: "POST",
     path: "/runs/{id}/answer",
