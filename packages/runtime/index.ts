@@ -1,9 +1,10 @@
 export type { BackupReport } from "./backup/index.ts";
 export const checkBackup = async (file: string): Promise<void> => (await import("./backup/index.ts")).checkBackup(file);
 export { checkInput, START_OPTIONS, type StartOptions } from "./client/creation.ts";
-export { type InboxView, readInbox } from "./client/inbox.ts";
 export type { CountOptions, ListOptions } from "./client/listing.ts";
 export { FILTER_OPTIONS, type RunFilter } from "./index/filter.ts";
+export { tryAnswer } from "./client/answers.ts";
+export { type InboxView, readCommitted, readInbox } from "./client/inbox.ts";
 export { randomId } from "./ids.ts";
 export type { OutboxOptions, OutboxStatus } from "./domains/outbox.ts";
 export type { Permit, PermitOptions } from "./client/permits.ts";

@@ -47,9 +47,11 @@ export interface StepOptions {
   timeoutMs?: number;
   /** What the result depends on, such as a prompt. Its digest is stored, so that `replay` can tell when it has changed. */
   input?: unknown;
+  /** In a keyed actor: it runs even after an interrupt, which does not abort it. For undoing what was begun. */
+  cleanup?: boolean;
 }
 
-export const STEP_OPTIONS: OptionRules<StepOptions> = { retry: RETRY_OPTIONS, timeoutMs: "number", input: "any" };
+export const STEP_OPTIONS: OptionRules<StepOptions> = { retry: RETRY_OPTIONS, timeoutMs: "number", input: "any", cleanup: "boolean" };
 
 export interface WaitOptions {
   /** Throws `TIMEOUT` after this long, and withdraws the wait. */

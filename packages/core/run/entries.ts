@@ -94,8 +94,8 @@ export type Action =
   /** The step `step` asks for room in its budgets, and is told under `key`. It has already charged `spent`. */
   | { type: "reserve"; key: string; step: string; likely: Charges; spent?: Charges }
   | { type: "read"; key: string; name: string }
-  | { type: "emit"; name: string; data: Packed; numbered: boolean }
   | { type: "tag"; tags: Tags }
+  | { type: "emit"; name: string; data: Packed; numbered: boolean; kept?: true }
   | { type: "clock"; time: number };
 
 interface FromTurn {

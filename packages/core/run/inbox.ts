@@ -2,6 +2,7 @@ import { fault } from "../errors.ts";
 import { quote } from "../names.ts";
 import type { Packed } from "../values/codec.ts";
 import type { ActorMessage, Outcome } from "./entries.ts";
+import { updateFailedMessages } from "./failed-messages.ts";
 import { addLetter } from "./letters.ts";
 import { certain, ROOT_SCOPE, scopeOf } from "./lookups.ts";
 import { keepMarks, marksOf } from "./secret-marks.ts";
@@ -138,8 +139,9 @@ export function finishMessage(step: Transition, task: Task, outcome: Outcome): v
   if (!state.inbox || task.caller || task.scope !== ROOT_SCOPE) return;
   // The limit on messages counts afresh for each one that the actor takes.
   state.counts.spared = state.counts.tasks;
-  if (outcome.error && state.format)
+  if ((outcome.error ?? task.interrupted) && state.format)
     state.inbox.failedTasks = [...(state.inbox.failedTasks ?? []), task.id].slice(-REMEMBERED_FAILURES);
+  updateFailedMessages(state, task, outcome.error);
   if (!task.delivery) return;
 
   const { id, sends, outputs, spent } = task.delivery;

@@ -79,7 +79,9 @@ function record(step: Transition, task: Task, action: Action, node?: string): vo
     case "read":
       return complete(step, task, { key: action.key, ...readShared(state, task, action.name) });
     case "emit":
-      if (action.numbered) log.emitted++;
+      // Another attempt tells its events anew.
+      if (action.numbered && log.emitted++ === 0) delete log.kept;
+      if (action.kept) (log.kept ??= []).push(action.data);
       return step.event("custom", task, { name: action.name, data: action.data });
     case "tag":
       return addTags(step, task, action.tags);

@@ -209,8 +209,10 @@ export interface Inbox {
   finished: number;
   /** When it last finished a message. */
   lastAt?: number;
-  /** The tasks of the latest messages and alarms that failed or were cancelled. */
+  /** The tasks of the latest messages and alarms that failed, or were cancelled or interrupted. */
   failedTasks?: number[];
+  /** The messages that have failed since the last one that did not, if their handlers kept anything. */
+  failed?: FailedMessage[];
   /** The ids of the latest messages that were interrupted before they came. */
   interrupted?: string[];
   /** A message that was handled by this time may have been forgotten. */
@@ -223,6 +225,15 @@ export interface Inbox {
 export interface SpilledOutcomes {
   ids: string[];
   object: BlobRef;
+}
+
+export interface FailedMessage {
+  id: string;
+  /** That of its error. */
+  code: string;
+  /** The data of the events that its handler kept. */
+  kept: Packed[];
+  stepSeed?: string;
 }
 
 export interface WaitRef {
@@ -354,6 +365,8 @@ export interface TaskLog {
   earlierWrites: string[];
   clock: number[];
   emitted: number;
+  /** The data of those events that are to outlast a failure. */
+  kept?: Packed[];
   /** The last attempt that has reported anything. */
   started?: number;
   /** Who reported last, and how often, so that a repeated report is recognised. */

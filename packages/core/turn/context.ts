@@ -160,13 +160,17 @@ export class TurnContext implements Context {
     this.#turn.writes.add({ send: { value: pack(value, `output of ${quote(this.id)}`), output: true } });
   };
 
-  readonly emit = (name: string, data?: unknown): void => {
+  readonly emit = (name: string, data?: unknown): void => this.#emit(name, data, {});
+
+  readonly emitAndKeep = (name: string, data: unknown): void => this.#emit(name, data, { kept: true });
+
+  #emit(name: string, data: unknown, marks: { kept?: true }): void {
     checkName("An event's name", name);
     const numbered = !stepOf(this.#turn);
     if (numbered && this.#emits++ < (this.#turn.input.past?.emitted ?? 0)) return;
     const action = { type: "emit", name, data: pack(data, `data of the event ${quote(name)}`), numbered } as const;
-    asKernel(() => this.#turn.record(action));
-  };
+    asKernel(() => this.#turn.record({ ...action, ...marks }));
+  }
 
   readonly tag = (tags: Tags): void => {
     const known = this.#tags ?? this.#turn.input.tags;
@@ -203,6 +207,15 @@ export class TurnContext implements Context {
   get storedCalls(): string[] {
     const { completions = [], waiting = [] } = this.#turn.input.past ?? {};
     return [...completions.map(({ key }) => key), ...waiting];
+  }
+
+  get failedMessages(): { id: string; code: string; kept: unknown[] }[] {
+    return (this.#turn.input.failed ?? []).map(({ id, code, kept }) => ({ id, code, kept: kept.map(unpack) }));
+  }
+
+  get ownWork(): Requester {
+    const { messageTask: task } = this.#turn.input;
+    return { run: this.runId, ...(task !== undefined && { task }) };
   }
 
   readonly step = <T>(name: string, fn: (step: StepInfo) => T, options: StepOptions = {}): Promise<Awaited<T>> =>
@@ -310,6 +323,16 @@ export class TurnContext implements Context {
 
 /** The keys of the calls that a handler's past holds. With them, a built-in actor can replay what an older release did. */
 export const storedCalls = (ctx: Context): string[] => (ctx as Partial<TurnContext>).storedCalls ?? [];
+
+/** Emits an event. If the keyed actor's message then fails, the next handler finds its data among `failedMessages`. */
+export const emitAndKeep = (ctx: Context, name: string, data: unknown): void =>
+  (ctx as TurnContext).emitAndKeep(name, data);
+
+/** The keyed actor's messages that have failed since its last that did not, oldest first. */
+export const failedMessages = (ctx: Context): TurnContext["failedMessages"] => (ctx as TurnContext).failedMessages;
+
+/** What the handler is a part of, whoever asked for it: its run, or its keyed actor's present message. */
+export const ownWork = (ctx: Context): Requester => (ctx as TurnContext).ownWork;
 
 const fingerprint = (input: unknown, step: string) =>
   digest(pack(input, `input of the step ${quote(step)}`)).slice(0, 11);

@@ -8,7 +8,7 @@ import type { JsonSchema, Schema } from "../graph/schema.ts";
 import type { Services } from "../graph/service.ts";
 import type { Tags } from "../graph/tags.ts";
 import type { CallTarget, Charges, Report, WaitRequest } from "../run/entries.ts";
-import type { Completion } from "../run/state.ts";
+import type { Completion, FailedMessage } from "../run/state.ts";
 import type { RunSummary } from "../run/summary.ts";
 import type { StoredEvent } from "../run/transition.ts";
 import type { Varied } from "../run/trial.ts";
@@ -54,6 +54,10 @@ export interface TurnInput {
   /** Whether another message already waits for this actor. */
   mail?: boolean;
   messageId?: string;
+  /** In a keyed actor: the task of the message that this one works for, which may be itself. */
+  messageTask?: number;
+  /** The keyed actor's messages that failed just before this one. */
+  failed?: FailedMessage[];
   /** Set on a keyed actor's own task, which can be asked to stop; and once it has been. */
   interruptible?: true;
   interrupted?: true;

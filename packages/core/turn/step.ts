@@ -53,12 +53,12 @@ export async function attemptStep(turn: Turn, step: Step, operation: Operation):
     const { state } = turn;
     const snapshotChanged = state && (state.isOpaque || !state.unguarded.isEmpty) && (await markState(turn, state));
     if (turn.ended) return;
-    if (turn.interruption) throw turn.interruption;
+    if (turn.interruption && !step.options.cleanup) throw turn.interruption;
     state?.unguarded.begin(scope);
     let result: unknown;
     try {
       const running = callWithTimeout(turn, step, scope, attempt);
-      result = await (turn.input.interruptible ? unlessInterrupted(turn, running) : running);
+      result = await (turn.input.interruptible && !step.options.cleanup ? unlessInterrupted(turn, running) : running);
     } finally {
       // Even a step that fails must not have changed the state.
       const hasChanged = !turn.ended && (state?.unguarded.end(scope) || (snapshotChanged && (await snapshotChanged())));
@@ -69,7 +69,7 @@ export async function attemptStep(turn: Turn, step: Step, operation: Operation):
     turn.record({ type: "step", value, ...common(), ...marksOf(scope) });
   } catch (thrown) {
     // Each library has an error of its own for an aborted signal, and the handler should have to know only one.
-    const error = describeError(turn.interruption ?? thrown);
+    const error = describeError(step.options.cleanup ? thrown : (turn.interruption ?? thrown));
     const retryInMs =
       error.retryable === false || turn.interruption ? undefined : retryDelay(step.options.retry, attempt);
     turn.record({ type: "step", error, attempt, ...(retryInMs !== undefined && { retryInMs }), ...common() });
@@ -136,7 +136,8 @@ async function callWithTimeout(turn: Turn, step: Step, scope: StepScope, attempt
       return toUuid(derive(...(stepSeed ? [stepSeed] : [seed, task]), scope.key, ...renewals.flat()));
     },
     get signal() {
-      return (signal ??= timeout ? AbortSignal.any([turn.stepSignal, timeout.signal]) : turn.stepSignal);
+      const ofTurn = step.options.cleanup ? turn.abortSignal : turn.stepSignal;
+      return (signal ??= timeout ? AbortSignal.any([ofTurn, timeout.signal]) : ofTurn);
     },
   };
   const wrapped = turn.host.interceptors.reduceRight(

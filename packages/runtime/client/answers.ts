@@ -57,6 +57,15 @@ async function hasLostCaller({ steering }: Session, actor: RunState): Promise<bo
   return !caller?.followers?.has(id);
 }
 
+/** Throws what `answerQuestion` would for this value, and changes nothing. */
+export async function tryAnswer(session: Session, id: string, questionId: string, value: Packed): Promise<void> {
+  const { state } = await load(session, id);
+  const shown = state.actorQuestions?.get(questionId);
+  const actor = shown && state.followers?.get(shown.message)?.actor;
+  if (shown && actor !== undefined) return tryAnswer(session, actor, shown.id, value);
+  return checkAnswer(session, state, questionId, value);
+}
+
 /** Stores an answer with the run that asked, which for a question that a run only shows is the keyed actor behind it. */
 export async function answerQuestion(session: Session, id: string, questionId: string, value: Packed): Promise<void> {
   const state = await session.steering.read(id);

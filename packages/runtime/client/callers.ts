@@ -10,6 +10,7 @@ import {
   checkName,
   checkOptions,
   conform,
+  encodeRecord,
   ensure,
   type Executor,
   hasCode,
@@ -106,6 +107,14 @@ export class Callers {
   async send(actor: Executor, message: unknown, options: SendToActorOptions, key?: string): Promise<void> {
     checkOptions("send()", options, SEND_TO_ACTOR_OPTIONS);
     await this.#deliver(actor, message, options, false, key);
+  }
+
+  /** Interrupts a message that is still on its way to an actor which has had none, and so has no run to steer. */
+  async interruptFirst(actor: Executor, actorId: string, id: string): Promise<void> {
+    const { backend } = this.session.env;
+    if (!backend.distributed) await this.session.ensureNode().registry.takeActor(actor);
+    const bytes = encodeRecord(newCommand({ type: "interrupt", actor: actorId, message: id }));
+    await backend.commands.post({ queue: actorQueue(actor.id), run: storageKey(actorId), bytes });
   }
 
   async #deliver(

@@ -1,6 +1,8 @@
-import { currentMessage, type ErrorInfo, outcomeOf, storageKey } from "#core";
 import { findOutcomes } from "../store/outcomes.ts";
+import { currentMessage, type ErrorInfo, failedMessagesOf, outcomeOf, ROOT_SCOPE, storageKey } from "#core";
+import { stateOfActor } from "../store/compaction.ts";
 import { findReceipt } from "../store/receipts.ts";
+import { rereading } from "../store/rereading.ts";
 import { type RunResult, toResult } from "./results.ts";
 import type { Session } from "./session.ts";
 
@@ -8,10 +10,31 @@ import type { Session } from "./session.ts";
 export interface InboxView {
   seq: number;
   /** Those that it has and has not finished, in order. `seq` is that of the receipt, which format 1 did not keep. */
-  pending: { id: string; seq?: number; sentAt: number; isCurrent: boolean; value(): Promise<unknown> }[];
+  pending: { id: string; seq?: number; sentAt: number; isCurrent: boolean; isInterrupted: boolean; value(): Promise<unknown>; 
+/** The data of the events that its handler has kept so far. */
+kept(): Promise<unknown[]> }[];
   status(): Promise<RunResult>;
   /** Nothing, unless the message has been handled. */
   outcomeOf(id: string): Promise<{ error?: ErrorInfo; result?: unknown } | undefined>;
+}
+
+/** A keyed actor's state, and the messages that have failed since it was committed, as of one moment. */
+export function readCommitted({ env: { store, backend } }: Session, actorId: string) {
+  return rereading(async () => {
+    const { state } = await store.load(storageKey(actorId));
+    if (!state?.inbox) return undefined;
+    const actor = state.scopes.get(ROOT_SCOPE)?.actors.get(state.shape.start);
+    const failed = failedMessagesOf(state).map(async ({ id, code, kept }) => ({
+      id,
+      code,
+      kept: (await store.valueOf(kept)) as unknown[],
+    }));
+    return {
+      createdAt: state.createdAt,
+      failed: await Promise.all(failed),
+      saved: actor && (await stateOfActor(backend.blobs, actor)),
+    };
+  });
 }
 
 /** Gives nothing if the actor has never had a message. */
@@ -25,7 +48,9 @@ export async function readInbox(session: Session, actorId: string): Promise<Inbo
     const { delivery, message, sentAt = state.createdAt } = task;
     if (!delivery || !message) return [];
     const value = () => store.valueOf(message.value);
-    return { id: delivery.id, seq: delivery.seq, sentAt, isCurrent: task === current, value };
+    const kept = () => store.valueOf(task.log?.kept ?? []) as Promise<unknown[]>;
+    const flags = { isCurrent: task === current, isInterrupted: task.interrupted === true };
+    return { id: delivery.id, seq: delivery.seq, sentAt, ...flags, value, kept };
   });
   return {
     seq: state.seq,

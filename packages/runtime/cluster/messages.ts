@@ -147,5 +147,5 @@ export function decodeForWorker(bytes: Uint8Array): ToWorker {
 export function needsBlobs(dispatch: Dispatch): boolean {
   const { message, params, options, actor, past } = dispatch;
   const isSimple = message instanceof Uint8Array && params instanceof Uint8Array && !options && !actor.patches && !past;
-  return !isSimple && hasBlobRefs(dispatch);
+  return (!isSimple || dispatch.failed !== undefined) && hasBlobRefs(dispatch);
 }

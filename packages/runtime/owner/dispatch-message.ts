@@ -3,6 +3,7 @@ import {
   addressOf,
   certain,
   currentMessage,
+  failedMessagesOf,
   guestOf,
   identityOf,
   isBudgeted,
@@ -76,10 +77,13 @@ export function describeTask(state: RunState, task: Task, lease: number, workerH
   if (isBudgeted(state, task)) dispatch.budgeted = true;
   if (task.delivery) dispatch.messageId = task.delivery.id;
   if (task.delivery?.stepSeed) dispatch.stepSeed = task.delivery.stepSeed;
-  if (task === currentMessage(state)) dispatch.interruptible = true;
+  const current = currentMessage(state);
+  if (current) dispatch.messageTask = current.id;
+  if (task === current) dispatch.interruptible = true;
+  if (task === current && state.inbox?.failed) dispatch.failed = failedMessagesOf(state);
   if (task.interrupted) dispatch.interrupted = true;
   if (task.outpost) dispatch.outpost = task.outpost;
-  const callerRun = currentMessage(state)?.delivery?.replyTo?.run;
+  const callerRun = current?.delivery?.replyTo?.run;
   if (callerRun !== undefined) dispatch.callerRun = callerRun;
   const requester = requesterOf(state);
   if (requester) dispatch.requester = requester;
