@@ -1,6 +1,7 @@
 import { jsonOr } from "#actors/common";
 import {
   advanceCall,
+  cancelTask,
   finishCall,
   type McpCall,
   mcpClients,
@@ -95,9 +96,10 @@ const callTool = durable<Given<ToolCall>>({
         advanceCall(ctx, serverFor(given, ctx, call), next, signal, outputOf),
       );
     const first = await step("mcp.call", { tool: given.tool, args });
-    return finishCall(ctx, { server: nameOf(given), tool: given.tool, args }, first, (next) =>
-      step("mcp.call:continue", next),
-    );
+    return finishCall(ctx, { server: nameOf(given), tool: given.tool, args }, first, {
+      advance: (next) => step("mcp.call:continue", next),
+      cancel: (next) => cancelTask(ctx, serverFor(given, ctx, call), next),
+    });
   },
 });
 

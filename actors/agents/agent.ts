@@ -46,6 +46,17 @@ export const isAgent = (value: unknown): value is Agent<never, unknown> => isDef
 const actorsBehind = (tools: readonly ToolSource[]): Actor[] =>
   tools.filter(isTool).flatMap(({ spec: { run, uses = [] } }) => (typeof run === "function" ? uses : [run]));
 
+/** The tool `name` that the agent `id` has in every run, if that agent is `root` or anything that `root` calls. */
+export function toolIn(root: Actor, id: string, name: string): Tool | undefined {
+  const reached = new Set([root]);
+  for (const actor of reached) {
+    if (isAgent(actor) && actor.id === id) return actor.fixedTools.find((tool) => tool.name === name);
+    if (!isDefinition(actor)) continue;
+    for (const next of actor.kind === "workflow" ? actor.members.values() : (actor.spec.uses ?? [])) reached.add(next);
+  }
+  return undefined;
+}
+
 function keyFunction(id: string, key: NonNullable<AgentOptions["key"]>): (message: unknown) => string {
   if (key !== true) return typeof key === "string" ? () => key : key;
   return () => {
@@ -86,11 +97,14 @@ export function agent<In, Out>(given: AgentOptions<In, Out>): Agent<In, unknown>
   }
 
   async function execute(message: unknown, ctx: Context<unknown, Memory | undefined>): Promise<unknown> {
-    const { limits, spec } = settledFor(ctx);
-    const input = key && isRegeneration(message) ? undefined : toConversation(prompt ? prompt(message, ctx) : message);
+    const inputOf = () => toConversation(prompt ? prompt(message, ctx) : message);
+    if (ctx.state) {
+      const input = isRegeneration(message) ? undefined : inputOf();
+      return takeTurn(ctx as Context<unknown, Memory>, () => settledFor(ctx), input);
+    }
+    const [{ spec }, input] = [settledFor(ctx), inputOf()];
     try {
-      if (input && !ctx.state) return (await runAgent(ctx, spec, input)).value;
-      return await takeTurn(ctx as Context<unknown, Memory>, { cache: true, ...spec }, limits, input);
+      return (await runAgent(ctx, spec, input)).value;
     } catch (error) {
       return fallbackFor(error, spec.review);
     }

@@ -1,7 +1,7 @@
-export { type Agent, agent, isAgent } from "./agent.ts";
+export { type Agent, agent, isAgent, toolIn } from "./agent.ts";
+export { entriesOfFailed, keptEntries, PROGRESS_EVENT, type TurnProgress } from "./conversation/failed-turns.ts";
 export { type Memory, readTranscript, toMessage, userEntries } from "./conversation/memory.ts";
 export { isRegeneration, REGENERATION } from "./conversation/regeneration.ts";
-export { PROGRESS_EVENT, type TurnProgress } from "./conversation/turn.ts";
 export type * from "./conversation/types.ts";
 export { partsIn, toConversation } from "./input.ts";
 export { judge } from "./judge.ts";

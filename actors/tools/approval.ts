@@ -1,4 +1,5 @@
-import { type Context, hasCode, isPlain, messageOf, quote, type Schema, TroupeError } from "#core";
+import { type Context, hasCode, isPlain, type JsonSchema, messageOf, quote, type Schema, TroupeError } from "#core";
+import { checkDescribedArguments } from "./described-arguments.ts";
 import type { CheckedCall } from "./run-tool.ts";
 import type { Tool } from "./tool.ts";
 
@@ -25,6 +26,18 @@ const ANSWER = {
   additionalProperties: false,
 };
 
+/** Says in the answer's stored schema whose tool asks, and what it takes. Validators pass over a keyword that they do not know. */
+const TOOL_KEYWORD = "x-tool";
+
+/** What a process that lacks the tool's code can know of it, from the schema that its approval was stored with. */
+export function describedTool(schema: JsonSchema | undefined) {
+  const about = schema?.[TOOL_KEYWORD];
+  if (!isPlain(about) || !isPlain(about.parameters)) return undefined;
+  const { executor, parameters } = about;
+  const accept = (args: unknown) => checkDescribedArguments(parameters, args, "The edited input");
+  return { executor: String(executor), parameters, accept };
+}
+
 function isVerdict(value: unknown): value is Verdict {
   if (!isPlain(value)) return false;
   const { approved, args = {}, reason = "", ...others } = value;
@@ -33,7 +46,7 @@ function isVerdict(value: unknown): value is Verdict {
 }
 
 /** Takes an answer whose edited arguments fit the tool. Without the tool, it checks only the answer's form. */
-export function approvalSchema(tool: Tool | undefined): Schema<Verdict> {
+export function approvalSchema(tool: Pick<Tool, "accept" | "parameters"> | undefined, executor?: string): Schema<Verdict> {
   const validate = (answer: unknown) => {
     const value = typeof answer === "boolean" ? { approved: answer } : answer;
     if (!isVerdict(value)) return { issues: [{ message: "it must be true, false or { approved, args?, reason? }" }] };
@@ -41,7 +54,8 @@ export function approvalSchema(tool: Tool | undefined): Schema<Verdict> {
     const refused = (error: unknown) => ({ issues: [{ message: messageOf(error), path: ["args"] }] });
     return tool.accept(value.args).then(() => ({ value }), refused);
   };
-  const standard = { version: 1, vendor: "troupe", validate, jsonSchema: { input: () => ANSWER } } as const;
+  const input = () => ({ ...ANSWER, [TOOL_KEYWORD]: tool && { executor, parameters: tool.parameters } });
+  const standard = { version: 1, vendor: "troupe", validate, jsonSchema: { input } } as const;
   return { "~standard": standard };
 }
 
@@ -50,7 +64,7 @@ export async function approved(ctx: Context, call: CheckedCall, watcher: Approva
   const { tool, args, question } = call;
   const { toolCallId } = watcher;
   const asked = { kind: "approval", text: question, tool: tool.name, args, ...(toolCallId && { toolCallId }) };
-  const verdict = await ctx.ask(asked, { schema: approvalSchema(tool) }).catch((error: unknown) => {
+  const verdict = await ctx.ask(asked, { schema: approvalSchema(tool, ctx.id) }).catch((error: unknown) => {
     if (!hasCode(error, "INTERRUPTED")) throw error;
     throw new TroupeError(
       "INTERRUPTED",

@@ -1,4 +1,5 @@
-export { type ApprovalAnswer, approvalSchema, type Verdict as ApprovalVerdict } from "./approval.ts";
+export { type ApprovalAnswer, approvalSchema, describedTool, type Verdict as ApprovalVerdict } from "./approval.ts";
+export { cancelTask } from "./mcp/abandoned-tasks.ts";
 export { advanceCall, finishCall } from "./mcp/calls.ts";
 export { mcpAllowed, mcpClients } from "./mcp/clients.ts";
 export type { Call as McpCall, McpServer } from "./mcp/connection.ts";

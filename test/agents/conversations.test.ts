@@ -223,14 +223,14 @@ test("regenerate replaces the last reply, also of an agent with an input schema 
   expect(said(await ann.messages())).toEqual([...kept, "assistant: Reply 3"]);
 });
 
-test("a reader sees no rejected reply, and hears of a turn that failed, which is not kept", async () => {
+test("a reader sees no rejected reply, and hears of a turn that failed, whose message is kept", async () => {
   const replies = ["bad", "good", "bad", "bad", "bad"];
   const model = provider(({ onToken }) => (onToken(replies[0]), replies.shift()));
   const { ann } = await setUp("embedded", model, { validate: { rejectPatterns: /bad/ } });
   expect(JSON.stringify(await follow(ann, await ann.post("One")).ended)).not.toContain("bad");
   const failed = await follow(ann, await ann.post("Two")).ended;
   expect(failed.at(-1)).toMatchObject({ status: "failed", error: { code: "VALIDATION_FAILED" } });
-  expect(said(await ann.messages())).toEqual(["user: One", "assistant: good"]);
+  expect(said(await ann.messages())).toEqual(["user: One", "assistant: good", "user: Two"]);
 });
 
 test("a credential in a partial reply stays hidden from the next call", async () => {

@@ -96,6 +96,31 @@ describe("a server of 2026-07-28", () => {
     await expect.poll(() => jobs[0].signal.aborted).toBe(true);
   });
 
+  test.each(["its own", "after a restart", "an inner agent's", "for a run that is cancelled"])(
+    "has its task cancelled with a keyed agent's turn: %s",
+    async (variant) => {
+      const { url, jobs } = await overHttp();
+      const calls = (...call) => ({ offline: true, generate: () => calling(call) });
+      const worker = { model: calls("job"), tools: [mcp({ url })] };
+      const outer = { model: calls("inner", { input: "Go." }), tools: [agent({ id: "inner", ...worker })] };
+      const chat = agent({ id: "chat", key: "ann", ...(variant === "an inner agent's" ? outer : worker) });
+      const store = newStore("embedded");
+      let troupe = await store.node(chat);
+      const run = await troupe.start(alone(chat), "Go.");
+      await expect.poll(() => jobs).toHaveLength(1);
+      // With a question open, nothing asks the server about the task.
+      jobs[0].requireInput({ who: WHO }).catch(() => undefined);
+      await questionsOf(run);
+      if (variant === "after a restart") {
+        await troupe.close({ graceMs: 0 });
+        troupe = await store.node(chat);
+      }
+      expect(jobs[0].signal.aborted).toBe(false);
+      await (variant.startsWith("for a run") ? run.cancel() : troupe.conversation(chat, "ann").stop());
+      await expect.poll(() => jobs[0].signal.aborted).toBe(true);
+    },
+  );
+
   test("on stdio has its task watched by the node that began it, if another might wake the run", async () => {
     const open = nodesFor(program("test/fixtures/mcp-2026-server.mjs"));
     const [{ start }] = [await open(), await open()];

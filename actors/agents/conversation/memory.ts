@@ -19,6 +19,11 @@ interface Details {
   /** What a reader sees in place of the content, such as a reviewed reply without its confidence. */
   shown?: string;
   stopped?: true;
+  /** It is of a turn that failed. With `unsent` it may have been the cause, so no model is sent its content. */
+  failed?: true;
+  unsent?: true;
+  /** It is there for the model, and is no part of the transcript. */
+  standIn?: true;
   /** The content is the JSON of a tool's result. */
   isJson?: true;
   denied?: true;
@@ -67,12 +72,18 @@ export function userEntries(input: readonly ChatMessage[], turn: string, at: num
   return kept.map((message, index) => ({ ...message, id: index === 0 ? turn : `${turn}/sent-${index}`, turn, at }));
 }
 
+/** Whether it is a part of the message that began its turn. */
+export const wasSent = ({ id, turn }: Entry): boolean => id === turn || id.startsWith(`${turn}/sent-`);
+
+const LEFT_OUT = "(This could not be answered, and was left out.)";
+
 /** Providers refuse an empty reply, and some refuse a question that follows a question or a tool's result. */
 const NOTHING_SAID = "(The reply was stopped.)";
 
 /** An entry as a model is sent it. */
 export function toChatMessage(entry: Entry): ChatMessage {
-  const { id, turn, at, reasoning, shown, stopped, isJson, denied, editedArgs, ...message } = entry;
+  const { id, turn, at, reasoning, shown, stopped, isJson, denied, editedArgs, failed, unsent, standIn, ...message } = entry;
+  if (unsent && message.role !== "assistant") return { ...message, content: LEFT_OUT };
   if (message.role === "tool") return withEditNoted(message, editedArgs);
   return stopped && message.role === "assistant" && !message.content.trim()
     ? { ...message, content: NOTHING_SAID }
@@ -89,8 +100,8 @@ function parsedIfJson(text: string): unknown {
 
 /** An entry as a reader sees it. `began` is the time of one that has none. */
 export function toMessage(entry: Entry, began = 0): ConversationMessage {
-  const { id, turn, at = began, reasoning, shown, stopped, isJson, denied, editedArgs } = entry;
-  if (entry.role === "user") return { id, turn, at, role: "user", content: entry.content };
+  const { id, turn, at = began, reasoning, shown, stopped, isJson, denied, editedArgs, failed } = entry;
+  if (entry.role === "user") return { id, turn, at, role: "user", content: entry.content, ...(failed && { failed }) };
   if (entry.role === "assistant") {
     const toolCalls = entry.toolCalls?.map(({ id, name, arguments: json }) => ({ id, name, args: parsedIfJson(json) }));
     const details = { ...(reasoning && { reasoning }), ...(toolCalls && { toolCalls }), ...(stopped && { stopped }) };

@@ -1,29 +1,23 @@
 import { toText } from "#actors/tools";
-import { type Context, copyOf, hasCode, interruptedError, quote, TroupeError } from "#core";
+import { type Context, copyOf, emitAndKeep, failedMessages, hasCode, interruptedError, quote, TroupeError } from "#core";
 import { type CallHints, type ChatMessage, type ModelReply, type ModelRequest, replyMessage } from "#models";
 import { type History, runLoop } from "../loop.ts";
 import { fallbackFor } from "../review.ts";
 import type { AgentSpec } from "../spec.ts";
 import { resultMessage, type ToolOutcome } from "../tool-turn.ts";
+import { entriesOfFailed, PROGRESS_EVENT, type TurnProgress } from "./failed-turns.ts";
 import { hasFile, startOfNewest, tokensOf } from "./fit.ts";
-import { entriesOf, type Entry, type Memory, storePage, toChatMessage, toMessage, userEntries } from "./memory.ts";
+import { entriesOf, type Entry, type Memory, storePage, toChatMessage, userEntries } from "./memory.ts";
 import { type Limits, Prompter } from "./prompt.ts";
-import type { ConversationMessage } from "./types.ts";
-
-/** State is committed only when a turn ends, so until then its readers learn of it from this event. */
-export const PROGRESS_EVENT = "conversation";
-
-export interface TurnProgress {
-  turn: string;
-  message?: ConversationMessage;
-  /** The id of the reply that the model is about to write. */
-  writing?: string;
-}
 
 /** Messages that have left the window move to a page once they come to this much. */
 const PAGE_TOKENS = 8000;
 
-/** What one turn adds to the transcript. */
+/** Tells readers of a whole message, which stays in the transcript even if the turn fails. */
+const tell = (ctx: Context, entry: Entry) =>
+  emitAndKeep(ctx, PROGRESS_EVENT, { turn: entry.turn, entry } satisfies TurnProgress);
+
+/** What one turn adds to the transcript, after the user's message. */
 class Turn implements History {
   readonly added: Entry[] = [];
   #replies = 0;
@@ -44,18 +38,14 @@ class Turn implements History {
     return `${this.id}/${this.#replies + 1}`;
   }
 
-  #tell(progress: Omit<TurnProgress, "turn">): void {
-    this.ctx.emit(PROGRESS_EVENT, { turn: this.id, ...progress });
-  }
-
   add(entry: Entry): void {
     this.added.push(entry);
-    this.#tell({ message: toMessage(entry) });
+    tell(this.ctx, entry);
   }
 
   async ask(request: ModelRequest, instructions: number, hints: CallHints): Promise<ModelReply> {
     const transcript = { messageId: this.#nextId, now: () => this.ctx.now() };
-    this.#tell({ writing: transcript.messageId });
+    this.ctx.emit(PROGRESS_EVENT, { turn: this.id, writing: transcript.messageId } satisfies TurnProgress);
     const reply = await this.prompter.ask(request, instructions, { ...hints, transcript });
     if (!reply.stopped) return reply;
     this.addReply(reply);
@@ -130,27 +120,37 @@ async function movePage(
   }
 }
 
+/** Removes the user's last message and all that follows it, and gives that message. */
+function takeLastQuestion(ctx: Context, entries: Entry[]): Entry {
+  const [question] = entries.splice(entries.findLastIndex(({ role }) => role === "user"));
+  if (question?.role !== "user")
+    throw new TroupeError("INVALID_INPUT", `${quote(ctx.runId)} has no message to answer again.`);
+  const { failed, unsent, ...asked } = question;
+  return asked;
+}
+
 /** Answers a message of a conversation, or without `input` its last question anew, and keeps the exchange. */
 export async function takeTurn(
   ctx: Context<unknown, Memory>,
-  spec: AgentSpec,
-  limits: Limits,
+  settle: () => { spec: AgentSpec; limits: Limits },
   input: ChatMessage[] | undefined,
 ): Promise<unknown> {
   const memory = copyOf(ctx.state, "conversation");
-  const earlier = entriesOf(memory.messages);
+  const earlier = [...entriesOf(memory.messages), ...entriesOfFailed(failedMessages(ctx))];
   const id = ctx.messageId ?? ctx.uuid();
   const at = Math.max(ctx.sentAt, earlier.at(-1)?.at ?? 0);
-  const askedAgain = input ? [] : earlier.splice(earlier.findLastIndex(({ role }) => role === "user")).slice(0, 1);
-  if (!input && askedAgain[0]?.role !== "user")
-    throw new TroupeError("INVALID_INPUT", `${quote(ctx.runId)} has no message to answer again.`);
+  const asked = input ? userEntries(input, id, at) : [takeLastQuestion(ctx, earlier)];
+  if (input) for (const entry of asked) tell(ctx, entry);
+  // So that a regeneration which fails is known, though it adds nothing.
+  else emitAndKeep(ctx, PROGRESS_EVENT, { turn: id } satisfies TurnProgress);
 
+  // Only now, since a function among the options may throw, and the message must be kept all the same.
+  const { spec, limits } = settle();
   const prompter = new Prompter(ctx, limits, earlier.map(toChatMessage), memory);
   const turn = new Turn(ctx, id, prompter, at);
-  for (const entry of userEntries(input ?? [], id, at)) turn.add(entry);
   let value: unknown;
   try {
-    ({ value } = await runLoop(ctx, spec, input ?? askedAgain.map(toChatMessage), turn));
+    ({ value } = await runLoop(ctx, { cache: true, ...spec }, input ?? asked.map(toChatMessage), turn));
   } catch (error) {
     if (hasCode(error, "INTERRUPTED")) {
       const text = turn.stop();
@@ -163,7 +163,7 @@ export async function takeTurn(
   }
 
   const { summary, summarised, learned } = prompter;
-  const messages = [...earlier, ...askedAgain, ...turn.added];
+  const messages = [...earlier, ...asked, ...turn.added];
   ctx.state = await movePage(ctx, { ...memory, messages, summary, summarised, learned }, limits.window);
   return value;
 }

@@ -2,7 +2,12 @@ import type { ContentPart } from "#models";
 
 /** A message of a transcript. `turn` is the id of the message that was sent, of which this is a part or a result. */
 export type ConversationMessage = { id: string; turn: string; at: number } & (
-  | { role: "user"; content: string | ContentPart[] }
+  | {
+      role: "user";
+      content: string | ContentPart[];
+      /** Its turn failed, so no whole reply follows. */
+      failed?: true;
+    }
   | {
       role: "assistant";
       content: string;
@@ -37,6 +42,8 @@ export interface Approval {
 }
 
 export type ConversationEvent = { turn: string } & (
+  /** It was stopped while it waits behind another. It still starts and ends when its time comes. */
+  | { type: "stopping" }
   | { type: "start" }
   /** The deltas since the last `reset` add up to the message's `content` and `reasoning`, before its `message` event. */
   | { type: "text" | "reasoning"; messageId: string; delta: string }

@@ -1,4 +1,4 @@
-import { type Context, messageOf, runWatcher, service } from "#core";
+import { type Context, messageOf, ownWork, runWatcher, service } from "#core";
 import { mcpClients } from "./clients.ts";
 import type { Call, McpServer, Task } from "./connection.ts";
 
@@ -21,19 +21,24 @@ export function stopWatching(ctx: Context, server: McpServer, { task }: Call): v
   if (task) ctx.service(watches).get(keyOf(ctx, server, task))?.();
 }
 
-/** Cancels the call's task if its run fails or is cancelled. */
+/** Cancels the call's task at its server, unless it is that of the run from which this one was forked. It never throws. */
+export async function cancelTask(ctx: Context, server: McpServer, call: Call): Promise<void> {
+  const { task, begunBy } = call;
+  if (!task || begunBy !== ctx.runId) return;
+  stopWatching(ctx, server, call);
+  try {
+    await ctx.service(mcpClients).cancel(server, { ...call, task });
+  } catch (error) {
+    ctx.log.warn({ server: server.name }, `A task was not cancelled. ${messageOf(error)}`);
+  }
+}
+
+/** Cancels the call's task if its run, or its keyed actor's message, fails or is cancelled or stopped. */
 export function cancelIfAbandoned(ctx: Context, server: McpServer, call: Call): void {
   const { task, begunBy } = call;
-  const { requester, runId, log } = ctx;
-  // A keyed actor may go on with a message whose sender has gone.
-  if (!task || begunBy !== runId || requester.run !== runId) return;
-  const [all, clients, key] = [ctx.service(watches), ctx.service(mcpClients), keyOf(ctx, server, task)];
-  const unwatch = ctx.service(runWatcher).onFailure(requester, () => {
-    stop();
-    clients
-      .cancel(server, { ...call, task })
-      .catch((error: unknown) => log.warn({ server: server.name }, `A task was not cancelled. ${messageOf(error)}`));
-  });
+  if (!task || begunBy !== ctx.runId) return;
+  const [all, key] = [ctx.service(watches), keyOf(ctx, server, task)];
+  const unwatch = ctx.service(runWatcher).onFailure(ownWork(ctx), () => void cancelTask(ctx, server, call));
   const timer = setTimeout(stop, WATCH_MS).unref();
   function stop() {
     clearTimeout(timer);

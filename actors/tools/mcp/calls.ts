@@ -26,6 +26,9 @@ const MAX_FAILED_POLLS = 8;
 /** How often a call is made again with no task to show for it, and no new answer from a person. */
 const MAX_REPEATS = 5;
 
+/** A stopped turn waits this long for its server to cancel a task. The request goes on after that. */
+const CANCEL_MS = 2000;
+
 /** The one field of a step's result when the call has not ended. */
 const UNFINISHED = "troupe.mcp.unfinished";
 
@@ -93,13 +96,33 @@ export async function advanceCall(
   }
 }
 
-/** In the handler: waits and asks until the call has ended. `first` is its first step's result, and `step` makes another. */
-export async function finishCall(
-  ctx: Context,
-  about: { server: string; tool: string; args: unknown },
-  first: unknown,
-  step: (call: Call) => Promise<unknown>,
-): Promise<unknown> {
+/** What a call that has not ended can do next. */
+interface Continuation {
+  /** Makes a step that calls `advanceCall`. */
+  advance(call: Call): Promise<unknown>;
+  /** Calls `cancelTask`. It runs inside a step. */
+  cancel(call: Call): Promise<void>;
+}
+
+type About = { server: string; tool: string; args: unknown };
+
+/** In the handler: waits and asks until the call has ended. `first` is its first step's result. */
+export async function finishCall(ctx: Context, about: About, first: unknown, next: Continuation): Promise<unknown> {
+  let latest = first;
+  try {
+    return await awaitEnd(ctx, about, first, async (call) => (latest = await next.advance(call)));
+  } catch (error) {
+    const { questions, lost, ...progress } = unfinishedIn(latest) ?? ({} as Unfinished);
+    // The node that watched the task may be gone, but a keyed actor's handler gets to run after an interrupt.
+    if (progress.task && hasCode(error, "INTERRUPTED")) {
+      const cancel = () => next.cancel({ tool: about.tool, args: about.args, ...progress });
+      await ctx.step("mcp:cancel-task", cancel, { cleanup: true, timeoutMs: CANCEL_MS }).catch(() => undefined);
+    }
+    throw error;
+  }
+}
+
+async function awaitEnd(ctx: Context, about: About, first: unknown, step: Continuation["advance"]): Promise<unknown> {
   const interview = new Interview(ctx, about);
   let [result, waitedMs, repeats] = [first, 0, 0];
   let answers: Record<string, Answer> | undefined;

@@ -3,20 +3,20 @@ import {
   checkOptions,
   type Context,
   describeError,
-  hasCode,
   messageOf,
   type OptionRules,
   quote,
   TroupeError,
 } from "#core";
 import { originOf } from "#models";
-import { checked } from "../schemas.ts";
+import { checkDescribedArguments } from "../described-arguments.ts";
 import { checkSecretValues } from "../secrets.ts";
 import { type Tool, tool, type ToolArguments, toolName, type Toolset } from "../tool.ts";
+import { cancelTask } from "./abandoned-tasks.ts";
 import { advanceCall, finishCall } from "./calls.ts";
 import { mcpAllowed, mcpClients } from "./clients.ts";
 import { type Call, type McpServer, type McpTool, ToolFailure } from "./connection.ts";
-import { exactArguments, roundedArguments } from "./long-arguments.ts";
+import { exactArguments } from "./long-arguments.ts";
 import { toolResult } from "./results.ts";
 
 export interface McpOptions extends Omit<McpServer, "name"> {
@@ -150,17 +150,14 @@ function asTool(
     ...made,
     async accept(given) {
       const args = await made.accept(given);
-      const what = `The input of ${quote(shownAs)}`;
-      await checked(inputSchema, roundedArguments(args, inputSchema), "INVALID_INPUT", what).catch((error: unknown) => {
-        // A schema that cannot be used here is left for its server to check.
-        if (!hasCode(error, "INVALID_ARGUMENT")) throw error;
-      });
+      await checkDescribedArguments(inputSchema, args, `The input of ${quote(shownAs)}`);
       return args;
     },
     finish: (ctx, first, args, step) =>
-      finishCall(ctx, { server: server.name, tool: name, args }, first, (call) =>
-        step(({ signal }) => send(ctx, call, signal)),
-      ),
+      finishCall(ctx, { server: server.name, tool: name, args }, first, {
+        advance: (call) => step(({ signal }) => send(ctx, call, signal)),
+        cancel: (call) => cancelTask(ctx, server, call),
+      }),
     ...(server.url !== undefined && { origin: originOf(server.url) }),
   };
 }

@@ -1,5 +1,6 @@
 import { convertFileListToFileUIParts, type FileUIPart, isToolUIPart } from "ai";
 import { useState } from "react";
+import { isQueued } from "./connect.ts";
 import { Icon } from "./icon.tsx";
 import { type Answer, Part } from "./part.tsx";
 import { useSupportChat } from "./use-support-chat.ts";
@@ -52,11 +53,13 @@ export function Conversation({ id, onSend }: { id: string; onSend: (title: strin
               ))}
             </section>
           )}
-          {messages.map((message) => (
+          {[...messages.filter((each) => !isQueued(each)), ...messages.filter(isQueued)].map((message) => (
             <article key={message.id} className={message.role}>
               {message.parts.map((part, index) => (
                 <Part key={index} part={part} answer={answer} />
               ))}
+              {isQueued(message) && <p className="note">Waiting for the reply above</p>}
+              {message.metadata?.failed && <p className="note problem">This got no reply</p>}
             </article>
           ))}
           {status === "submitted" && <p className="note working">Thinking…</p>}

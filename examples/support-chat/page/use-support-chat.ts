@@ -1,15 +1,10 @@
 import { Chat, useChat } from "@ai-sdk/react";
-import { DefaultChatTransport, lastAssistantMessageIsCompleteWithApprovalResponses, type UIMessage } from "ai";
+import { lastAssistantMessageIsCompleteWithApprovalResponses } from "ai";
 import { useEffect, useState } from "react";
+import { connect, isQueued, type Message } from "./connect.ts";
 
 const RETRY_MS = 500;
 
-/** The server has the history, so there is no need to upload it, with its files, for every message. */
-const transport = new DefaultChatTransport({
-  prepareSendMessagesRequest: ({ id, messages, trigger, messageId }) => ({
-    body: { id, messages: messages.slice(-1), trigger, messageId },
-  }),
-});
 
 /** `useChat`, for a chat that catches up with the server when it opens, and again whenever its stream breaks. */
 export function useSupportChat(id: string) {
@@ -17,11 +12,16 @@ export function useSupportChat(id: string) {
   const [problem, setProblem] = useState<string>();
   const [isLoaded, setIsLoaded] = useState(false);
   const [breaks, setBreaks] = useState(0);
+  const [{ transport, stop }] = useState(() => connect(id, url));
   const [chat] = useState(
     () =>
-      new Chat<UIMessage>({
+      new Chat<Message>({
         id,
         transport,
+        onFinish({ messages, isAbort, isError, finishReason }) {
+          // The next queued message now gets its reply.
+          if (!isAbort && !isError && finishReason === "stop" && messages.some(isQueued)) setBreaks((count) => count + 1);
+        },
         sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses,
         onError({ message }) {
           const { code, message: problem } = refusalIn(message);
@@ -39,12 +39,12 @@ export function useSupportChat(id: string) {
     async function load() {
       const response = await fetch(url, { signal });
       if (!response.ok) throw new Error(await response.text());
-      chat.messages = (await response.json()) as UIMessage[];
+      chat.messages = (await response.json()) as Message[];
       setIsLoaded(true);
     }
     async function catchUp() {
       // The server may not have got this message. If it has, the repeat counts once.
-      if (lacksReply()) return chat.sendMessage();
+      if (lacksReply() && !chat.lastMessage?.metadata) return chat.sendMessage();
       await load();
       if (lacksReply()) await chat.resumeStream();
       // The reply may have ended between those two requests.
@@ -67,7 +67,7 @@ export function useSupportChat(id: string) {
     problem,
     clearProblem: () => setProblem(undefined),
     /** Stops the model. The stream then ends by itself, with all that was kept. */
-    stop: () => fetch(`${url}/stop`, { method: "POST" }),
+    stop: () => stop(chat.messages),
   };
 }
 

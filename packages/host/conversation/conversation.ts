@@ -6,11 +6,12 @@ import {
   isAgent,
   isRegeneration,
   REGENERATION,
+  toolIn,
   toConversation,
   toMessage,
   userEntries,
 } from "#actors/agents";
-import { type ApprovalAnswer, approvalSchema } from "#actors/tools";
+import { type ApprovalAnswer, approvalSchema, describedTool } from "#actors/tools";
 import {
   actorRunId,
   checkName,
@@ -18,12 +19,14 @@ import {
   conform,
   ignoring,
   isKeyed,
+  pack,
   quote,
   tolerated,
   TroupeError,
   wholeNumber,
 } from "#core";
-import { type InboxView, randomId, Run, type Session, type Troupe } from "#runtime";
+import { isContentPart } from "#models";
+import { type InboxView, randomId, Run, type Session, type Troupe, tryAnswer } from "#runtime";
 import { followTurn, followTurns } from "./follow.ts";
 import { type FailedTurn, questionsOf, Reader, toApproval } from "./reader.ts";
 
@@ -102,7 +105,9 @@ export class AgentConversation<In = unknown, Out = string> {
 
   /** Sends a message, and gives its turn's id once it is stored. */
   async post(content: In, options: { id?: string } = {}): Promise<string> {
-    return this.#post(content, this.#check("post()", content, options));
+    const id = this.#check("post()", content, options);
+    this.#unanswered.set(id, content);
+    return this.#post(content, id).finally(() => this.#unanswered.delete(id));
   }
 
   async #post(message: unknown, id: string): Promise<string> {
@@ -138,7 +143,7 @@ export class AgentConversation<In = unknown, Out = string> {
   async *#backwards(): AsyncGenerator<ConversationMessage, void> {
     const inbox = await this.#reader.inbox();
     if (!inbox) return;
-    const committed = this.#reader.committed(inbox);
+    const committed = this.#reader.committed();
     let { value: last } = await committed.next();
     // The state was read later, so turns that were pending may have ended meanwhile.
     const pending = inbox.pending.slice(inbox.pending.findIndex(({ id }) => id === last?.turn) + 1);
@@ -153,9 +158,10 @@ export class AgentConversation<In = unknown, Out = string> {
     yield* committed;
   }
 
-  /** A message whose turn has not begun, if it can be shown without the agent's `prompt`. */
+  /** A message whose turn has not begun. Of one that has yet to pass the agent's `prompt`, only text and files are shown. */
   #asSent(sent: unknown, { id, sentAt }: InboxView["pending"][number]): ConversationMessage[] {
-    if (!this.#agent.takesContent || isRegeneration(sent)) return [];
+    const isContent = typeof sent === "string" || (Array.isArray(sent) && sent.every(isContentPart));
+    if (!(this.#agent.takesContent || isContent) || isRegeneration(sent)) return [];
     try {
       return userEntries(toConversation(sent), id, sentAt).map((entry) => toMessage(entry));
     } catch {
@@ -164,10 +170,9 @@ export class AgentConversation<In = unknown, Out = string> {
     }
   }
 
-  /** The turns that have failed since the last one that was kept, oldest first. None while a turn is under way. */
-  async failed(): Promise<FailedTurn[]> {
-    const inbox = await this.#reader.inbox();
-    return inbox && inbox.pending.length === 0 ? this.#reader.failedLast(inbox) : [];
+  /** The turns that have failed since the last one that did not, oldest first. */
+  failed(): Promise<FailedTurn[]> {
+    return this.#reader.failedLast();
   }
 
   async status(): Promise<ConversationStatus> {
@@ -182,26 +187,34 @@ export class AgentConversation<In = unknown, Out = string> {
     const asked = open.find((each) => toApproval(each)?.toolCallId === toolCallId);
     if (!asked)
       throw new TroupeError("UNKNOWN_QUESTION", `No approval is open for the tool call ${quote(toolCallId)}.`);
-    const tool = this.#agent.fixedTools.find(({ name }) => name === toApproval(asked)?.tool);
-    return { asked, verdict: await conform(approvalSchema(tool), answer, "INVALID_ANSWER", "The answer") };
+    const described = describedTool(asked.schema);
+    const name = toApproval(asked)?.tool ?? "";
+    const tool = toolIn(this.#agent, described?.executor ?? this.#agent.id, name) ?? described;
+    const verdict = await conform(approvalSchema(tool), answer, "INVALID_ANSWER", "The answer");
+    // A question that release 0.1.0 asked takes only true or false.
+    const value = verdict.args === undefined && verdict.reason === undefined ? verdict.approved : verdict;
+    return { questionId: asked.questionId, value };
   }
 
   /** Throws what `answer` would, and changes nothing. */
   async checkAnswer(toolCallId: string, answer: ApprovalAnswer): Promise<void> {
-    await this.#accepted(toolCallId, answer);
+    const { questionId, value } = await this.#accepted(toolCallId, answer);
+    await tryAnswer(this.#session, this.run.id, questionId, pack(value, "answer"));
   }
 
   /** Answers an open approval. Edited arguments must fit the tool. */
   async answer(toolCallId: string, answer: ApprovalAnswer): Promise<void> {
-    const { asked, verdict } = await this.#accepted(toolCallId, answer);
-    // A question that release 0.1.0 asked takes only true or false.
-    const isPlainAnswer = verdict.args === undefined && verdict.reason === undefined;
-    await this.run.answer(asked.questionId, isPlainAnswer ? verdict.approved : verdict);
+    const { questionId, value } = await this.#accepted(toolCallId, answer);
+    await this.run.answer(questionId, value);
   }
 
-  /** Stops a turn, by default the one under way, and keeps its message and what was written. Gives false if there is none. */
+  /**
+   * Stops a turn, by default the one under way, and keeps its message and what was written. Gives false if there is
+   * none. An `id` that has not arrived yet is stopped when it does.
+   */
   async stop(options: { id?: string } = {}): Promise<boolean> {
     checkOptions("stop()", options, { id: "string" });
+    if (options.id !== undefined) checkName("A turn's id", options.id);
     // A stop must not overtake what this handle has just sent. Since a repeat counts once, posting it waits for it.
     const [sending] = this.#unanswered;
     if (sending && !(await this.#reader.inbox())?.pending.length) await this.#post(sending[1], sending[0]);
@@ -209,7 +222,9 @@ export class AgentConversation<In = unknown, Out = string> {
     const inbox = await this.#reader.inbox();
     const current = inbox?.pending[0]?.id;
     const { id = current ?? sending?.[0] } = options;
-    if (!inbox || id === undefined || !(await this.run.interrupt({ id }))) return false;
+    if (id === undefined) return false;
+    if (!inbox) await this.#session.callers.interruptFirst(this.#agent, this.run.id, id);
+    if (!inbox || !(await this.run.interrupt({ id }))) return false;
     if (id === current)
       for await (const { type } of followTurn(this.#reader, id, AbortSignal.timeout(STOP_WAIT_MS)))
         if (type === "end") break;

@@ -1,4 +1,4 @@
-import type { ConversationEvent, ConversationMessage } from "#actors/agents";
+import { type ConversationEvent, type ConversationMessage, toMessage } from "#actors/agents";
 import type { ApprovalAnswer } from "#actors/tools";
 import type { TokenEvent } from "#models";
 import type { InboxView, RunEvent } from "#runtime";
@@ -26,12 +26,18 @@ class Telling {
   /** Tokens can overtake the stored events that come before them. */
   #early: [Part, TokenEvent][] = [];
   #stopped = false;
+  #isStopping = false;
 
   constructor(readonly turn: string) {}
 
   *start(): Events {
     if (!this.started) yield { turn: this.turn, type: "start" };
     this.started = true;
+  }
+
+  *stopping(): Events {
+    if (!this.started && !this.#isStopping) yield { turn: this.turn, type: "stopping" };
+    this.#isStopping = true;
   }
 
   *#write(part: Part, delta: string, restarts: boolean): Events {
@@ -82,7 +88,7 @@ class Telling {
     const progress = progressIn(event);
     if (progress?.turn === this.turn) {
       yield* this.start();
-      if (progress.message) yield* this.message(progress.message);
+      if (progress.entry) yield* this.message(toMessage(progress.entry));
       if (progress.writing) yield* this.#begin(progress.writing);
     } else if (event.type === "live") {
       const part = PART_OF_EVENT.get(event.name);
@@ -109,11 +115,13 @@ async function* catchUp(reader: Reader, inbox: InboxView, telling: Telling, lack
   const outcome = await inbox.outcomeOf(turn);
   if (outcome) {
     yield* telling.start();
-    for (const message of outcome.error ? [] : await reader.messagesOf(inbox, turn)) yield* telling.message(message);
+    for (const message of await reader.messagesOf(turn)) yield* telling.message(message);
     yield telling.end(outcome);
   } else if (lacksEvents && inbox.pending.some(({ id, isCurrent }) => id === turn && isCurrent)) {
     yield* telling.start();
     for (const asked of await questionsOf(inbox)) yield* telling.question(asked);
+  } else if (inbox.pending.some(({ id, isCurrent, isInterrupted }) => id === turn && isInterrupted && !isCurrent)) {
+    yield* telling.stopping();
   }
   return outcome !== undefined;
 }
@@ -143,7 +151,8 @@ export async function* followTurn(
     const hasGap = event.type !== "live" && event.seq > seq + 1;
     if (event.type !== "live") seq = event.seq;
     yield* telling.event(event);
-    if (!hasGap && !ENDINGS.has(event.type)) continue;
+    const mayBeStopping = !telling.started && event.type.startsWith("message.") && event.name === turn;
+    if (!hasGap && !mayBeStopping && !ENDINGS.has(event.type)) continue;
     const now = await reader.inbox();
     if (now && (yield* catchUp(reader, now, telling, hasGap))) return;
   }

@@ -47,6 +47,14 @@ export async function bodyOf<T>(request: Request, schema: z.ZodType<T>, maxBytes
   return checked(schema, await readBody(request, maxBytes), "The body");
 }
 
+const StopBody = z.strictObject({ messageId: Id.optional() });
+
+/** The id of the user's message whose reply is to stop, if the request names one. */
+export async function messageToStop(request: Request, maxBytes: number): Promise<string | undefined> {
+  const body = await readBody(request, maxBytes);
+  return body === undefined ? undefined : (await checked(StopBody, body, "The body")).messageId;
+}
+
 export const toJson = (value: unknown): string => JSON.stringify(value ?? null, replacer);
 
 export const json = (value: unknown): Response =>

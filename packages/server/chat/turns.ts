@@ -51,19 +51,29 @@ export async function pageOf(chat: Chat, page: { limit?: number; before?: string
     const start = earlier.findLastIndex(({ role }) => role === "user");
     messages = [...earlier.slice(Math.max(start, 0)), ...messages];
   }
-  // Clients put the reply that they are streamed last, so messages that wait behind it would come before it.
-  const { queued } = await chat.status();
-  return messages.filter(({ turn }) => !queued.includes(turn));
+  return messages;
 }
 
-/** The last page ends with the messages that got no reply, so that a user who reloads can try again. */
+/** Clients stream into their last message, and answer only its approvals, so queued messages come before the reply under way. */
 export async function shownOf(chat: Chat, page: { limit?: number; before?: string }): Promise<ConversationMessage[]> {
-  const kept = await pageOf(chat, page);
-  if (page.before !== undefined) return kept;
-  const tries = (await chat.failed()).flatMap(({ messages }) => messages);
-  const unanswered = tries.filter((each) => each === tries.find(({ id }) => firstTry(id) === firstTry(each.id)));
-  // A turn may have failed between the two reads.
-  return [...kept.filter(({ turn }) => !tries.some((each) => each.turn === turn)), ...unanswered];
+  const { turn } = await chat.status();
+  const messages = await pageOf(chat, page);
+  const isUnderWay = (message: ConversationMessage) => message.turn === turn && message.role !== "user";
+  const later = messages.slice(messages.findLastIndex(isUnderWay) + 1);
+  // That turn has ended meanwhile, and the next has its reply.
+  if (later.some(({ role }) => role !== "user")) return messages;
+  return [...messages.filter((message) => !isUnderWay(message)), ...messages.filter(isUnderWay)];
+}
+
+/** Stops the reply to one message, even if that is queued or has not arrived; or without one, the reply under way. */
+export async function stop(chat: Chat, messageId: string | undefined): Promise<boolean> {
+  if (messageId === undefined) return chat.stop();
+  const { turn, queued } = await chat.status();
+  const tries = [turn ?? [], queued].flat().filter((id) => firstTry(id) === firstTry(messageId));
+  // The last first, so that none begins because the one before it has ended.
+  const stopped = [];
+  for (const id of tries.length > 0 ? tries.reverse() : [messageId]) stopped.push(await chat.stop({ id }));
+  return stopped.includes(true);
 }
 
 export async function send(chat: Chat, { id, content }: UserMessage): Promise<Position> {
@@ -114,7 +124,7 @@ export async function regenerate(chat: Chat, message: UserMessage, attempt?: str
   while (failed.includes(id)) id = nextTry(id, id);
   const { begun: meanwhile } = await underWay();
   if (meanwhile !== undefined) return { turn: meanwhile };
-  // A turn that failed has left nothing to replace.
+  // A message that never arrived has left nothing to replace.
   const isKept = index !== -1 || kept.some((last) => isTry(last.turn));
   return { turn: await (isKept ? chat.regenerate({ id }) : chat.post(message.content, { id })) };
 }

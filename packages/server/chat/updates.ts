@@ -28,6 +28,8 @@ export async function* updatesOf(chat: Chat, position: Position, signal: AbortSi
   const draftOf = (id: string) => (draft = draft?.messageId === id ? draft : new Draft(id));
 
   for await (const event of chat.events({ turn, signal })) {
+    // Its reader should not have to wait for the reply that is ahead of it.
+    if (event.type === "stopping") return yield { type: "end", stopped: true };
     if (event.type === "end") {
       yield event.status === "failed" ? failure(event.error) : { type: "end", stopped: event.status === "stopped" };
       return;

@@ -3,8 +3,8 @@ import { type ContentPart, TroupeError } from "#troupe";
 import { isPlain } from "#troupe/internal";
 import { bytesIn, contentOf, MediaType, sourceAt } from "../content.ts";
 import type { Chats } from "../handlers.ts";
-import { bodyOf, chatIdIn, checked, eventStream, Id, json, notAllowed, pageIn, refusalFor } from "../http.ts";
-import { type Answer, answerApprovals, type Chat, regenerate, send, shownOf } from "../turns.ts";
+import { bodyOf, chatIdIn, checked, eventStream, Id, json, messageToStop, notAllowed, pageIn, refusalFor } from "../http.ts";
+import { type Answer, answerApprovals, type Chat, regenerate, send, shownOf, stop } from "../turns.ts";
 import { type AgUiRun, eventsOf, historyFor } from "./events.ts";
 import { agUiMessagesOf } from "./messages.ts";
 
@@ -84,7 +84,10 @@ async function route(chats: Chats, request: Request): Promise<Response> {
     return json(agUiMessagesOf(await shownOf(chat, await pageIn(request))));
   }
   if (request.method !== "POST") return notAllowed("GET, POST");
-  if (last === "stop") return json({ stopped: await (await chats.open(request, await chatIdIn(beforeLast))).stop() });
+  if (last === "stop") {
+    const chat = await chats.open(request, await chatIdIn(beforeLast));
+    return json({ stopped: await stop(chat, await messageToStop(request, chats.maxBytes)) });
+  }
 
   const body = await bodyOf(request, Body, chats.maxBytes);
   const chat = await chats.open(request, body.threadId);

@@ -6,7 +6,7 @@ import { approvalId, type MessageOf } from "../turns.ts";
 interface UiMessage {
   id: string;
   role: "user" | "assistant";
-  metadata: { at: number; stopped?: true };
+  metadata: { at: number; stopped?: true; failed?: true; queued?: true };
   parts: object[];
 }
 
@@ -74,16 +74,17 @@ function resultsAfter(messages: ConversationMessage[], index: number): MessageOf
 /** A reply that is being written is left to the resumed stream. One that waits for an approval is shown. */
 export function uiMessagesOf(
   messages: ConversationMessage[],
-  status: { turn?: string; approvals: Approval[] },
+  status: { turn?: string; queued: string[]; approvals: Approval[] },
 ): UiMessage[] {
   const shown: UiMessage[] = [];
   const waiting = messages.findLast(({ role, turn }) => role === "assistant" && turn === status.turn);
   for (const [index, message] of messages.entries()) {
     const { id, at, turn } = message;
     if (message.role === "user") {
-      const { content } = message;
+      const { content, failed } = message;
+      const marks = { ...(failed && { failed }), ...(status.queued.includes(turn) && { queued: true as const }) };
       const parts = typeof content === "string" ? [{ type: "text", text: content }] : content.map(userPart);
-      shown.push({ id, role: "user", metadata: { at }, parts });
+      shown.push({ id, role: "user", metadata: { at, ...marks }, parts });
     }
     if (message.role !== "assistant" || (turn === status.turn && status.approvals.length === 0)) continue;
     let reply = shown.at(-1);

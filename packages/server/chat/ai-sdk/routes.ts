@@ -3,8 +3,8 @@ import { type ContentPart, TroupeError } from "#troupe";
 import { refusal } from "#troupe/internal";
 import { contentOf, MediaType, sourceAt } from "../content.ts";
 import type { Chats } from "../handlers.ts";
-import { bodyOf, chatIdIn, checked, eventStream, Id, json, notAllowed, pageIn, refusalFor } from "../http.ts";
-import { answerApprovals, type Chat, type Position, refuseEdit, regenerate, send, shownOf } from "../turns.ts";
+import { bodyOf, chatIdIn, checked, eventStream, Id, json, messageToStop, notAllowed, pageIn, refusalFor } from "../http.ts";
+import { answerApprovals, type Chat, type Position, refuseEdit, regenerate, send, shownOf, stop } from "../turns.ts";
 import { updatesOf } from "../updates.ts";
 import { chunksOf } from "./chunks.ts";
 import { uiMessagesOf } from "./messages.ts";
@@ -89,7 +89,7 @@ async function route(chats: Chats, base: string, request: Request): Promise<Resp
   if (request.method !== method) return notAllowed(method);
   const chat = await chats.open(request, await chatIdIn(id));
 
-  if (action === "stop") return json({ stopped: await chat.stop() });
+  if (action === "stop") return json({ stopped: await stop(chat, await messageToStop(request, chats.maxBytes)) });
   if (action === "stream") {
     const { turn } = await chat.status();
     return turn === undefined ? new Response(null, { status: 204 }) : stream(chat, { turn });
