@@ -41,6 +41,7 @@ export { currentMessage, identityOf, requesterOf, settingsOf } from "./run/curre
 export * from "./run/lookups.ts";
 export { hasFailedToMigrate, migrationProblem } from "./run/migration.ts";
 export { isReplyForRetry, retriesNow } from "./run/retry.ts";
+export { LastRequests, withShortRequests } from "./run/requests.ts";
 export { reportedBy } from "./run/shared.ts";
 export type * from "./run/state.ts";
 export type { Trial, TrialState, Varied } from "./run/trial.ts";
@@ -59,6 +60,7 @@ export { marksOf } from "./run/secret-marks.ts";
 export { addSecretMarks, secretMarks } from "./turn/step-scope.ts";
 export { emitAndKeep, failedMessages, ownWork, storedCalls } from "./turn/context.ts";
 export * from "./turn/protocol.ts";
+export * from "./turn/step-notes.ts";
 export { asKernel, blameRunningHandler, type HandlerScope, runAsHandler } from "./turn/step-scope.ts";
 export { runInline } from "./turn/turn.ts";
 export * from "./values/codec.ts";

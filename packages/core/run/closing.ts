@@ -123,6 +123,7 @@ export function endRun(step: Transition, ending: NonNullable<RunState["ending"]>
   state.unanswered = state.abandoned = undefined;
   if (!state.failedWork) state.unfinished = undefined;
   state.setAside = undefined;
+  delete state.requests;
   state.ending = ending;
   state.paused = false;
   state.owner = undefined;

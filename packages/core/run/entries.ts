@@ -6,6 +6,7 @@ import type { GraphShape, MemberShape } from "../graph/shape.ts";
 import type { Tags } from "../graph/tags.ts";
 import type { Packed } from "../values/codec.ts";
 import type { Caller, SpilledOutcomes } from "./state.ts";
+import type { Delta } from "../values/delta.ts";
 import type { RunSummary } from "./summary.ts";
 import type { Trial } from "./trial.ts";
 
@@ -64,28 +65,24 @@ export type WaitRequest =
       resumable?: true;
     };
 
+/** What a step stores however it ends. */
+interface StepRecord {
+  type: "step";
+  key: string;
+  nested?: true;
+  charges?: Charges;
+  /** A digest of what the step said it depends on. */
+  input?: string;
+  /** What it sent to a model, against the last such request. Never moved to the object store: the coordinator applies it. */
+  request?: Delta;
+  /** The arguments of its tool. */
+  args?: Packed;
+}
+
 /** Something that a handler recorded on its way. `key` is the call's kind, name and occurrence. */
 export type Action =
-  /** `input` is a digest of what the step said it depends on. */
-  | {
-      type: "step";
-      key: string;
-      value: Packed;
-      nested?: true;
-      charges?: Charges;
-      input?: string;
-      secretMarks?: string[];
-    }
-  | {
-      type: "step";
-      key: string;
-      error: ErrorInfo;
-      retryInMs?: number;
-      attempt: number;
-      nested?: true;
-      charges?: Charges;
-      input?: string;
-    }
+  | (StepRecord & { value: Packed; secretMarks?: string[] })
+  | (StepRecord & { error: ErrorInfo; retryInMs?: number; attempt: number })
   | { type: "wait"; key: string; request: WaitRequest; timeoutMs?: number }
   /** `count` is how many the attempt has made by now. `marks` stand for these, if there may be another attempt. */
   | { type: "writes"; writes: Writes; count: number; marks?: string[] }

@@ -7,6 +7,7 @@ import { commitWrites } from "./delivery.ts";
 import type { Action, Completed, Failed, Progress } from "./entries.ts";
 import { finishMessage } from "./inbox.ts";
 import { actorOf, isResumable, logOf, nameIn, ROOT_SCOPE, scopeOf } from "./lookups.ts";
+import { rememberRequest } from "./requests.ts";
 import { releaseAllOf, reservationId, reserve, settleReservation } from "./reservations.ts";
 import { keepCharges } from "./retry.ts";
 import { readShared } from "./shared-reads.ts";
@@ -26,6 +27,7 @@ function recordStep(step: Transition, task: Task, action: Extract<Action, { type
   const name = nameIn(key);
   const usage = action.charges && toUsage(action.charges);
   step.state.crashes = 0;
+  if (action.request) rememberRequest(step.state, task, key, action.request);
   if ("value" in action) {
     if (action.secretMarks) learnMarks(step.state, action.secretMarks);
     step.event("step.completed", task, { step: name, node, usage, data: action.value });

@@ -103,6 +103,8 @@ export interface RunState {
   progress?: Map<string, ItemCounts>;
   reservations?: Reservations;
   secretMarks?: string[];
+  /** By executor, what its steps last sent, the latest first. */
+  requests?: Map<string, LastRequest[]>;
   /** What the shape's `reports` name, kept when the run ends. */
   reported?: Map<string, unknown>;
   outbox: Map<number, Letter>;
@@ -138,6 +140,12 @@ export interface ItemCounts {
   done: number;
   failed: number;
   total: number;
+}
+
+export interface LastRequest {
+  step: string;
+  /** They add up to the encoded request. */
+  pieces: Uint8Array[];
 }
 
 export interface Follower extends Pick<Envelope, "queue" | "place"> {
@@ -367,6 +375,7 @@ export interface TaskLog {
   emitted: number;
   /** The data of those events that are to outlast a failure. */
   kept?: Packed[];
+  requests?: LastRequest[];
   /** The last attempt that has reported anything. */
   started?: number;
   /** Who reported last, and how often, so that a repeated report is recognised. */

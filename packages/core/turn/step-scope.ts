@@ -3,6 +3,8 @@ import { TroupeError } from "../errors.ts";
 import { quote } from "../names.ts";
 import type { Charges } from "../run/entries.ts";
 import { keepMarks } from "../run/secret-marks.ts";
+import type { Packed } from "../values/codec.ts";
+import type { Delta } from "../values/delta.ts";
 import type { Turn } from "./turn.ts";
 
 /** Users' code at work for one run. */
@@ -27,6 +29,8 @@ export interface StepScope {
   /** Set once its outcome is recorded. Its function may go on after a timeout. */
   stored?: true;
   secretMarks?: string[];
+  request?: Delta;
+  args?: Packed;
   /** Counts the steps made inside it, by name. */
   nested?: Map<string, number>;
 }

@@ -48,6 +48,8 @@ export async function attemptStep(turn: Turn, step: Step, operation: Operation):
     ...(step.nested && { nested: true as const }),
     ...takeCharges(),
     ...(step.input !== undefined && { input: step.input }),
+    ...(scope.request && { request: scope.request }),
+    ...(scope.args && { args: scope.args }),
   });
   try {
     const { state } = turn;

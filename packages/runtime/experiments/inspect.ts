@@ -15,9 +15,10 @@ import type { Environment } from "../environment.ts";
 import { stateOfActor } from "../store/compaction.ts";
 import { requireRun } from "../store/run-store.ts";
 import { stateBefore } from "./state-before.ts";
+import { type StepDetails, stepDetails } from "./step-details.ts";
 
 /** A run as it was just after one of its events. */
-export interface Inspection {
+export interface Inspection extends StepDetails {
   seq: number;
   /** The message that the event's executor was handling. */
   input?: unknown;
@@ -49,23 +50,22 @@ function activeIn(state: RunState): Inspection["active"] {
   return [...new Map(all.map((each) => [`${each.phase} ${each.path}`, each])).values()];
 }
 
-export async function inspect(
-  { store, backend }: Environment,
-  id: string,
-  at: number | undefined,
-): Promise<Inspection> {
+export async function inspect(env: Environment, id: string, at: number | undefined): Promise<Inspection> {
+  const { store, backend } = env;
   const scopes = new Map<Scope, string>();
   const noteScopes = (state: RunState) => {
     for (const scope of state.scopes.values()) if (!scopes.has(scope)) scopes.set(scope, prefixOf(state, scope));
   };
   let state = requireRun((await store.load(storageKey(id))).state, id);
   let input: Packed | undefined;
+  let details: StepDetails = {};
   const seq = at ?? state.seq;
   if (at !== undefined || state.ending) {
     const { before, entry } = await stateBefore(store, id, seq);
     // The entry may close scopes, whose last state is still wanted.
     if (before) noteScopes(before);
     if ("task" in entry) input = before?.tasks.get(entry.task)?.message?.value;
+    if (before) details = await stepDetails(env, before, entry, seq);
     state = advance(before, entry).state;
   }
   noteScopes(state);
@@ -81,6 +81,7 @@ export async function inspect(
   return {
     seq,
     ...(input && { input: await store.valueOf(input) }),
+    ...details,
     states: Object.fromEntries(states),
     shared: Object.fromEntries(copyOf(root?.shared ?? new Map<string, unknown>(), "shared state")),
     params: (await store.valueOf(settingsOf(state).params)) as Params,

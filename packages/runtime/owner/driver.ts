@@ -15,6 +15,7 @@ import {
   type RunState,
   statusOf,
   type StoredEvent,
+  withShortRequests,
 } from "#core";
 import { addressed, newCommand } from "../cluster/commands.ts";
 import { postLastLetters } from "../cluster/last-letters.ts";
@@ -198,8 +199,9 @@ export class Driver implements OwnedRun {
     return entryTime(this.state, this.node.env.backend.clock);
   }
 
-  record(entry: Entry, isPure = false): void {
+  record(given: Entry, isPure = false): void {
     if (!this.accepting) return;
+    const entry = withShortRequests(this.state, given);
     this.#coordinator.send(entry);
     if (this.#phase === "over") return;
 

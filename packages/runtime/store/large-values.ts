@@ -15,7 +15,8 @@ function collect<T extends object>(part: object, matches: (part: object) => part
   } else if (!(part instanceof Uint8Array)) {
     for (const key in part) {
       const field = (part as Record<string, unknown>)[key];
-      // The coordinator applies shared writes itself, and an error's details and a budget have the user's own keys.
+      // The coordinator applies shared writes and steps' requests itself, and an error's details and a budget have the user's own keys.
+      if (key === "request" && Array.isArray(field)) continue;
       if (isObject(field) && key !== "operand" && key !== "details" && key !== "budget") collect(field, matches, found);
     }
   }
