@@ -1,5 +1,5 @@
 import { type ApprovalVerdict, checkCall, type CheckedCall, runCall, type Tool, toText } from "#actors/tools";
-import { type Context, describeError, hasCode, messageOf, quote, TroupeError } from "#core";
+import { type Context, describeError, hasCode, keepArguments, messageOf, quote, TroupeError } from "#core";
 import { parseJson } from "#io";
 import type { ChatMessage, MessageOf, ToolCall } from "#models";
 import { partsIn } from "./input.ts";
@@ -79,7 +79,11 @@ async function plan(
     if (hasCode(error, "INVALID_ARGUMENT")) throw error;
     // A refusal is a step too: the history shows it, and a fork with other tools still matches its past.
     const name = /^[\w.-]{1,64}$/.test(call.name) ? call.name : "tool";
-    return { outcome, work: () => ctx.step(name, () => Promise.reject(error as Error), { input: outcome.args }) };
+    const refuse = () => {
+      keepArguments(outcome.args);
+      throw error;
+    };
+    return { outcome, work: () => ctx.step(name, refuse, { input: outcome.args }) };
   }
   try {
     const answered = await hooks.beforeTool?.(outcome);

@@ -1,4 +1,4 @@
-import { type Context, copyOf, messageOf, quote, type StepInfo, TroupeError } from "#core";
+import { type Context, copyOf, keepArguments, messageOf, quote, type StepInfo, TroupeError } from "#core";
 import { modelConfig, redacted, secretsOf } from "#models";
 import { type ApprovalWatcher, approved } from "./approval.ts";
 import { toText } from "./text.ts";
@@ -42,8 +42,9 @@ function storable(result: unknown): unknown {
 }
 
 /** A tool that reads the environment or a file may come upon the node's own keys, which no store may hold. */
-async function withoutKeys(ctx: Context, work: () => unknown): Promise<unknown> {
+async function withoutKeys(ctx: Context, args: unknown, work: () => unknown): Promise<unknown> {
   const secrets = secretsOf(ctx.service(modelConfig));
+  if (args !== undefined) keepArguments(redacted(args, secrets));
   try {
     return redacted(storable(await work()), secrets);
   } catch (error) {
@@ -58,12 +59,12 @@ function perform(ctx: Context, { tool, args, parsed }: CheckedCall): unknown {
   if (ownSteps) return run(parsed, toolContext(ctx, { key: ctx.uuid() }));
   const inStep = (step: StepInfo) => {
     step.annotate({ "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool.name });
-    return withoutKeys(ctx, () => run(parsed, toolContext(ctx, step)));
+    return withoutKeys(ctx, args, () => run(parsed, toolContext(ctx, step)));
   };
   const first = ctx.step(tool.name, inStep, { retry, timeoutMs, input: args });
   const { finish } = tool;
   const further: FurtherStep = (work) =>
-    ctx.step(`${tool.name}:continue`, (step) => withoutKeys(ctx, () => work(step)), { retry, timeoutMs });
+    ctx.step(`${tool.name}:continue`, (step) => withoutKeys(ctx, undefined, () => work(step)), { retry, timeoutMs });
   return finish ? first.then((result) => finish(ctx, result, parsed, further)) : first;
 }
 

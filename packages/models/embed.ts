@@ -1,4 +1,4 @@
-import { checkOptions, secretMarks, TroupeError } from "#core";
+import { checkOptions, requestKeeper, secretMarks, TroupeError } from "#core";
 import { attributesOf } from "./attributes.ts";
 import { Exchange, type ModelContext } from "./exchange.ts";
 import { Fault } from "./faults.ts";
@@ -11,8 +11,10 @@ import { checkTarget } from "./target.ts";
 const EMBEDDING_BATCH = 96;
 
 async function vectorsOf(exchange: Exchange, texts: readonly string[], { dimensions, extra }: EmbeddingRequest) {
-  const { provider } = exchange.route;
+  const { provider, name, model } = exchange.route;
+  const sent: string[] = [];
   const vectors: number[][] = [];
+  const keep = () => requestKeeper()({ provider: name, model, ...(dimensions && { dimensions }), messages: [], input: sent });
   for (let start = 0; start < texts.length; start += EMBEDDING_BATCH) {
     const input: string[] = [];
     // Each is numbered by itself, so that a text's vector does not depend on its neighbours.
@@ -22,12 +24,17 @@ async function vectorsOf(exchange: Exchange, texts: readonly string[], { dimensi
     const likely = { inputTokens: estimateTokens(input), outputTokens: 0 };
     if (start === 0) await exchange.reserve({ inputTokens: estimateTokens(texts), outputTokens: 0 });
     exchange.chargeProvisionally(likely);
-    const batch = await exchange.retrying(false, async (call) => {
+    sent.push(...input);
+    const asking = exchange.retrying(false, async (call) => {
       if (!provider.embed) throw new Fault("UNKNOWN_MODEL", "has a provider that makes no embeddings");
       return provider.embed(
         { input, dimensions, extra },
         { ...call, onToken: () => undefined, onReasoning: () => undefined },
       );
+    });
+    const batch = await asking.catch((error: unknown) => {
+      keep();
+      throw error;
     });
     exchange.charge({ ...likely, inputTokens: batch.inputTokens ?? likely.inputTokens });
     if (batch.vectors.length !== input.length)
@@ -35,6 +42,7 @@ async function vectorsOf(exchange: Exchange, texts: readonly string[], { dimensi
     // The store refuses -0.
     vectors.push(...batch.vectors.map((vector) => vector.map((each) => each + 0)));
   }
+  keep();
   return vectors;
 }
 

@@ -15,6 +15,7 @@ import { hidePrompt } from "./sanitizer/prompt.ts";
 import { StreamUnmasker } from "./sanitizer/stream-unmasker.ts";
 import { restoreCall, type ToolOrigins } from "./sanitizer/tool-calls.ts";
 import { redacted } from "./secrets.ts";
+import { promptKeeper } from "./sent.ts";
 import type { TokenFeed } from "./token-feed.ts";
 
 /** The inside of a model's step: a request becomes a prompt, and the provider's answer a reply. */
@@ -148,13 +149,15 @@ export async function generate(
   const { route, config, secrets: keys } = exchange;
   const { origins = new Map<string, string>(), secrets = [], reasoningTokens = 0 } = hints;
   const masker = await config.sanitizer.newMasker([...keys, ...secrets], secretMarks());
-  const masked = hidePrompt({ ...request, messages: withTextFilesRead(request.messages) }, masker, origins);
+  const messages = withTextFilesRead(request.messages);
+  const masked = hidePrompt({ ...request, messages }, masker, origins);
   const { prompt, history } = withValidProviderData(route, {
     ...masked,
     maxTokens: masked.maxTokens && masked.maxTokens + reasoningTokens,
     ...(route.provider.offline && { purpose: request.purpose }),
   });
   const adaptive = new AdaptivePrompt(prompt);
+  const keep = promptKeeper(exchange, request.messages, messages);
 
   progress.takeReply = () => {
     const { streamed } = progress;
@@ -167,7 +170,10 @@ export async function generate(
   await exchange.reserve({ ...estimate(prompt, []), outputTokens: request.maxTokens ?? LIKELY_OUTPUT_TOKENS });
 
   return exchange.retrying(request.stream ?? config.stream, async (call) => {
-    const { answer, remainder } = await adaptive.send((sent) => ask(exchange, sent, call, feed, masker, progress));
+    const { answer, remainder } = await adaptive.send((sent) => {
+      keep(sent);
+      return ask(exchange, sent, call, feed, masker, progress);
+    });
     const toolCalls = toolCallsOf(answer, stepKey);
     const written = [answer.text, answer.reasoning, ...toolCalls.map((each) => each.arguments)];
     exchange.charge(answer.usage ?? estimate(prompt, written));

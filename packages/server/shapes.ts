@@ -186,11 +186,26 @@ export const Graph: z.ZodType<Graph> = named(
   }),
 );
 
+export const SentRequest = named(
+  "SentRequest",
+  z
+    .looseObject({
+      provider: text,
+      model: text,
+      messages: z.array(z.looseObject({ role: text, content: z.unknown().describe("Text, or a list of parts.") })),
+      tools: z.array(z.object({ name: text, description: text.optional(), parameters: values })).optional(),
+    })
+    .describe("Its other fields are the call's settings, such as `temperature`."),
+);
+export type SentRequest = z.infer<typeof SentRequest>;
+
 export const Inspection = named(
   "Inspection",
   z.object({
     seq: z.int(),
     input: value.describe("The message that the event's executor was handling."),
+    request: SentRequest.optional().describe("At a model's step: what the model was sent, as the sanitizer left it."),
+    args: value.describe("At a tool's step: its arguments."),
     states: values.describe("Each actor's committed state, by its path."),
     shared: values,
     params: values,

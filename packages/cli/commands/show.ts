@@ -1,7 +1,9 @@
-import type { ErrorInfo, RunResult, Usage } from "#troupe";
-import { quote } from "#troupe/internal";
+import type { ErrorInfo, Run, RunResult, Usage } from "#troupe";
+import { isPlain, quote } from "#troupe/internal";
 import type { Cli } from "../cli.ts";
 import { describeBatch } from "../print/batches.ts";
+import { count } from "../flags/values.ts";
+import { messageLines, requestLines } from "../print/messages.ts";
 import {
   causesOf,
   describeCause,
@@ -71,14 +73,35 @@ function describe(result: RunResult, store: Store, all: boolean): string {
   ].join("\n");
 }
 
+async function showEvent(cli: Cli, run: Run, seq: number): Promise<void> {
+  const [{ input, request, args }, [event]] = await Promise.all([run.inspect(seq), run.history({ from: seq, limit: 1 })]);
+  const { type = "", at = 0, path, step, data, error } = event ?? {};
+  const lines = (value: unknown) => (value === undefined ? [] : linesOf(value));
+  const facts = { Run: run.id, Event: `${seq} ${type}`, Time: timeOf(at), Executor: path, Step: step };
+  const reply = request && isPlain(data) && typeof data.text === "string" && { ...data, role: "assistant", content: data.text };
+  cli.output.result({ ...event, input, request, args }, () =>
+    [
+      table(Object.entries(facts).flatMap(([name, value]) => (value === undefined ? [] : [[name, value]]))),
+      ...section("Input:", request || args !== undefined ? [] : lines(input)),
+      ...section("Request:", request ? requestLines(request) : []),
+      ...section("Arguments:", lines(args)),
+      ...(reply ? section("Reply:", messageLines(reply)) : section(step ? "Result:" : "Data:", lines(data))),
+      ...section("Error:", error ? errorLines(error) : []),
+    ].join("\n"),
+  );
+}
+
 export function show(cli: Cli): void {
   cli
     .command("show")
     .description("show a run's status, what it waits for, and its output or error")
     .argument("<id>", "the run's id")
     .option("--all", "list every wait, each item's usage and the whole output, however long")
-    .action(async (id: string, { all = false }: { all?: boolean }) => {
-      const result = await (await cli.store.run(id)).status({ all });
+    .option("--at <seq>", "show this entry of the history instead, with a model's request or a tool's arguments", count)
+    .action(async (id: string, { at, all = false }: { at?: number; all?: boolean }) => {
+      const run = await cli.store.run(id);
+      if (at !== undefined) return showEvent(cli, run, at);
+      const result = await run.status({ all });
       cli.output.result(resultObject(result), () => describe(result, cli.store, all));
     });
 }
