@@ -157,6 +157,8 @@ export interface TurnHost {
   locate(target: Definition, key: string): CallTarget;
   /** Told of each step and wait that the handler asks for, whether or not its outcome is stored. */
   observe?(key: string, request: WaitRequest | { kind: "step"; input: string | undefined }): void;
+  /** Told of the keyed executor that the call `key` goes to. */
+  observeActor?(key: string, target: Executor): void;
   /** Lets this process check an answer with the schema itself, which may say more than its JSON form. */
   expectAnswer?(key: string, schema: Schema | JsonSchema): void;
 }

@@ -60,6 +60,7 @@ export async function call(
   const inputs = prefix ? [] : Array.from(messages, (message) => pack(message, `message for ${quote(target.id)}`));
   const runs = isKeyed(target) && Array.from(messages, (message) => actorFor(target, message));
   const key = turn.keyFor(`call:${target.id}`);
+  if (isKeyed(target)) turn.host.observeActor?.(key, target);
   const { place, followsCaller } = isKeyed(target) ? target.spec : {};
   const located: CallTarget = runs
     ? {

@@ -52,14 +52,14 @@ async function checkAnswer(session: Session, state: RunState, questionId: string
 /** Whether a keyed actor works for a run that has given the message up. That run's interrupt may still be on its way. */
 async function hasLostCaller({ steering }: Session, actor: RunState): Promise<boolean> {
   const { id = "", followed, replyTo } = currentMessage(actor)?.delivery ?? {};
-  if (!followed || !replyTo || replyTo.domain !== undefined || actor.forkedFrom !== undefined) return false;
+  if (!followed || !replyTo || replyTo.domain !== undefined) return false;
   const caller = await steering.read(replyTo.run).catch(ignoring("UNKNOWN_RUN"));
   return !caller?.followers?.has(id);
 }
 
 /** Throws what `answerQuestion` would for this value, and changes nothing. */
 export async function tryAnswer(session: Session, id: string, questionId: string, value: Packed): Promise<void> {
-  const { state } = await load(session, id);
+  const state = await session.steering.read(id);
   const shown = state.actorQuestions?.get(questionId);
   const actor = shown && state.followers?.get(shown.message)?.actor;
   if (shown && actor !== undefined) return tryAnswer(session, actor, shown.id, value);

@@ -3,6 +3,8 @@ import {
   checkOptions,
   type Executor,
   type GraphShape,
+  isDefinition,
+  isKeyed,
   isSettled,
   pack,
   quote,
@@ -12,6 +14,7 @@ import {
   storageKey,
   TroupeError,
   type Workflow,
+  workflowOfActor,
 } from "#core";
 import { postLastLetters } from "../cluster/last-letters.ts";
 import type { ForkOptions } from "../experiments/fork-options.ts";
@@ -303,10 +306,13 @@ export class Run<Out = unknown, FirstState = unknown> {
   }
 
   /** Runs this code against what the run recorded, with no outside effect, and tells where it first does otherwise. */
-  async replay(workflow: Workflow): Promise<ReplayReport> {
+  async replay(code: Workflow | Executor): Promise<ReplayReport> {
     this.#session.checkOpen();
+    const actor = isDefinition(code) && isKeyed(code) ? code : undefined;
+    const workflow = actor ? workflowOfActor(actor) : code;
     checkWorkflow(workflow);
-    return (await import("../experiments/replay.ts")).replay(this.#session.env, this.id, workflow);
+    const { replay } = await import("../experiments/replay.ts");
+    return replay(this.#session.env, this.id, workflow, actor?.spec.followsCaller ?? false);
   }
 
   /** The run as one file's bytes, with its large values and the past that it shares with others. */

@@ -3,6 +3,7 @@ import {
   type CallTarget,
   type Completed,
   type Definition,
+  type Executor,
   type Failed,
   type Interceptor,
   type Past,
@@ -25,6 +26,8 @@ export interface DryRun {
   requests: Map<string, Request>;
   /** The targets of its calls that are in no graph, by key. */
   guests: Map<string, Definition>;
+  /** And those that are keyed. */
+  actors: Map<string, Executor>;
   writes: Writes[];
   /** Absent if it came to wait for something that the recording does not have. */
   end?: Completed | Failed;
@@ -49,7 +52,7 @@ export function runDry(env: Environment, root: Workflow, sender: Sender, recorde
   const { past = NO_PAST } = recorded.dispatch;
   const lastReadings = recorded.end?.actions?.flatMap((action) => (action.type === "clock" ? action.time : [])) ?? [];
   const input = { ...recorded.dispatch, past: { ...past, written: 0, clock: [...past.clock, ...lastReadings] } };
-  const dryRun: DryRun = { requests: new Map(), guests: new Map(), writes: [] };
+  const dryRun: DryRun = { requests: new Map(), guests: new Map(), actors: new Map(), writes: [] };
 
   return new Promise<DryRun>((resolve) => {
     let timer: NodeJS.Timeout | undefined;
@@ -75,6 +78,7 @@ export function runDry(env: Environment, root: Workflow, sender: Sender, recorde
       logger: () => env.logger().child({}, { level: "silent" }),
       locate,
       observe: (key, request) => dryRun.requests.set(key, request),
+      observeActor: (key, target) => dryRun.actors.set(key, target),
       output(output) {
         if (output.type !== "progress" && output.type !== "completed" && output.type !== "failed") return;
         routed = routed.then(async () => {

@@ -1,7 +1,10 @@
 import {
   type Action,
   actorOf,
+  advance,
   type Completed,
+  currentMessage,
+  ensure,
   type Entry,
   type Failed,
   graphOf,
@@ -14,6 +17,7 @@ import {
   storageKey,
   type Task,
   TroupeError,
+  type WaitRef,
 } from "#core";
 import type { Dispatch } from "../cluster/messages.ts";
 import { describeTask, pastOf } from "../owner/dispatch-message.ts";
@@ -32,6 +36,39 @@ export interface RecordedTurn {
   end?: Completed | Failed;
   /** The event at which it ended, or else its latest. */
   seq: number;
+  /** In a keyed actor: the id of the message that it worked for. */
+  message?: string;
+  /** Whether release 0.1.0 recorded it. */
+  isOfFormat1: boolean;
+}
+
+/** A message to the keyed actor `actor`, from the call `key`. */
+export interface SentMessage {
+  actor: string;
+  key: string;
+  isAnswered: boolean;
+}
+
+export interface Recording {
+  /** In the order of delivery. */
+  turns: RecordedTurn[];
+  shape: GraphShape;
+  /** By the task that sent them, and by their ids. */
+  sent: Map<number, Map<string, SentMessage>>;
+  /** Set on a keyed actor that has dropped its earlier messages' history. */
+  isTrimmed: boolean;
+}
+
+function noteSent(sent: Recording["sent"], state: RunState, entry: Entry): void {
+  const note = ({ task, key }: WaitRef, id: string, actor: string, isAnswered: boolean) => {
+    const ofTask = ensure(sent, task, () => new Map<string, SentMessage>());
+    if (isAnswered || !ofTask.has(id)) ofTask.set(id, { actor: ofTask.get(id)?.actor ?? actor, key, isAnswered });
+  };
+  if (entry.type === "reply") note(entry.caller, entry.id, entry.from ?? "", true);
+  for (const number of entry.type === "posted" ? entry.letters : []) {
+    const { request } = state.outbox.get(number) ?? {};
+    if (request?.type === "message" && request.replyTo) note(request.replyTo.caller, request.id, request.actor, false);
+  }
 }
 
 function turnOf(state: RunState, task: Task, actions: RecordedTurn["actions"]): RecordedTurn {
@@ -43,14 +80,31 @@ function turnOf(state: RunState, task: Task, actions: RecordedTurn["actions"]): 
     state: { patches, length: patches.length },
     actions,
     seq: state.seq + 1,
+    message: currentMessage(state)?.delivery?.id,
+    isOfFormat1: !state.format,
   };
 }
 
-/** Every message that a run has worked on, in the order of delivery. */
-export async function recordingOf(store: RunStore, id: string): Promise<{ turns: RecordedTurn[]; shape: GraphShape }> {
+/** Every message that a run has worked on; of a keyed actor, those whose history it still has. */
+export async function recordingOf(store: RunStore, id: string): Promise<Recording> {
   const turns: RecordedTurn[] = [];
   const open = new Map<number, { task: Task; turn: RecordedTurn }>();
+  const sent: Recording["sent"] = new Map();
+  /** For each gap in the history, the message that had been begun before it, if any. */
+  const cut: (string | undefined)[] = [];
+  const pruned = () => {
+    throw new TroupeError("RUN_PRUNED", `Run ${quote(id)} cannot be replayed: some of its history has been pruned.`);
+  };
+  const onGap = (state: RunState) => {
+    if (!state.shape.keyed) pruned();
+    const current = currentMessage(state);
+    cut.push(current?.log && current.delivery?.id);
+    open.clear();
+  };
   const beforeEntry = (state: RunState | undefined, entry: Entry) => {
+    const restored = entry.type === "restored" && advance(undefined, entry).state;
+    if (restored && restored.shape.keyed) onGap(restored);
+    if (state) noteSent(sent, state, entry);
     const report = entry.type === "forked" ? entry.carried : "task" in entry && "actions" in entry ? entry : undefined;
     const ends = entry.type === "completed" || entry.type === "failed" ? entry : undefined;
     const task = state?.tasks.get((report ?? ends)?.task ?? 0);
@@ -77,14 +131,14 @@ export async function recordingOf(store: RunStore, id: string): Promise<{ turns:
     const stopped = ends.type === "failed" && ["TIMEOUT", "FORK_FORBIDDEN"].includes(ends.error.code);
     turns.push(stopped ? turn : { ...turn, end: ends });
   };
-  const pruned = () => {
-    throw new TroupeError("RUN_PRUNED", `Run ${quote(id)} cannot be replayed: some of its history has been pruned.`);
-  };
-  const state = requireRun((await store.load(storageKey(id), { beforeEntry, onGap: pruned })).state, id);
+  const state = requireRun((await store.load(storageKey(id), { beforeEntry, onGap })).state, id);
   if (state.pruned) pruned();
 
   for (const { task, turn } of open.values()) {
     turns.push({ ...turn, dispatch: { ...turn.dispatch, attempt: task.attempt, past: pastOf(task) } });
   }
-  return { turns: turns.sort((a, b) => a.dispatch.task - b.dispatch.task), shape: state.shape };
+  const whole = turns.filter(({ message }) => message === undefined || !cut.includes(message));
+  if (cut.length > 0 && whole.length === 0) pruned();
+  whole.sort((a, b) => a.dispatch.task - b.dispatch.task);
+  return { turns: whole, shape: state.shape, sent, isTrimmed: cut.length > 0 };
 }

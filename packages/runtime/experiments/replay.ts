@@ -4,7 +4,10 @@ import {
   copyOf,
   type Definition,
   describeJoin,
+  ensure,
+  type Executor,
   type GraphShape,
+  ignoring,
   ownAttempt,
   type Packed,
   type PatchLog,
@@ -13,6 +16,7 @@ import {
   unpack,
   type WaitRef,
   type Workflow,
+  workflowOfActor,
   type Writes,
 } from "#core";
 import type { Environment } from "../environment.ts";
@@ -20,7 +24,7 @@ import { inflate } from "../store/large-values.ts";
 import { graphAt } from "../worker/members.ts";
 import { asExecutor } from "../worker/proxy.ts";
 import { type DryRun, type Request, runDry } from "./dry-run.ts";
-import { type RecordedTurn, recordingOf } from "./recording.ts";
+import { type RecordedTurn, type Recording, recordingOf, type SentMessage } from "./recording.ts";
 
 export interface Divergence {
   /** The event of the recorded run at which it shows. */
@@ -33,10 +37,11 @@ export interface Divergence {
 }
 
 export interface ReplayReport {
+  /** False if there is a divergence, or if a keyed agent's turn was left out. */
   ok: boolean;
   /** How many messages were handled again. */
   replayed: number;
-  /** The executors that were left out, since they act outside steps: machines, and others with `dispose`. */
+  /** The executors that were left out: those that act outside steps, and keyed ones whose history is not in the store. */
   skipped: string[];
   /** The first. */
   divergence?: Divergence;
@@ -47,6 +52,8 @@ interface Finding {
   key?: string;
   /** What the code now asks for in its place. */
   instead?: string;
+  /** Set if it lies in the keyed actor that this call went to. */
+  within?: Divergence;
 }
 
 /** A step inside a step has that one's key, and a slash, in front of its own. */
@@ -103,7 +110,7 @@ function effectsOf(list: Writes[], graph: GraphShape) {
   };
 }
 
-function compareEnds(turn: RecordedTurn, { end, writes, requests }: DryRun, graph: GraphShape, saved: unknown) {
+function compareEnds(turn: RecordedTurn, { end, writes, requests }: DryRun, graph: GraphShape, saved: unknown, withState: boolean) {
   const recorded = new Set(turn.actions.flatMap(({ action }) => ("key" in action ? action.key : [])));
   const fresh = [...requests.keys()].find((key) => !recorded.has(key));
   const now = fresh === undefined ? "" : `; it now asks for ${describeKey(fresh)}`;
@@ -125,7 +132,7 @@ function compareEnds(turn: RecordedTurn, { end, writes, requests }: DryRun, grap
   const earlier = turn.actions.flatMap(({ action }) => (action.type === "writes" ? action.writes : []));
   const [is, was] = [effectsOf(writes, graph), effectsOf([...earlier, turn.end.writes ?? {}], turn.graph)];
   const stateAfter = (patches: Packed | undefined) => replayPatches(patches ? [patches] : [], copyOf(saved, "state"));
-  const samePatches = isDeepStrictEqual(valueOf(end.patches), valueOf(turn.end.patches));
+  const samePatches = !withState || isDeepStrictEqual(valueOf(end.patches), valueOf(turn.end.patches));
   return (
     differs("returns", valueOf(end.result), valueOf(turn.end.result)) ??
     differs(
@@ -147,7 +154,40 @@ class Replayer {
   constructor(
     private readonly env: Environment,
     private readonly workflow: Workflow,
+    private readonly recording: Recording,
+    /** Those of the keyed actors that have been looked for, by their ids. */
+    private readonly recordings = new Map<string, Promise<Recording | undefined>>(),
+    /** Whether the code is that of an actor with `followsCaller`, such as an agent. */
+    private readonly isFollower = false,
   ) {}
+
+  skip(...ids: string[]): void {
+    this.report.skipped = [...new Set([...this.report.skipped, ...ids])];
+  }
+
+  /** Replays what a keyed actor did for one of this run's calls. */
+  async #checkActor(target: Executor, id: string, { actor, key, isAnswered }: SentMessage) {
+    const read = () => recordingOf(this.env.store, actor).catch(ignoring("UNKNOWN_RUN")).catch(ignoring("RUN_PRUNED"));
+    const recording = await ensure(this.recordings, actor, read);
+    const turns = recording?.turns.filter(({ message }) => message === id) ?? [];
+    const { followsCaller = false } = target.spec;
+    if (!recording || turns.length === 0) {
+      const hasNotBegun = !isAnswered && recording && !recording.isTrimmed;
+      if (!hasNotBegun) this.skip(target.id);
+      // Its work counts as the run's own, so without it nobody can say that the run would do the same.
+      if (!hasNotBegun && followsCaller) this.report.ok = false;
+      return undefined;
+    }
+    const inner = new Replayer(this.env, workflowOfActor(target), recording, this.recordings, followsCaller);
+    for (const turn of turns) await inner.play(turn);
+    const { ok, replayed, skipped, divergence: within } = inner.report;
+    this.report.replayed += replayed;
+    this.report.ok &&= ok;
+    this.skip(...skipped);
+    if (!within) return undefined;
+    const problem = `calls ${quote(actor)}, where at event ${within.seq} ${within.message.replace(/\.$/, "")}`;
+    return { key, within, problem } satisfies Finding;
+  }
 
   async #memoryFor({ state: { patches, length }, dispatch }: RecordedTurn): Promise<ActorMemory> {
     const known = this.#states.get(patches);
@@ -166,7 +206,7 @@ class Replayer {
     if (!definition || !graph) return code.host || guestOf ? undefined : { problem: "is no longer in the graph" };
 
     const executor = asExecutor(definition, stored.dispatch.outpost);
-    if (executor.spec.dispose) return void (this.report.skipped = [...new Set([...this.report.skipped, id])]);
+    if (executor.spec.dispose) return void this.skip(id);
     const { dispatch, actions, end } = stored;
     const turn = { ...stored, ...(await inflate(this.env.backend.blobs, { dispatch, actions, end })) };
     const sender = { executor, graph, guest: guestOf !== undefined, called, attempt, message: turn.dispatch.message };
@@ -174,7 +214,18 @@ class Replayer {
     const dryRun = await runDry(this.env, this.workflow, sender, turn, memory);
     for (const [key, target] of dryRun.guests) this.#guests.set(`${task} ${key}`, target);
     this.report.replayed++;
-    return compareRequests(turn, dryRun) ?? compareEnds(turn, dryRun, graph.shape, memory.saved);
+    // Agents have since added ids and times to their state and their questions, so those are not compared.
+    const stepsOnly = stored.isOfFormat1 && this.isFollower;
+    const own = stepsOnly
+      ? compareRequests({ ...turn, actions: turn.actions.filter(({ action }) => action.type === "step") }, dryRun)
+      : compareRequests(turn, dryRun);
+    if (own) return own;
+    for (const [message, sent] of this.recording.sent.get(task) ?? []) {
+      const target = dryRun.actors.get(sent.key);
+      const finding = target && (await this.#checkActor(target, message, sent));
+      if (finding) return finding;
+    }
+    return compareEnds(turn, dryRun, graph.shape, memory.saved, !stepsOnly);
   }
 
   async play(turn: RecordedTurn): Promise<void> {
@@ -182,13 +233,13 @@ class Replayer {
     if ((turn.actions[0]?.seq ?? turn.seq) >= (report.divergence?.seq ?? Infinity)) return;
     const finding = await this.#check(turn);
     if (!finding) return;
-    const { key, instead, problem } = finding;
+    const { key, instead, problem, within } = finding;
     const { seq } = turn.actions.findLast(({ action }) => "key" in action && action.key === key) ?? turn;
-    const [step] = [key, instead].flatMap((each = "") => /^step:(.*)#\d+$/s.exec(each)?.[1] ?? []);
+    const [step = within?.step] = [key, instead].flatMap((each = "") => /^step:(.*)#\d+$/s.exec(each)?.[1] ?? []);
     const { path, dispatch } = turn;
     this.diverge({
       seq,
-      executor: dispatch.executor,
+      executor: within?.executor ?? dispatch.executor,
       path,
       ...(step && { step }),
       message: `${quote(path)} ${problem}.`,
@@ -201,9 +252,11 @@ class Replayer {
   }
 }
 
-export async function replay(env: Environment, id: string, workflow: Workflow): Promise<ReplayReport> {
-  const { turns, shape } = await recordingOf(env.store, id);
-  const replayer = new Replayer(env, workflow);
+export async function replay(env: Environment, id: string, workflow: Workflow, isFollower: boolean): Promise<ReplayReport> {
+  const recording = await recordingOf(env.store, id);
+  const { turns, shape } = recording;
+  const replayer = new Replayer(env, workflow, recording, new Map(), isFollower);
+  if (recording.isTrimmed) replayer.skip(shape.start);
   const { start } = workflow.shape;
   if (start !== shape.start) {
     const message = `The graph starts at ${quote(start)}; the recording starts at ${quote(shape.start)}.`;

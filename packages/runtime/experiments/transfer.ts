@@ -39,7 +39,8 @@ export async function exportRun({ store, backend, recipes }: Environment, id: st
   const archive: Archive = { id, entries, objects: [], recipes: [], receipts: await receiptsUpTo(backend, id, state) };
   for await (const [hash, bytes] of past.largeValues(backend.blobs)) archive.objects.push([run, hash, bytes]);
   const ancestors = entries.flatMap((entry) => (entry.type === "forked" ? storageKey(entry.parent.id) : []));
-  for (const holder of new Set([...ancestors, run])) {
+  // A keyed actor's fork has copies of what it needs.
+  for (const holder of new Set([...(state.shape.keyed ? [] : ancestors), run])) {
     for (const name of await backend.blobs.list(holder)) {
       const bytes = name.startsWith(NAMED_OBJECT) && (await backend.blobs.get(holder, name));
       if (bytes) archive.objects.push([holder, name, bytes]);
