@@ -1,4 +1,5 @@
 export { type Agent, agent, isAgent, toolIn } from "./agent.ts";
+export { branchAt } from "./conversation/branch.ts";
 export { entriesOfFailed, keptEntries, PROGRESS_EVENT, type TurnProgress } from "./conversation/failed-turns.ts";
 export { type Memory, readTranscript, toMessage, userEntries } from "./conversation/memory.ts";
 export { isRegeneration, REGENERATION } from "./conversation/regeneration.ts";

@@ -5,6 +5,7 @@ import type { Cli } from "./cli.ts";
 import { backupCommands } from "./commands/backup.ts";
 import { check } from "./commands/check.ts";
 import { consoleCommand } from "./commands/console.ts";
+import { conversation } from "./commands/conversation.ts";
 import { devices } from "./commands/devices.ts";
 import { diff } from "./commands/diff.ts";
 import { doctor } from "./commands/doctor.ts";
@@ -48,6 +49,7 @@ const COMMANDS = [
   history,
   steering,
   fork,
+  conversation,
   sweep,
   diff,
   replay,

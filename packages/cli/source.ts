@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { type Executor, load, loadAll, type Run, TroupeError, type Workflow } from "#troupe";
+import { quote } from "#troupe/internal";
 import { type FeatureFlags, lateWords, loadOptionsOf, storableWordsOf } from "./features/index.ts";
 import type { NodeFlags } from "./flags/node.ts";
 import type { Output } from "./print/output.ts";
@@ -37,6 +38,16 @@ export async function loadWorkflow(files: string[], flags: FeatureFlags): Promis
 export async function loadHosted(files: string[], flags: FeatureFlags): Promise<(Workflow | Executor)[]> {
   const named = files.length > 0 ? files : DEFAULT_FILES.filter((file) => existsSync(file)).slice(0, 1);
   return named.length > 0 ? loadAll(named, await loadOptionsOf(flags)) : [];
+}
+
+/** Loads the keyed executor of this id, which the files export, or have in a workflow that they export. */
+export async function loadActor(id: string, files: string[], flags: FeatureFlags): Promise<Executor> {
+  const reached = new Set(await loadHosted(filesOrDefault(files), flags));
+  for (const each of reached) {
+    if (each.kind === "workflow") for (const member of each.members.values()) reached.add(member);
+    else if (each.id === id && each.spec.key) return each;
+  }
+  throw new TroupeError("UNKNOWN_WORKFLOW", `${filesOrDefault(files).join(", ")} has no keyed executor ${quote(id)}.`);
 }
 
 export function sourceOf(files: string[], flags: NodeFlags): Source {

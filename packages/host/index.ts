@@ -24,4 +24,6 @@ export type { RunOptions, Settings } from "./settings.ts";
 export type { TriggerInfo } from "./triggers/list.ts";
 export { isClosing, type Troupe } from "./troupe.ts";
 export type { AgentConversation, ConversationStatus, ConversationSummary } from "./conversation/conversation.ts";
+export { forkConversationOf, readTranscriptOf } from "./conversation/by-id.ts";
+export type { ConversationForkOptions } from "./conversation/fork.ts";
 export type { FailedTurn } from "./conversation/reader.ts";

@@ -2,6 +2,7 @@ import type { Agent } from "#actors/agents";
 import type { LineChange, LineValue } from "#actors/hardware";
 import {
   type BoundTrigger,
+  certain,
   checkOptions,
   compareVersions,
   describePlace,
@@ -32,6 +33,11 @@ const WATCH_OPTIONS: OptionRules<WatchDevicesOptions> = { signal: "object", onGa
 
 const closing = new WeakSet<object>();
 
+const sessions = new WeakMap<object, Session>();
+
+/** For the host's functions that are no part of the public API. */
+export const sessionOf = (troupe: Troupe): Session => certain(sessions.get(troupe), "session");
+
 /** Whether `close` has been called. A route then knows that it was not the client who ended a stream. */
 export const isClosing = (troupe: Troupe): boolean => closing.has(troupe);
 
@@ -47,6 +53,7 @@ export class Troupe<Options extends RunOptions = RunOptions> extends Kernel<Opti
   constructor(session: Session, server: HttpServer | undefined, runsTriggers: boolean) {
     super(session);
     this.#session = session;
+    sessions.set(this, session);
     this.#node = { id: session.env.id, troupe: this, server, logger: session.env.logger };
     const { name, backend } = session.env;
     // Each domain counts its own firings, so a workflow with a home must be fired in that one alone.

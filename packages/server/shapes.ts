@@ -216,6 +216,36 @@ export const Inspection = named(
 );
 export type Inspection = z.infer<typeof Inspection>;
 
+export const Transcript = named(
+  "Transcript",
+  z.object({
+    messages: z.array(
+      z.object({
+        id: text,
+        turn: text,
+        role: z.enum(["user", "assistant", "tool"]),
+        content: z.unknown().describe("Text, or a list of parts."),
+        at: time,
+        failed: z.boolean().optional().describe("On the user's message, if its turn failed."),
+        seq: z.int().optional().describe("On a reply: its model's step, while the run's history has it."),
+        reasoning: text.optional(),
+        toolCalls: z.array(z.object({ id: text, name: text, args: value })).optional(),
+        stopped: z.boolean().optional(),
+        toolCallId: text.optional(),
+        name: text.optional(),
+        result: value,
+        isError: z.boolean().optional(),
+        denied: z.boolean().optional(),
+        editedArgs: value,
+      }),
+    ),
+    turn: text.optional().describe("The turn that is under way."),
+    queued: z.array(text).describe("The turns that wait behind it."),
+    instructions: text.optional().describe("In a fork that was given its own."),
+  }),
+);
+export type Transcript = z.infer<typeof Transcript>;
+
 export const Workflows = named(
   "Workflows",
   z.object({ workflows: z.array(z.object({ name: text, version, input: values.optional() })) }),

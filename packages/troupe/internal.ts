@@ -22,6 +22,7 @@ export {
 } from "#core";
 export { isAgent, partsIn } from "#actors/agents";
 export { callTool, isTool } from "#actors/tools";
+export { forkConversationOf, readTranscriptOf } from "#host";
 export { exportedBy, isClosing } from "#host";
 export type { LineStatus } from "#actors/hardware";
 export type { Budget, EdgeShape } from "#core";

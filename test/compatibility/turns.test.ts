@@ -29,3 +29,14 @@ test("conversations that 0.1.0 left in mid-turn open with what they hold, and ca
   expect(await calling.messages()).toHaveLength(12);
   expect(await calling.run.state()).toMatchObject({ summary: "A summary." });
 });
+
+test("the turns of 0.1.0 have no request, and replay unless the instructions have changed", async () => {
+  const store = newStore("embedded");
+  execFileSync("tar", ["-xzf", join(import.meta.dirname, "turns.tar.gz"), "-C", store.options.data]);
+  const chatWith = (options) => chatOf(library, () => "Unused.", options);
+  const { run } = (await store.client()).conversation(chatWith({}), "asked");
+  const { seq } = (await run.history()).find(({ step }) => step === "model");
+  expect(await run.inspect(seq)).not.toHaveProperty("request");
+  expect(await run.replay(chatWith({}))).toEqual({ ok: true, replayed: 5, skipped: [] });
+  expect((await run.replay(chatWith({ instructions: "Other." }))).divergence).toMatchObject({ seq, step: "model" });
+});

@@ -32,7 +32,6 @@ interface Details {
 
 export type Entry = Exclude<ChatMessage, { role: "system" }> & Details;
 
-/** It names its run, since a fork shares its parent's pages. */
 interface PageLink {
   run: string;
   name: string;
@@ -47,10 +46,14 @@ export interface Memory {
   summarised?: number;
   /** How much a model took after it had refused more. */
   learned?: { model: string; tokens: number };
+  /** In a fork: what stands in place of the agent's own. */
+  instructions?: string;
 }
 
-interface Page {
+export interface Page {
   messages: Entry[];
+  /** The conversation's, as of the page's end, for a fork that begins there. */
+  summary?: string;
   earlier?: PageLink;
 }
 
@@ -123,24 +126,30 @@ export function toMessage(entry: Entry, began = 0): ConversationMessage {
   };
 }
 
-/** Stores a page in a step. Its name is its digest, so a page of a turn that then failed is in nobody's way. */
-export function storePage(ctx: Context, page: Page): Promise<PageLink> {
-  return ctx.step("conversation:page", async () => {
-    const bytes = pack(page, "page of the transcript", NO_LIMITS);
-    const name = `transcript/${digest(bytes)}`;
-    await ctx.service(storage).putObject(ctx.runId, name, bytes);
-    return { run: ctx.runId, name };
-  });
+/** Its name is its digest, so a page of a turn that then failed is in nobody's way. */
+export async function putPage(store: Storage, run: string, page: Page): Promise<PageLink> {
+  const bytes = pack(page, "page of the transcript", NO_LIMITS);
+  const name = `transcript/${digest(bytes)}`;
+  await store.putObject(run, name, bytes);
+  return { run, name };
 }
 
-/** The transcript from its end backwards. A page is read only when it is reached. */
-export async function* readTranscript(store: Storage, memory: Memory | undefined): AsyncGenerator<Entry, void> {
-  yield* entriesOf(memory?.messages ?? []).reverse();
+export const storePage = (ctx: Context, page: Page): Promise<PageLink> =>
+  ctx.step("conversation:page", () => putPage(ctx.service(storage), ctx.runId, page));
+
+/** From the last backwards. Each is read only when it is reached. */
+export async function* pagesOf(store: Storage, memory: Memory | undefined): AsyncGenerator<Page, void> {
   for (let link = memory?.earlier; link;) {
     const bytes = await store.getObject(link.run, link.name);
     if (!bytes) throw new TroupeError("STORE_CORRUPT", `A page of the transcript of ${quote(link.run)} is missing.`);
     const page = unpack(bytes) as Page;
-    yield* page.messages.reverse();
+    yield page;
     link = page.earlier;
   }
+}
+
+/** The transcript from its end backwards. */
+export async function* readTranscript(store: Storage, memory: Memory | undefined): AsyncGenerator<Entry, void> {
+  yield* entriesOf(memory?.messages ?? []).reverse();
+  for await (const { messages } of pagesOf(store, memory)) yield* messages.reverse();
 }

@@ -102,7 +102,7 @@ async function movePage(
   memory: Omit<Memory, "messages"> & { messages: Entry[] },
   window = Infinity,
 ): Promise<Memory> {
-  const { messages, earlier, summarised = 0 } = memory;
+  const { messages, earlier, summary, summarised = 0 } = memory;
   const lastQuestion = messages.findLastIndex(({ role }) => role === "user");
   const outside = Math.min(
     startOfNewest(messages, window, () => 1),
@@ -111,7 +111,7 @@ async function movePage(
   const count = outside > summarised && tokensOf(messages.slice(0, outside)) >= PAGE_TOKENS ? outside : summarised;
   if (count === 0) return memory;
   try {
-    const link = await storePage(ctx, { messages: messages.slice(0, count), ...(earlier && { earlier }) });
+    const link = await storePage(ctx, { messages: messages.slice(0, count), earlier, summary });
     return { ...memory, messages: messages.slice(count), earlier: link, summarised: 0 };
   } catch (error) {
     // A turn that was stopped can make no step. The next one moves them.
@@ -148,9 +148,10 @@ export async function takeTurn(
   const { spec, limits } = settle();
   const prompter = new Prompter(ctx, limits, earlier.map(toChatMessage), memory);
   const turn = new Turn(ctx, id, prompter, at);
+  const { instructions = spec.instructions } = memory;
   let value: unknown;
   try {
-    ({ value } = await runLoop(ctx, { cache: true, ...spec }, input ?? asked.map(toChatMessage), turn));
+    ({ value } = await runLoop(ctx, { cache: true, ...spec, instructions }, input ?? asked.map(toChatMessage), turn));
   } catch (error) {
     if (hasCode(error, "INTERRUPTED")) {
       const text = turn.stop();

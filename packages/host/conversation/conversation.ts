@@ -4,15 +4,13 @@ import {
   type ConversationEvent,
   type ConversationMessage,
   isAgent,
-  isRegeneration,
   REGENERATION,
   toolIn,
   toConversation,
-  toMessage,
-  userEntries,
 } from "#actors/agents";
 import { type ApprovalAnswer, approvalSchema, describedTool } from "#actors/tools";
 import {
+  ACTOR_PREFIX,
   actorRunId,
   checkName,
   checkOptions,
@@ -23,12 +21,12 @@ import {
   quote,
   tolerated,
   TroupeError,
-  wholeNumber,
 } from "#core";
-import { isContentPart } from "#models";
-import { type InboxView, randomId, Run, type Session, type Troupe, tryAnswer } from "#runtime";
+import { randomId, Run, type Session, type Troupe, tryAnswer } from "#runtime";
 import { followTurn, followTurns } from "./follow.ts";
+import { type ConversationForkOptions, forkConversation } from "./fork.ts";
 import { type FailedTurn, questionsOf, Reader, toApproval } from "./reader.ts";
+import { readMessages } from "./transcript.ts";
 
 export interface ConversationStatus {
   /** The id of the turn that is under way, which may be waiting for an approval. */
@@ -43,9 +41,10 @@ export interface ConversationSummary {
   /** Milliseconds since 1970. */
   createdAt: number;
   updatedAt: number;
+  /** In a fork: the original's key. */
+  forkedFrom?: string;
 }
 
-const DEFAULT_LIMIT = 100;
 /** A stop is stored at once, but with no node alive the turn does not end. */
 const STOP_WAIT_MS = 5000;
 
@@ -54,12 +53,19 @@ function checkAgent(agent: unknown): void {
     throw new TroupeError("INVALID_ARGUMENT", "A conversation needs an agent with a key, such as key: true.");
 }
 
+const keyIn = (runId: string) => runId.slice(runId.indexOf("/") + 1);
+
 export async function listConversations(troupe: Troupe, agent: Agent<never, unknown>): Promise<ConversationSummary[]> {
   checkAgent(agent);
   const runs = await troupe.runs({ workflow: agent, actors: true });
   return runs
-    .filter(({ forkedFrom }) => forkedFrom === undefined)
-    .map(({ id, createdAt, updatedAt }) => ({ key: id.slice(id.indexOf("/") + 1), createdAt, updatedAt }))
+    .filter(({ id }) => id.startsWith(ACTOR_PREFIX))
+    .map(({ id, createdAt, updatedAt, forkedFrom }) => ({
+      key: keyIn(id),
+      createdAt,
+      updatedAt,
+      ...(forkedFrom !== undefined && { forkedFrom: keyIn(forkedFrom) }),
+    }))
     .sort((a, b) => b.updatedAt - a.updatedAt);
 }
 
@@ -125,49 +131,15 @@ export class AgentConversation<In = unknown, Out = string> {
 
   /** The last `limit` messages before the one with the id `before`, oldest first. */
   async messages(options: { limit?: number; before?: string } = {}): Promise<ConversationMessage[]> {
-    checkOptions("messages()", options, { limit: wholeNumber(1), before: "string" });
-    const { limit = DEFAULT_LIMIT, before } = options;
-    const found: ConversationMessage[] = [];
-    let reached = before === undefined;
-    for await (const message of this.#backwards()) {
-      if (reached && found.push(message) === limit) break;
-      reached ||= message.id === before;
-    }
-    if (reached) return found.reverse();
-    throw new TroupeError(
-      "INVALID_ARGUMENT",
-      `The conversation ${quote(this.key)} has no message ${quote(before ?? "")}.`,
-    );
+    return readMessages(this.#reader, options, this.#agent.takesContent);
   }
 
-  async *#backwards(): AsyncGenerator<ConversationMessage, void> {
-    const inbox = await this.#reader.inbox();
-    if (!inbox) return;
-    const committed = this.#reader.committed();
-    let { value: last } = await committed.next();
-    // The state was read later, so turns that were pending may have ended meanwhile.
-    const pending = inbox.pending.slice(inbox.pending.findIndex(({ id }) => id === last?.turn) + 1);
-    for (const turn of pending.reverse()) {
-      const sent = await turn.value();
-      const told = turn.isCurrent ? await this.#reader.toldOf(turn) : [];
-      yield* (told.length > 0 ? told : this.#asSent(sent, turn)).reverse();
-      while (turn.isCurrent && isRegeneration(sent) && last && last.role !== "user")
-        ({ value: last } = await committed.next());
-    }
-    if (last) yield last;
-    yield* committed;
-  }
-
-  /** A message whose turn has not begun. Of one that has yet to pass the agent's `prompt`, only text and files are shown. */
-  #asSent(sent: unknown, { id, sentAt }: InboxView["pending"][number]): ConversationMessage[] {
-    const isContent = typeof sent === "string" || (Array.isArray(sent) && sent.every(isContentPart));
-    if (!(this.#agent.takesContent || isContent) || isRegeneration(sent)) return [];
-    try {
-      return userEntries(toConversation(sent), id, sentAt).map((entry) => toMessage(entry));
-    } catch {
-      // Its turn will fail, and tell its sender why.
-      return [];
-    }
+  /** Starts a new conversation from one of this one's turns, whose message is answered anew. This one does not change. */
+  async fork(options: ConversationForkOptions = {}): Promise<AgentConversation<In, Out>> {
+    const session = this.#session;
+    const { key } = await forkConversation(session, this.#reader, options);
+    if (!session.env.backend.distributed) await session.ensureNode().registry.takeActor(this.#agent);
+    return new AgentConversation(session, this.#agent, key);
   }
 
   /** The turns that have failed since the last one that did not, oldest first. */

@@ -10,7 +10,7 @@ import {
   toMessage,
   type TurnProgress,
 } from "#actors/agents";
-import { isPlain, type JsonSchema, storage } from "#core";
+import { isPlain, type JsonSchema, quote, storage, TroupeError } from "#core";
 import { backoffMs } from "#io";
 import { type InboxView, readCommitted, readInbox, type Run, type RunEvent, type Session } from "#runtime";
 
@@ -69,6 +69,16 @@ export class Reader {
       await delay(backoffMs(LOOKS, looks));
     }
     return undefined;
+  }
+
+  /** Throws unless the run is a conversation, as far as its state tells. */
+  async stored() {
+    const committed = await readCommitted(this.session, this.run.id);
+    const { saved = { messages: [] } } = committed ?? (await this.run.status().then(() => ({ saved: null })));
+    const isMemory =
+      isPlain(saved) && Array.isArray(saved.messages) && saved.messages.every((each) => isPlain(each) && each.role);
+    if (committed && isMemory) return { ...committed, memory: committed.saved as Memory | undefined };
+    throw new TroupeError("INVALID_ARGUMENT", `Run ${quote(this.run.id)} is no conversation of a keyed agent.`);
   }
 
   /** The messages of the turns that have ended, from the last backwards. */

@@ -1,5 +1,5 @@
 import { readFile } from "node:fs/promises";
-import { checkOptions, omitRules, TroupeError, type Workflow } from "#core";
+import { checkOptions, type Executor, omitRules, TroupeError, type Workflow } from "#core";
 import type { ReplayReport, Run } from "#runtime";
 import type { Host } from "../host.ts";
 import type { OpenOptions } from "../open-options.ts";
@@ -8,7 +8,7 @@ import { open } from "../open.ts";
 export async function replay(
   host: Host,
   recorded: Run | string | URL | Uint8Array,
-  workflow?: Workflow,
+  workflow?: Workflow | Executor,
   settings: Omit<OpenOptions, "data" | "nats"> = {},
 ): Promise<ReplayReport> {
   checkOptions("replay()", settings, omitRules(host.openOptions, "data", "nats"));

@@ -1,6 +1,7 @@
 import type { Route } from "../route.ts";
 import { backupRoutes } from "./backup.ts";
 import { clusterRoutes } from "./cluster.ts";
+import { conversationRoutes } from "./conversations.ts";
 import { editRoutes } from "./edits.ts";
 import { erasingRoutes } from "./erasing.ts";
 import { eventRoutes } from "./events.ts";
@@ -13,6 +14,7 @@ export const ROUTES: Route[] = [
   ...eventRoutes,
   ...steeringRoutes,
   ...erasingRoutes,
+  ...conversationRoutes,
   ...editRoutes,
   ...experimentRoutes,
   ...clusterRoutes,
