@@ -5,7 +5,7 @@ import { freePort } from "../../scripts/nats-server.mjs";
 import { PNG } from "../chat/support.ts";
 import { shows, useBrowser } from "../console/support.ts";
 import { ROOT, start } from "../support/processes.ts";
-import { temporaryFolder } from "../support/stores.ts";
+import { newStore, temporaryFolder } from "../support/stores.ts";
 
 const visit = useBrowser();
 const WHOLE = /(?<=RETURNS = `)[^`]+/.exec(readFileSync(`${ROOT}examples/support-chat/stand-in.ts`, "utf8"))[0];
@@ -88,4 +88,33 @@ test("an attachment, an edited approval, Stop and the list of chats", async () =
 
   const stranger = await visit(page.url());
   await shows(stranger.getByRole("log"), /How can we help/);
+});
+
+test("a second tab's queued message outlasts a reload, and its Stop spares the first tab's reply", async () => {
+  const data = temporaryFolder();
+  const first = await visit((await serve(data)).url.href);
+  await write(first, "Hello");
+  await isIdle(first);
+  const second = await visit(first.url(), { storageState: await first.context().storageState() });
+  await isIdle(second);
+  // While the conversation is paused, the first tab's turn stays under way.
+  const troupe = await newStore("embedded").client({ data });
+  const run = troupe.run((await troupe.runs({ actors: true }))[0].id);
+  const counts = (type, count) =>
+    expect.poll(async () => (await run.history()).filter((event) => event.type === type)).toHaveLength(count);
+  await run.pause();
+  await write(first, "Where is order 1077?");
+  await counts("message.received", 2);
+  await write(second, "How do returns work?");
+  await counts("message.received", 3);
+
+  await second.reload();
+  await shows(second.locator(".user").last(), /How do returns work\?\s*Waiting/);
+  await press(second, "Stop");
+  await counts("message.interrupted", 1);
+  await run.resume();
+  await shows(first.locator(".assistant").last(), /due on Friday\.$/);
+  await expect
+    .poll(async () => (await second.locator("article").allTextContents()).slice(2))
+    .toEqual(["Where is order 1077?", expect.stringMatching(/due on Friday\.$/), "How do returns work?", ""]);
 });
