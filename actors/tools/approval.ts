@@ -46,7 +46,10 @@ function isVerdict(value: unknown): value is Verdict {
 }
 
 /** Takes an answer whose edited arguments fit the tool. Without the tool, it checks only the answer's form. */
-export function approvalSchema(tool: Pick<Tool, "accept" | "parameters"> | undefined, executor?: string): Schema<Verdict> {
+export function approvalSchema(
+  tool: Pick<Tool, "accept" | "parameters"> | undefined,
+  executor?: string,
+): Schema<Verdict> {
   const validate = (answer: unknown) => {
     const value = typeof answer === "boolean" ? { approved: answer } : answer;
     if (!isVerdict(value)) return { issues: [{ message: "it must be true, false or { approved, args?, reason? }" }] };

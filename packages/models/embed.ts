@@ -14,7 +14,8 @@ async function vectorsOf(exchange: Exchange, texts: readonly string[], { dimensi
   const { provider, name, model } = exchange.route;
   const sent: string[] = [];
   const vectors: number[][] = [];
-  const keep = () => requestKeeper()({ provider: name, model, ...(dimensions && { dimensions }), messages: [], input: sent });
+  const keep = () =>
+    requestKeeper()({ provider: name, model, ...(dimensions && { dimensions }), messages: [], input: sent });
   for (let start = 0; start < texts.length; start += EMBEDDING_BATCH) {
     const input: string[] = [];
     // Each is numbered by itself, so that a text's vector does not depend on its neighbours.

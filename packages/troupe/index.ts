@@ -92,7 +92,13 @@ export { adapter, adapterTools } from "#actors/adapters";
 export { agent, modelJudge } from "#actors/agents";
 export type { Agent, AgentOptions, FromParams, ModelJudgeOptions } from "#actors/agents";
 export type { Approval, ConversationEvent, ConversationMessage } from "#actors/agents";
-export type { AgentConversation, ConversationForkOptions, ConversationStatus, ConversationSummary, FailedTurn } from "#host";
+export type {
+  AgentConversation,
+  ConversationForkOptions,
+  ConversationStatus,
+  ConversationSummary,
+  FailedTurn,
+} from "#host";
 export { httpTool, mcp, tool, webFetch, webSearch } from "#actors/tools";
 export type {
   ApprovalAnswer,

@@ -90,11 +90,14 @@ test("a regeneration, and a caller's retry, take the place of the turn that fail
   expect(messages.filter(({ failed }) => failed)).toEqual([]);
 });
 
-test.each(["openai", "anthropic", "gemini", "mistral"])("%s takes the history of a turn that was cut off", async (name) => {
-  const server = await modelServer(name, [{ toolCalls: [{ name: "refund", arguments: { amount: 9 } }] }, "Fine."]);
-  const { ann } = await setUp("embedded", `${name}/m`, { tools: [refundTool().refund] }, server.settings);
-  await ann.post("Refund me.");
-  await untilAsked(ann);
-  await ann.run.cancel();
-  expect([await ann.send("Never mind."), server.refusals]).toEqual(["Fine.", []]);
-});
+test.each(["openai", "anthropic", "gemini", "mistral"])(
+  "%s takes the history of a turn that was cut off",
+  async (name) => {
+    const server = await modelServer(name, [{ toolCalls: [{ name: "refund", arguments: { amount: 9 } }] }, "Fine."]);
+    const { ann } = await setUp("embedded", `${name}/m`, { tools: [refundTool().refund] }, server.settings);
+    await ann.post("Refund me.");
+    await untilAsked(ann);
+    await ann.run.cancel();
+    expect([await ann.send("Never mind."), server.refusals]).toEqual(["Fine.", []]);
+  },
+);

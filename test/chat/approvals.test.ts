@@ -50,5 +50,5 @@ test.each([
   const refused = await answer("east", wrong);
   expect([refused.status, (await refused.json()).error.code]).toEqual([400, "INVALID_ANSWER"]);
   expect((await ann.status()).approvals).toEqual(approvals);
-  expect(await (await answer("west", "west")).text()).toContain("Got west");
+  expect(await (await answer("west", "west")).text()).toMatch(/Got .*gave:\\nwest/);
 });

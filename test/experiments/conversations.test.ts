@@ -67,7 +67,11 @@ test("over HTTP, with no agent's code, a wrong answer leads to its prompt, a for
   const server = await store.client({ http: "127.0.0.1:0" });
   serveApi(server);
   const call = async (id, path, body) => {
-    const init = body && { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(body) };
+    const init = body && {
+      method: "POST",
+      headers: { "content-type": "application/json" },
+      body: JSON.stringify(body),
+    };
     const response = await fetch(`${server.http.url}/api/runs/${encodeURIComponent(id)}/${path}`, init);
     return { code: response.status, ...(await response.json()) };
   };

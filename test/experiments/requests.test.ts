@@ -42,7 +42,7 @@ describe.each(BACKENDS)("on %s", (backend) => {
     expect(JSON.stringify(first.request)).not.toContain("sk-for");
     expect([await messagesSent(seen), model.calls.length]).toEqual([messagesGot(model), 3]);
     expect((await inspected(seen, /^look$/))[0].args).toEqual({ at: "ann@example.com" });
-    expect((await inspected(seen, /^absent$/))[0].args).toEqual({});
+    expect((await inspected(seen, /^absent$/))[0].args).toBe("{}");
     expect(Object.keys(await seen.inspect(1)).filter((name) => /request|args/.test(name))).toEqual([]);
   });
 
@@ -88,8 +88,11 @@ test("a call that failed shows what it was sent, and so do a fork, an export and
   const imported = await (await newStore("embedded").client()).import(await fork.export());
   expect([await messagesSent(fork), await messagesSent(imported)]).toEqual([wanted, wanted]);
 
-  const show = async (seq, ...flags) => (await cli(["show", run.id, "--at", `${seq}`, ...store.flags, ...flags])).stdout;
-  expect(await show(at)).toMatch(/tool look: Looks\.[^]*system:\n +Help\.[^]*calls look[^]*Reply:\n +assistant:\n +Seen\./);
+  const show = async (seq, ...flags) =>
+    (await cli(["show", run.id, "--at", `${seq}`, ...store.flags, ...flags])).stdout;
+  expect(await show(at)).toMatch(
+    /tool look: Looks\.[^]*system:\n +Help\.[^]*calls look[^]*Reply:\n +assistant:\n +Seen\./,
+  );
   expect(JSON.parse(await show(at, "--json")).request.messages).toEqual(model.calls[1].messages);
   expect(await show((await run.history()).find(({ step }) => step === "look").seq)).toMatch(/Arguments:[^]*"at"/);
 });

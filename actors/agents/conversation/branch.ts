@@ -41,10 +41,10 @@ export async function branchAt(
 
   async function storeUnder(run: string): Promise<Memory> {
     let [past, paged]: [Pick<Memory, "earlier" | "summary">, number] = [{}, 0];
-    for (const { messages, summary } of pages) {
-      // The summary of a later page would tell the model what came after the turn.
-      if (paged + messages.length > asked) return { ...past, messages: kept.slice(paged) };
-      const page = { messages: kept.slice(paged, (paged += messages.length)), earlier: past.earlier, summary };
+    for (const { messages, summary, gap = 0 } of pages) {
+      // A later turn stored this page, and its summary may tell of what came after the fork's turn.
+      if (paged + messages.length + gap > asked) return { ...past, messages: kept.slice(paged) };
+      const page = { messages: kept.slice(paged, (paged += messages.length)), earlier: past.earlier, summary, gap };
       past = { earlier: await putPage(store, run, page), summary };
     }
     const { summary, summarised = 0 } = memory;

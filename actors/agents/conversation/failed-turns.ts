@@ -47,7 +47,7 @@ export function entriesOfFailed(failed: readonly { code: string; kept: unknown[]
   return failed.flatMap(({ code, kept }) => {
     const told = keptEntries(kept);
     if (!told.some(wasSent)) return [];
-    const marks = { failed: true, ...(LASTING.has(code) && { unsent: true }) } as const;
+    const marks = LASTING.has(code) ? ({ failed: true, unsent: true } as const) : ({ failed: true } as const);
     const entries = withAllResults(told).map((entry): Entry => ({ ...entry, ...marks }));
     const last = entries.at(-1);
     return last && last.role !== "assistant" ? [...entries, noReplyTo(last)] : entries;

@@ -52,8 +52,9 @@ export interface Memory {
 
 export interface Page {
   messages: Entry[];
-  /** The conversation's, as of the page's end, for a fork that begins there. */
+  /** For forks: the conversation's summary when this was stored, and how many messages lay between it and that turn. */
   summary?: string;
+  gap?: number;
   earlier?: PageLink;
 }
 
@@ -85,7 +86,8 @@ const NOTHING_SAID = "(The reply was stopped.)";
 
 /** An entry as a model is sent it. */
 export function toChatMessage(entry: Entry): ChatMessage {
-  const { id, turn, at, reasoning, shown, stopped, isJson, denied, editedArgs, failed, unsent, standIn, ...message } = entry;
+  const { id, turn, at, reasoning, shown, stopped, isJson, denied, editedArgs, failed, unsent, standIn, ...message } =
+    entry;
   if (unsent && message.role !== "assistant") return { ...message, content: LEFT_OUT };
   if (message.role === "tool") return withEditNoted(message, editedArgs);
   return stopped && message.role === "assistant" && !message.content.trim()

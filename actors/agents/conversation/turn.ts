@@ -1,5 +1,14 @@
 import { toText } from "#actors/tools";
-import { type Context, copyOf, emitAndKeep, failedMessages, hasCode, interruptedError, quote, TroupeError } from "#core";
+import {
+  type Context,
+  copyOf,
+  emitAndKeep,
+  failedMessages,
+  hasCode,
+  interruptedError,
+  quote,
+  TroupeError,
+} from "#core";
 import { type CallHints, type ChatMessage, type ModelReply, type ModelRequest, replyMessage } from "#models";
 import { type History, runLoop } from "../loop.ts";
 import { fallbackFor } from "../review.ts";
@@ -111,7 +120,12 @@ async function movePage(
   const count = outside > summarised && tokensOf(messages.slice(0, outside)) >= PAGE_TOKENS ? outside : summarised;
   if (count === 0) return memory;
   try {
-    const link = await storePage(ctx, { messages: messages.slice(0, count), earlier, summary });
+    const link = await storePage(ctx, {
+      messages: messages.slice(0, count),
+      earlier,
+      summary,
+      gap: lastQuestion - count,
+    });
     return { ...memory, messages: messages.slice(count), earlier: link, summarised: 0 };
   } catch (error) {
     // A turn that was stopped can make no step. The next one moves them.

@@ -41,18 +41,24 @@ export interface Approval {
   problem?: string;
 }
 
-export type ConversationEvent = { turn: string } & (
+export type ConversationEvent = { turn: string } &
   /** It was stopped while it waits behind another. It still starts and ends when its time comes. */
-  | { type: "stopping" }
-  | { type: "start" }
-  /** The deltas since the last `reset` add up to the message's `content` and `reasoning`, before its `message` event. */
-  | { type: "text" | "reasoning"; messageId: string; delta: string }
-  /** The model's call is being made again, so drop this part of the message. */
-  | { type: "reset"; messageId: string; part: "text" | "reasoning" }
-  | { type: "message"; message: ConversationMessage }
-  | ({ type: "approval" } & Approval)
-  | { type: "answer"; toolCallId: string; approved: boolean; args?: unknown; reason?: string }
-  /** Any question that is no approval. */
-  | { type: "question"; id: string; question: unknown }
-  | { type: "end"; status: "done" | "stopped" | "failed"; output?: unknown; error?: { code: string; message: string } }
-);
+  (
+    | { type: "stopping" }
+    | { type: "start" }
+    /** The deltas since the last `reset` add up to the message's `content` and `reasoning`, before its `message` event. */
+    | { type: "text" | "reasoning"; messageId: string; delta: string }
+    /** The model's call is being made again, so drop this part of the message. */
+    | { type: "reset"; messageId: string; part: "text" | "reasoning" }
+    | { type: "message"; message: ConversationMessage }
+    | ({ type: "approval" } & Approval)
+    | { type: "answer"; toolCallId: string; approved: boolean; args?: unknown; reason?: string }
+    /** Any question that is no approval. */
+    | { type: "question"; id: string; question: unknown }
+    | {
+        type: "end";
+        status: "done" | "stopped" | "failed";
+        output?: unknown;
+        error?: { code: string; message: string };
+      }
+  );

@@ -1,13 +1,5 @@
 import { invalid } from "#actors/common";
-import {
-  checkOptions,
-  type Context,
-  describeError,
-  messageOf,
-  type OptionRules,
-  quote,
-  TroupeError,
-} from "#core";
+import { checkOptions, type Context, describeError, messageOf, type OptionRules, quote, TroupeError } from "#core";
 import { originOf } from "#models";
 import { checkDescribedArguments } from "../described-arguments.ts";
 import { checkSecretValues } from "../secrets.ts";

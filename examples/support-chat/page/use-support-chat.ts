@@ -5,7 +5,6 @@ import { connect, isQueued, type Message } from "./connect.ts";
 
 const RETRY_MS = 500;
 
-
 /** `useChat`, for a chat that catches up with the server when it opens, and again whenever its stream breaks. */
 export function useSupportChat(id: string) {
   const url = `/api/chat/${encodeURIComponent(id)}`;
@@ -20,7 +19,8 @@ export function useSupportChat(id: string) {
         transport,
         onFinish({ messages, isAbort, isError, finishReason }) {
           // The next queued message now gets its reply.
-          if (!isAbort && !isError && finishReason === "stop" && messages.some(isQueued)) setBreaks((count) => count + 1);
+          if (!isAbort && !isError && finishReason === "stop" && messages.some(isQueued))
+            setBreaks((count) => count + 1);
         },
         sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses,
         onError({ message }) {

@@ -21,7 +21,10 @@ function describe({ ok, replayed, skipped, divergence }: ReplayReport): string {
 
 async function compare(cli: Cli, id: string, named: string[], given: FeatureFlags): Promise<void> {
   // Handlers look up their tools outside steps, so the node must be as it was. But owning a device would set its outputs.
-  const { run, before, source, flags } = await reopen(cli, "replay", id, given, { devices: undefined, simulate: undefined });
+  const { run, before, source, flags } = await reopen(cli, "replay", id, given, {
+    devices: undefined,
+    simulate: undefined,
+  });
   const files = named.length > 0 || !source.files.every((file) => existsSync(file)) ? named : source.files;
   const workflow = (await run.graph()).keyed
     ? await loadActor(before.workflow, files, flags)

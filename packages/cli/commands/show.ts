@@ -74,11 +74,16 @@ function describe(result: RunResult, store: Store, all: boolean): string {
 }
 
 async function showEvent(cli: Cli, run: Run, seq: number): Promise<void> {
-  const [{ input, request, args }, [event]] = await Promise.all([run.inspect(seq), run.history({ from: seq, limit: 1 })]);
+  const [{ input, request, args }, [event]] = await Promise.all([
+    run.inspect(seq),
+    run.history({ from: seq, limit: 1 }),
+  ]);
   const { type = "", at = 0, path, step, data, error } = event ?? {};
   const lines = (value: unknown) => (value === undefined ? [] : linesOf(value));
   const facts = { Run: run.id, Event: `${seq} ${type}`, Time: timeOf(at), Executor: path, Step: step };
-  const reply = request && isPlain(data) && typeof data.text === "string" && { ...data, role: "assistant", content: data.text };
+  const reply = request &&
+    isPlain(data) &&
+    typeof data.text === "string" && { ...data, role: "assistant", content: data.text };
   cli.output.result({ ...event, input, request, args }, () =>
     [
       table(Object.entries(facts).flatMap(([name, value]) => (value === undefined ? [] : [[name, value]]))),

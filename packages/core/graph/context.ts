@@ -51,7 +51,12 @@ export interface StepOptions {
   cleanup?: boolean;
 }
 
-export const STEP_OPTIONS: OptionRules<StepOptions> = { retry: RETRY_OPTIONS, timeoutMs: "number", input: "any", cleanup: "boolean" };
+export const STEP_OPTIONS: OptionRules<StepOptions> = {
+  retry: RETRY_OPTIONS,
+  timeoutMs: "number",
+  input: "any",
+  cleanup: "boolean",
+};
 
 export interface WaitOptions {
   /** Throws `TIMEOUT` after this long, and withdraws the wait. */

@@ -74,7 +74,9 @@ export class Reader {
   /** Throws unless the run is a conversation, as far as its state tells. */
   async stored() {
     const committed = await readCommitted(this.session, this.run.id);
-    const { saved = { messages: [] } } = committed ?? (await this.run.status().then(() => ({ saved: null })));
+    // This throws if there is no such run.
+    if (!committed) await this.run.status();
+    const saved = committed?.saved ?? { messages: [] };
     const isMemory =
       isPlain(saved) && Array.isArray(saved.messages) && saved.messages.every((each) => isPlain(each) && each.role);
     if (committed && isMemory) return { ...committed, memory: committed.saved as Memory | undefined };

@@ -10,9 +10,16 @@ import type { Session } from "./session.ts";
 export interface InboxView {
   seq: number;
   /** Those that it has and has not finished, in order. `seq` is that of the receipt, which format 1 did not keep. */
-  pending: { id: string; seq?: number; sentAt: number; isCurrent: boolean; isInterrupted: boolean; value(): Promise<unknown>; 
-/** The data of the events that its handler has kept so far. */
-kept(): Promise<unknown[]> }[];
+  pending: {
+    id: string;
+    seq?: number;
+    sentAt: number;
+    isCurrent: boolean;
+    isInterrupted: boolean;
+    value(): Promise<unknown>;
+    /** The data of the events that its handler has kept so far. */
+    kept(): Promise<unknown[]>;
+  }[];
   status(): Promise<RunResult>;
   /** Nothing, unless the message has been handled. */
   outcomeOf(id: string): Promise<{ error?: ErrorInfo; result?: unknown } | undefined>;

@@ -110,7 +110,13 @@ function effectsOf(list: Writes[], graph: GraphShape) {
   };
 }
 
-function compareEnds(turn: RecordedTurn, { end, writes, requests }: DryRun, graph: GraphShape, saved: unknown, withState: boolean) {
+function compareEnds(
+  turn: RecordedTurn,
+  { end, writes, requests }: DryRun,
+  graph: GraphShape,
+  saved: unknown,
+  withState: boolean,
+) {
   const recorded = new Set(turn.actions.flatMap(({ action }) => ("key" in action ? action.key : [])));
   const fresh = [...requests.keys()].find((key) => !recorded.has(key));
   const now = fresh === undefined ? "" : `; it now asks for ${describeKey(fresh)}`;
@@ -252,7 +258,12 @@ class Replayer {
   }
 }
 
-export async function replay(env: Environment, id: string, workflow: Workflow, isFollower: boolean): Promise<ReplayReport> {
+export async function replay(
+  env: Environment,
+  id: string,
+  workflow: Workflow,
+  isFollower: boolean,
+): Promise<ReplayReport> {
   const recording = await recordingOf(env.store, id);
   const { turns, shape } = recording;
   const replayer = new Replayer(env, workflow, recording, new Map(), isFollower);

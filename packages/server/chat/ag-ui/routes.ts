@@ -3,7 +3,18 @@ import { type ContentPart, TroupeError } from "#troupe";
 import { isPlain } from "#troupe/internal";
 import { bytesIn, contentOf, MediaType, sourceAt } from "../content.ts";
 import type { Chats } from "../handlers.ts";
-import { bodyOf, chatIdIn, checked, eventStream, Id, json, messageToStop, notAllowed, pageIn, refusalFor } from "../http.ts";
+import {
+  bodyOf,
+  chatIdIn,
+  checked,
+  eventStream,
+  Id,
+  json,
+  messageToStop,
+  notAllowed,
+  pageIn,
+  refusalFor,
+} from "../http.ts";
 import { type Answer, answerApprovals, type Chat, regenerate, send, shownOf, stop } from "../turns.ts";
 import { type AgUiRun, eventsOf, historyFor } from "./events.ts";
 import { agUiMessagesOf } from "./messages.ts";

@@ -3,7 +3,18 @@ import { type ContentPart, TroupeError } from "#troupe";
 import { refusal } from "#troupe/internal";
 import { contentOf, MediaType, sourceAt } from "../content.ts";
 import type { Chats } from "../handlers.ts";
-import { bodyOf, chatIdIn, checked, eventStream, Id, json, messageToStop, notAllowed, pageIn, refusalFor } from "../http.ts";
+import {
+  bodyOf,
+  chatIdIn,
+  checked,
+  eventStream,
+  Id,
+  json,
+  messageToStop,
+  notAllowed,
+  pageIn,
+  refusalFor,
+} from "../http.ts";
 import { answerApprovals, type Chat, type Position, refuseEdit, regenerate, send, shownOf, stop } from "../turns.ts";
 import { updatesOf } from "../updates.ts";
 import { chunksOf } from "./chunks.ts";
