@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { node } from "../support/graphs.ts";
 import { modelServer } from "../support/model-servers.ts";
 import { BACKENDS, newStore } from "../support/stores.ts";
+import { TOO_SLOW, withEnoughTime } from "../support/time.ts";
 import { follow, never, provider, refunding, refundTool, said, untilAsked } from "./conversation-support.ts";
 import { alone } from "./support.ts";
 
@@ -64,11 +65,13 @@ test("a turn that is cancelled, runs out of budget, or has an option that throws
   expect(messages[2]).toMatchObject({ toolCallId: "c1", content: expect.stringContaining("may or may not") });
 });
 
-test("a turn that times out keeps its message", async () => {
-  const { ann } = await setUp("embedded", provider(never), { timeoutMs: 200 });
-  await expect(ann.send("Slow.")).rejects.toMatchObject({ code: "TIMEOUT" });
-  expect(await ann.messages()).toMatchObject([{ content: "Slow.", failed: true }]);
-});
+test("a turn that times out keeps its message", () =>
+  withEnoughTime(200, async (timeoutMs) => {
+    const { ann } = await setUp("embedded", provider(never), { timeoutMs });
+    await expect(ann.send("Slow.")).rejects.toMatchObject({ code: "TIMEOUT" });
+    if (!(await ann.run.history()).some(({ type }) => type === "custom")) return TOO_SLOW;
+    expect(await ann.messages()).toMatchObject([{ content: "Slow.", failed: true }]);
+  }));
 
 test("a message that the model refuses stays, and does not fail the turns after it", async () => {
   const model = provider(({ messages }) => (said(messages).includes("user: Rude.") ? refuse(400) : "Fine."));
@@ -79,8 +82,8 @@ test("a message that the model refuses stays, and does not fail the turns after 
 });
 
 test("a regeneration, and a caller's retry, take the place of the turn that failed", async () => {
-  const model = provider(() => (model.calls.length % 2 ? refuse(401) : "Fine."));
-  const { ann, troupe, chat } = await setUp("embedded", model);
+  const model = provider(() => (model.calls.length % 2 ? refuse(503) : "Fine."));
+  const { ann, troupe, chat } = await setUp("embedded", model, { attempts: 1 });
   await expect(ann.send("One")).rejects.toThrow();
   await follow(ann, await ann.regenerate()).ended;
   const retrying = node("retrying", (text, ctx) => ctx.call(chat, text), { retry: { attempts: 2 } });

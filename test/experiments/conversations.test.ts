@@ -64,7 +64,7 @@ test("at any turn of a pruned, summarised conversation, a fork's model is sent w
 
 test("over HTTP, with no agent's code, a wrong answer leads to its prompt, a fork, and both transcripts", async () => {
   const { store, troupe } = await talked("embedded", chatOf(echoing()), ["One", "Two"]);
-  const server = await store.client({ http: "127.0.0.1:0" });
+  const server = await store.client({ http: 0 });
   serveApi(server);
   const call = async (id, path, body) => {
     const init = body && {
@@ -91,7 +91,7 @@ test("over HTTP, with no agent's code, a wrong answer leads to its prompt, a for
   expect((await Promise.all(refused)).map(({ code }) => code)).toEqual([400, 400, 404]);
 });
 
-test("the command line shows, forks and replays a conversation", async () => {
+test("the command line shows, forks and replays a conversation", { tags: "slow" }, async () => {
   const fileWith = (instructions) => `import { agent } from "troupe";
     const generate = ({ messages }) => messages[0].content + " " + messages.at(-1).content;
     export default agent({ id: "chat", key: "ann", model: { offline: true, generate }, instructions: "${instructions}" });`;

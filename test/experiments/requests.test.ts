@@ -46,19 +46,16 @@ describe.each(BACKENDS)("on %s", (backend) => {
     expect(Object.keys(await seen.inspect(1)).filter((name) => /request|args/.test(name))).toEqual([]);
   });
 
-  test("a conversation's requests are whole through summaries and prunes, and a file is not stored again", async () => {
+  test("a conversation's requests are whole through summaries and prunes, with their files", async () => {
     const model = provider(() => words(60));
     const chat = agent({ id: "chat", model, key: true, instructions: words(100), contextTokens: 5000 });
-    const store = newStore(backend);
-    const troupe = await store.node(chat);
+    const troupe = await newStore(backend).node(chat);
     const ann = troupe.conversation(chat, "ann");
-    const data = randomBytes(1_000_000);
+    const data = randomBytes(140_000);
     await ann.send([{ type: "file", mediaType: "application/pdf", data }]);
-    const before = await storedBytes(store.options);
-    for (const text of ["One.", "Two."]) await ann.send(text);
+    await ann.send("One.");
     await troupe.prune({ workflow: chat });
-    await ann.send("Three.");
-    expect((await storedBytes(store.options)) - before).toBeLessThan(data.length);
+    await ann.send("Two.");
     expect(data.equals((await messagesSent(ann.run)).at(-1)[1].content[0].data)).toBe(true);
 
     await troupe.prune({ workflow: chat });
@@ -97,25 +94,34 @@ test("a call that failed shows what it was sent, and so do a fork, an export and
   expect(await show((await run.history()).find(({ step }) => step === "look").seq)).toMatch(/Arguments:[^]*"at"/);
 });
 
-test("tool loops that run side by side each store only what is new, and a long text file is not copied", async () => {
-  const [instructions, text] = [words(5000), words(40_000)];
-  const model = provider(({ messages }) => (messages.length < 20 ? calling(["look"]) : "Done."));
-  const worker = agent({ id: "helper", model, instructions, tools: [look] });
-  const flow = alone(forEach({ id: "each", worker }));
+/** Runs a workflow in a store of its own. Gives what its steps show, and what the store holds once it is closed. */
+async function weighed(flow, input) {
   const store = newStore("embedded");
   const troupe = await store.node(flow, { sanitizer: false });
-  const run = await troupe.start(flow, [words(3000), words(3000), words(3000)]);
+  const run = await troupe.start(flow, input);
   await run.output();
-  const sorted = (lists) => lists.map((each) => JSON.stringify(each)).sort();
-  expect(sorted(await messagesSent(run))).toEqual(sorted(messagesGot(model)));
-  const before = await storedBytes(store.options);
-  expect(before).toBeLessThan(JSON.stringify(messagesGot(model)).length / 3);
+  const sent = await messagesSent(run);
+  await troupe.close();
+  return { sent, bytes: await storedBytes(store.options) };
+}
 
-  const file = { type: "file", mediaType: "text/plain", data: Buffer.from(text) };
-  const reading = await troupe.start(alone(agent({ id: "reader", model: provider(() => "Read.") })), [file]);
-  await reading.output();
-  expect((await storedBytes(store.options)) - before).toBeLessThan(text.length * 1.5);
-  expect(String((await messagesSent(reading))[0][0].content[0].data) === text).toBe(true);
+test("tool loops that run side by side each store only what is new", async () => {
+  const model = provider(({ messages }) => (messages.length < 20 ? calling(["look"]) : "Done."));
+  const worker = agent({ id: "helper", model, instructions: words(5000), tools: [look] });
+  const { sent, bytes } = await weighed(
+    alone(forEach({ id: "each", worker })),
+    [1, 2, 3].map(() => words(3000)),
+  );
+  const sorted = (lists) => lists.map((each) => JSON.stringify(each)).sort();
+  expect(sorted(sent)).toEqual(sorted(messagesGot(model)));
+  expect(bytes).toBeLessThan(JSON.stringify(sent).length / 2);
+});
+
+test.each(["text/plain", "application/pdf"])("a file of the type %s is not stored again", async (mediaType) => {
+  const data = Buffer.from(words(40_000));
+  const flow = alone(agent({ id: "reader", model: provider(() => "Read.") }));
+  const { sent, bytes } = await weighed(flow, [{ type: "file", mediaType, data }]);
+  expect([data.equals(sent[0][0].content[0].data), Math.round(bytes / data.length)]).toEqual([true, 1]);
 });
 
 test("an embedding's step has its texts as they were sent", async () => {

@@ -35,14 +35,14 @@ export async function forkActor(session: Session, parentId: string, fork: ActorF
   const { store, backend } = session.env;
   const { id, message, actors, devices } = fork;
   const exists = new TroupeError("ID_CONFLICT", `${quote(id)} exists already. Choose another key.`);
-  const { shape, params: inherited } = requireRun((await store.load(storageKey(parentId))).state, parentId);
+  const { shape, params: inherited, tags } = requireRun((await store.load(storageKey(parentId))).state, parentId);
   if ((await store.load(storageKey(id))).state) throw exists;
 
   const params = packParams({ ...((await store.valueOf(inherited)) as Params), ...fork.params });
   const whole: Patch = ["set", [], await fork.state()];
   const at = backend.clock.now();
   const entries: Entry[] = [
-    { type: "started", id, seed: randomId(), shape, input: PACKED_UNDEFINED, params, at },
+    { type: "started", id, seed: randomId(), shape, input: PACKED_UNDEFINED, params, ...(tags && { tags }), at },
     {
       type: "forked",
       id,

@@ -1,4 +1,5 @@
 import {
+  ACTOR_PREFIX,
   atLeast,
   checkOptions,
   hasCode,
@@ -46,6 +47,8 @@ function plan(runs: RunSummary[], chosen: (run: RunSummary) => boolean): PruneRe
   const parents = new Map(runs.map(({ id, forkedFrom }) => [id, forkedFrom]));
   const needed = new Map<string, string>();
   for (const { id, forkedFrom } of runs.filter((run) => !(chosen(run) && hasEnded(run.status)))) {
+    // A keyed actor's fork has a copy of all that it needs.
+    if (id.startsWith(ACTOR_PREFIX)) continue;
     for (let parent = forkedFrom; parent !== undefined && !needed.has(parent); parent = parents.get(parent))
       needed.set(parent, id);
   }
