@@ -43,6 +43,10 @@ test.each(BACKENDS)("a fork answers a turn anew with other instructions, and goe
   await expect(ann.fork({ at: "m9" })).rejects.toThrow('no turn or message "m9"');
   await expect(ann.fork({ turn: "m0" })).rejects.toMatchObject({ code: "INVALID_ARGUMENT" });
   expect(await troupe.conversations(chat)).toHaveLength(3);
+
+  await expect(ann.run.erase()).rejects.toThrow("actor:chat/bo");
+  for (const each of [kept, fork, ann]) await each.run.erase();
+  expect(await troupe.conversations(chat)).toEqual([]);
 });
 
 test("at any turn of a pruned, summarised conversation, a fork's model is sent what the original's was", async () => {

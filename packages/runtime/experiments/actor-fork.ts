@@ -40,15 +40,14 @@ export async function forkActor(session: Session, parentId: string, fork: ActorF
 
   const params = packParams({ ...((await store.valueOf(inherited)) as Params), ...fork.params });
   const whole: Patch = ["set", [], await fork.state()];
-  const at = backend.clock.now();
+  const [at, seed] = [backend.clock.now(), randomId()];
   const entries: Entry[] = [
     { type: "started", id, seed: randomId(), shape, input: PACKED_UNDEFINED, params, ...(tags && { tags }), at },
     {
       type: "forked",
       id,
-      seed: randomId(),
+      seed,
       parent: { id: parentId, entries: 0 },
-      // So that nobody takes it for a fork of format 1, and makes the pin that it has no need of.
       pinsParent: true,
       edits: [{ scope: ROOT_SCOPE, actor: shape.start, patches: pack([whole], `state of ${quote(id)}`) }],
       changed: Object.keys(fork.params ?? {}),
@@ -63,4 +62,6 @@ export async function forkActor(session: Session, parentId: string, fork: ActorF
   }
   const stored = await spill(backend.blobs, storageKey(id), entries);
   if (!(await create(session, stateAfter(stored) as RunState, stored, async () => undefined))) throw exists;
+  // It needs nothing of the original, but has a copy of its data, so whoever erases the original must hear of it.
+  await store.pins.put(storageKey(parentId), seed, { fork: id, sharesHistory: false });
 }
