@@ -39,6 +39,7 @@ export class NatsLanes implements Lanes {
   }
 
   async next(lane: string | undefined, after: Position): Promise<LaneRecord | undefined> {
+    if (!(this.#exists ||= (await this.#info()) !== undefined)) return undefined;
     const message = await this.#reader.next(this.#subjectOf(lane), after);
     if (!message) return undefined;
     const { subject, seq: position } = message;
