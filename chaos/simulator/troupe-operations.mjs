@@ -207,7 +207,8 @@ export const TROUPE_OPERATIONS = {
       const count = await troupe.count();
       const least = known.filter((run) => !model.mayBePruned(run)).length;
       if (count < least) violate("lost-run", `it counts ${count} of at least ${least}`);
-      if (count > model.runs.size) violate("unexplained", `it counts ${count} of at most ${model.runs.size}`);
+      const most = model.attempted.length + model.erasable.length;
+      if (count > most) violate("unexplained", `it counts ${count} of at most ${most}`);
     },
   },
   "troupe.prune": { weight: 4, perform: prune },

@@ -93,7 +93,7 @@ export interface Journal {
   /** Appends only if the last record is at `after`. Gives the new position, or nothing if another writer was first. */
   append(run: string, after: Position, bytes: Uint8Array): Promise<Position | undefined>;
   read(run: string, after: Position): AsyncIterable<JournalRecord>;
-  /** Removes the records before this one, which must exist. */
+  /** Removes the records before this position, and must leave one. The closer it is to the last that goes, the less a server searches. */
   trim(run: string, before: Position, options?: Pick<SweepOptions, "overwrite">): Promise<void>;
   /** The last record's position, or 0. */
   end(run: string): Promise<Position>;

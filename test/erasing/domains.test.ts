@@ -36,3 +36,21 @@ test("erasing reaches a run's outposts once the link is back, and recalls what h
   expect([await actorsOf(hub), seen]).toEqual([[], ["crossed stateful", "crossed stateless", "kept"]]);
   expect(await (await home.start(graphs[0], "again", { id: "stateful" })).output()).toBe("again");
 });
+
+test("a keyed actor that lives in another domain is erased there, with the messages that were on their way", async () => {
+  const { link, edge, cloud } = await newDomains();
+  const seen = [];
+  const execute = (text, ctx) => (seen.push(text), ctx.state.push(text));
+  const log = node("far-log", execute, { ...IN_CLOUD, key: () => "k", state: () => [] });
+  await cloud([log]);
+  const home = await edge([toCloud("other", log)]);
+  expect(await home.call(log, "first")).toBe(1);
+  link.cut();
+  await home.send(log, "recalled");
+  await home.actor(log, "k").erase();
+  await home.send(log, "second");
+  await link.mend();
+  await expect.poll(() => seen).toEqual(["first", "second"]);
+  await expect.poll(async () => (await home.outbox()).messages).toBe(0);
+  expect(await home.call(log, "third")).toBe(2);
+});

@@ -119,6 +119,26 @@ describe.each(BACKENDS)("erasing on %s", (backend) => {
     expect(await troupe.runs()).toEqual([]);
   });
 
+  test("by tags takes the runs, forks and actors that have them all, and no other", async () => {
+    const store = newStore(backend);
+    const desk = node("tagged-desk", () => 0, {
+      key: (name) => name,
+      tags: (customer) => ({ customer, plan: "free" }),
+    });
+    const troupe = await store.node([echo, desk]);
+    const start = async (id, tags) => (await troupe.start(echo, 1, { id, tags })).result();
+    await start("both", { customer: "ann", plan: "free" });
+    await start("one", { customer: "ann" });
+    await (await troupe.run("both").fork({ at: 2, id: "fork" })).result();
+    for (const name of ["ann", "bob"]) await troupe.call(desk, name);
+
+    const { stdout } = await cli(["erase", "--tag", "customer=ann", "--tag", "plan=free", "--json", ...store.flags]);
+    expect(JSON.parse(stdout).erased.sort()).toEqual(["actor:tagged-desk/ann", "both", "fork"]);
+    expect(await troupe.erase({ tags: { customer: "ann" } })).toEqual({ erased: ["one"] });
+    expect(await troupe.erase({ tags: { customer: "ann" } })).toEqual({ erased: [] });
+    expect([await troupe.count(), await troupe.count({ actors: true })]).toEqual([0, 1]);
+  });
+
   test("takes a pruned run's tombstone, and a run whose journal is damaged", async () => {
     const store = newStore(backend);
     const troupe = await store.node(echo);
@@ -170,7 +190,15 @@ test("an actor's messages are erased even if no node has begun it", async () => 
   expect(await troupe.call(log, "new")).toEqual(["new"]);
 });
 
-test.each([undefined, {}, { ids: [] }, { ids: [""] }, { dryRun: true }])("erase(%j) is refused", async (options) => {
+test.each([
+  undefined,
+  {},
+  { ids: [] },
+  { ids: [""] },
+  { tags: {} },
+  { tags: { customer: undefined } },
+  { dryRun: true },
+])("erase(%j) is refused", async (options) => {
   const troupe = await newStore("embedded").client();
   await expect(troupe.erase(options)).rejects.toMatchObject({ code: "INVALID_ARGUMENT" });
 });

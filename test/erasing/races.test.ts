@@ -51,6 +51,19 @@ test.each(Object.keys(CRASHES))(
   },
 );
 
+test("a node finishes an erase that has died, unasked", { tags: "slow" }, async () => {
+  const store = new MemoryStore(systemClock);
+  const first = connect(store);
+  await (await first.start(echo, LARGE, { id: "a", tags: { customer: "ann" } })).result();
+  await first.close();
+  await expect(connect(store, CRASHES["the history"]).erase({ tags: { customer: "ann" } })).rejects.toThrow("died");
+  const troupe = connect(store);
+  await troupe.host(echo);
+  await expect
+    .poll(async () => [await troupe.backend.journal.end("a"), await troupe.backend.blobs.list("a")])
+    .toEqual([0, []]);
+});
+
 test("a cursor, a checkpoint and a command of an erased run do not touch the next", async () => {
   const troupe = connect(new MemoryStore(systemClock));
   const { store, backend } = troupe;

@@ -87,7 +87,7 @@ export class AgentConversation<In = unknown, Out = string> {
     checkAgent(agent);
     this.#session = session;
     this.#agent = agent;
-    this.run = new Run(session, actorRunId(agent.id, key));
+    this.run = new Run(session, actorRunId(agent.id, key), agent.spec.place);
     this.#reader = new Reader(session, this.run);
   }
 

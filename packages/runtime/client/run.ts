@@ -7,6 +7,7 @@ import {
   isKeyed,
   isSettled,
   pack,
+  type Place,
   quote,
   type Request,
   ROOT_SCOPE,
@@ -21,6 +22,7 @@ import type { ForkOptions } from "../experiments/fork-options.ts";
 import type { Inspection } from "../experiments/inspect.ts";
 import type { ReplayReport } from "../experiments/replay.ts";
 import { erase } from "../removal/erase.ts";
+import { eraseAbroad } from "../removal/abroad.ts";
 import { stateOfActor } from "../store/compaction.ts";
 import { rereading } from "../store/rereading.ts";
 import { type Cursor, requireRun } from "../store/run-store.ts";
@@ -55,6 +57,7 @@ const CLAIM_MS = 100;
 export class Run<Out = unknown, FirstState = unknown> {
   readonly #session: Session;
   readonly #key: string;
+  readonly #place: Place | undefined;
   /** Whoever has resumed or forked a run, and then waits for it, wants it done here if nobody else is there. */
   #carriesOn = false;
   /** How many entries the run had when this handle retried it. Word of that failure may still be on its way. */
@@ -63,7 +66,10 @@ export class Run<Out = unknown, FirstState = unknown> {
   constructor(
     session: Session,
     readonly id: string,
+    /** That of a keyed actor, which may be in another domain. */
+    place?: Place,
   ) {
+    this.#place = place;
     checkName("A run's id", id);
     this.#session = session;
     this.#key = storageKey(id);
@@ -281,7 +287,8 @@ export class Run<Out = unknown, FirstState = unknown> {
   async erase(): Promise<void> {
     this.#session.checkOpen();
     const { erased } = await erase(this.#session, { ids: [this.id] });
-    if (erased.length === 0) requireRun(undefined, this.id);
+    const isAbroad = this.#place && (await eraseAbroad(this.#session.env, this.id, this.#place));
+    if (erased.length === 0 && !isAbroad) requireRun(undefined, this.id);
   }
 
   /** Starts a new run from this one's past. The past is shared, not run again, and this run does not change. */

@@ -2,7 +2,7 @@ import { type Cancel, encodeRecord, meets, type NodeTraits, storageKey } from "#
 import { randomId } from "../ids.ts";
 import type { Registry } from "../registry.ts";
 import type { Eraser } from "../removal/erase.ts";
-import { eraseForSender } from "../removal/outposts.ts";
+import { eraseForSender } from "../removal/abroad.ts";
 import { spill } from "../store/large-values.ts";
 import type { Domains } from "./domains.ts";
 import {

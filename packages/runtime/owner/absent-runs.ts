@@ -1,6 +1,7 @@
 import { actorQueue, type Delivery, executorOfActor, incarnationOf } from "#core";
 import { decodeCommand } from "../cluster/commands.ts";
 import type { Origin } from "../cluster/messages.ts";
+import { refuseQueued } from "../removal/farewell.ts";
 import { eraseLeftovers, eraseStrays, finishErasing } from "../removal/finish.ts";
 import type { NodeParts } from "./context.ts";
 import type { Ticket } from "./driver.ts";
@@ -34,8 +35,9 @@ export class AbsentRuns {
   /** A command that came in time goes with the run. Any other comes round again. */
   async finishErasing(delivery: Delivery): Promise<void> {
     const needed = await finishErasing(this.node.env, [delivery.run]);
-    if (needed.size > 0) delivery.ack();
-    else delivery.retry(0);
+    if (needed.size === 0) return delivery.retry(0);
+    await refuseQueued(this.node.env, delivery.bytes);
+    delivery.ack();
   }
 
   /** For an owner that finds its run gone. Its ticket went with the run, and must not begin another. */

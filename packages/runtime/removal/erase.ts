@@ -5,6 +5,7 @@ import {
   checkOptions,
   checkTags,
   executorOfActor,
+  ignoring,
   incarnationOf,
   listOf,
   type OptionRules,
@@ -57,10 +58,10 @@ async function read({ backend, store }: Environment, run: string): Promise<Curso
   return { ...emptyCursor(), position: await backend.journal.end(run), erased };
 }
 
-/** An actor that no node has begun yet may have messages waiting. */
+/** A start that was cut short may have left its input, and an actor that no node has begun may have messages waiting. */
 async function exists({ backend }: Environment, id: string): Promise<boolean> {
   const run = storageKey(id);
-  if ((await backend.journal.end(run)) > 0) return true;
+  if ((await backend.journal.end(run)) > 0 || (await backend.blobs.list(run)).length > 0) return true;
   if (!id.startsWith(ACTOR_PREFIX)) return false;
   for await (const command of backend.commands.waiting(actorQueue(executorOfActor(id)), run)) return Boolean(command);
   return false;
@@ -150,6 +151,8 @@ export async function erase(eraser: Eraser, options: EraseOptions): Promise<Eras
     if (dryRun) return report;
 
     await forAll(runs, (run) => markErased(eraser, run));
+    // A node that starts after a crash looks for tombstones in the index. A full store takes that write only later.
+    await store.index.refresh().catch(ignoring("STORE_FULL"));
     const [needed] = await finishErasing(env, [...runs]);
     await finishEarlier(env);
     // Even if there was nothing, since an earlier call may have been cut short just before this.

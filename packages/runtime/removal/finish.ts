@@ -18,6 +18,7 @@ const BATCH = 256;
 interface Buried extends Erasure {
   run: string;
   position: Position;
+  after?: Position;
   /** Its last state, unless its history has gone or is damaged. */
   last: RunState | undefined;
 }
@@ -73,7 +74,9 @@ async function remove(env: Environment, buried: Buried[]): Promise<void> {
     const [group, overwrite] = [buried.filter((each) => Boolean(each.expired) === expired), !expired];
     if (group.length === 0) continue;
     // Readers must not find records whose large values have gone.
-    await forAll(group, ({ run, position }) => backend.journal.trim(run, position, { overwrite }));
+    await forAll(group, ({ run, position, after = position - 1 }) =>
+      backend.journal.trim(run, after + 1, { overwrite }),
+    );
     const remains = group.map(({ run, position, keepsCommands }) => ({ ...remainsOf(run, position), keepsCommands }));
     await backend.sweep(remains, { overwrite, onDiscard: (command) => refuseQueued(env, command) });
     // The index must have seen each tombstone, since it cannot tell that a journal has gone.

@@ -168,10 +168,11 @@ async function dropHistory(env: Environment, run: string): Promise<Cursor | unde
     const cursor = await store.load(run);
     if (!cursor.state?.ending || cursor.state.pruned === "swept") return undefined;
     if (cursor.state.outposts) await eraseOutposts(env, cursor.state);
+    const last = cursor.position;
     if (!(await store.bury(run, cursor, false))) continue;
     if ((await store.pins.forkThatNeeds(run, "anything")) !== undefined) return undefined;
     await untilNoBackup(backend);
-    await backend.journal.trim(run, cursor.position);
+    await backend.journal.trim(run, last + 1);
     return cursor;
   }
 }
@@ -180,7 +181,8 @@ async function dropHistory(env: Environment, run: string): Promise<Cursor | unde
 async function sweep({ backend, store }: Environment, runs: Map<string, Cursor>): Promise<void> {
   await backend.sweep([...runs].map(([run, { position }]) => remainsOf(run, position)));
   await forAll([...runs], async ([run, cursor]) => {
-    if (await store.bury(run, cursor, true)) await backend.journal.trim(run, cursor.position);
+    const first = cursor.position;
+    if (await store.bury(run, cursor, true)) await backend.journal.trim(run, first + 1);
   });
 }
 

@@ -51,7 +51,11 @@ export interface Cursor extends Pick<Checkpoint, "position" | "untrimmedBytes" |
   /** The latest checkpoints, if they are small enough to be kept with the next. */
   waypoints?: Waypoint[];
   /** Set at the tombstone of an erased run, which has no `state`. `last` is the one before, until its history has gone. */
-  erased?: Erasure & { last?: RunState };
+  erased?: Erasure & {
+    last?: RunState;
+    /** The position of the record before it, if that was read. */
+    after?: Position;
+  };
 }
 
 export interface ReadOptions {
@@ -147,7 +151,11 @@ export class RunStore {
       if (isFarEnough(cursor)) return cursor;
       if (batch.erased) {
         const last = cursor.state?.entries === batch.n ? cursor.state : undefined;
-        return Object.assign(cursor, { state: undefined, position, erased: { ...batch.erased, last } });
+        return Object.assign(cursor, {
+          state: undefined,
+          position,
+          erased: { ...batch.erased, last, after: cursor.position },
+        });
       }
       if (!follows(batch, cursor.state)) return this.#skipTrimmed(run, cursor, options);
       for (const entry of batch.entries) {

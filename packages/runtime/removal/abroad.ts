@@ -1,6 +1,26 @@
-import { currentMessage, type RunState, storageKey } from "#core";
-import { addressed, commandFor } from "../cluster/commands.ts";
+import { actorQueue, currentMessage, executorOfActor, fault, type Place, type RunState, storageKey } from "#core";
+import { addressed, commandFor, newCommand } from "../cluster/commands.ts";
+import { decodeParcel } from "../domains/messages.ts";
+import type { Environment } from "../environment.ts";
 import { erase, type Eraser } from "./erase.ts";
+import { ERASED_MESSAGE } from "./farewell.ts";
+
+/** Erasing across domains. */
+
+/** If the actor's place is in another domain: recalls the messages that wait to go there, and sends word to erase it. */
+export async function eraseAbroad({ domains }: Environment, id: string, place: Place): Promise<boolean> {
+  const address = { run: id, queue: actorQueue(executorOfActor(id)), place };
+  const parcel = await domains?.parcelFor(address, newCommand({ type: "erase" }));
+  if (!domains || !parcel) return false;
+  const { outbox } = domains.border;
+  const lane = storageKey(id);
+  for (let record = await outbox.next(lane, 0); record; record = await outbox.next(lane, record.position)) {
+    await domains.outbox.bounce(decodeParcel(record.bytes), { error: fault("CANCELLED", ERASED_MESSAGE) });
+    await outbox.erase(record);
+  }
+  await domains.outbox.add(parcel);
+  return true;
+}
 
 /**
  * Erases an actor at another domain's word, and gives whether that is done. `sender` is the seed of an erased run whose
