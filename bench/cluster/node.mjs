@@ -8,8 +8,8 @@ import { inFlight, programs, served } from "./programs.mjs";
 import { timed } from "./timing.mjs";
 
 process.on("disconnect", () => process.exit());
-const { hosts, options } = JSON.parse(process.argv[2]);
-const hosted = Object.fromEntries(hosts.map((name) => [name, programs[name]()]));
+const { hosts, options, workflowOptions } = JSON.parse(process.argv[2]);
+const hosted = Object.fromEntries(hosts.map((name) => [name, programs[name](workflowOptions)]));
 const troupe = await open(options);
 await troupe.host(...Object.values(hosted));
 

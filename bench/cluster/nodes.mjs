@@ -5,10 +5,14 @@ import { until } from "./timing.mjs";
 
 const alive = new Set();
 
-/** `options` are those of `open`. `ask` makes one of node.mjs's requests, one at a time. */
-export async function startNode({ url, folder }, name, hosts, options = {}) {
+/** `options` are those of `open`, and `workflowOptions` are given to the programs. `ask` makes one of node.mjs's requests, one at a time. */
+export async function startNode({ url, folder }, name, hosts, options = {}, workflowOptions = undefined) {
   const store = url ? { nats: url } : { data: folder };
-  const argument = JSON.stringify({ hosts, options: { ...store, name, logLevel: "warn", ...options } });
+  const argument = JSON.stringify({
+    hosts,
+    workflowOptions,
+    options: { ...store, name, logLevel: "warn", ...options },
+  });
   const child = fork(new URL("node.mjs", import.meta.url), [argument], { execArgv: ["--expose-gc"] });
   child.on("exit", (code, signal) => {
     if (alive.has(node)) throw new Error(`The node "${name}" ended with ${signal ?? code}.`);

@@ -25,7 +25,7 @@ async function slowIncrement(n) {
 }
 
 const fetcher = () => executor({ id: "fetch", execute: (n, ctx) => ctx.step("fetch", () => slowIncrement(n)) });
-const alone = (only) => workflow(only.id).start(only).build();
+const alone = (only, options) => workflow(only.id, options).start(only).build();
 
 async function tick({ n, until }) {
   await delay(TICK_MS);
@@ -60,7 +60,7 @@ export const programs = {
   count: plain.count,
   fan: plain.fan,
   tally,
-  nap: () => alone(executor({ id: "nap", execute: nap })),
+  nap: (options) => alone(executor({ id: "nap", execute: nap }), options),
   fetchOne: () => alone(fetcher()),
   fetchAll: () => alone(forEach({ id: "each", worker: fetcher() })),
   agents: () => alone(agent({ id: "helper", model: "local/slow", concurrency: AGENT_LIMIT })),

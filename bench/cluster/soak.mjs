@@ -16,8 +16,8 @@ const KEYS = 50;
 const [EARLY, LATE] = [[5, 10], [-5]];
 
 /** One of each thing that a client does. */
-function batchOn(client) {
-  const [count, fan, nap, counter] = HOSTED.map((name) => programs[name]());
+function batchOn(client, workflowOptions) {
+  const [count, fan, nap, counter] = HOSTED.map((name) => programs[name](workflowOptions));
   const totals = new Array(KEYS).fill(0);
 
   async function followed() {
@@ -50,11 +50,14 @@ function batchOn(client) {
   return (n) => Promise.all(kinds.map((kind) => kind(n)));
 }
 
-export async function measure({ client, store, size: seconds }) {
-  const nodes = [await startNode(store, "a", HOSTED), await startNode(store, "b", HOSTED)];
+/** With `retainMs`, the nodes erase the runs by themselves, and nothing is pruned. */
+export async function measure({ client, store, size: seconds }, retainMs) {
+  const workflowOptions = retainMs === undefined ? undefined : { retainMs };
+  const nodes = [];
+  for (const name of ["a", "b"]) nodes.push(await startNode(store, name, HOSTED, {}, workflowOptions));
   const connection = await connect({ servers: store.url });
   const manager = await connection.jetstreamManager();
-  const batch = batchOn(client);
+  const batch = batchOn(client, workflowOptions);
 
   const rounds = [];
   let batches = 0;
@@ -65,14 +68,14 @@ export async function measure({ client, store, size: seconds }) {
       await delay(1000 / BATCHES_PER_SECOND);
     }
     await Promise.all(underWay);
-    await client.prune({ status: ["done", "cancelled"] });
+    if (retainMs === undefined) await client.prune({ status: ["done", "cancelled"] });
     await untilIdle(client);
 
     const processes = [await holdings(), await nodes[0].ask("memory"), await nodes[1].ask("memory")];
     const total = (figure) => sum(processes.map((held) => held[figure]));
     const { consumers } = await manager.getAccountInfo();
     const sample = { heapMiB: total("heapMiB"), rssMiB: total("rssMiB"), handles: total("handles"), consumers };
-    rounds.push({ ...sample, serverMiB: serverMiB(store.pid) });
+    rounds.push({ ...sample, serverMiB: serverMiB(store.pid), storedRuns: await client.count() });
     console.error(`round ${round} of ${ROUNDS}: ${JSON.stringify(rounds.at(-1))}`);
   }
   await connection.close();
@@ -86,5 +89,6 @@ export async function measure({ client, store, size: seconds }) {
     addedHandles: added("handles"),
     addedConsumers: added("consumers"),
     addedServerMiB: added("serverMiB"),
+    storedRuns: rounds.at(-1).storedRuns,
   };
 }

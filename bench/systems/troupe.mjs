@@ -3,8 +3,8 @@ import { executor, forEach, open as openTroupe, workflow } from "../../dist/pack
 import { digest, entry, increment, sum } from "../work.mjs";
 
 /** Sends an executor its own messages until it gives something that is no object. */
-export const loop = (step) =>
-  workflow(step.id)
+export const loop = (step, options) =>
+  workflow(step.id, options)
     .start(step)
     .edge(step, step, { when: (message) => typeof message === "object" })
     .build({ output: step });
@@ -15,12 +15,12 @@ function countOn({ n, until }) {
 }
 
 export const programs = {
-  count: () => loop(executor({ id: "count", execute: countOn })),
+  count: (options) => loop(executor({ id: "count", execute: countOn }), options),
   pureCount: () => loop(executor({ id: "count", pure: true, execute: countOn })),
 
-  fan() {
+  fan(options) {
     const each = forEach({ id: "each", worker: executor({ id: "increment", execute: increment }) });
-    return workflow("fan")
+    return workflow("fan", options)
       .start(each)
       .edge(each, executor({ id: "sum", execute: sum }))
       .build();
