@@ -27,3 +27,4 @@ export type { AgentConversation, ConversationStatus, ConversationSummary } from 
 export { forkConversationOf, readTranscriptOf } from "./conversation/by-id.ts";
 export type { ConversationForkOptions } from "./conversation/fork.ts";
 export type { FailedTurn } from "./conversation/reader.ts";
+export { wipeStore } from "./wipe.ts";

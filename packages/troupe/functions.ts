@@ -2,6 +2,7 @@
 import type { Executor, Workflow } from "#core";
 import * as experiments from "#experiments";
 import * as Host from "#host";
+import type { BackupReport } from "#runtime";
 import { host } from "./extensions.ts";
 import type { DoctorOptions, LoadOptions, OpenOptions, Troupe } from "./options.ts";
 
@@ -30,6 +31,10 @@ export const loadDevices = Host.loadDevices.bind(undefined, host);
 
 /** Checks what `open` would use with these options, and says how to mend each fault. It changes nothing. */
 export const doctor: (options?: DoctorOptions) => Promise<Host.Diagnosis> = Host.doctor.bind(undefined, host);
+
+/** Has NATS servers drop every removed byte now, by way of a backup in `file`. No process may use the store meanwhile. */
+export const wipeStore: (file: string, options: OpenOptions & { resume?: boolean }) => Promise<BackupReport> =
+  Host.wipeStore.bind(undefined, host);
 
 /** Where two runs first part, and how their outputs, state, cost and time differ. */
 export const diffRuns = experiments.diffRuns.bind(undefined, host);
