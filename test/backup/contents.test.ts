@@ -119,6 +119,23 @@ describe.each(BACKENDS)("from %s to the other back end", (from) => {
     ]);
   });
 
+  test("runs that wait in the backlog begin, and are found by their tags", async () => {
+    const double = line(node("double", (number) => 2 * number));
+    const source = await newStore(from).client();
+    const numbers = [1, 2, 3];
+    for (const number of numbers)
+      await source.start(double, number, {
+        id: `r${number}`,
+        tenant: "acme",
+        tags: { odd: String(number % 2) },
+        detach: true,
+      });
+    const target = await moved(source);
+    expect((await target.runs({ tags: { odd: "1" } })).map(({ id }) => id).sort()).toEqual(["r1", "r3"]);
+    await target.host(double);
+    expect(await Promise.all(numbers.map((number) => target.run(`r${number}`).output()))).toEqual([2, 4, 6]);
+  });
+
   const STORES = join(import.meta.dirname, "../compatibility/stores");
 
   async function unpack(name) {

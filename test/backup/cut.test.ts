@@ -83,7 +83,7 @@ async function setUp() {
   const node = await connect(store, ({ commands: own }) => ({
     commands: {
       ...Object.fromEntries(
-        ["post", "schedule", "queues", "waiting", "discard"].map((name) => [name, own[name].bind(own)]),
+        Object.getOwnPropertyNames(Object.getPrototypeOf(own)).map((name) => [name, own[name].bind(own)]),
       ),
       consume: (queue, consumer) =>
         own.consume(queue, {
@@ -271,4 +271,34 @@ test("a backup reads only a little ahead of what it has written", async () => {
   await client.backup(new WritableStream({ write }));
   expect(written).toBeGreaterThan(size * count);
   expect(mostAhead).toBeLessThan((size * count) / 4);
+});
+
+test("an erase waits until the backup is over, and one that it has cut short goes on after a restore", async () => {
+  const { store, node, counter } = await setUp();
+  await node.call(counter, "kept");
+  const { journal } = await openBackend(store.options);
+  const erasing = [];
+  async function beginErasing(id) {
+    erasing.push(node.erase({ ids: [id] }));
+    const status = () =>
+      node
+        .run(id)
+        .status()
+        .catch((error) => error.code);
+    await expect.poll(status).toBe("UNKNOWN_RUN");
+  }
+  const actor = node.actor(counter, "only").id;
+  const target = await restored(store, {
+    beforeCut: () => beginErasing("asker"),
+    beforeRuns: () => beginErasing(actor),
+  });
+  await Promise.all(erasing);
+  expect([await journal.end("asker"), await journal.end(storageKey(actor))]).toEqual([0, 0]);
+
+  expect((await target.actor(counter, "only").state()).seen).toEqual(["kept"]);
+  expect(await target.runs()).toEqual([]);
+  const anew = workflow("anew")
+    .start(executor({ id: "echo", execute: (input) => input }))
+    .build();
+  expect(await (await target.start(anew, "again", { id: "asker" })).output()).toBe("again");
 });
