@@ -39,8 +39,14 @@ function refusedBefore(events: RunEvent[], questionId: string): Answer["refused"
   return undefined;
 }
 
+/** Throws if the run that was created then has been erased, and another has its id. */
+export async function checkSameRun(run: Run, createdAt: number | undefined): Promise<void> {
+  if (createdAt === undefined || (await run.status()).createdAt === createdAt) return;
+  throw new TroupeError("UNKNOWN_RUN", `The run ${quote(run.id)} that asked has been erased, and another has its id.`);
+}
+
 export async function answerOf(run: Run, questionId: string): Promise<Answer> {
-  const { seq, status, updatedAt, waiting, pruned } = await run.status();
+  const { seq, status, updatedAt, waiting, pruned } = await run.status({ all: true });
   if (pruned) return { status: "gone" };
   const open = waiting.find((wait) => wait.kind === "question" && wait.questionId === questionId);
   if (open?.kind === "question") {

@@ -28,13 +28,14 @@ export async function gather<Value, Item>(
   const page = { status: search.status, after: positionOf(cursor), limit: MOST_RUNS + 1 };
   const lists = await Promise.all([false, true].map((actors) => cache.troupe.runs({ ...page, actors })));
   const runs = lists.flat().sort(newestFirst);
-  const items: (Item & { runId: string; workflow: string })[] = [];
+  const items: (Item & { runId: string; runCreatedAt: number; workflow: string })[] = [];
   let reads = 0;
   for (const [index, run] of runs.entries()) {
     if (search.wanted?.(run) ?? true) {
       const value = search.look(run);
       if (value instanceof Promise) reads++;
-      for (const item of search.pick(await value)) items.push({ runId: run.id, workflow: run.workflow, ...item });
+      const about = { runId: run.id, runCreatedAt: run.createdAt, workflow: run.workflow };
+      for (const item of search.pick(await value)) items.push({ ...about, ...item });
     }
     if ((items.length >= limit || reads >= MOST_READS || index + 1 >= MOST_RUNS) && run !== runs.at(-1))
       return { items, next: cursorAt(run) };

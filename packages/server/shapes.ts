@@ -253,7 +253,7 @@ export const Workflows = named(
 );
 export type Workflows = z.infer<typeof Workflows>;
 
-const RunWait = Wait.extend({ runId: text, workflow: text });
+const RunWait = Wait.extend({ runId: text, runCreatedAt: time, workflow: text });
 
 export const Questions = named(
   "Questions",

@@ -87,6 +87,23 @@ test("a double click on Pause only pauses, and one on Cancel only asks", async (
   expect(posts).toEqual(["r/pause", "r/resume"]);
 });
 
+test("an answer does not reach a later run that has the same id", async () => {
+  const { troupe, url } = await served([pay]);
+  const first = await asking(troupe, "r");
+  const page = await visit("about:blank", { expected: /status of 404/ });
+  const { steady, seen, click } = await withStoppedClock(page, `${url}/#/inbox`);
+  const yes = await steady(buttonOn(page, "Yes"));
+
+  await first.erase();
+  const second = await troupe.start(pay, "Pay more?", { id: "r" });
+  await second.settled();
+  await page.mouse.click(...yes);
+  await seen(page.getByText("Its history has been removed"));
+  await shows(page.getByRole("alert"), "Your answer was not taken: Yes");
+  await click(buttonOn(page.getByRole("article").filter({ hasText: "Pay more?" }), "No"));
+  expect(await second.output()).toBe(false);
+});
+
 describe.each(BACKENDS)("%s", (backend) => {
   test("a tab that loses the race to answer says what was answered, and goes on saying it", async () => {
     const { troupe, url } = await served([pay], { backend });
@@ -184,6 +201,7 @@ describe.each(BACKENDS)("%s", (backend) => {
     await json.fill(JSON.stringify({ ...JSON.parse(await json.inputValue()), note: "Less" }));
     await buttonOn(page, "Yes, as edited").click();
 
+    await shows(again.getByRole("status"), "You answered: Yes");
     const next = cardOn(page, "r", "q3");
     await buttonOn(next, "Give a reason").click();
     await next.getByLabel("Reason").fill("She has had hers.");

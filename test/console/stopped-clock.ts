@@ -20,7 +20,7 @@ export async function withStoppedClock(page, address) {
   async function until(condition) {
     async function check() {
       if (underWay.size > 0) return false;
-      if (await condition()) return true;
+      if (await condition()) return underWay.size === 0;
       await page.clock.runFor(TICK_MS);
       return false;
     }

@@ -49,7 +49,7 @@ test("with NATS down, no node is shown as ready", async () => {
 test("once the server answers again, nothing says that it does not", async () => {
   const { store, troupe, url } = await served([asking]);
   await (await troupe.start(asking, null, { id: "r" })).settled();
-  const page = await visit(`${url}/#/runs/r`, { expected: /net::ERR_/ });
+  const page = await visit(`${url}/#/runs/r`, { expected: /net::ERR_|status of 503/ });
   await page.getByRole("option", { name: /asked/ }).waitFor();
 
   await troupe.close();
@@ -59,7 +59,7 @@ test("once the server answers again, nothing says that it does not", async () =>
   await buttonOn(page, "Yes").click();
   await shows(page.getByRole("article").getByRole("alert"), "The server does not answer.");
 
-  serveApi(await store.node([asking], { http: troupe.http.port }));
+  await viewerOf(store, { http: troupe.http.port });
   await shows(page.getByRole("article").getByRole("alert"), "this may not have been done. It is back now.");
   await expect.poll(() => page.getByText("does not answer").count()).toBe(0);
 });
@@ -85,6 +85,7 @@ test("a list's page is in the address, an emptied one says so, and the rest of e
 
   await buttonOn(page, "Older questions").click();
   await linkTo("ask-00").waitFor();
+  await expect.poll(() => buttonOn(page, "Reject a").count()).toBe(10);
   await buttonOn(page, "Older edits").click();
   await linkTo("edit-00").waitFor();
   await expect.poll(() => page.url()).toMatch(/page=.*edits=/);
@@ -100,6 +101,7 @@ test("a list's page is in the address, an emptied one says so, and the rest of e
 
   await page.getByRole("link", { name: "Nodes" }).click();
   await linkTo("far-50").waitFor();
+  await page.getByText("1 node alive").waitFor();
   await buttonOn(page, "Older").click();
   await linkTo("far-00").waitFor();
 
@@ -117,6 +119,26 @@ test("a list's page is in the address, an emptied one says so, and the rest of e
   await page.getByText("51 to 51 of 51 runs").waitFor();
   await troupe.run("far-00").cancel();
   await page.getByText("No run is left on this page").waitFor();
+});
+
+test("the waits that a large run's status leaves out can be reached", async () => {
+  const many = alone("many", (_, ctx) =>
+    Promise.all([
+      ...range(102).map((n) => ctx.receive(`s${n}`)),
+      ...range(52).map((n) => ctx.ask(`Q${n}?`, { schema: z.boolean() })),
+    ]),
+  );
+  const { troupe, url } = await served([many]);
+  const run = await troupe.start(many, null, { id: "r" });
+  await expect.poll(async () => (await run.status({ all: true })).waiting).toHaveLength(154);
+  expect((await run.status()).omitted).toEqual({ signal: 2 });
+
+  const page = await visit(`${url}/#/runs/r`);
+  for (const left of [99, 90, 54]) await buttonOn(page, `Show more waits (${left} left)`).press("Enter");
+  await page.locator(".notice").getByText("s101", { exact: true }).waitFor();
+  await page.goto(`${url}/#/inbox`);
+  await page.getByText("Show more questions (2 left)").press("Enter");
+  await page.getByText("Q51?").waitFor();
 });
 
 test.each(BACKENDS)(

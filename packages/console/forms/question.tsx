@@ -15,10 +15,11 @@ import { typesIn } from "./values.ts";
 const HEADLINES = ["question", "prompt", "title", "message", "text"];
 const TOO_LATE = ["ALREADY_ANSWERED", "RUN_ENDED", "RUN_PRUNED", "UNKNOWN_QUESTION", "UNKNOWN_RUN"];
 
-export type Asked = Wait & { runId: string; workflow?: string; question?: unknown };
+export type Asked = Wait & { runId: string; runCreatedAt: number; workflow?: string; question?: unknown };
 
-export const keyOfQuestion = ({ questionId, runId }: Pick<Asked, "questionId" | "runId">): string =>
-  `${questionId} ${runId}`;
+/** A run's id is free again once it is erased, and its successor's questions are others. */
+export const keyOfQuestion = ({ questionId, runCreatedAt, runId }: Asked): string =>
+  `${questionId} ${runCreatedAt} ${runId}`;
 
 /** A question is text or any other value. Of an object, the field that reads as the question goes first. */
 function split(question: unknown): { headline: string; rest?: unknown } {
@@ -41,13 +42,13 @@ interface QuestionProps {
 /** A question with its form. When it closes, it stays and says how. */
 export function Question({ kept, children }: QuestionProps) {
   const { item: wait, listed } = kept;
-  const { runId, questionId, question, problem, until } = wait;
+  const { runId, runCreatedAt, questionId, question, problem, until } = wait;
   const [attempt, setAttempt] = useState<Attempt>();
   const [isSettled, setSettled] = useState(false);
   const isInDoubt = attempt ? !attempt.stored : !listed;
   const [isErased, setErased] = useState(false);
   const { data, error, code } = useResource<Answer>(
-    (isInDoubt || problem) && !isErased ? withQuery(runPath(runId, "answer"), { questionId }) : undefined,
+    (isInDoubt || problem) && !isErased ? withQuery(runPath(runId, "answer"), { questionId, runCreatedAt }) : undefined,
     { revision: `${listed} ${isInDoubt}`, everyMs: isInDoubt && !isSettled ? 3000 : undefined },
   );
   useEffect(() => void (code === "UNKNOWN_RUN" && setErased(true)), [code]);
@@ -59,12 +60,12 @@ export function Question({ kept, children }: QuestionProps) {
   const first = useRef<{ refused?: Answer["refused"] }>(undefined);
   if (!problem || stored || error) first.current ??= { refused: stored?.refused };
   const refused = first.current?.refused;
-  useEffect(() => refused && kept.replace(keyOfQuestion({ runId, questionId: refused.questionId })), [refused]);
+  useEffect(() => refused && kept.replace(keyOfQuestion({ ...wait, questionId: refused.questionId })), [refused]);
   if (!first.current) return null;
 
   async function send(value: unknown) {
     try {
-      await post(runPath(runId, "answer"), { questionId, value, types: typesIn(value) });
+      await post(runPath(runId, "answer"), { questionId, runCreatedAt, value, types: typesIn(value) });
       setAttempt({ value, stored: true });
     } catch (error) {
       if (!hasCode(error, ...TOO_LATE)) throw error;
@@ -75,7 +76,9 @@ export function Question({ kept, children }: QuestionProps) {
   }
 
   const isOver = attempt !== undefined || (hasClosed && !listed);
-  const outcome = isOver && <Outcome attempt={attempt} stored={stored} until={until} onDismiss={kept.drop} />;
+  // A question that has lost a race may be asked again, under the same id.
+  const dismiss = listed && !attempt?.stored && stored?.status === "open" ? () => setAttempt(undefined) : kept.drop;
+  const outcome = isOver && <Outcome attempt={attempt} stored={stored} until={until} onDismiss={dismiss} />;
   const { headline, rest } = split(question);
   return (
     <article class="card question" aria-label={`Question ${questionId} of ${runId}`}>

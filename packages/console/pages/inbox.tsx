@@ -1,3 +1,4 @@
+import { useState } from "preact/hooks";
 import type { Questions, Stages } from "#server/shapes";
 import { withQuery } from "../data/client.ts";
 import { useKept } from "../data/use-kept.ts";
@@ -5,10 +6,15 @@ import { useResource } from "../data/use-resource.ts";
 import { keyOfQuestion, Question } from "../forms/question.tsx";
 import { Empty, Heading, Pending, RunLink } from "../parts/page.tsx";
 import { Pager, type Paging, ToFirstPage, usePaging } from "../parts/pager.tsx";
+import { ShowMore } from "../parts/show-more.tsx";
 import { Edits } from "../run/edits.tsx";
 
+/** A page holds all of a run's questions, and a batch may ask thousands. */
+const AT_FIRST = 50;
+
 function QuestionList({ questions }: Pick<Questions, "questions">) {
-  return useKept(questions, keyOfQuestion).map((each) => (
+  const [most, setMost] = useState(AT_FIRST);
+  const cards = useKept(questions.slice(0, most), keyOfQuestion).map((each) => (
     <Question key={each.key} kept={each}>
       <span>
         in <RunLink id={each.item.runId} />
@@ -16,6 +22,12 @@ function QuestionList({ questions }: Pick<Questions, "questions">) {
       <span>{each.item.workflow}</span>
     </Question>
   ));
+  return (
+    <>
+      {cards}
+      <ShowMore what="questions" shown={most} total={questions.length} onShow={setMost} />
+    </>
+  );
 }
 
 function StageList({ runs }: Pick<Stages, "runs">) {

@@ -20,14 +20,14 @@ interface Watched {
 const watched = new Map<HTMLElement, Watched>();
 let pointer: Point | undefined;
 let pageHeight = 0;
-/** The button that was steady when the pointer went down on it, and has been since. */
-let pressed: HTMLElement | undefined;
+/** The button that the pointer last went down on, and whether that has been held at any time since. */
+let press: { button: HTMLElement; wasHeld: boolean } | undefined;
 
 /** The keyboard's focus stays with a button that moves, so keys are held only when its meaning changes. */
 export function hold(button: HTMLElement, forKeys = false): void {
   const entry = watched.get(button);
   if (!entry) return;
-  if (pressed === button) pressed = undefined;
+  if (press?.button === button) press.wasHeld = true;
   clearTimeout(entry.hold?.timer);
   const timer = setTimeout(() => {
     entry.hold = undefined;
@@ -79,7 +79,7 @@ function notePointer({ type, clientX, clientY, target }: PointerEvent): void {
   pointer = { x: clientX, y: clientY };
   if (type !== "pointerdown") return;
   const button = target instanceof Element ? target.closest("button") : null;
-  pressed = button && !watched.get(button)?.hold ? button : undefined;
+  press = button ? { button, wasHeld: watched.get(button)?.hold !== undefined } : undefined;
 }
 
 const changes = { subtree: true, childList: true, characterData: true, attributeFilter: ["open", "hidden"] };
@@ -100,5 +100,9 @@ export function watch(button: HTMLElement): () => void {
 
 /** Whether a click is meant for what the button does now. `detail` counts a pointer's clicks, and is 0 for a key. */
 export function isMeant(button: HTMLElement, { detail }: MouseEvent): boolean {
-  return detail === 0 ? !watched.get(button)?.hold?.forKeys : detail === 1 && pressed === button;
+  const held = watched.get(button)?.hold;
+  const wasHeld = press?.button === button && press.wasHeld;
+  // A screen reader may click with no press.
+  press = undefined;
+  return detail === 0 ? !held?.forKeys : detail === 1 && !held && !wasHeld;
 }

@@ -1,8 +1,8 @@
 import { useState } from "preact/hooks";
 import type { Run, Wait } from "#server/shapes";
 import { post, runPath } from "../data/client.ts";
-import { whole } from "../data/format.ts";
 import { useKept } from "../data/use-kept.ts";
+import { useResource } from "../data/use-resource.ts";
 import { Fields } from "../forms/fields.tsx";
 import { keyOfQuestion, Question } from "../forms/question.tsx";
 import { fieldOf } from "../forms/schema.ts";
@@ -10,6 +10,7 @@ import { valueOf } from "../forms/values.ts";
 import { ActionButton } from "../parts/action-button.tsx";
 import { Dialog } from "../parts/dialog.tsx";
 import { announce, Notice, RunLink, When } from "../parts/page.tsx";
+import { ShowMore } from "../parts/show-more.tsx";
 
 const AT_FIRST = 3;
 const SIGNAL_VALUE = fieldOf(undefined, "Value", false);
@@ -65,30 +66,27 @@ function Awaited({ wait: { kind, name = "", reason = "", until }, onSend }: { wa
   );
 }
 
-/** The first items of a list, and a button for more. */
-function useFirst<Item>(items: Item[], what: string) {
-  const [most, setMost] = useState(AT_FIRST);
-  const more = items.length > most && (
-    <button class="more" onClick={() => setMost(most * 4)}>
-      Show more {what} ({whole(items.length - most)} left)
-    </button>
-  );
-  return [items.slice(0, most), more] as const;
-}
+const isQuestion = ({ kind }: Wait) => kind === "question";
 
 /** All that a run is waiting for, with the means to give it. */
-export function Waits({ run: { id, waiting, questions } }: { run: Run }) {
-  const [asked, moreAsked] = useFirst(
-    waiting.filter(({ kind }) => kind === "question"),
-    "questions",
-  );
-  const [others, moreOthers] = useFirst(
-    waiting.filter(({ kind }) => kind !== "question"),
-    "waits",
-  );
+export function Waits({ run }: { run: Run }) {
+  const { id, createdAt, omitted = {} } = run;
+  const [most, setMost] = useState({ asked: AT_FIRST, others: AT_FIRST });
+  // A run's status leaves out most waits of a large batch, so they are read once the user has come to them.
+  const askedInBrief = run.waiting.filter(isQuestion).length;
+  const othersInBrief = run.waiting.length - askedInBrief;
+  const { question: askedOmitted = 0, ...rest } = omitted;
+  const othersOmitted = Object.values(rest).reduce((sum, count) => sum + count, 0);
+  const needsAll =
+    (askedOmitted > 0 && most.asked > askedInBrief) || (othersOmitted > 0 && most.others > othersInBrief);
+  const full = useResource<Run>(needsAll ? `${runPath(id)}?all=true` : undefined, { revision: run.seq, everyMs: 5000 });
+  const { waiting, questions } = (needsAll && full.data) || run;
+
+  const others = waiting.filter((wait) => !isQuestion(wait)).slice(0, most.others);
   const questionOf = ({ questionId }: Wait) => questions.find((each) => each.id === questionId)?.question;
+  const asked = waiting.filter(isQuestion).slice(0, most.asked);
   const kept = useKept(
-    asked.map((wait) => ({ ...wait, runId: id, question: questionOf(wait) })),
+    asked.map((wait) => ({ ...wait, runId: id, runCreatedAt: createdAt, question: questionOf(wait) })),
     keyOfQuestion,
   );
   // The dialog belongs to the signal's name, and not to a row, which another signal may take over.
@@ -98,7 +96,12 @@ export function Waits({ run: { id, waiting, questions } }: { run: Run }) {
       {kept.map((each) => (
         <Question key={each.key} kept={each} />
       ))}
-      {moreAsked}
+      <ShowMore
+        what="questions"
+        shown={most.asked}
+        total={askedInBrief + askedOmitted}
+        onShow={(asked) => setMost({ ...most, asked })}
+      />
       {others.length > 0 && (
         <Notice tone="waiting">
           {others.map((wait, index) => (
@@ -106,7 +109,12 @@ export function Waits({ run: { id, waiting, questions } }: { run: Run }) {
               <strong>{wait.path}</strong> <Awaited wait={wait} onSend={() => setSignal(wait.name)} />
             </div>
           ))}
-          {moreOthers}
+          <ShowMore
+            what="waits"
+            shown={most.others}
+            total={othersInBrief + othersOmitted}
+            onShow={(others) => setMost({ ...most, others })}
+          />
         </Notice>
       )}
       {signal !== undefined && (

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Run as Handle } from "#troupe";
-import { answerOf } from "../answers.ts";
+import { answerOf, checkSameRun } from "../answers.ts";
+import { wholeNumber } from "../paging.ts";
 import { type Api, route } from "../route.ts";
 import { Answer, Run } from "../shapes.ts";
 import { typesField, withTypes } from "../typed-values.ts";
@@ -13,6 +14,10 @@ async function steer({ troupe, onWork, id }: Api & { id: string }, change: (run:
   if (result.status === "running" || result.status === "waiting") onWork(run);
   return result;
 }
+
+const runCreatedAt = wholeNumber(0)
+  .optional()
+  .describe("The `createdAt` of the run that asked, since an erased run's id can be used again.");
 
 const SUMMARIES = {
   pause: "Start nothing new in a run. Steps under way finish",
@@ -45,19 +50,26 @@ export const steeringRoutes = [
     method: "POST",
     path: "/runs/{id}/answer",
     summary: "Answer a question. Of two answers, one is refused",
-    body: z.strictObject({ questionId: z.string(), value: z.unknown(), types: typesField }),
+    body: z.strictObject({ questionId: z.string(), runCreatedAt, value: z.unknown(), types: typesField }),
     reply: Run,
     handle: (call) =>
-      steer(call, (run) => run.answer(call.body.questionId, withTypes(call.body.value, call.body.types))),
+      steer(call, async (run) => {
+        const { questionId, runCreatedAt, value, types } = call.body;
+        await checkSameRun(run, runCreatedAt);
+        await run.answer(questionId, withTypes(value, types));
+      }),
   }),
   route({
     name: "showAnswer",
     method: "GET",
     path: "/runs/{id}/answer",
     summary: "What became of a question",
-    query: z.strictObject({ questionId: z.string() }),
+    query: z.strictObject({ questionId: z.string(), runCreatedAt }),
     reply: Answer,
-    handle: ({ troupe, id, query }) => answerOf(troupe.run(id), query.questionId),
+    async handle({ troupe, id, query }) {
+      await checkSameRun(troupe.run(id), query.runCreatedAt);
+      return answerOf(troupe.run(id), query.questionId);
+    },
   }),
   route({
     name: "signalRun",
