@@ -4,7 +4,7 @@ import { serveApi } from "troupe/server";
 import { scriptedModel } from "troupe/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
-import { startNatsServer } from "../../scripts/nats-server.mjs";
+import { freePort, startNatsServer } from "../../scripts/nats-server.mjs";
 import { calling } from "../agents/support.ts";
 import { BACKENDS, newStore, temporaryFolder } from "../support/stores.ts";
 import { TOO_SLOW, withEnoughTime } from "../support/time.ts";
@@ -47,7 +47,7 @@ test("with NATS down, no node is shown as ready", async () => {
 });
 
 test("once the server answers again, nothing says that it does not", async () => {
-  const { store, troupe, url } = await served([asking]);
+  const { store, troupe, url } = await served([asking], { http: await freePort() });
   await (await troupe.start(asking, null, { id: "r" })).settled();
   const page = await visit(`${url}/#/runs/r`, { expected: /net::ERR_|status of 503/ });
   await page.getByRole("option", { name: /asked/ }).waitFor();
