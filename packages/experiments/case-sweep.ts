@@ -1,4 +1,4 @@
-import { hasCode, hasEnded, type Trial, type Workflow } from "#core";
+import { ignoring, type Trial, type Workflow } from "#core";
 import { type Host, statusIfAny } from "#host";
 import { trials } from "#runtime";
 import { type Case, checkCases } from "./cases/case.ts";
@@ -20,43 +20,34 @@ async function runCase(driver: SweepDriver, workflow: Workflow, common: CommonOp
   const trial: Trial = { varied: variedBy(names), ...(actors && { actors }), ...(devices && { devices }) };
   const [first, ...others] = runsOf(plan, number) as [PlannedRun, ...PlannedRun[]];
 
-  const startAs = ({ id, params }: PlannedRun) =>
-    service.start(workflow, each.input, { ...start, id, ...settingsOf(common, params) }, trial);
-
-  async function forkAs(planned: PlannedRun): Promise<boolean> {
-    const { status } = await troupe.run(first.id).status();
-    const state = await service.stateOf(first.id);
-    // With nothing varied, repeats that shared a past would all be the same. A pruned run has none to share.
-    if (names.length === 0 || !state) return startAs(planned).then(() => true);
-    if (!state.used && !hasEnded(status)) return false;
-    // A param that a fork is given also replaces a data file's input of that name, so it gets only the varied ones.
-    const settings = settingsOf({ options: common.options }, planned.params);
-    await service.fork(first.id, state.common, { ...common, id: planned.id, workflow, ...settings }).catch(
-      // Another process that drives this sweep was quicker.
-      (error: unknown) => (hasCode(error, "ID_CONFLICT") ? undefined : Promise.reject(error as Error)),
-    );
+  /** Gives false if the first run waits for someone before the point at which the others part from it. */
+  async function begin(planned: PlannedRun): Promise<boolean> {
+    // With nothing varied, repeats that shared a past would all be the same.
+    const state = planned === first || names.length === 0 ? undefined : await service.stateOf(first.id);
+    const { id, params } = planned;
+    if (!state) await service.start(workflow, each.input, { ...start, id, ...settingsOf(common, params) }, trial);
+    else if (!state.used && !state.ended) return false;
+    else {
+      // A param that a fork is given also replaces a data file's input of that name, so it gets only the varied ones.
+      const options = { ...common, id, workflow, ...settingsOf({ options: common.options }, params) };
+      // Another process that drives this sweep may be quicker.
+      await service.fork(first.id, state.common, options).catch(ignoring("ID_CONFLICT"));
+    }
     return true;
   }
 
-  await driver.inTurn(async () => {
-    const run = troupe.run(first.id);
-    const before = await statusIfAny(run);
-    // If the run exists, this checks that it has the same input and params.
-    await startAs(first);
-    if (!before?.pruned) await keepLabel(troupe, first.id, each);
-    if (before) await driver.takeUp(run, before, workflow);
-    await driver.finish(run, each);
-  });
-
-  const finishOther = async (planned: PlannedRun) => {
+  async function carryOut(planned: PlannedRun): Promise<void> {
     const run = troupe.run(planned.id);
     const before = await statusIfAny(run);
     if (before && (before.workflow !== workflow.name || (before.forkedFrom ?? first.id) !== first.id))
       throw notOurs(run.id);
-    if (before) await driver.takeUp(run, before, workflow);
-    if (before ?? (await forkAs(planned))) await driver.finish(run, each);
-  };
-  await Promise.all(others.map((planned) => driver.inTurn(() => finishOther(planned))));
+    if (!before && !(await begin(planned))) return;
+    if (planned === first && !before?.pruned) await keepLabel(troupe, first.id, each);
+    await (before ? driver.takeUp(run, before, workflow, each) : driver.finish(run, each));
+  }
+
+  await driver.inTurn(() => carryOut(first));
+  await Promise.all(others.map((planned) => driver.inTurn(() => carryOut(planned))));
 }
 
 /** A sweep that runs a workflow on each case of a data set. It refuses a bad case before anything is paid for. */

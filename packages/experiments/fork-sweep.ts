@@ -1,5 +1,5 @@
-import { hasCode, type Params, quote, TroupeError } from "#core";
-import { type Run, trials, type Troupe } from "#runtime";
+import { ignoring, type Params, quote, TroupeError } from "#core";
+import { trials, type Troupe } from "#runtime";
 import { type CommonOptions, givenIn, type SweepDriver, type SweepKind } from "./sweep-driver.ts";
 import { runsOf, settingsOf, type SweepPlan } from "./sweep-plan.ts";
 
@@ -23,28 +23,24 @@ export async function prepareForks(
   // Refuses a point that does not exist before anything is stored.
   await original.inspect(at);
 
-  async function forkOnce(driver: SweepDriver, id: string, params: Params): Promise<Run> {
-    try {
-      return await original.fork({ ...common, at, id, ...settingsOf(common, params) });
-    } catch (error) {
-      if (!hasCode(error, "ID_CONFLICT")) throw error;
-    }
+  async function forkOnce(driver: SweepDriver, id: string, params: Params): Promise<void> {
+    const fork = await original
+      .fork({ ...common, at, id, ...settingsOf(common, params) })
+      .catch(ignoring("ID_CONFLICT"));
+    if (fork) return driver.finish(fork);
     const run = troupe.run(id);
     const before = await run.status();
     if (before.forkedFrom !== runId) throw notOurs(id);
     await driver.takeUp(run, before, workflow);
-    return run;
   }
 
   return {
     plan: { run: runId, at },
     facts: [runId, createdAt, vary, repeat, givenIn(deciding)],
     signature: workflow?.signature,
-    runOptions: { ...(await troupe.service(trials).optionsOf(runId)), ...common.options },
+    runOptions: { ...(await troupe.service(trials).settingsOf(runId, "options")), ...common.options },
     async work(driver) {
-      const forks = runsOf(driver.plan).map(({ id, params }) =>
-        driver.inTurn(async () => driver.finish(await forkOnce(driver, id, params))),
-      );
+      const forks = runsOf(driver.plan).map(({ id, params }) => driver.inTurn(() => forkOnce(driver, id, params)));
       await Promise.all(forks);
     },
   };

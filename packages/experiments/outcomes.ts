@@ -1,8 +1,7 @@
 // What a sweep stores of each run that has ended. The numbers outlast the run, so that a sweep keeps its table after a
 // prune. A scorer's words may quote the run's data, so they are stored with the run and go with it.
 import { isDeepStrictEqual } from "node:util";
-import { hasEnded, type RunStatus, storage } from "#core";
-import { statusIfAny } from "#host";
+import { type RunStatus, storage } from "#core";
 import { type RunResult, trials, type Troupe } from "#runtime";
 import type { Verdict } from "./scoring.ts";
 import { type Spending, spendingOf } from "./spending.ts";
@@ -14,6 +13,7 @@ import type { SweepPlan } from "./sweep-plan.ts";
  */
 export interface Figures extends Spending {
   status: RunStatus;
+  endedAt: number;
   ms: number | null;
   /** What the sweep paid for it, which never includes a shared past. */
   paid: Spending;
@@ -33,25 +33,35 @@ const WORDS = "score";
 
 /** How long the past took that a case's run shares with the first. */
 async function sharedMs(troupe: Troupe, first: string): Promise<number | undefined> {
-  const started = await statusIfAny(troupe.run(first));
-  const trial = started && (await troupe.service(trials).stateOf(first));
-  return started && trial && trial.common.at - started.createdAt;
+  const trial = await troupe.service(trials).stateOf(first);
+  return trial && trial.common.at - trial.createdAt;
 }
 
-/** Gives nothing unless the run has ended, and is still there. */
-export async function figuresOf(troupe: Troupe, plan: SweepPlan, result: RunResult): Promise<Figures | undefined> {
-  const { status, usage, fork, forkedFrom, createdAt, updatedAt, pruned } = result;
-  if (pruned || !hasEnded(status)) return undefined;
-  const [paid, ownMs] = [spendingOf(usage, fork?.usage), updatedAt - createdAt];
-  if (plan.cases === undefined) return { status, ...paid, ms: ownMs, paid };
+/** Those of a run that has ended. The `stored` ones serve, unless it has been retried since. */
+export async function figuresOf(
+  troupe: Troupe,
+  plan: SweepPlan,
+  result: RunResult,
+  stored?: Figures,
+): Promise<Figures> {
+  const { status, usage, fork, forkedFrom, createdAt, updatedAt: endedAt } = result;
+  if (stored?.endedAt === endedAt && stored.status === status) return stored;
+  const [paid, ownMs] = [spendingOf(usage, fork?.usage), endedAt - createdAt];
+  if (plan.cases === undefined) return { status, endedAt, ...paid, ms: ownMs, paid };
   const before = forkedFrom === undefined ? 0 : await sharedMs(troupe, forkedFrom);
-  return { status, ...spendingOf(usage), ms: before === undefined ? null : before + ownMs, paid };
+  return { status, endedAt, ...spendingOf(usage), ms: before === undefined ? null : before + ownMs, paid };
 }
 
 /** Without a verdict, an earlier one stays. */
-export async function keepOutcome(troupe: Troupe, run: string, figures: Figures, verdict?: Verdict): Promise<void> {
-  const store = troupe.service(storage);
+export async function keepOutcome(
+  troupe: Troupe,
+  plan: SweepPlan,
+  result: RunResult,
+  verdict?: Verdict,
+): Promise<void> {
+  const [store, run] = [troupe.service(storage), result.id];
   const earlier = (await store.read(nameOf(run))) as Outcome | undefined;
+  const figures = await figuresOf(troupe, plan, result, earlier?.figures);
   let outcome: Outcome = { ...earlier, figures };
   if (verdict) {
     const { reason, error, ...numbers } = verdict;

@@ -117,7 +117,10 @@ export async function verdictOn(
   { provider, model, leave }: Params,
 ): Promise<Verdict | undefined> {
   const by = scorer.key;
-  const about = { params: (await troupe.run(result.id).inspect()).params, ...(ofCase && { case: ofCase }) };
+  const about = {
+    params: await troupe.service(trials).settingsOf(result.id, "params"),
+    ...(ofCase && { case: ofCase }),
+  };
   if (!scorer.judge) {
     try {
       return { by, ...readGrade(await scorer.score({ ...result, ...about })) };

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
-import { pack, type Params, type Workflow } from "#core";
+import { hasEnded, pack, type Params, type Workflow } from "#core";
 import type { Run, RunResult, Troupe } from "#runtime";
 import type { Case } from "./cases/case.ts";
-import { figuresOf, keepOutcome } from "./outcomes.ts";
+import { keepOutcome } from "./outcomes.ts";
 import { type ReadyScorer, verdictOn } from "./scoring.ts";
 import type { SweepOptions, SweepProgress } from "./sweep-options.ts";
 import { runsOf, type SweepPlan } from "./sweep-plan.ts";
@@ -91,25 +91,28 @@ export class SweepDriver {
     }
   }
 
-  /** Carries on with a run that an earlier call of this sweep began. */
-  async takeUp(run: Run, { status, pruned }: RunResult, workflow: Workflow | undefined): Promise<void> {
-    this.#progress.resumed++;
+  /** Carries on with a run that an earlier call of this sweep began, and finishes it. */
+  async takeUp(run: Run, before: RunResult, workflow: Workflow | undefined, ofCase?: Case): Promise<void> {
     const { retry, detach } = this.settings;
-    if (retry && status === "failed" && !pruned) await run.retry({ workflow, detach });
-    else if (status !== "paused") await run.resume(detach ? undefined : workflow);
+    this.#progress.resumed++;
+    if (retry && before.status === "failed" && !before.pruned) await run.retry({ workflow, detach });
+    else if (hasEnded(before.status)) return detach ? undefined : this.#conclude(before, ofCase);
+    else if (before.status !== "paused") await run.resume(detach ? undefined : workflow);
+    await this.finish(run, ofCase);
   }
 
   /** Waits for the run to come to rest, and stores how it did. */
   async finish(run: Run, ofCase?: Case): Promise<void> {
-    const { scorer, runOptions, detach, onProgress } = this.settings;
-    if (detach) return;
-    const result = await run.settled();
+    if (!this.settings.detach) await this.#conclude(await run.settled(), ofCase);
+  }
+
+  async #conclude(result: RunResult, ofCase: Case | undefined): Promise<void> {
+    const { scorer, runOptions, onProgress } = this.settings;
     if (this.#stopped) return;
-    const figures = await figuresOf(this.troupe, this.plan, result);
-    if (figures) {
+    if (hasEnded(result.status) && !result.pruned) {
       const scores = scorer && result.status === "done";
       const verdict = scores ? await verdictOn(this.troupe, scorer, result, ofCase, runOptions) : undefined;
-      await keepOutcome(this.troupe, run.id, figures, verdict);
+      await keepOutcome(this.troupe, this.plan, result, verdict);
     }
     this.#progress.settled++;
     onProgress?.({ ...this.#progress });

@@ -1,5 +1,4 @@
 import { type Params, quote, TroupeError } from "#core";
-import { statusIfAny } from "#host";
 import { trials, type Troupe } from "#runtime";
 import { type Attendance, attendanceOf } from "./attendance.ts";
 import { type CaseResult, type CaseStatistics, scoresByCase, statisticsOf, worstFirst } from "./case-report.ts";
@@ -106,7 +105,7 @@ async function isUnvaried(troupe: Troupe, { vary }: SweepPlan, firsts: SweepRun[
   const done = firsts.filter(({ status, pruned }) => status === "done" && !pruned);
   if (Object.keys(vary).length === 0 || done.length < firsts.length) return false;
   for (const { id } of done) {
-    const trial = (await statusIfAny(troupe.run(id))) && (await troupe.service(trials).stateOf(id));
+    const trial = await troupe.service(trials).stateOf(id);
     if (!trial || trial.used) return false;
   }
   return true;

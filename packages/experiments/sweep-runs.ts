@@ -1,4 +1,4 @@
-import type { RunStatus } from "#core";
+import { hasEnded, type RunStatus } from "#core";
 import { statusIfAny } from "#host";
 import type { Troupe } from "#runtime";
 import { figuresOf, outcomeOf } from "./outcomes.ts";
@@ -40,7 +40,8 @@ export async function readRun(troupe: Troupe, plan: SweepPlan, id: string, score
   const [result, outcome] = await Promise.all([statusIfAny(troupe.run(id)), outcomeOf(troupe, id)]);
   const status = result?.status ?? outcome.figures?.status ?? "unstarted";
   const isGone = result ? result.pruned === true : status !== "unstarted";
-  const figures = isGone ? outcome.figures : result && (await figuresOf(troupe, plan, result));
+  const ended = result && hasEnded(status) ? result : undefined;
+  const figures = isGone ? outcome.figures : ended && (await figuresOf(troupe, plan, ended, outcome.figures));
   const verdict = status === "done" && (outcome.by ?? scorer) === scorer ? outcome : {};
   const error = result?.error?.message ?? verdict.error;
   const run: SweepRun = {

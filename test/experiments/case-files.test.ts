@@ -67,6 +67,8 @@ test.each([
   ["a.csv", "input,Input\n1,2", /"input" is given twice/],
   ["a.csv", Buffer.from("input,expected\n1,Zoë", "latin1"), /not UTF-8 text, at line 2/],
   ["a.csv", "input,expected\n", /has no cases/],
+  ["a.csv", "input\n1\0", /a\.csv:2: It holds a NUL/],
+  ["a.csv", "```csv\ninput\n1\n```", /Markdown fence/],
 ])("%s with fault %# is refused at its line", async (name, content, reason) => {
   await expect(read(name, content, z.number())).rejects.toThrow(reason);
 });

@@ -1,8 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { folderWith } from "../cli/support.ts";
+import { latch, never } from "../support/graphs.ts";
 import { modelServer } from "../support/model-servers.ts";
 import { cli, startCli } from "../support/processes.ts";
-import { BACKENDS, newStore, shortenLease } from "../support/stores.ts";
+import { BACKENDS, newStore } from "../support/stores.ts";
 
 const WORKFLOW = `import { agent, workflow } from "troupe";
 const restate = agent({ id: "restate", model: "gpt-4o-mini", instructions: "restate" });
@@ -15,9 +16,9 @@ const AT_ONCE = 8;
 
 /** A model that stops answering after `limit` calls, and lists those that it has answered. */
 async function desk(backend, count) {
-  const calls = { answered: [], held: 0, limit: Infinity };
+  const calls = { answered: [], limit: Infinity, onHold: () => {} };
   const server = await modelServer("openai", ({ messages: [system, user] }) => {
-    if (calls.answered.length >= calls.limit) return (calls.held++, new Promise(() => {}));
+    if (calls.answered.length >= calls.limit) return (calls.onHold(), never());
     calls.answered.push(`${system.content} ${user.content}`);
     if (system.content.includes("Criteria"))
       return JSON.stringify({ reason: "", score: user.content.includes('"yes"}') });
@@ -44,16 +45,17 @@ let undisturbed;
 describe.each(BACKENDS)("%s", (backend) => {
   test(
     "3 variants over 200 cases, killed twice, end as if undisturbed, and repeat no call",
-    { tags: "slow" },
+    { tags: "slow", timeout: 900_000 },
     async () => {
       undisturbed ??= await desk("embedded", 200).then(({ args, options }) => startCli(args, options).exited);
-      shortenLease();
       const { calls, args, options } = await desk(backend, 200);
       for (const limit of [250, 530]) {
-        Object.assign(calls, { limit, held: 0 });
+        const allHeld = latch();
+        let held = 0;
+        Object.assign(calls, { limit, onHold: () => ++held === AT_ONCE && allHeld.open() });
         const process = startCli(args, options);
         // Once every run under way waits for the model, all earlier replies are stored.
-        await expect.poll(() => calls.held, { timeout: 120_000 }).toBe(AT_ONCE);
+        expect(await Promise.race([allHeld.opened, process.exited])).toBeUndefined();
         await process.kill();
       }
       calls.limit = Infinity;

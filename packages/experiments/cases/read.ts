@@ -1,7 +1,7 @@
 import { createReadStream } from "node:fs";
 import { type JsonSchema, messageOf, toJsonSchema, TroupeError, type Workflow } from "#core";
 import type { Host } from "#host";
-import { decodeText, NotTextError, readAtMost } from "#io";
+import { decodeText, NotTextError, positionIn, readAtMost } from "#io";
 import { badCase, type Case, checkCases } from "./case.ts";
 import { fieldName, HOW_TO_MARK, isInput, marksCase, toCase } from "./fields.ts";
 import { readJsonRows } from "./json.ts";
@@ -35,8 +35,11 @@ export async function readCases(host: Host, path: string, workflow: Workflow): P
   const file = path === "-" ? "standard input" : path;
   // Files that were joined have a byte-order mark at the start of each part.
   const text = (await textOf(path, file)).replace(/^\uFEFF+/gm, "");
-  if (text.includes("\0"))
-    throw badCase(file, "It holds NUL bytes, as a workbook does. Save it as CSV or JSON, in UTF-8.");
+  if (text.includes("\0")) {
+    const place = `${file}:${positionIn(text, text.indexOf("\0")).line}`;
+    throw badCase(place, "It holds a NUL byte, as a workbook does. Save it as CSV or JSON, in UTF-8.");
+  }
+  if (/^\s*```/.test(text)) throw badCase(file, "It stands in a Markdown fence. Remove that.");
   if (text.trim() === "") throw badCase(file, "It is empty.");
   const rows = isJson(file, text)
     ? readJsonRows(text, file)
