@@ -1,5 +1,6 @@
 import { readdirSync } from "node:fs";
 import { expect, test } from "vitest";
+import { judge as judgeGrowth } from "../../bench/growth/report.mjs";
 import { judge } from "../../bench/targets.mjs";
 import { start } from "../support/processes.ts";
 import { temporaryFolder } from "../support/stores.ts";
@@ -76,4 +77,31 @@ test("a short soak gains no handle and no consumer", { tags: "slow" }, async () 
     addedHandles: 0,
     addedConsumers: 0,
   });
+});
+
+test("growth is judged by each cost, or by the stored bytes alone", () => {
+  const small = { cpuMs: 100, storedBytes: 10_000 };
+  expect(judgeGrowth({}, small, { cpuMs: 1200, storedBytes: 100_000 })).toMatchObject({
+    met: true,
+    ratios: { cpuMs: 12 },
+  });
+  expect(judgeGrowth({}, small, { cpuMs: 1300, storedBytes: 100_000 }).met).toBe(false);
+  expect(judgeGrowth({ onlyStored: "why" }, small, { cpuMs: 9000, storedBytes: 100_000 }).met).toBe(true);
+  expect(judgeGrowth({ onlyStored: "why" }, small, { cpuMs: 100, storedBytes: 130_000 }).met).toBe(false);
+});
+
+test("the benchmark of growth measures both back ends, and leaves nothing behind", { tags: "slow" }, async () => {
+  const scratch = temporaryFolder();
+  const args = ["bench/growth/main.mjs", "--only=batch", "--scale=0.1", "--json"];
+  const { stdout, stderr } = await start(process.execPath, args, { env: { TMPDIR: scratch } }).exited;
+  const [embedded, nats] = JSON.parse(stdout).results;
+  expect([embedded.backend, nats.backend, embedded.error, nats.error], stderr).toEqual([
+    "embedded",
+    "nats",
+    undefined,
+    undefined,
+  ]);
+  for (const { small, large } of [embedded, nats]) expect(large.storedBytes).toBeGreaterThan(2 * small.storedBytes);
+  expect(Object.keys(nats.ratios)).toEqual(["cpuMs", "serverCpuMs", "movedBytes", "storedBytes"]);
+  expect(readdirSync(scratch)).toEqual([]);
 });

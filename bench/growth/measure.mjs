@@ -1,0 +1,88 @@
+// Measures rows on one back end, each sample on an empty store, and tells the parent process each result.
+import { randomUUID } from "node:crypto";
+import { readdirSync, readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
+import { connect } from "nats";
+import { open } from "../../dist/packages/troupe/index.js";
+import { storedBytes } from "../systems/troupe.mjs";
+import { judge } from "./report.mjs";
+import { rows } from "./rows.mjs";
+
+const { store, names, scale } = JSON.parse(process.argv[2]);
+
+/** A busy machine and the compiler only ever add to a cost. So a row that misses is tried again, and the least counts. */
+const MOST_ROUNDS = 3;
+const TIMEOUT_MS = 120_000 * Math.max(scale, 1);
+
+const proc = (path) => readFileSync(`/proc/${path}`, "utf8");
+
+/** Each thread's time on a CPU is there in nanoseconds, where the process's is in hundredths of a second. */
+const serverCpuMs = (pid) =>
+  readdirSync(`/proc/${pid}/task`).reduce((ms, id) => ms + parseInt(proc(`${pid}/task/${id}/schedstat`)) / 1e6, 0);
+
+/** What the process has read and written, which on NATS is its traffic with the server. */
+const movedBytes = () => [...proc("self/io").matchAll(/^[rw]char: (\d+)/gm)].reduce((sum, [, n]) => sum + Number(n), 0);
+
+function meters() {
+  const { user, system } = process.cpuUsage();
+  const cpuMs = (user + system) / 1000;
+  return store.url ? { cpuMs, serverCpuMs: serverCpuMs(store.pid), movedBytes: movedBytes() } : { cpuMs };
+}
+
+async function emptyServer(url) {
+  const connection = await connect({ servers: url });
+  const { streams } = await connection.jetstreamManager();
+  for (const name of await streams.names().next()) await streams.delete(name);
+  await connection.close();
+}
+
+async function sample(row, size) {
+  const id = randomUUID();
+  const place = store.url ? store : { folder: join(store.folder, id) };
+  const clients = [];
+  async function client(options) {
+    const where = store.url ? { nats: store.url, namespace: id } : { data: place.folder };
+    return clients[clients.push(await open({ ...where, logLevel: "error", ...options })) - 1];
+  }
+  try {
+    const work = await row.prepare({ troupe: await client(), client, size });
+    const storedBefore = await storedBytes(place);
+    globalThis.gc();
+    const before = meters();
+    await work();
+    const costs = Object.entries(meters()).map(([name, value]) => [name, value - before[name]]);
+    return { ...Object.fromEntries(costs), storedBytes: Math.max((await storedBytes(place)) - storedBefore, 0) };
+  } finally {
+    await Promise.all(clients.map((each) => each.close({ graceMs: 0 })));
+    if (store.url) await emptyServer(store.url);
+    else rmSync(place.folder, { recursive: true, force: true });
+  }
+}
+
+const least = (best, next) =>
+  Object.fromEntries(Object.entries(next).map(([name, value]) => [name, Math.min(value, best?.[name] ?? Infinity)]));
+
+async function measure(row) {
+  const size = Math.max(1, Math.round(row.size * scale));
+  await sample(row, size);
+  for (let [rounds, small, large] = [1]; ; rounds++) {
+    small = least(small, await sample(row, size));
+    large = least(large, await sample(row, 10 * size));
+    const verdict = judge(row, small, large);
+    if (verdict.met || rounds === MOST_ROUNDS) return { size, rounds, small, large, ...verdict };
+  }
+}
+
+for (const name of names) {
+  const began = performance.now();
+  const late = delay(TIMEOUT_MS).then(() => ({ error: `It took more than ${TIMEOUT_MS / 1000} s.`, isStuck: true }));
+  const { isStuck, ...result } = await Promise.race([
+    measure(rows[name]).catch(({ stack }) => ({ error: stack })),
+    late,
+  ]);
+  await new Promise((resolve) => process.send({ name, ...result, ms: performance.now() - began }, resolve));
+  // Its work goes on, and would count for the next row.
+  if (isStuck) break;
+}
+process.exit();
