@@ -1,11 +1,15 @@
 // `npm run growth`: what each public operation costs at ten times its size. See ../README.md.
 import { fork } from "node:child_process";
+import { existsSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { startFolder } from "../servers/folder.mjs";
 import { startNats } from "../servers/nats.mjs";
 import { uncovered } from "./coverage.mjs";
 import { format } from "./report.mjs";
 import { rows } from "./rows.mjs";
+
+// Waiting for a disk is no cost that is measured here, and slow commits would start the store's thread at random.
+if (existsSync("/dev/shm")) process.env.TMPDIR ??= "/dev/shm";
 
 const BACKENDS = { embedded: startFolder, nats: startNats };
 const USAGE = `Usage: npm run growth -- [--only NAME,...] [--scale FACTOR] [--json]

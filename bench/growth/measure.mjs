@@ -45,6 +45,7 @@ async function sample(row, size) {
     const where = store.url ? { nats: store.url, namespace: id } : { data: place.folder };
     return clients[clients.push(await open({ ...where, logLevel: "error", ...options })) - 1];
   }
+  const closeAll = () => Promise.all(clients.map((each) => each.close({ graceMs: 0 })));
   try {
     const work = await row.prepare({ troupe: await client(), client, size });
     const storedBefore = await storedBytes(place);
@@ -52,9 +53,11 @@ async function sample(row, size) {
     const before = meters();
     await work();
     const costs = Object.entries(meters()).map(([name, value]) => [name, value - before[name]]);
+    // A run's last checkpoint, which replaces a larger one, may still be on its way.
+    await closeAll();
     return { ...Object.fromEntries(costs), storedBytes: Math.max((await storedBytes(place)) - storedBefore, 0) };
   } finally {
-    await Promise.all(clients.map((each) => each.close({ graceMs: 0 })));
+    await closeAll();
     if (store.url) await emptyServer(store.url);
     else rmSync(place.folder, { recursive: true, force: true });
   }

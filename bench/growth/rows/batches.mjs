@@ -24,6 +24,10 @@ const batchRow = (size, options, { covers, start, steer, done = 1 } = {}) => ({
 
 const asking = { worker: worker((item, ctx) => ctx.ask(item, { timeoutMs: 3_600_000 })) };
 
+const listening = { worker: worker((_, ctx) => ctx.receive("go")) };
+
+const cancel = (run) => run.settled().then(() => run.cancel());
+
 async function answerAll(run) {
   for (const { id, question } of (await run.settled()).questions) await run.answer(id, question);
 }
@@ -56,14 +60,16 @@ export const batchRows = {
     { worker: worker((item, ctx) => ctx.sleep(item % 50)) },
     { steer: (run) => run.settled() },
   ),
-  "batch-budget": batchRow(60, { worker: paying }, { covers: ["ctx.reserve"], start: { budget: { coins: 1e9 } } }),
+  // A reservation costs by the number of others that are held, which the nodes' slots bound.
+  "batch-budget": batchRow(60, { worker: paying, concurrency: 50 }, { covers: ["ctx.reserve"], start: { budget: { coins: 1e9 } } }),
   "batch-state": batchRow(40, { worker: worker((_, ctx) => ++ctx.state, { state: () => 0 }) }),
   "batch-actors": batchRow(40, { worker: worker(same, { key: (item) => `k${item % 10}` }) }),
-  "batch-cancel": batchRow(150, asking, { steer: (run) => run.settled().then(() => run.cancel()), done: 0 }),
+  "batch-cancel": batchRow(150, asking, { steer: cancel, done: 0 }),
+  "batch-cancel-signals": batchRow(150, listening, { steer: cancel, done: 0 }),
   "batch-answers": batchRow(30, asking, { covers: ["ctx.ask", "run.answer"], steer: answerAll }),
   "batch-signals": batchRow(
     30,
-    { worker: worker((_, ctx) => ctx.receive("go")) },
+    listening,
     {
       steer: (run, size) => run.settled().then(() => times(size, () => run.signal("go"))),
     },

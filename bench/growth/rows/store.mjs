@@ -107,6 +107,25 @@ export const storeRows = {
       };
     },
   },
+  erase: {
+    size: 40,
+    covers: ["troupe.erase"],
+    async prepare({ troupe, size }) {
+      await fill(troupe, echo(), size, () => ({ tags: { customer: "one" } }));
+      return async () => equal((await troupe.erase({ tags: { customer: "one" } })).erased.length, size);
+    },
+  },
+  "erase-each": {
+    size: 4,
+    covers: ["run.erase"],
+    async prepare({ troupe, size }) {
+      await fill(troupe, echo(), 10 * size);
+      return async () => {
+        await times(size, (n) => troupe.run(`r${n}`).erase());
+        equal(await troupe.count(), 9 * size);
+      };
+    },
+  },
   close: {
     size: 30,
     covers: ["troupe.close"],

@@ -30,7 +30,8 @@ function detach(step: Transition, task: Task, key: string, answered = false): Ch
     }
   } else if (wait.kind === "signal") {
     const receivers = state.signals.get(wait.name)?.receivers ?? [];
-    const index = receivers.findIndex(isThis);
+    // Signals and timeouts take receivers from the front, and a cancelled batch takes them from the back.
+    const index = receivers[0] && isThis(receivers[0]) ? 0 : receivers.findLastIndex(isThis);
     if (index >= 0) receivers.splice(index, 1);
   } else if (wait.kind === "call" && !answered && wait.results.size > 0) {
     (logOf(task).partial ??= new Map()).set(key, wait.results);

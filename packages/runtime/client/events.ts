@@ -18,6 +18,13 @@ export function historyOf(session: Session, id: string, options: HistoryOptions)
 
 async function readHistory(session: Session, id: string, from: number, limit: number): Promise<RunEvent[]> {
   session.checkOpen();
+  const page = await session.historyPages.next(storageKey(id), from, limit);
+  const events: RunEvent[] = [];
+  for (const event of page ?? (await readAnew(session, id, from, limit))) events.push(await toEvent(session.env.store, event));
+  return events;
+}
+
+async function readAnew(session: Session, id: string, from: number, limit: number): Promise<StoredEvent[]> {
   const { store } = session.env;
   const stored: StoredEvent[] = [];
   const read = async (until: number) => {
@@ -28,9 +35,8 @@ async function readHistory(session: Session, id: string, from: number, limit: nu
   let found = await read(from + limit);
   // The history has been trimmed past `from`, and so begins later.
   if (found.wanted.length < limit && found.seq >= from + limit) found = await read(found.seq + limit);
-  const events: RunEvent[] = [];
-  for (const event of found.wanted) events.push(await toEvent(store, event));
-  return events;
+  session.historyPages.mark(storageKey(id), found.wanted, limit);
+  return found.wanted;
 }
 
 /** Gives nothing if the event has been pruned, with its large value, since it was read. */

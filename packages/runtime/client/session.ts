@@ -33,6 +33,7 @@ import { readRestoreMarker, restoreUnfinished } from "../store/restore-marker.ts
 import { RunStore } from "../store/run-store.ts";
 import { storageOn } from "../store/storage.ts";
 import { Callers } from "./callers.ts";
+import { HistoryPages } from "./history-pages.ts";
 import { runWatcherOf } from "./run-watcher.ts";
 import { Steering } from "./steering.ts";
 
@@ -52,6 +53,8 @@ export class Session {
   readonly callers: Callers;
   readonly steering = new Steering(this);
   /** By run, so that no signal overtakes a delivery that has to start the run first. */
+  readonly historyPages: HistoryPages;
+  /** By run, so that this process's signals arrive in the order of its calls, awaited or not. */
   readonly signals = new SerialQueue();
   detachedStarts = 0;
   /** Set while the store holds only a part of a backup. All that can be done with it then is to restore that. */
@@ -87,6 +90,7 @@ export class Session {
     };
     this.links = new Links(this.env);
     this.callers = new Callers(this);
+    this.historyPages = new HistoryPages(backend, this.env.store);
   }
 
   /** Absent in a mere client. */
@@ -190,6 +194,7 @@ export class Session {
       this.env.feed.failAll(closedError());
       this.steering.close();
       for (const visit of this.#visits.values()) void visit.then((far) => far.close(0)).catch(() => undefined);
+      this.historyPages.close();
       await this.env.services.close();
       await this.env.backend.close();
     })());
