@@ -56,6 +56,22 @@ describe.each(BACKENDS)("%s", (backend) => {
   });
 });
 
+test("the status of a large batch that is being answered is exact after each answer", async () => {
+  const store = newStore("embedded");
+  const [troupe, other] = [await store.client(), await store.client()];
+  const run = await troupe.start(
+    batchOf((row, ctx) => ctx.ask(row)),
+    range(110),
+  );
+  await run.settled();
+  await run.answer("q1", true);
+  const first = await run.status();
+  await other.run(run.id).answer("q2", true);
+  expect([(await run.status()).questions.length, first.questions.length]).toEqual([108, 109]);
+  await other.run(run.id).erase();
+  await expect(run.status()).rejects.toMatchObject({ code: "UNKNOWN_RUN" });
+});
+
 test("status lists the first thousand questions, and settled lists all", { tags: "slow" }, async () => {
   const run = await (
     await newStore("embedded").client()

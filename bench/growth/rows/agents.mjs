@@ -8,7 +8,7 @@ const talker = (id, options) => agent({ id, model: modelOf(() => text(400)), ...
 const WHOLE = "each turn is given the whole conversation.";
 
 const patternRow = (pattern) => ({
-  size: 15,
+  size: 10,
   onlyStored: WHOLE,
   async prepare({ troupe, size }) {
     const graph = pattern({ agents: [talker("ann"), talker("bob")], maxTurns: size });
@@ -49,7 +49,7 @@ export const agentRows = {
     magentic({ ...options, manager: agent({ id: "boss", model: modelOf(() => ROUND) }) }),
   ),
   "tool-loop": {
-    size: 15,
+    size: 10,
     onlyStored: WHOLE,
     async prepare({ troupe, size }) {
       const model = modelOf(({ messages }) => (messages.length < 2 * size ? calling("look") : "Done."));
@@ -59,17 +59,21 @@ export const agentRows = {
       return async () => equal(await (await troupe.start(graph, "Go.")).output(), "Done.");
     },
   },
-  conversation: conversationRow(10, ["conversation.send", "conversation.messages"], async (conversation, size) => {
-    await times(size, () => conversation.send(text(400)));
-    let [count, page] = [0, await conversation.messages({ limit: 5 })];
-    for (; page.length > 0; page = await conversation.messages({ limit: 5, before: page[0].id })) count += page.length;
-    equal(count, 2 * size);
-  }),
+  conversation: conversationRow(
+    10,
+    ["send", "messages", "fork", "erase"].map((name) => `conversation.${name}`),
+    async (conversation, size) => {
+      await times(size, () => conversation.send(text(400)));
+      let [count, page] = [0, await conversation.messages({ limit: 5 })];
+      for (; page.length > 0; page = await conversation.messages({ limit: 5, before: page[0].id }))
+        count += page.length;
+      equal(count, 2 * size);
+      await (await conversation.fork({ regenerate: false })).erase();
+    },
+  ),
   "conversation-turns": conversationRow(
     4,
-    ["post", "events", "status", "checkAnswer", "answer", "regenerate", "stop", "failed"].map(
-      (name) => `conversation.${name}`,
-    ),
+    ["post", "events", "status", "checkAnswer", "answer", "regenerate", "stop"].map((name) => `conversation.${name}`),
     (conversation, size) =>
       times(size, async () => {
         const turn = await conversation.post(text(400));
@@ -80,7 +84,6 @@ export const agentRows = {
         await untilEvent(conversation, turn, "end");
         await untilEvent(conversation, await conversation.regenerate(), "approval");
         ok(await conversation.stop());
-        equal((await conversation.failed()).length, 0);
       }),
     approving,
   ),

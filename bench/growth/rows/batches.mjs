@@ -61,17 +61,17 @@ export const batchRows = {
     { steer: (run) => run.settled() },
   ),
   // A reservation costs by the number of others that are held, which the nodes' slots bound.
-  "batch-budget": batchRow(60, { worker: paying, concurrency: 50 }, { covers: ["ctx.reserve"], start: { budget: { coins: 1e9 } } }),
+  "batch-budget": batchRow(
+    60,
+    { worker: paying, concurrency: 50 },
+    { covers: ["ctx.reserve"], start: { budget: { coins: 1e9 } } },
+  ),
   "batch-state": batchRow(40, { worker: worker((_, ctx) => ++ctx.state, { state: () => 0 }) }),
   "batch-actors": batchRow(40, { worker: worker(same, { key: (item) => `k${item % 10}` }) }),
   "batch-cancel": batchRow(150, asking, { steer: cancel, done: 0 }),
   "batch-cancel-signals": batchRow(150, listening, { steer: cancel, done: 0 }),
   "batch-answers": batchRow(30, asking, { covers: ["ctx.ask", "run.answer"], steer: answerAll }),
-  "batch-signals": batchRow(
-    30,
-    listening,
-    {
-      steer: (run, size) => run.settled().then(() => times(size, () => run.signal("go"))),
-    },
-  ),
+  "batch-signals": batchRow(30, listening, {
+    steer: (run, size) => run.settled().then(() => times(size, () => run.signal("go"))),
+  }),
 };

@@ -1,6 +1,7 @@
 // The size is the number of runs in the store.
 import { equal, ok } from "node:assert/strict";
-import { executor, interval, storage, sweep, workflow } from "../../../dist/packages/troupe/index.js";
+import { Readable } from "node:stream";
+import { executor, interval, open, storage, sweep, workflow } from "../../../dist/packages/troupe/index.js";
 import { handler, inTwenties, range, times } from "../programs.mjs";
 
 const echo = () => handler((message) => message);
@@ -43,7 +44,7 @@ export const storeRows = {
   },
   "runs-by-tag": {
     size: 40,
-    covers: ["troupe.count", "ctx.tag"],
+    covers: ["troupe.count", "troupe.counts", "ctx.tag"],
     async prepare({ troupe, size }) {
       const graph = handler((n, ctx) => ctx.tag({ customer: `c${n >> 1}` }));
       await fill(troupe, graph, size);
@@ -52,6 +53,7 @@ export const storeRows = {
           const tags = { customer: `c${n}` };
           equal((await troupe.runs({ tags })).length, 2);
           equal(await troupe.count({ tags }), 2);
+          equal((await troupe.counts({ tags })).handler.done, 2);
         });
     },
   },
@@ -62,7 +64,8 @@ export const storeRows = {
       const pageAfter = (after) => troupe.runs({ status: "done", limit: 4, after });
       return async () => {
         let count = 0;
-        for (let page = await pageAfter(); page.length > 0; page = await pageAfter(page.at(-1).id)) count += page.length;
+        for (let page = await pageAfter(); page.length > 0; page = await pageAfter(page.at(-1).id))
+          count += page.length;
         equal(count, size);
       };
     },
@@ -72,7 +75,11 @@ export const storeRows = {
     covers: ["run.retry"],
     async prepare({ troupe, size }) {
       let isMended = false;
-      await fill(troupe, handler((n) => (isMended ? n : Promise.reject(new Error("Down.")))), size);
+      await fill(
+        troupe,
+        handler((n) => (isMended ? n : Promise.reject(new Error("Down.")))),
+        size,
+      );
       isMended = true;
       return () =>
         inTwenties(size, async (n) => {
@@ -124,6 +131,25 @@ export const storeRows = {
         await times(size, (n) => troupe.run(`r${n}`).erase());
         equal(await troupe.count(), 9 * size);
       };
+    },
+  },
+  backup: {
+    size: 40,
+    covers: ["troupe.backup"],
+    async prepare({ troupe, size }) {
+      await fill(troupe, echo(), size);
+      return async () => equal((await troupe.backup(new WritableStream())).runs, size);
+    },
+  },
+  restore: {
+    size: 40,
+    covers: ["troupe.restore"],
+    async prepare({ troupe, size }) {
+      const [source, chunks] = [await open({ data: ":memory:" }), []];
+      await fill(source, echo(), size);
+      await source.backup(new WritableStream({ write: (chunk) => void chunks.push(chunk) }));
+      await source.close();
+      return async () => equal((await troupe.restore(Readable.from(chunks))).runs, size);
     },
   },
   close: {

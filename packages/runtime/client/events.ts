@@ -20,7 +20,8 @@ async function readHistory(session: Session, id: string, from: number, limit: nu
   session.checkOpen();
   const page = await session.historyPages.next(storageKey(id), from, limit);
   const events: RunEvent[] = [];
-  for (const event of page ?? (await readAnew(session, id, from, limit))) events.push(await toEvent(session.env.store, event));
+  for (const event of page ?? (await readAnew(session, id, from, limit)))
+    events.push(await toEvent(session.env.store, event));
   return events;
 }
 

@@ -92,20 +92,49 @@ const EVERYTHING = { questions: Infinity, others: Infinity };
 /** Programs act on questions, so more of those are listed. */
 export const BRIEF = { questions: 1000, others: 100 };
 
-export async function toResult<Out>(store: RunStore, state: RunState, most = EVERYTHING): Promise<RunResult<Out>> {
-  const outputs = (await store.valueOf(state.outputs)) as unknown[];
-  const error = state.ending?.error ?? state.setAside;
-  const questions: Question[] = [];
-  const waiting: RunResult["waiting"] = [];
+function waitsOf(state: RunState, most: typeof BRIEF) {
+  const asked: StoredQuestion[] = [];
+  const others: Waiting[] = [];
   const omitted: RunResult["omitted"] = {};
-  const progress = state.progress && [...state.progress].map(([id, counts]) => [id, { ...counts }] as const);
   const open = state.questions.size + (state.actorQuestions?.size ?? 0);
   if (open > most.questions) omitted.question = open - most.questions;
+  for (const question of openQuestionsOf(state)) if (asked.push(question) >= most.questions) break;
 
-  for (const { id, question, schema, problem, ...about } of openQuestionsOf(state)) {
-    if (questions.length >= most.questions) break;
-    questions.push({ id, question: await store.valueOf(question) });
-    waiting.push({
+  const counts: RunResult["omitted"] = {};
+  for (const wait of awaitedBy(state)) {
+    const count = (counts[wait.kind] = (counts[wait.kind] ?? 0) + 1);
+    if (count <= most.others) others.push(wait);
+    else omitted[wait.kind] = count - most.others;
+  }
+  return { asked, others, omitted };
+}
+
+/** It reads all that it needs of the state before it awaits anything, since a shared state moves on. */
+export async function toResult<Out>(store: RunStore, state: RunState, most = EVERYTHING): Promise<RunResult<Out>> {
+  const { asked, others, omitted } = waitsOf(state, most);
+  const error = state.ending?.error ?? state.setAside;
+  const dropped = state.ending?.status === "done" && state.outputs.length === 0 && state.lastDropped;
+  const progress = state.progress && [...state.progress].map(([id, counts]) => [id, { ...counts }] as const);
+  const result: RunResult<Out> = {
+    ...reportsOf(state),
+    ...summarize(state),
+    output: undefined,
+    outputs: [],
+    ...(error && { error }),
+    ...(dropped && { dropped }),
+    seq: state.seq,
+    questions: [],
+    waiting: [],
+    ...(Object.keys(omitted).length > 0 && { omitted }),
+    ...(progress && { progress: Object.fromEntries(progress) }),
+    usage: usageOf(state, most.others),
+    ...(state.forkPoint && { fork: { at: state.forkPoint.seq, usage: toUsage(state.forkPoint.usage) } }),
+  };
+
+  const outputs = (await store.valueOf(state.outputs.slice())) as unknown[];
+  for (const { id, question, schema, problem, ...about } of asked) {
+    result.questions.push({ id, question: await store.valueOf(question) });
+    result.waiting.push({
       kind: "question",
       questionId: id,
       ...(schema && { schema: (await store.valueOf(schema)) as JsonSchema }),
@@ -113,27 +142,7 @@ export async function toResult<Out>(store: RunStore, state: RunState, most = EVE
       ...about,
     });
   }
-  const counts: RunResult["omitted"] = {};
-  for (const wait of awaitedBy(state)) {
-    const count = (counts[wait.kind] = (counts[wait.kind] ?? 0) + 1);
-    if (count <= most.others) waiting.push(wait);
-    else omitted[wait.kind] = count - most.others;
-  }
-  return {
-    ...reportsOf(state),
-    ...summarize(state),
-    output: outputs.at(-1) as Out | undefined,
-    outputs,
-    ...(error && { error }),
-    ...(state.ending?.status === "done" && outputs.length === 0 && state.lastDropped && { dropped: state.lastDropped }),
-    seq: state.seq,
-    questions,
-    waiting,
-    ...(Object.keys(omitted).length > 0 && { omitted }),
-    ...(progress && { progress: Object.fromEntries(progress) }),
-    usage: usageOf(state, most.others),
-    ...(state.forkPoint && { fork: { at: state.forkPoint.seq, usage: toUsage(state.forkPoint.usage) } }),
-  };
+  return { ...result, output: outputs.at(-1) as Out | undefined, outputs, waiting: result.waiting.concat(others) };
 }
 
 export async function toEvent(store: RunStore, event: StoredEvent): Promise<RunEvent> {

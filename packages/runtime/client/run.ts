@@ -89,7 +89,9 @@ export class Run<Out = unknown, FirstState = unknown> {
   async status(options: StatusOptions = {}): Promise<RunResult<Out>> {
     checkOptions("status()", options, STATUS_OPTIONS);
     return rereading(async () => {
-      const { state } = await this.#load();
+      // The HTTP API asks after each answer or signal.
+      const { steering } = this.#session;
+      const state = steering.holdsLarge(this.id) ? await steering.read(this.id) : (await this.#load()).state;
       const result = await toResult<Out>(this.#session.env.store, state, options.all ? undefined : BRIEF);
       const now = this.#session.env.backend.clock.now();
       const overdue = result.waiting.filter(({ until = Infinity }) => until <= now);

@@ -54,7 +54,6 @@ export class Session {
   readonly steering = new Steering(this);
   /** By run, so that no signal overtakes a delivery that has to start the run first. */
   readonly historyPages: HistoryPages;
-  /** By run, so that this process's signals arrive in the order of its calls, awaited or not. */
   readonly signals = new SerialQueue();
   detachedStarts = 0;
   /** Set while the store holds only a part of a backup. All that can be done with it then is to restore that. */

@@ -9,6 +9,7 @@ import { steer } from "./steer.ts";
 
 /** How many calls look up their ids and store their large values at a time. */
 const AT_ONCE = 64;
+const MANY_TASKS = 100;
 
 /** A run's state, and whether the request took effect. */
 export type Steered = [state: RunState, accepted: boolean];
@@ -47,6 +48,12 @@ export class Steering {
   /** The run as it was read a moment ago, if calls to it are under way. */
   peek(id: string): RunState | undefined {
     return this.#lines.get(id)?.state;
+  }
+
+  /** Whether this process has just steered the run, and it has so many tasks that `read` is much quicker than loading it. */
+  holdsLarge(id: string): boolean {
+    const state = this.peek(id) ?? this.#cursors.peek(storageKey(id))?.state;
+    return (state?.tasks.size ?? 0) > MANY_TASKS;
   }
 
   /** Resolves once the request is in the journal. It is not sent if the run has ended, or `isNeedless` says so. */

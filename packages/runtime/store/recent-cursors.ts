@@ -15,6 +15,10 @@ export class RecentCursors {
     if (this.#kept.size > MOST_RUNS) this.take(oldest);
   }
 
+  peek(run: string): Cursor | undefined {
+    return this.#kept.get(run)?.cursor;
+  }
+
   /** The cursor is then the caller's alone. `RunStore.reread` brings it up to date. */
   take(run: string): Cursor | undefined {
     const kept = this.#kept.get(run);
