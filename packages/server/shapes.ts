@@ -89,7 +89,6 @@ const Summary = z.object({
   tenant: text.optional(),
   priority: z.int().optional(),
   error: Failure.optional().describe("Of a failed run. A list has only the start of its message, and no causes."),
-  expiresAt: time.optional(),
   actor: z.literal(true).optional(),
   expiresAt: time.optional().describe("When it is due to be erased, or its tombstone to go."),
   pruned: z.literal(true).optional(),
