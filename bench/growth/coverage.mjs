@@ -8,7 +8,7 @@ const EXEMPT = {
     ...["ctx.service", "ctx.needed", "ctx.halted", "run.workflow", "troupe.hostFiles"],
   ],
   "Its cost depends on the number of nodes or devices, and on nothing that is stored.": [
-    ...["troupe.nodes", "troupe.outbox", "troupe.devices", "troupe.setDevice", "troupe.watchDevices"],
+    ...["troupe.nodes", "troupe.fleet", "troupe.outbox", "troupe.devices", "troupe.setDevice", "troupe.watchDevices"],
   ],
 };
 

@@ -242,6 +242,16 @@ export const TROUPE_OPERATIONS = {
       return names.join(" ");
     },
   },
+  "troupe.fleet": {
+    weight: 0.5,
+    async perform({ cluster, troupe, violate }) {
+      const names = (await troupe.fleet()).map(({ name }) => name);
+      const stranger = names.find((name) => !cluster.members.some((member) => member.name === name));
+      if (stranger) violate("unexplained", `it lists ${stranger}`);
+      if (new Set(names).size < names.length) violate("unexplained", `it lists a node twice: ${names.join(" ")}`);
+      return names.join(" ");
+    },
+  },
   "troupe.host": {
     weight: 1,
     perform({ cluster }) {

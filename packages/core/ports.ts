@@ -254,8 +254,27 @@ export interface Border {
   /** Reaches every domain whose link is up. */
   readonly bus: Bus;
   readonly outbox: Lanes;
+  readonly reports: BoardReports;
   /** Another domain's store, which works while its link is up. */
   visit(domain: string): Promise<Backend>;
+}
+
+/** The domain that keeps the fleet. Every other is a board. */
+export const HUB = "hub";
+
+/** The last that each board has said of itself. The hub's store keeps it, whether or not a node runs there. */
+export interface BoardReports {
+  /** On a board. It is lost if the link is down. */
+  send(bytes: Uint8Array): void;
+  /** On a board: the hub asks for a report now. */
+  onRollCall(listener: () => void): Cancel;
+  /** At the hub, as are the rest: has the store keep reports from now on, and calls the roll. */
+  collect(): Promise<void>;
+  /** How many boards have a report, the position of the last, and the time by the clock that stamps them. */
+  describe(): Promise<{ boards: number; end: Position; now: number }>;
+  /** `sender` is the `storageKey` of the board's domain, which the server vouches for. */
+  read(after: Position): AsyncIterable<JournalRecord & { sender: string; at: number }>;
+  remove(board: string): Promise<void>;
 }
 
 export interface LaneRecord extends JournalRecord {

@@ -9,6 +9,7 @@ import type { ConnectionOptions } from "./options.ts";
 import { retryDuringElection } from "./retry.ts";
 import { NatsPresence } from "./presence.ts";
 import { checkReplicaCount } from "./replicas.ts";
+import { reportsOn } from "./reports.ts";
 import { Reserve } from "./reserve.ts";
 import { NatsIndex } from "./run-index.ts";
 import { snapshotOf } from "./snapshot.ts";
@@ -74,6 +75,7 @@ export async function openNats(options: NatsOptions): Promise<Backend> {
       domain: layout.domain,
       bus: new NatsBus(connection, layout.borderPrefix),
       outbox: new NatsLanes(connection, layout, objects),
+      reports: reportsOn(connection, layout),
       visit: (domain) => openNats({ ...options, domain, replicas: undefined }),
     },
     sweep: sweepOn(connection, layout, objects, commands),

@@ -10,7 +10,7 @@ export interface Stream {
   prefix: string;
 }
 
-type Kind = "journal" | "latest" | "receipts" | "commands" | "timers" | "presence" | "outbox";
+type Kind = "journal" | "latest" | "receipts" | "commands" | "timers" | "presence" | "outbox" | "fleet";
 
 /** One deployment's place on a server. */
 export interface Layout extends Record<Kind, Stream> {
@@ -37,6 +37,8 @@ const SETTINGS: Record<Kind, Partial<StreamConfig>> = {
   timers: { retention: RetentionPolicy.Workqueue, discard: DiscardPolicy.New, max_msgs_per_subject: 1 },
   presence: { storage: StorageType.Memory, max_msgs_per_subject: 1, max_age: nanos(60_000) },
   outbox: { discard: DiscardPolicy.New },
+  // Boards write here. An acknowledgement would go, with the hub's rights, to any subject that the board names.
+  fleet: { max_msgs_per_subject: 1, max_msg_size: 256 * 1024, no_ack: true },
 };
 
 const NOT_DELETED = [NO_MESSAGE, 10043, 10057];
@@ -145,6 +147,7 @@ export async function ensureStreams(connection: Connection, options: LayoutOptio
     timers: await ensure("timers"),
     presence: await ensure("presence"),
     outbox: { name: nameOf("outbox"), prefix: `${root}.outbox` },
+    fleet: { name: nameOf("fleet"), prefix: `troupe.${key}._.fleet` },
     domain,
     busPrefix: `${root}.bus`,
     borderPrefix: `troupe.${key}._.border`,
@@ -183,7 +186,7 @@ async function raiseFormat({ manager }: Connection, layout: Record<Kind, Stream>
   }
 }
 
-/** For the outbox, which few need, and for presence, which a lone server forgets when it restarts. */
+/** For the outbox and the fleet, which few need, and for presence, which a lone server forgets when it restarts. */
 export async function ensureStream(connection: Connection, layout: Layout, kind: Kind): Promise<void> {
   if (!(await configOf(connection, layout[kind].name))) await create(connection, kind, layout[kind], layout.replicas);
 }

@@ -13,6 +13,7 @@ import type { StartOptions } from "./client/creation.ts";
 import type { Feed } from "./cluster/feed.ts";
 import type { Domains } from "./domains/domains.ts";
 import type { OutboxOptions } from "./domains/outbox.ts";
+import type { Fleet } from "./fleet/fleet.ts";
 import type { RunIndex } from "./index/run-index.ts";
 import type { Recipes } from "./store/recipes.ts";
 import type { RunStore } from "./store/run-store.ts";
@@ -66,6 +67,7 @@ export interface Environment extends RuntimeOptions {
   services: Services;
   recipes: Recipes;
   domains: Domains | undefined;
+  fleet: Fleet;
 }
 
 /** A node signals life this often within one lease. */

@@ -6,6 +6,7 @@ import { type NodeInfo, Peers } from "./cluster/peers.ts";
 import { StallDetector } from "./cluster/stall-detector.ts";
 import { DomainTraffic } from "./domains/traffic.ts";
 import { BEATS_PER_LEASE, type Environment } from "./environment.ts";
+import { Reporter } from "./fleet/reporter.ts";
 import { Dispatcher } from "./owner/dispatcher.ts";
 import { Intake } from "./owner/intake.ts";
 import type { Shortage } from "./owner/lane.ts";
@@ -30,6 +31,7 @@ export class Node {
   readonly ownership: Ownership;
   readonly worker: Worker;
   readonly traffic: DomainTraffic | undefined;
+  readonly reporter: Reporter;
 
   readonly #peers: Peers;
   readonly #slots: Slots;
@@ -91,6 +93,7 @@ export class Node {
     this.traffic =
       env.domains && new DomainTraffic({ env, links }, env.domains, () => this.#describe(), registry, peers);
 
+    this.reporter = new Reporter(env, () => this.#describe(), peers);
     this.#retention = new Retention({ env, links, node: this }, registry, peers);
 
     this.#stopServing = links.serveWorker((origin, instruction, direct) => {
@@ -107,6 +110,7 @@ export class Node {
       limiters,
       registry,
       this.traffic,
+      this.reporter,
       this.#retention,
     ];
     this.#heart = setInterval(() => {
@@ -193,10 +197,8 @@ export class Node {
     await atMost(leaseMs, this.registry.close());
     await atMost(graceMs, drained);
     this.worker.stop();
-    await atMost(
-      leaseMs,
-      this.ownership.leave().then(() => this.#limiters.flush()),
-    );
+    const handedOver = this.ownership.leave().then(() => this.#limiters.flush());
+    await atMost(leaseMs, Promise.all([handedOver, this.reporter.leave()]));
     this.#peers.leave();
     this.stop();
   }
@@ -208,6 +210,7 @@ export class Node {
     void this.registry.close();
     this.traffic?.stop();
     this.#intake.stop();
+    this.reporter.stop();
     this.#stopServing();
     this.#retention.stop();
     this.ownership.stop();

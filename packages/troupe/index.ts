@@ -68,6 +68,7 @@ export type {
   EventOptions,
   ForkOptions,
   Inspection,
+  FleetNode,
   NodeInfo,
   OpenQuestion,
   OutboxStatus,

@@ -52,7 +52,7 @@ test("the user node can do all of Troupe's work, on three replicas", async () =>
   expect(warnings).toEqual([]);
 
   const streams = await (await (await connectedAs("admin")).jetstreamManager()).streams.list().next();
-  expect(streams.map(({ config }) => config.num_replicas)).toEqual(Array(7).fill(3));
+  expect(streams.map(({ config }) => config.num_replicas)).toEqual(Array(8).fill(3));
 });
 
 test("the user node cannot delete or alter a stream, or leave Troupe's subjects", async () => {

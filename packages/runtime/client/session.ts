@@ -25,6 +25,7 @@ import { decodeNodeInfo, type NodeInfo } from "../cluster/peers.ts";
 import { Domains } from "../domains/domains.ts";
 import type { Environment, RuntimeOptions } from "../environment.ts";
 import { trials, trialsOf } from "../experiments/trials.ts";
+import { Fleet } from "../fleet/fleet.ts";
 import { randomId } from "../ids.ts";
 import { Node } from "../node.ts";
 import { canMigrate } from "../owner/versions.ts";
@@ -76,6 +77,7 @@ export class Session {
       logger,
     );
     const store = new RunStore(backend);
+    const fleet = new Fleet(backend);
     this.env = {
       ...options,
       id,
@@ -85,7 +87,9 @@ export class Session {
       feed: new Feed(id, backend, logger),
       services,
       recipes: new Recipes(backend, compile && ((recipe) => compile(recipe, services))),
-      domains: backend.border && new Domains(backend, backend.border, services.get(storage), logger, options.outbox),
+      fleet,
+      domains:
+        backend.border && new Domains(backend, backend.border, fleet, services.get(storage), logger, options.outbox),
     };
     this.links = new Links(this.env);
     this.callers = new Callers(this);

@@ -15,6 +15,7 @@ import {
 import type { BackupReport } from "../backup/index.ts";
 import type { NodeInfo } from "../cluster/peers.ts";
 import type { OutboxStatus } from "../domains/outbox.ts";
+import type { FleetNode } from "../fleet/nodes.ts";
 import { erase, type EraseOptions, type EraseReport } from "../removal/erase.ts";
 import { removeDue } from "../removal/retention.ts";
 import type { RunCounts } from "../index/run-index.ts";
@@ -85,16 +86,19 @@ export class Troupe<Options extends object = object> {
   /** Makes this process a node for these workflows and keyed executors: it takes their runs, old and new. */
   async host(...hosted: (Workflow | Executor)[]): Promise<void> {
     for (const each of hosted) if (!(isDefinition(each) && isKeyed(each))) checkWorkflow(each);
-    const { registry, traffic } = this.#session.ensureNode();
+    const { registry, traffic, reporter } = this.#session.ensureNode();
     await Promise.all(
       hosted.map((each) => (each.kind === "workflow" ? registry.take(each) : registry.takeActor(each, true))),
     );
     await traffic?.outposts.offer();
+    await reporter.enlist();
   }
 
   /** Makes this process a node for every run that was started from data files, whose source the store has. */
   async hostFiles(): Promise<void> {
-    await this.#session.ensureNode().registry.takeRecipes();
+    const { registry, reporter } = this.#session.ensureNode();
+    await registry.takeRecipes();
+    await reporter.enlist();
   }
 
   /** This node's own instance. */
@@ -187,6 +191,12 @@ export class Troupe<Options extends object = object> {
     this.#session.checkOpen();
     const nodes = await this.#session.nodes();
     return nodes.map(({ v: _, ...node }: NodeInfo & { v?: number }) => node).sort((a, b) => a.startedAt - b.startedAt);
+  }
+
+  /** Every node that the store has known, offline ones too. At the hub, that includes those of every board. */
+  async fleet(): Promise<FleetNode[]> {
+    this.#session.checkOpen();
+    return this.#session.env.fleet.refresh();
   }
 
   /** What this domain has yet to hand to others, and its bound. Embedded there is none. */

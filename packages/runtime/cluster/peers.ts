@@ -21,6 +21,14 @@ export interface HostedWorkflow {
   migrates?: true;
 }
 
+/** The runs of one graph that no live node has the code for. */
+export interface StrandedRuns {
+  workflow: string;
+  version?: Version;
+  signature: string;
+  runs: number;
+}
+
 export interface NodeInfo extends NodeTraits {
   id: string;
   pid: number;
@@ -28,6 +36,8 @@ export interface NodeInfo extends NodeTraits {
   /** The one run that it is there for, as under `troupe run`. */
   onlyFor?: string;
   workflows: HostedWorkflow[];
+  /** Those of its store. */
+  stranded?: StrandedRuns[];
   slots: number;
   /** Handlers at work. */
   busy: number;
@@ -191,6 +201,11 @@ export class Peers {
   /** Whether this node is the one that does the domain's chores, as far as it knows. */
   get isFirst(): boolean {
     return [...this.#peers.values()].every(({ id, slots }) => slots === 0 || id >= this.env.id);
+  }
+
+  /** Whether another live process has this node's name. */
+  get hasNamesake(): boolean {
+    return [...this.#peers.values()].some(({ id, name }) => name === this.env.name && id !== this.env.id);
   }
 
   /** For how many nodes this one fetches a queue's runs from the backlog: all that have their code, or none if another does. */

@@ -1,4 +1,5 @@
 import type { Backend, Border, Command, Envelope, Logger, Storage } from "#core";
+import type { Fleet } from "../fleet/fleet.ts";
 import { inflate } from "../store/large-values.ts";
 import { Exchange, NO_DOMAIN, type Parcel } from "./messages.ts";
 import { Outbox, type OutboxOptions } from "./outbox.ts";
@@ -14,6 +15,7 @@ export class Domains {
   constructor(
     private readonly backend: Backend,
     readonly border: Border,
+    readonly fleet: Fleet,
     storage: Storage,
     logger: () => Logger,
     options: OutboxOptions | undefined,
