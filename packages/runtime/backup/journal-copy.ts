@@ -1,6 +1,6 @@
 import { type Position, TroupeError } from "#core";
 import type { Environment } from "../environment.ts";
-import { type Checkpoint, decodeCheckpoint, type Waypoint } from "../store/records.ts";
+import { type Checkpoint, decodeCheckpoint, encodeCheckpoint, type Waypoint } from "../store/records.ts";
 import { baseOf } from "../store/trimming.ts";
 import { unlessDamaged } from "./damage.ts";
 import type { ItemOf } from "./items.ts";
@@ -50,8 +50,10 @@ export class JournalCopy {
 
   async saveCheckpoints(): Promise<void> {
     for (const [name, { earlier = [], ...checkpoint }] of this.#checkpoints) {
-      for (const moved of this.#moved(checkpoint))
-        await this.env.store.save(name, { ...moved, earlier: earlier.flatMap((waypoint) => this.#moved(waypoint)) });
+      for (const moved of this.#moved(checkpoint)) {
+        const bytes = encodeCheckpoint({ ...moved, earlier: earlier.flatMap((waypoint) => this.#moved(waypoint)) });
+        await this.env.backend.checkpoints.save(name, moved.position, bytes);
+      }
     }
   }
 }
