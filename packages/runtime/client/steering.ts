@@ -1,4 +1,4 @@
-import { ensure, type Request, type RunState, soon, storageKey, tookEffect, withoutContext } from "#core";
+import { ensure, microtask, type Request, type RunState, storageKey, tookEffect, withoutContext } from "#core";
 import { groupCommand, inGroups } from "../cluster/commands.ts";
 import { randomId } from "../ids.ts";
 import { spill } from "../store/large-values.ts";
@@ -64,7 +64,8 @@ export class Steering {
   #join(id: string, call: Pick<Call, "request" | "isNeedless">): Promise<Steered> {
     return new Promise((resolve, reject) => {
       const line = ensure(this.#lines, id, (): Line => {
-        withoutContext(() => soon(() => void this.#serve(id, line)));
+        // Before any I/O, so that whoever has just started a run can pause it ahead of its first handler.
+        withoutContext(() => microtask(() => this.#serve(id, line)));
         return { waiting: [] };
       });
       line.waiting.push({ ...call, resolve, reject });
