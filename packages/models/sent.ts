@@ -1,4 +1,4 @@
-import { referenceTo, requestKeeper, Scrubber } from "#core";
+import { referenceTo, rememberedIn, requestKeeper, SCRUBBED, Scrubber } from "#core";
 import type { Exchange } from "./exchange.ts";
 import type { Attachment } from "./files.ts";
 import type { ChatMessage, ContentPart } from "./messages.ts";
@@ -30,15 +30,26 @@ function longTextFiles(given: readonly ChatMessage[], read: readonly ChatMessage
   return files;
 }
 
+/** Instructions are stored nowhere else, and may have been read from a secret. `secrets` are those that they had at first. */
+function withoutSecrets(instructions: string, secrets: readonly string[]): string {
+  // The sanitizer hides a key whole, but only parts of a secret that is prose, whose rest can then not be found.
+  if (secrets.some((secret) => /\s/.test(secret) && !instructions.includes(secret))) return SCRUBBED;
+  return secrets.reduce((text, secret) => text.replaceAll(secret, SCRUBBED), instructions);
+}
+
 /** Gives a function that keeps a prompt with the calling step, in place of any that it kept before. */
 export function promptKeeper({ route }: Exchange, given: readonly ChatMessage[], read: readonly ChatMessage[]) {
   const [keep, textFiles] = [requestKeeper(), longTextFiles(given, read)];
+  const secrets = read.flatMap(({ role, content }) =>
+    role === "system" && typeof content === "string" ? rememberedIn(content) : [],
+  );
   const storedPart = (part: ContentPart) => {
     const file = part.type === "text" ? textFiles.get(part.text) : part;
     return file ? withoutContent(file) : part;
   };
   function storedMessage(message: ChatMessage): object {
     if (typeof message.content !== "string") return { ...message, content: message.content.map(storedPart) };
+    if (message.role === "system") return { ...message, content: withoutSecrets(message.content, secrets) };
     if (message.role !== "assistant" || !message.providerData) return message;
     // No one can read it, and its reply's step has it.
     const { providerData, ...said } = message;

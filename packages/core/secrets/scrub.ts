@@ -28,6 +28,9 @@ export function rememberSecret(secret: string | undefined): void {
   if (remembered.size > MOST_REMEMBERED && oldest) remembered.delete(oldest);
 }
 
+/** The remembered secrets that stand in this text. */
+export const rememberedIn = (text: string): string[] => [...remembered].filter((secret) => text.includes(secret));
+
 /** Those that were remembered, and the variables that are secrets by their names. Each also as a URL would hold it. */
 function knownSecrets(): string[] {
   // Reading a variable is slow, so only those with a telling name are read.
