@@ -47,11 +47,12 @@ describe("every exported function", () => {
     ...{ callModel: [{}, "step"], embed: [{}, "step"], callEdgeFunction: ["a.json", "f", {}] },
     ...{ chatHandler: [{}, {}], agUiHandler: [{}, {}], mcpHandler: [{}] },
     ...{ serveApi: [{}], sweep: [{}, "run"], casesFromRuns: [{}], settleEdits: [{}, "run"] },
+    ...{ wipeStore: ["a.backup"] },
   };
   const withoutOptions = [
     ...["adapterTools", "cancelFlow", "diffRuns", "hasStore", "isEdgeFile", "listSweeps", "loadAdapters"],
     ...["loadDevices", "loadTools", "pauseFlow", "provide", "readArtifact", "readSweep", "resumeFlow"],
-    ...["scriptedModel", "stagedEdits", "systemCredentials"],
+    ...["scriptedModel", "shrinkStore", "stagedEdits", "systemCredentials"],
   ];
   const testedBelow = ["adapter", "executor", "workflow"];
   const names = Object.keys(exported).filter(

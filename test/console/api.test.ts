@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { Ajv2020 } from "ajv/dist/2020.js";
-import { executor, sweep, workflow } from "troupe";
+import { agent, executor, sweep, workflow } from "troupe";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { ROOT } from "../support/processes.ts";
@@ -60,6 +60,8 @@ describe.each(BACKENDS)("%s", (backend) => {
     const far = executor({ id: "far", place: { device: "scale" }, execute: () => 1 });
     const weigh = workflow("weigh").start(far).build();
     const { call, troupe } = await served([order, quote, weigh], { backend, name: "shop" });
+    const helper = agent({ id: "helper", model: "mock", key: true });
+    await troupe.host(helper);
     const { api, used } = documented(call);
     const run = troupe.run("o/1");
     const at = (part = "") => `/runs/o%2F1${part}`;
@@ -111,8 +113,29 @@ describe.each(BACKENDS)("%s", (backend) => {
     expect((await api("/devices")).body).toEqual({ nodes: [] });
     expect((await api("/waiting")).body.waiting).toMatchObject([{ runId: "w", place: { device: "scale" } }]);
 
+    await api("/runs", {
+      workflow: "quote",
+      input: 1,
+      id: "dear",
+      budget: { totalTokens: 1 },
+      tags: { shop: "north" },
+    });
+    expect((await troupe.run("dear").result()).status).toBe("failed");
+    expect(await api("/runs/dear/retry", { budget: { totalTokens: 100 } })).toMatchObject({ status: 200 });
+    expect((await troupe.run("dear").result()).status).toBe("done");
+    expect((await api("/erase", { tags: { shop: "north" } })).body).toEqual({ erased: ["dear"] });
+    expect((await api("/runs/f/erase", {})).body).toEqual({ erased: ["f"] });
+
+    const chat = troupe.conversation(helper, "ann");
+    const chatAt = `/runs/${encodeURIComponent(chat.run.id)}/messages`;
+    await chat.send("Hello");
+    const { messages } = (await api(chatAt)).body;
+    expect(messages.map(({ role }) => role)).toEqual(["user", "assistant"]);
+    expect(await api(`${chatAt}/fork`, { at: messages[0].id, key: "bea" })).toMatchObject({ status: 201 });
+
     const all = Object.values(DOCUMENT.paths).flatMap((path) => Object.values(path).map((each) => each.operationId));
-    expect(all.filter((name) => !used.has(name))).toEqual(["streamEvents"]);
+    // These carry a stream or a file, and have tests of their own.
+    expect(all.filter((name) => !used.has(name))).toEqual(["streamEvents", "backUp", "restore"]);
   });
 
   test("the stream gives live events, and resumes from Last-Event-ID with nothing lost or repeated", async () => {

@@ -34,11 +34,11 @@ describe.each(BACKENDS)("pruning and forks, %s", (backend) => {
     const store = newStore(backend);
     const troupe = await store.node(graph);
     await (await troupe.start(graph, 1, { id: "r" })).result();
+    const realNow = Date.now;
     const pruneAfter = async (days) => {
-      const now = Date.now() + days * 86_400_000;
-      const clock = vi.spyOn(Date, "now").mockReturnValueOnce(now);
+      const clock = vi.spyOn(Date, "now").mockImplementation(() => realNow() + days * 86_400_000);
       onTestFinished(() => clock.mockRestore());
-      return (await troupe.prune()).removed;
+      return (await troupe.prune().finally(() => clock.mockRestore())).removed;
     };
     expect([await pruneAfter(0), await pruneAfter(29), await pruneAfter(31)]).toEqual([[], [], ["r"]]);
   });

@@ -1,6 +1,7 @@
 import { executor, workflow } from "troupe";
 import { expect, onTestFinished, test } from "vitest";
 import { startProxy } from "../../chaos/proxy.mjs";
+import { line, node } from "../support/graphs.ts";
 import { clusterWith, errand, expectToWork, managerOf, opened, refusalOf, serverWith } from "./support.ts";
 
 const approval = workflow("approval")
@@ -87,9 +88,15 @@ test("a listing asks again while its new consumer is not yet listening, but not 
   onTestFinished(() => link.close());
   const { troupe } = await opened({ nats: `nats://127.0.0.1:${link.port}` });
 
+  // A listing reads through a consumer only when the index is more than a few records behind.
+  const unhosted = line(node("unhosted", () => 1));
+  const startMany = () => Promise.all(Array.from({ length: 100 }, () => troupe.start(unhosted)));
+
+  await startMany();
   unheard = 2;
-  expect(await troupe.runs()).toMatchObject([{ status: "done" }]);
+  expect(await troupe.runs()).toHaveLength(101);
   expect(unheard).toBeLessThan(0);
+  await startMany();
   unheard = Infinity;
   await expect(troupe.runs()).rejects.toMatchObject({ code: "STORE_UNAVAILABLE" });
 });

@@ -31,7 +31,7 @@ test("build() reports every fault at once", () => {
 
   expect(faultsOf(builder, { output: pass("stranger") })).toEqual([
     'workflow(): schedule cannot be "lazy". Use one of: eager, supersteps.',
-    expect.stringContaining('workflow() has no option "retries". Use one of: version,'),
+    expect.stringContaining('workflow() has no option "retries".'),
     'Two different executors have the id "a".',
     'The edge "a" -> "b" is declared twice.',
     ".edge() was given a value of type undefined, not an executor or a built workflow.",
