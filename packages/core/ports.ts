@@ -251,15 +251,23 @@ export interface Bus {
 export interface Border {
   /** This store's. One that has none can answer other domains, but starts nothing there. */
   readonly domain: string | undefined;
-  /** Reaches every domain whose link is up. */
-  readonly bus: Bus;
+  /** Whether this domain keeps the fleet. Any other is a board. */
+  readonly isHub: boolean;
+  readonly bus: BorderBus;
   readonly outbox: Lanes;
   readonly reports: BoardReports;
   /** Another domain's store, which works while its link is up. */
   visit(domain: string): Promise<Backend>;
 }
 
-/** The domain that keeps the fleet. Every other is a board. */
+/** Best effort, and of any size. With no `domain`, a subject is that of all domains. */
+export interface BorderBus {
+  publish(domain: string | undefined, subject: string, bytes: Uint8Array): void;
+  /** The hub's server vouches for `sender`, which is a domain. */
+  subscribe(domain: string | undefined, subject: string, receive: (bytes: Uint8Array, sender: string) => void): Cancel;
+}
+
+/** A domain of this name is the hub. One of another name is once it collects the boards' reports. */
 export const HUB = "hub";
 
 /** The last that each board has said of itself. The hub's store keeps it, whether or not a node runs there. */

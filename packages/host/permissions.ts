@@ -50,8 +50,17 @@ export function permissionsFilter(settings: Settings, own: ReadonlySet<string>):
 
 const WITHDRAWN_FLAGS = { fork: /^--yes$/, import: /^(?:-y$|--(?:yes|allow-cloud|allow-host|reveal)\b)/ };
 
+/** A board's run may choose among the models that the hub allows, and may hold itself back. The rest is the hub's to say. */
+const boardsChoices = ({ provider, model, stage, mcp }: Record<string, unknown>) => ({
+  ...(typeof provider === "string" && { provider }),
+  ...(typeof model === "string" && { model }),
+  ...(stage === true && { stage }),
+  ...(mcp === false && { mcp }),
+});
+
 /** An import comes from a store where someone else decided. A fork may make other destructive calls than its original. */
 export const withoutPermissions: NonNullable<RuntimeOptions["withoutPermissions"]> = (field, value, copy) => {
+  if (copy === "board") return isPlain(value) ? boardsChoices(value) : {};
   if (!isPlain(value)) return value;
   if (field === "source") {
     const flags: unknown[] = Array.isArray(value.flags) ? value.flags : [];

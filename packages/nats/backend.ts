@@ -1,5 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { type Backend, checkName, systemClock, TroupeError } from "#core";
+import { borderBusOn } from "./border-bus.ts";
 import { NatsBus } from "./bus.ts";
 import { CommandQueue } from "./command-queue.ts";
 import { connectTo, onReconnect } from "./connection.ts";
@@ -73,7 +74,8 @@ export async function openNats(options: NatsOptions): Promise<Backend> {
     bus: new NatsBus(connection, layout.busPrefix),
     border: {
       domain: layout.domain,
-      bus: new NatsBus(connection, layout.borderPrefix),
+      isHub: layout.isHub,
+      bus: borderBusOn(connection, layout),
       outbox: new NatsLanes(connection, layout, objects),
       reports: reportsOn(connection, layout),
       visit: (domain) => openNats({ ...options, domain, replicas: undefined }),

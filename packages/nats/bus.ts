@@ -41,7 +41,7 @@ export class NatsBus implements Bus {
     }
   }
 
-  subscribe(subject: string, receive: (bytes: Uint8Array) => void): Cancel {
+  subscribe(subject: string, receive: (bytes: Uint8Array, subject: string) => void): Cancel {
     const { nats } = this.connection;
     if (nats.isClosed()) return () => undefined;
     let unfinished: Map<string, Uint8Array[]> | undefined;
@@ -49,9 +49,11 @@ export class NatsBus implements Bus {
     const callback = (error: Error | null, message: Msg) => {
       if (error) return;
       const part = message.headers?.get(PART_HEADER);
-      if (!part) return receive(message.data);
+      if (!part) return receive(message.data, message.subject);
 
-      const [id = "", index, count] = part.split(" ");
+      const [name, index, count] = part.split(" ");
+      // Under a wildcard, one sender must not add to another's message.
+      const id = `${message.subject} ${name}`;
       if (index === "0") {
         (unfinished ??= new Map()).set(id, []);
         setTimeout(() => unfinished?.delete(id), UNFINISHED_MS).unref();
@@ -59,7 +61,7 @@ export class NatsBus implements Bus {
       const parts = unfinished?.get(id);
       if (parts?.length !== Number(index) || parts.push(message.data) < Number(count)) return;
       unfinished?.delete(id);
-      receive(Buffer.concat(parts));
+      receive(Buffer.concat(parts), message.subject);
     };
     const subscription = nats.subscribe(`${this.prefix}.${subject}`, { callback });
     return () => subscription.unsubscribe();

@@ -13,6 +13,8 @@ import { type CertificateListener, type Credentials, credentialsOf } from "./cre
 import { Deletions } from "./deletions.ts";
 import { Denials } from "./denials.ts";
 import { storeError } from "./errors.ts";
+import { checkReachable, inboxPrefixFor } from "./far-domains.ts";
+import { keyOf } from "./names.ts";
 import type { ConnectionOptions } from "./options.ts";
 import { Publisher } from "./publisher.ts";
 import { refusalOf, unreachable } from "./refusals.ts";
@@ -34,6 +36,8 @@ export interface Connection {
   report: (error: unknown) => void;
   /** What the subjects of JetStream's API begin with. */
   api: string;
+  /** Set if the store is across a leaf link. */
+  farDomain: string | undefined;
   /** The first server's INFO message. The client's own copy is gone while it reconnects. */
   server: Partial<ServerInfo>;
   /** The servers' addresses, fit to be shown. */
@@ -54,13 +58,14 @@ const HEADER_ROOM = 4096;
 const prefixOf = (subject: string) => subject.split(".", subject.startsWith("$O.") ? 2 : 4).join(".");
 
 /** Tries each server, and after the first success tries all of them for ever. */
-async function dial(addresses: Address[], credentials: Credentials): Promise<NatsConnection> {
+async function dial(addresses: Address[], credentials: Credentials, inboxPrefix?: string): Promise<NatsConnection> {
   // The client begins with the first server twice.
   let triesLeft = addresses.length + 1;
   const nats = await connect({
     ...credentials,
     servers: addresses.map(({ url }) => url),
     name: "troupe",
+    inboxPrefix,
     timeout: DIAL_MS,
     pingInterval: PING_MS,
     maxReconnectAttempts: -1,
@@ -100,9 +105,18 @@ export async function connectTo(
 ): Promise<Connection> {
   const addresses = urls.map(parseAddress);
   const credentials = credentialsOf(options, addresses, onCertificate);
-  const nats = await dial(addresses, credentials).catch(async (cause: unknown) => {
+  const { domain, namespace = "default" } = options;
+  const inboxPrefix = domain === undefined ? undefined : inboxPrefixFor(domain);
+  const nats = await dial(addresses, credentials, inboxPrefix).catch(async (cause: unknown) => {
     throw await explain(addresses, credentials, cause);
   });
+  const farDomain = domain === (nats.info as { domain?: string } | undefined)?.domain ? undefined : domain;
+  if (farDomain !== undefined) {
+    await checkReachable(nats, `troupe.${keyOf(namespace)}`, farDomain).catch(async (error: unknown) => {
+      await nats.close();
+      throw error;
+    });
+  }
   void reportOutages(nats, warn);
   const server = { ...nats.info };
   const api = options.domain === undefined ? "$JS.API" : `$JS.${options.domain}.API`;
@@ -115,9 +129,14 @@ export async function connectTo(
     nats,
     manager,
     jetstream: nats.jetstream(requests),
-    publisher: new Publisher(nats, REQUEST_MS, denials, (subject, error) =>
-      deletions.explain(prefixOf(subject), error),
+    publisher: new Publisher(
+      nats,
+      REQUEST_MS,
+      denials,
+      (subject, error) => deletions.explain(prefixOf(subject), error),
+      inboxPrefix,
     ),
+    farDomain,
     denials,
     deletions,
     report(cause) {

@@ -26,7 +26,7 @@ function sequenceIn(answer: Msg): number {
  * stack for every message, which is a fifth of a busy node's work.
  */
 export class Publisher {
-  readonly #inbox = `${createInbox()}.`;
+  readonly #inbox: string;
   readonly #pending = new Map<string, Pending>();
   #sent = 0;
   #listening = false;
@@ -38,7 +38,9 @@ export class Publisher {
     denials: Denials,
     /** Finds out why a subject's stream did not answer. */
     private readonly explain: (subject: string, error: unknown) => Promise<Error>,
+    inboxPrefix?: string,
   ) {
+    this.#inbox = `${createInbox(inboxPrefix)}.`;
     void nats.closed().then(() => this.#fail(NatsError.errorForCode(ErrorCode.ConnectionClosed)));
     denials.listen((error, denied) => this.#fail(error, ({ subject }) => subject === denied));
   }

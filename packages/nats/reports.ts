@@ -1,6 +1,6 @@
 import { DeliverPolicy } from "nats";
 import { type BoardReports, storageKey } from "#core";
-import { NatsBus } from "./bus.ts";
+import { borderBusOn } from "./border-bus.ts";
 import type { Connection } from "./connection.ts";
 import { guarded } from "./errors.ts";
 import { StreamReader } from "./stream-reader.ts";
@@ -12,7 +12,7 @@ const ROLL_CALL = "roll-call";
 export function reportsOn(connection: Connection, layout: Layout): BoardReports {
   const { fleet: stream, domain = "" } = layout;
   const reader = new StreamReader(connection, stream, false);
-  const border = new NatsBus(connection, layout.borderPrefix);
+  const border = borderBusOn(connection, layout);
   const subjectOf = (board: string) => `${stream.prefix}.${storageKey(board)}`;
 
   return {
@@ -20,11 +20,11 @@ export function reportsOn(connection: Connection, layout: Layout): BoardReports 
       if (!connection.nats.isClosed()) connection.nats.publish(subjectOf(domain), bytes);
     },
 
-    onRollCall: (listener) => border.subscribe(ROLL_CALL, listener),
+    onRollCall: (listener) => border.subscribe(undefined, ROLL_CALL, listener),
 
     async collect() {
       await guarded(ensureStream(connection, layout, "fleet"));
-      border.publish(ROLL_CALL, new Uint8Array());
+      border.publish(undefined, ROLL_CALL, new Uint8Array());
     },
 
     async describe() {

@@ -1,7 +1,9 @@
 import { DiscardPolicy, nanos, RetentionPolicy, StorageType, type StreamConfig, type StreamInfo } from "nats";
-import { checkFormatVersion, FORMAT_VERSION, RECEIPTS_KEPT_MS, storageKey, TroupeError } from "#core";
+import { checkFormatVersion, FORMAT_VERSION, HUB, RECEIPTS_KEPT_MS, TroupeError } from "#core";
 import type { Connection } from "./connection.ts";
 import { apiCodeOf, isNoResponders, NO_MESSAGE, NO_STREAM, NOT_ENABLED_FOR_ACCOUNT, storeError } from "./errors.ts";
+import { keepToOwnSubjects } from "./far-domains.ts";
+import { bucketOf, keyOf } from "./names.ts";
 import { checkServerFor, createReplicated } from "./replicas.ts";
 
 export interface Stream {
@@ -15,6 +17,7 @@ type Kind = "journal" | "latest" | "receipts" | "commands" | "timers" | "presenc
 /** One deployment's place on a server. */
 export interface Layout extends Record<Kind, Stream> {
   domain: string | undefined;
+  isHub: boolean;
   busPrefix: string;
   /** The same in every domain. */
   borderPrefix: string;
@@ -48,8 +51,6 @@ export interface LayoutOptions {
   replicas: number | undefined;
   warn: (message: string) => void;
 }
-
-const keyOf = (name: string) => storageKey(name).replace("=", "_");
 
 const describe = (kind: string) => `Troupe ${kind}, format ${FORMAT_VERSION}`;
 export const formatOf = ({ description = "" }: StreamConfig): number =>
@@ -94,9 +95,9 @@ async function checkLeader({ manager }: Connection, name: string): Promise<void>
 export async function locate(connection: Connection, namespace: string) {
   const key = keyOf(namespace);
   const unqualified = await configOf(connection, `TROUPE_${key}_JOURNAL`);
-  const domain = (await connection.manager.getAccountInfo()).domain || undefined;
+  const domain = connection.farDomain ?? ((await connection.manager.getAccountInfo()).domain || undefined);
   // Acknowledgements and objects travel on subjects that hold only these names, and that cross leaf links.
-  const bucket = unqualified || !domain ? `TROUPE_${key}` : `TROUPE_${key}__${keyOf(domain)}`;
+  const bucket = bucketOf(namespace, unqualified ? undefined : domain);
   const journal = unqualified ?? (await configOf(connection, streamName(bucket, "journal")));
   // The journal's stream says what format the store has.
   if (journal) checkFormatVersion(formatOf(journal), `The stream ${journal.name}`);
@@ -129,6 +130,8 @@ export async function ensureStreams(connection: Connection, options: LayoutOptio
   const journal = found ?? (await createJournal());
   // It keeps the subjects that it began with.
   const root = journal.subjects[0]?.replace(/\.journal\.>$/, "");
+  if (connection.farDomain !== undefined)
+    await keepToOwnSubjects(connection.nats, { namespace, domain: connection.farDomain, bucket, root });
   let replicas = 1;
 
   async function ensure(kind: Kind): Promise<Stream> {
@@ -149,6 +152,7 @@ export async function ensureStreams(connection: Connection, options: LayoutOptio
     outbox: { name: nameOf("outbox"), prefix: `${root}.outbox` },
     fleet: { name: nameOf("fleet"), prefix: `troupe.${key}._.fleet` },
     domain,
+    isHub: domain === HUB || (domain !== undefined && (await configOf(connection, nameOf("fleet"))) !== undefined),
     busPrefix: `${root}.bus`,
     borderPrefix: `troupe.${key}._.border`,
     bucket,

@@ -48,8 +48,8 @@ export interface RuntimeOptions {
   onResume?: (state: RunState) => void;
   /** Gives a fork, before it is stored, what its original kept beside the journal until the event `at`. */
   inherit?: (original: string, at: number, fork: string) => Promise<void>;
-  /** What a fork or an import keeps of a run's `options` or `source`: `value` itself, if that is all of it. */
-  withoutPermissions?: (field: "options" | "source", value: unknown, copy: "fork" | "import") => unknown;
+  /** What a fork, an import or a board's message keeps of a run's `options` or `source`: `value` itself, if that is all of it. */
+  withoutPermissions?: (field: "options" | "source", value: unknown, copy: "fork" | "import" | "board") => unknown;
   /** Makes a workflow again from its recipe. */
   compile?: (recipe: unknown, services: Services) => Promise<Workflow>;
 }

@@ -1,5 +1,6 @@
 import type { Cancel } from "#core";
 import { atMost } from "#io";
+import type { Session } from "./client/session.ts";
 import { Limiters } from "./cluster/limiters.ts";
 import type { Links } from "./cluster/links.ts";
 import { type NodeInfo, Peers } from "./cluster/peers.ts";
@@ -50,6 +51,7 @@ export class Node {
   constructor(
     private readonly env: Environment,
     links: Links,
+    session: Session,
   ) {
     const dispatcher = new Dispatcher(() => intake.review());
     const stalls = new StallDetector(env.backend.leaseMs);
@@ -91,7 +93,7 @@ export class Node {
     );
 
     this.traffic =
-      env.domains && new DomainTraffic({ env, links }, env.domains, () => this.#describe(), registry, peers);
+      env.domains && new DomainTraffic({ env, links }, env.domains, () => this.#describe(), registry, peers, session);
 
     this.reporter = new Reporter(env, () => this.#describe(), peers);
     this.#retention = new Retention({ env, links, node: this }, registry, peers);

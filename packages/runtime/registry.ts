@@ -77,6 +77,12 @@ export class Registry {
     }));
   }
 
+  /** The latest that it hosts. */
+  actorNamed(id: string): Executor | undefined {
+    const found = this.#found.get(id)?.members.get(id);
+    return [...(this.#given.get(id) ?? [])].at(-1) ?? (found?.kind === "executor" ? found : undefined);
+  }
+
   hostsActor(executor: string): boolean {
     return this.#given.has(executor) || this.#found.has(executor);
   }

@@ -41,9 +41,9 @@ test("a keyed actor that lives in another domain is erased there, with the messa
   const { link, edge, cloud } = await newDomains();
   const seen = [];
   const execute = (text, ctx) => (seen.push(text), ctx.state.push(text));
-  const log = node("far-log", execute, { ...IN_CLOUD, key: () => "k", state: () => [] });
-  await cloud([log]);
-  const home = await edge([toCloud("other", log)]);
+  const log = node("far-log", execute, { place: { node: "edge" }, key: () => "k", state: () => [] });
+  await edge([log]);
+  const home = await cloud([toCloud("other", log)]);
   expect(await home.call(log, "first")).toBe(1);
   link.cut();
   await home.send(log, "recalled");

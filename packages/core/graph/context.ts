@@ -148,6 +148,8 @@ export interface Context<Out = unknown, State = unknown> {
   readonly requester: Requester;
   /** In a keyed actor: the id of the message, which is its sender's choice or else made up. */
   readonly messageId: string | undefined;
+  /** At the hub: the board that has sent the message, as the hub's server vouches. Unset for the hub's own messages. */
+  readonly fromDomain: string | undefined;
   /** Counts from 1. A crash does not use up an attempt. */
   readonly attempt: number;
   /** When the message was first stored, by its sender's clock; and when it lapses, if it was sent with `expiresMs`. */

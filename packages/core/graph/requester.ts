@@ -10,6 +10,8 @@ export interface Requester {
   domain?: string;
   /** Set if `run` is a keyed actor, which never ends: the message or alarm that it was handling. */
   task?: number;
+  /** Set by the hub on work that it gives to a board, which shows it when it asks after the run. */
+  seal?: [hub: string, code: string];
 }
 
 /** Tells whether a run has failed or been cancelled, on whichever node and in whichever domain. */

@@ -168,6 +168,8 @@ export interface ActorMessage {
   expiresAt?: number;
   /** Set on one from another domain: the outbox that it came through, and its position there. */
   via?: [outbox: string, position: number];
+  /** Set by the hub on one from a board. */
+  fromDomain?: string;
   /** Set on a message that may have been posted before. */
   firstSentAt?: number;
   terms?: Terms;

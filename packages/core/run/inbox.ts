@@ -78,6 +78,7 @@ export function receiveMessage(step: Transition, message: ActorMessage, command:
     ...(requester && { requester }),
     ...(terms && { terms }),
     ...(origin && { origin }),
+    ...(message.fromDomain !== undefined && { fromDomain: message.fromDomain }),
     ...(named && { named }),
     ...(followed && { followed }),
     ...(stepSeed && { stepSeed }),

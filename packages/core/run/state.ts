@@ -330,7 +330,7 @@ export interface Task {
   /** Set on a message to a keyed actor. What its handler sends and outputs is gathered for the reply. */
   delivery?: Pick<
     ActorMessage,
-    "id" | "named" | "stepSeed" | "replyTo" | "followed" | "requester" | "terms" | "origin"
+    "id" | "named" | "stepSeed" | "replyTo" | "followed" | "requester" | "terms" | "origin" | "fromDomain"
   > & {
     sends: Packed[];
     outputs: Packed[];

@@ -74,6 +74,10 @@ export class TurnContext implements Context {
     return { ...(this.#turn.input.requester ?? { run: this.runId }) };
   }
 
+  get fromDomain(): string | undefined {
+    return this.#turn.input.fromDomain;
+  }
+
   get messageId(): string | undefined {
     return this.#turn.input.messageId;
   }

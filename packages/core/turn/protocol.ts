@@ -54,6 +54,7 @@ export interface TurnInput {
   /** Whether another message already waits for this actor. */
   mail?: boolean;
   messageId?: string;
+  fromDomain?: string;
   /** In a keyed actor: the task of the message that this one works for, which may be itself. */
   messageTask?: number;
   /** The keyed actor's messages that failed just before this one. */

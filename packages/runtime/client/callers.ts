@@ -13,6 +13,7 @@ import {
   encodeRecord,
   ensure,
   type Executor,
+  executorOfActor,
   hasCode,
   isDefinition,
   isKeyed,
@@ -33,6 +34,7 @@ import {
 import { SerialQueue } from "#io";
 import { decodeCommand, newCommand } from "../cluster/commands.ts";
 import type { Notice } from "../cluster/feed.ts";
+import { callAbroad, type FarCallAnswer } from "../fleet/far-calls.ts";
 import { randomId } from "../ids.ts";
 import { ERASED_MESSAGE } from "../removal/farewell.ts";
 import { inflate, spill } from "../store/large-values.ts";
@@ -173,14 +175,33 @@ export class Callers {
     const parcel = await domains?.parcelFor(envelope, newCommand(message));
     if (parcel && domains && !wantsOutcome)
       return domains.outbox.add(parcel).then(() => ({ outcome: Promise.resolve({}) }));
-    const there = parcel ? await session.visit(place, quote(message.actor)) : session;
-    if (there !== session) {
+    const domain = parcel && (await session.farDomainOf(place, quote(message.actor)));
+    if (domains && domain !== undefined) {
       await this.#awaitEmptyLane(message.actor, timeoutMs);
-      return there.callers.#route(actor, message, wantsOutcome, timeoutMs);
+      if (!domains.border.isHub) return { outcome: callAbroad(session, domains, place, message, timeoutMs) };
+      return (await session.inDomain(domain)).callers.#route(actor, message, wantsOutcome, timeoutMs);
     }
 
     const stored = await spill(backend.blobs, run, message, randomId(8));
     return { outcome: this.#post(actor.id, stored, wantsOutcome, timeoutMs) };
+  }
+
+  /** Makes another domain's call, or with `isPosted` goes on waiting for it. It waits for no more than `waitMs`. */
+  async callFor(message: ActorMessage, isPosted: boolean, waitMs: number): Promise<FarCallAnswer> {
+    const [executor, run] = [executorOfActor(message.actor), storageKey(message.actor)];
+    const { blobs } = this.session.env.backend;
+    const post = async () =>
+      this.#outgoing.post(actorQueue(executor), run, await spill(blobs, run, message, randomId(8)));
+    const posting = async () => {
+      if (!isPosted) await post();
+      isPosted = true;
+    };
+    try {
+      return { outcome: await this.#post(executor, message, true, waitMs, posting), isPosted };
+    } catch (error) {
+      if (hasCode(error, "TIMEOUT")) return { isPosted };
+      throw error;
+    }
   }
 
   /** A call goes straight to another domain, and must not overtake what was sent there through the outbox. */
@@ -200,6 +221,7 @@ export class Callers {
     message: ActorMessage,
     wantsOutcome: boolean,
     timeoutMs: number | undefined,
+    post = () => this.#outgoing.post(actorQueue(executor), storageKey(message.actor), message),
   ): Promise<Outcome> {
     const { id, actor, named = false } = message;
     const run = storageKey(actor);
@@ -212,7 +234,7 @@ export class Callers {
       waiter.reject(new TroupeError("TIMEOUT", `${quote(actor)} did not reply within ${timeoutMs} ms.`));
     const cancel = timeoutMs === undefined ? undefined : this.session.env.backend.clock.after(timeoutMs, timedOut);
     try {
-      this.#outgoing.post(actorQueue(executor), run, message).then(
+      post().then(
         () => (waiter.posted = true),
         (error: unknown) => waiter.reject(error),
       );

@@ -1,16 +1,22 @@
-import { type Cancel, messageOf, type Requester, type RunState, type RunWatcher, storageKey } from "#core";
+import { type Cancel, messageOf, type Requester, type RunState, type RunWatcher, storageKey, TroupeError } from "#core";
+import { borderSubjects, type Found } from "../domains/messages.ts";
 import type { Cursor } from "../store/run-store.ts";
 import type { Session } from "./session.ts";
 
+type Ending = "done" | "failed";
+type AskHub = (requester: Requester) => Promise<Ending | undefined>;
+
+const ANSWER_MS = 2000;
+
 /** A run that is not in its store will never finish its work, and so counts as failed. */
-function outcomeOf(state: RunState | undefined, { task }: Requester): "done" | "failed" | undefined {
+function outcomeOf(state: RunState | undefined, { task }: Requester): Ending | undefined {
   if (!state) return "failed";
   if (state.ending) return state.ending.status === "done" ? "done" : "failed";
   if (task === undefined || state.tasks.has(task)) return undefined;
   return state.inbox?.failedTasks?.includes(task) ? "failed" : "done";
 }
 
-function onFailure(session: Session, requester: Requester, listener: () => void): Cancel {
+function onFailure(session: Session, askHub: AskHub, requester: Requester, listener: () => void): Cancel {
   const { backend, logger } = session.env;
   const run = storageKey(requester.run);
   let cursor: Cursor | undefined;
@@ -24,14 +30,16 @@ function onFailure(session: Session, requester: Requester, listener: () => void)
     unsubscribe?.();
   }
 
-  function judge(state: RunState | undefined) {
-    const outcome = outcomeOf(state, requester);
+  const judge = (state: RunState | undefined) => settle(outcomeOf(state, requester));
+
+  function settle(outcome: Ending | undefined) {
     if (stopped || !outcome) return;
     stop();
     if (outcome === "failed") listener();
   }
 
   async function read() {
+    if (requester.seal) return settle(await askHub(requester));
     const { env, links } = await session.inDomain(requester.domain);
     if (stopped) return;
     unsubscribe ??= env.feed.subscribe(run, (notice) => {
@@ -59,10 +67,33 @@ function onFailure(session: Session, requester: Requester, listener: () => void)
   return stop;
 }
 
-export const runWatcherOf = (session: Session): RunWatcher => ({
-  async hasFailed(requester) {
-    const { store } = (await session.inDomain(requester.domain)).env;
-    return outcomeOf((await store.load(storageKey(requester.run))).state, requester) === "failed";
-  },
-  onFailure: (requester, listener) => onFailure(session, requester, listener),
-});
+/** Reads the run's own store. */
+export async function endingOf(session: Session, requester: Requester): Promise<Ending | undefined> {
+  const { store } = (await session.inDomain(requester.domain)).env;
+  return outcomeOf((await store.load(storageKey(requester.run))).state, requester);
+}
+
+/** A board may not read the hub's store, so it asks one of the hub's nodes, and keeps to that one while it answers. */
+function hubAskerOf(session: Session): AskHub {
+  let node: Found | undefined;
+  return async (requester) => {
+    const { domains } = session.env;
+    const [hub] = requester.seal ?? [];
+    if (!domains || hub === domains.own) return endingOf(session, requester);
+    const asked = (node ??= await domains.routes.seek({}, hub));
+    const answer =
+      asked && (await domains.exchange.ask<{ ending?: Ending }>(borderSubjects.outcome(asked), requester, ANSWER_MS));
+    if (answer) return answer.ending;
+    node = undefined;
+    throw new TroupeError("STORE_UNAVAILABLE", "None of the hub's nodes is in reach.");
+  };
+}
+
+export function runWatcherOf(session: Session): RunWatcher {
+  const askHub = hubAskerOf(session);
+  return {
+    hasFailed: async (requester) =>
+      (await (requester.seal ? askHub(requester) : endingOf(session, requester))) === "failed",
+    onFailure: (requester, listener) => onFailure(session, askHub, requester, listener),
+  };
+}

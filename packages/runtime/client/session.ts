@@ -116,7 +116,7 @@ export class Session {
 
   ensureNode(): Node {
     this.checkOpen();
-    this.#node ??= withoutContext(() => new Node(this.env, this.links));
+    this.#node ??= withoutContext(() => new Node(this.env, this.links, this));
     this.#node.keepAlive();
     return this.#node;
   }
@@ -127,17 +127,22 @@ export class Session {
 
   /** A client of the domain where the place is, which is this session unless that is known to be another. */
   async visit(place: Place | undefined, whose: string): Promise<Session> {
+    return this.inDomain(await this.farDomainOf(place, whose));
+  }
+
+  /** Gives nothing if the place is in this domain. */
+  async farDomainOf(place: Place | undefined, whose: string): Promise<string | undefined> {
     const { domains } = this.env;
-    if (!place || !domains) return this;
+    if (!place || !domains) return undefined;
     const { name, labels = {}, devices = [] } = this.env;
     const isHere = meets({ name, labels, devices }, place);
     const domain = isHere ? domains.own : await domains.routes.discover(place);
-    if (domain === domains.own || (domain === undefined && !domains.sends)) return this;
+    if (domain === domains.own || (domain === undefined && !domains.sends)) return undefined;
     if (domain === undefined) {
       const problem = `${whose} needs ${describePlace(place)}, and none has been seen from here. Start it, with its link up.`;
       throw new TroupeError("HOME_UNKNOWN", problem);
     }
-    return this.inDomain(domain);
+    return domain;
   }
 
   /** A client of that domain, or else of this session's own. */

@@ -1,5 +1,6 @@
 import type { Backend, Border, Command, Envelope, Logger, Storage } from "#core";
 import type { Fleet } from "../fleet/fleet.ts";
+import { Seals } from "../fleet/seals.ts";
 import { inflate } from "../store/large-values.ts";
 import { Exchange, NO_DOMAIN, type Parcel } from "./messages.ts";
 import { Outbox, type OutboxOptions } from "./outbox.ts";
@@ -9,6 +10,7 @@ import { Routes } from "./routes.ts";
 export class Domains {
   readonly own: string;
   readonly exchange: Exchange;
+  readonly seals: Seals;
   readonly routes: Routes;
   readonly outbox: Outbox;
 
@@ -21,7 +23,8 @@ export class Domains {
     options: OutboxOptions | undefined,
   ) {
     this.own = border.domain ?? NO_DOMAIN;
-    this.exchange = new Exchange(border, logger);
+    this.exchange = new Exchange(border, logger, (place, domain) => fleet.mayClaim(place, domain));
+    this.seals = new Seals(this.own, storage);
     this.routes = new Routes(this.own, storage, this.exchange);
     this.outbox = new Outbox(backend, border.outbox, logger, options);
   }

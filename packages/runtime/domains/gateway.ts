@@ -1,4 +1,6 @@
-import { type Cancel, encodeRecord, meets, type NodeTraits, storageKey } from "#core";
+import { type Cancel, describeError, encodeRecord, hasCode, meets, type NodeTraits, storageKey } from "#core";
+import type { BoardLetters } from "../fleet/board-letters.ts";
+import { newCommand } from "../cluster/commands.ts";
 import { randomId } from "../ids.ts";
 import type { Registry } from "../registry.ts";
 import type { Eraser } from "../removal/erase.ts";
@@ -24,10 +26,12 @@ export class Gateway {
 
   constructor(
     private readonly node: Eraser,
-    { own, exchange }: Domains,
+    private readonly domains: Domains,
+    private readonly letters: BoardLetters,
     traits: () => NodeTraits,
     registry: Registry,
   ) {
+    const { own, exchange } = domains;
     const answer = async ({ place, executor }: Seek): Promise<Found | undefined> =>
       meets(traits(), place) && (executor === undefined || registry.hostsActor(executor))
         ? { domain: own, node: node.env.id }
@@ -35,18 +39,42 @@ export class Gateway {
     this.#unsubscribes = [
       exchange.serve(borderSubjects.seek(), answer),
       exchange.serve(borderSubjects.seek(own), answer),
-      exchange.serve(borderSubjects.node(node.env.id), (shipment: Shipment) => this.#unload(shipment)),
+      exchange.serve(borderSubjects.node({ domain: own, node: node.env.id }), (shipment: Shipment, sender) =>
+        this.#unload(shipment, sender),
+      ),
     ];
   }
 
-  async #unload({ outbox, parcels }: Shipment): Promise<Receipt> {
+  async #unload({ outbox: claimed, parcels }: Shipment, sender: string): Promise<Receipt> {
+    // In another's name, a high position would have all of that one's letters dropped as repeats.
+    const outbox = claimed.startsWith(`${sender} `) ? claimed : `${sender} ${claimed}`;
     const deadline = performance.now() + UNLOADING_MS;
     let stored = 0;
     for (const [position, bytes] of parcels) {
-      if (performance.now() > deadline || !(await this.#store(decodeParcel(bytes), [outbox, position]))) break;
+      if (performance.now() > deadline || !(await this.#take(decodeParcel(bytes), sender, [outbox, Number(position)])))
+        break;
       stored++;
     }
     return { stored };
+  }
+
+  /** A letter that is refused counts as taken, since it would hold up its lane for ever. */
+  async #take(parcel: Parcel, sender: string, via: [string, number]): Promise<boolean> {
+    try {
+      const admitted = await this.letters.admit(sender, parcel);
+      return typeof admitted === "string" ? admitted === "spent" : await this.#store(admitted, via);
+    } catch (error) {
+      if (!hasCode(error, "ACCESS_DENIED")) throw error;
+      const problem = describeError(error);
+      this.node.env.logger().warn({ sender }, problem.message);
+      const { command } = parcel;
+      if (command.type !== "message" || !command.replyTo) return true;
+      const { run, queue, caller } = command.replyTo;
+      const outcome = { error: { ...problem, stack: undefined } };
+      const reply = newCommand({ type: "reply", id: command.id, from: command.actor, caller, outcome });
+      await this.domains.outbox.add({ run, queue, domain: sender, command: reply });
+      return true;
+    }
   }
 
   /** A queue keeps no order, so a message counts as stored only once it is in its actor's journal. */

@@ -18,6 +18,8 @@ import type { Domains } from "./domains.ts";
 export class Outposts {
   readonly #unwatch: Cancel;
   readonly #waiting = new Set<Definition>();
+  /** By the id of its outpost, each executor that this node offers. */
+  readonly #offered = new Map<string, Executor>();
   /** A store with no domain needs outposts only if some workflow lives elsewhere. */
   #needed: boolean;
 
@@ -62,7 +64,16 @@ export class Outposts {
 
   async #host(graph: string, executor: Executor): Promise<void> {
     const isHere = await this.#claim(executor.spec.place);
-    if (isHere && !isKeyed(executor)) await this.registry.takeActor(outpostOf(graph, executor));
+    if (!isHere || isKeyed(executor)) return;
+    const outpost = outpostOf(graph, executor);
+    this.#offered.set(outpost.id, executor);
+    await this.registry.takeActor(outpost);
+  }
+
+  /** The executor behind the actors with this id, if this node hosts them. */
+  hosted(id: string): { executor: Executor; isOutpost: boolean } | undefined {
+    const executor = this.#offered.get(id) ?? this.registry.actorNamed(id);
+    return executor && { executor, isOutpost: this.#offered.has(id) };
   }
 
   stop(): void {

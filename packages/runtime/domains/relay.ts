@@ -81,8 +81,10 @@ export class Relay {
     if (!receiver) return false;
     const { records, size } = await this.#gather(first);
     const { id } = await border.outbox.describe();
-    const shipment: Shipment = { outbox: id, parcels: records.map(({ position, bytes }) => [position, bytes]) };
-    const subject = borderSubjects.node(receiver.node);
+    const shipment: Shipment = { outbox: id, parcels: [] };
+    for (const { position, bytes } of records)
+      shipment.parcels.push([position, border.isHub ? await this.domains.seals.seal(receiver.domain, bytes) : bytes]);
+    const subject = borderSubjects.node(receiver);
     const { stored = 0 } = (await exchange.ask<Receipt>(subject, shipment, RECEIPT_MS + size / SLOWEST_LINK)) ?? {};
     if (stored === 0) return false;
     if (this.#receivers.size > 1000) this.#receivers.clear();

@@ -1,5 +1,8 @@
-import type { NodeTraits } from "#core";
+import type { Cancel, NodeTraits } from "#core";
+import type { Session } from "../client/session.ts";
 import type { Peers } from "../cluster/peers.ts";
+import { BoardLetters } from "../fleet/board-letters.ts";
+import { serveBoards } from "../fleet/serve-boards.ts";
 import type { Registry } from "../registry.ts";
 import type { Eraser } from "../removal/erase.ts";
 import type { Domains } from "./domains.ts";
@@ -12,11 +15,21 @@ export class DomainTraffic {
   readonly outposts: Outposts;
   readonly #gateway: Gateway;
   readonly #relay: Relay;
+  readonly #stopServing: Cancel;
 
-  constructor(eraser: Eraser, domains: Domains, traits: () => NodeTraits, registry: Registry, peers: Peers) {
+  constructor(
+    eraser: Eraser,
+    domains: Domains,
+    traits: () => NodeTraits,
+    registry: Registry,
+    peers: Peers,
+    session: Session,
+  ) {
     const { env } = eraser;
     this.outposts = new Outposts(env, domains, traits, registry);
-    this.#gateway = new Gateway(eraser, domains, traits, registry);
+    const letters = new BoardLetters(env, domains, traits, (id) => this.outposts.hosted(id));
+    this.#stopServing = serveBoards(session, domains, letters);
+    this.#gateway = new Gateway(eraser, domains, letters, traits, registry);
     this.#relay = new Relay(env, domains, peers);
   }
 
@@ -27,5 +40,6 @@ export class DomainTraffic {
 
   stop(): void {
     for (const part of [this.outposts, this.#gateway, this.#relay]) part.stop();
+    this.#stopServing();
   }
 }

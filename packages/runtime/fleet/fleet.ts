@@ -1,4 +1,4 @@
-import { type Backend, HUB, meets, type Place } from "#core";
+import { type Backend, meets, type Place } from "#core";
 import { NO_DOMAIN } from "../domains/messages.ts";
 import { Boards } from "./boards.ts";
 import type { FleetNode } from "./nodes.ts";
@@ -21,7 +21,7 @@ export class Fleet {
     const { border, leaseMs } = backend;
     this.roster = new Roster(backend);
     this.#domain = border?.domain ?? NO_DOMAIN;
-    this.#boards = border?.domain === HUB ? new Boards(border.reports, leaseMs) : undefined;
+    this.#boards = border?.isHub ? new Boards(border.reports, leaseMs) : undefined;
   }
 
   /** It may be a second old, and is cheap enough to ask for each message. `outbox.incoming` is not counted. */
@@ -39,20 +39,28 @@ export class Fleet {
     return cached.nodes;
   }
 
-  /**
-   * The nodes that meet a place. A board says for itself what its nodes are called, so it must not be able to take
-   * over, or put in doubt, the name of a node of this domain or the name of another board.
-   */
+  /** The nodes that meet a place, and whose domains may claim it. */
   async meeting(place: Place): Promise<FleetNode[]> {
     const known = await this.nodes();
-    const { node: name } = place;
-    const meeting = known.filter((node) => meets(node, place));
-    if (name === undefined) return meeting;
+    const owner = this.#ownerOf(place, known);
+    return known.filter((node) => meets(node, place) && (owner ?? node.domain) === node.domain);
+  }
+
+  async mayClaim(place: Place, domain: string): Promise<boolean> {
+    return place.node === undefined || !this.#boards || (this.#ownerOf(place, await this.nodes()) ?? domain) === domain;
+  }
+
+  /**
+   * A board says for itself what its nodes are called, so it must not be able to take over, or put in doubt, the name
+   * of another board or of one of the hub's nodes.
+   */
+  #ownerOf({ node: name }: Place, known: readonly FleetNode[]): string | undefined {
+    if (name === undefined || !this.#boards) return undefined;
     const owner =
       known.find((node) => node.name === name && node.domain === name) ??
       known.find((node) => node.name === name && node.domain === this.#domain) ??
       known.find(({ domain }) => domain === name);
-    return owner ? meeting.filter(({ domain }) => domain === owner.domain) : meeting;
+    return owner?.domain;
   }
 
   async #read(): Promise<FleetNode[]> {

@@ -1,4 +1,4 @@
-import { type Border, type Cancel, encodeRecord, HUB, messageOf } from "#core";
+import { type Border, type Cancel, encodeRecord, messageOf } from "#core";
 import { SerialQueue } from "#io";
 import type { NodeInfo, Peers } from "../cluster/peers.ts";
 import { BEATS_PER_LEASE, type Environment } from "../environment.ts";
@@ -30,13 +30,13 @@ export class Reporter {
   ) {
     const { border } = env.backend;
     this.#border = border?.domain === undefined ? undefined : border;
-    if (this.#border && this.#border.domain !== HUB)
+    if (this.#border && !this.#border.isHub)
       this.#unsubscribe = this.#border.reports.onRollCall(() => void (peers.isFirst && this.#update(true)));
   }
 
   /** A process that only works on a run that it has started is no part of the fleet, unless its store is a domain. */
   enlist(): Promise<void> {
-    this.#enlisted = true;
+    this.#enlisted = this.#border?.isHub === true || this.describe().workflows.length > 0;
     return this.#update(false);
   }
 
@@ -93,7 +93,7 @@ export class Reporter {
   async #report(self: KnownNode | undefined): Promise<void> {
     const border = this.#border;
     if (border?.domain === undefined) return;
-    if (border.domain === HUB) {
+    if (border.isHub) {
       if (!this.#hubIsReady) await border.reports.collect();
       this.#hubIsReady = true;
       return;

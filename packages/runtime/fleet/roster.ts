@@ -1,3 +1,4 @@
+import { hostname } from "node:os";
 import { type Backend, decodeRecord, encodeRecord } from "#core";
 import { decodeNodeInfo } from "../cluster/peers.ts";
 import { type KnownNode, knownNodeOf, mergeNamesakes } from "./nodes.ts";
@@ -5,6 +6,9 @@ import { type KnownNode, knownNodeOf, mergeNamesakes } from "./nodes.ts";
 const REGISTER = "known-nodes";
 /** Containers get a new name at each start, so only the latest nodes are remembered. */
 const REMEMBERED_NODES = 100;
+
+/** A node that was given no name has its host's and its process's id, which is new at each start. */
+const lastingNameOf = (name: string) => (name.replace(/-\d+$/, "-") === `${hostname()}-` ? "" : name);
 
 /** The nodes of one store: those that are alive, and those that have been. */
 export class Roster {
@@ -27,7 +31,7 @@ export class Roster {
   async remember(node: KnownNode): Promise<void> {
     for (;;) {
       const { position, nodes: earlier } = await this.#read();
-      const others = earlier.filter(({ name }) => name !== node.name);
+      const others = earlier.filter(({ name }) => lastingNameOf(name) !== lastingNameOf(node.name));
       const nodes = [{ ...node, online: false }, ...others].slice(0, REMEMBERED_NODES);
       if (await this.backend.registers.write(REGISTER, position, encodeRecord({ nodes }))) return;
     }

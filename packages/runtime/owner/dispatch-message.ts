@@ -83,8 +83,10 @@ export function describeTask(state: RunState, task: Task, lease: number, workerH
   if (task === current && state.inbox?.failed) dispatch.failed = failedMessagesOf(state);
   if (task.interrupted) dispatch.interrupted = true;
   if (task.outpost) dispatch.outpost = task.outpost;
-  const callerRun = current?.delivery?.replyTo?.run;
-  if (callerRun !== undefined) dispatch.callerRun = callerRun;
+  const { replyTo, fromDomain } = current?.delivery ?? {};
+  // A run of that name in this domain would be another one.
+  if (replyTo && replyTo.domain === undefined) dispatch.callerRun = replyTo.run;
+  if (fromDomain !== undefined) dispatch.fromDomain = fromDomain;
   const requester = requesterOf(state);
   if (requester) dispatch.requester = requester;
   if (options) dispatch.options = options;

@@ -1,4 +1,15 @@
-import { actorQueue, currentMessage, executorOfActor, fault, type Place, type RunState, storageKey } from "#core";
+import {
+  actorQueue,
+  currentMessage,
+  executorOfActor,
+  fault,
+  HUB,
+  type Place,
+  quote,
+  type RunState,
+  storageKey,
+  TroupeError,
+} from "#core";
 import { addressed, commandFor, newCommand } from "../cluster/commands.ts";
 import { decodeParcel } from "../domains/messages.ts";
 import type { Environment } from "../environment.ts";
@@ -12,6 +23,11 @@ export async function eraseAbroad({ domains }: Environment, id: string, place: P
   const address = { run: id, queue: actorQueue(executorOfActor(id)), place };
   const parcel = await domains?.parcelFor(address, newCommand({ type: "erase" }));
   if (!domains || !parcel) return false;
+  if (!domains.border.isHub && (await domains.routes.known(place)) === HUB)
+    throw new TroupeError(
+      "ACCESS_DENIED",
+      `A board may not erase ${quote(id)}, which lives at the hub. Erase it there.`,
+    );
   const { outbox } = domains.border;
   const lane = storageKey(id);
   for (let record = await outbox.next(lane, 0); record; record = await outbox.next(lane, record.position)) {
