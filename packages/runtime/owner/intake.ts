@@ -20,6 +20,8 @@ const MOST_HELD = 4096;
 /** How many runs may be on their way in before it shows whether there is room for them. */
 const MOST_ARRIVING = 1024;
 
+const LARGEST_WINDOW = 256;
+
 /** Queues a run that has not begun behind those of its tenant and priority, where it takes no node's memory. */
 export async function setAside({ backend }: Environment, state: RunState): Promise<void> {
   const { run, ...lane } = backlogEntryOf(state);
@@ -41,6 +43,10 @@ export class Intake {
   #held: { runs: number; byLane: Map<string, number> } | undefined;
   /** How many runs may wait for a slot, so that none is idle while the next ones come in. */
   readonly #window: number;
+  /** How many shares a fetch takes. Small fetches would cost quick runs more in commits than in all else. */
+  #shares = 1;
+  /** Whether the last fetches left runs in the backlog. */
+  #hasMore = false;
   readonly #unsubscribe: Cancel;
   #poller: NodeJS.Timeout | undefined;
   /** The lanes that have been heard of since a look or a fetch began, which may therefore not have seen their latest runs. */
@@ -57,7 +63,7 @@ export class Intake {
     private readonly heldRuns: () => Iterable<HeldRun>,
     private readonly consumes: (queue: string) => boolean,
   ) {
-    this.#window = env.window ?? Math.min(Math.max(env.slots, 16), 256);
+    this.#window = env.window ?? Math.min(Math.max(env.slots, 16), LARGEST_WINDOW);
     this.#unsubscribe = listen(env.backend.bus, env.logger, subjects.backlog, (bytes) => {
       const { queue, lane } = decodeRecord<BacklogLane>(bytes, "A notice of the backlog", "lane");
       this.#note({ queue, lane });
@@ -138,7 +144,10 @@ export class Intake {
         this.#isDue = false;
         this.#fresh.clear();
         if (this.#mustLook) await this.#findLanes();
-        await Promise.all(this.#orders().map(([lane, count]) => this.#fetch(lane, count)));
+        const orders = this.#orders();
+        if (orders.length === 0) continue;
+        this.#hasMore = false;
+        await Promise.all(orders.map(([lane, count]) => this.#fetch(lane, count)));
       }
       this.#isFailing = false;
     } catch (error) {
@@ -167,15 +176,19 @@ export class Intake {
     const share = this.#share;
     const orders: [BacklogLane, number][] = [];
     let room = MOST_HELD - runs - [...this.#arriving.values()].reduce((sum, count) => sum + count, 0);
+    // On a cluster, what has been fetched may be on its way or on another node, so having nothing in hand says little.
+    const hasRunDry = room === MOST_HELD && this.#hasMore && !this.env.backend.distributed;
+    const shares = Math.max(hasRunDry ? Math.min(2 * this.#shares, LARGEST_WINDOW / this.#window) : this.#shares / 2, 1);
     for (const [name, lane] of this.#waiting) {
       if (room <= 0 || orders.length >= this.#window) break;
       const taken = (byLane.get(name) ?? 0) + (this.#arriving.get(name) ?? 0);
       const nodes = taken <= share / 2 ? this.peers.fetchingFor(lane.queue) : 0;
-      const count = Math.min(Math.ceil(share - taken), room);
+      const count = Math.min(Math.ceil(shares * share - taken), room);
       if (nodes === 0) continue;
       orders.push([lane, count * nodes]);
       room -= count;
     }
+    if (orders.length > 0) this.#shares = shares;
     return orders;
   }
 
@@ -188,6 +201,7 @@ export class Intake {
     this.#waiting.delete(lane);
     if (fetched < count && !this.#fresh.has(lane)) return;
     this.#waiting.set(lane, from);
+    this.#hasMore ||= fetched >= count;
     this.#isDue = true;
   }
 
