@@ -64,6 +64,8 @@ const HEADINGS = {
   resumeShortMs: "resume: short run ms",
   resumeRatio: "× short",
   batches: "batches",
+  storedRuns: "runs left",
+  sortMs: "moving them to the backlog ms",
   addedHandles: "+ handles",
   addedConsumers: "+ consumers",
   addedServerMiB: "+ server MiB",

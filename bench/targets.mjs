@@ -105,6 +105,8 @@ const targets = [
   onCluster("soak", "addedRssMiB", "resident growth", atMost(30, inUnit("MiB"))),
   onCluster("soak", "addedHandles", "handles", atMost(0, inUnit("more"))),
   onCluster("soak", "addedConsumers", "consumers", atMost(0, inUnit("more"))),
+  onCluster("soak-retention", "addedServerMiB", "server's growth", atMost(10, inUnit("MiB"))),
+  onCluster("cold-queue", "nodeMiB", "node", below(200, inUnit("MiB"))),
   onCluster("keyed-restore", "restoreRatio", "first call", atMost(3, times("young actor"))),
 ];
 

@@ -141,6 +141,13 @@ const scenarios = Object.entries({
     timeoutMs: 3_600_000,
     shows: ["runs", "fillMs", "indexMs", "tagMs", "tagRatio", "statusMs", "statusRatio", "turns", "nodeMiB"],
   },
+  "cold-queue": {
+    size: 200_000,
+    once: true,
+    onlyByName: true,
+    timeoutMs: 3_600_000,
+    shows: ["runs", "sortMs", "nodeMiB"],
+  },
   "soak-retention": {
     size: 1800,
     once: true,
