@@ -1,3 +1,4 @@
+import { statSync } from "node:fs";
 import { isMainThread } from "node:worker_threads";
 import type * as Lmdb from "lmdb";
 import { closedError, soon, TroupeError } from "#core";
@@ -52,6 +53,8 @@ const bytesOf = (writes: Write[]) => writes.reduce((sum, { bytes }) => sum + byt
 export class Database {
   readonly reserve: Reserve;
   readonly marker: CleanMarker;
+  /** Of the file that is open, which may no longer be the one at its path. */
+  readonly inode: number;
   readonly #options;
   #handle: Handle | undefined;
   readonly #writes: Write[] = [];
@@ -77,6 +80,7 @@ export class Database {
     this.#options = optionsFor(folder);
     // Opening takes the write lock.
     this.#handle = withoutOffers(() => lmdb().open({ ...this.#options }));
+    this.inode = statSync(this.#options.path).ino;
   }
 
   /** Makes this process one of the store's readers, without reading a page that may be damaged. */

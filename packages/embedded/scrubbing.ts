@@ -124,7 +124,8 @@ export class Scrubber {
     if (word(page, PAGE.commit) <= pass.since && !pass.marked.has(number)) return ownEnds();
     const before = Buffer.from(page);
     const { pageBytes } = this.header;
-    page.fill(0, PAGE.body + page.readUInt16LE(PAGE.lower), PAGE.body + page.readUInt16LE(PAGE.upper));
+    const [lower, upper] = [PAGE.body + page.readUInt16LE(PAGE.lower), PAGE.body + page.readUInt16LE(PAGE.upper)];
+    page.fill(0, lower, upper);
     let ends: Ends | undefined;
 
     for (const { key, value, end, page: below, size } of entriesOf(page)) {
@@ -150,7 +151,13 @@ export class Scrubber {
       if (!pass.later && pass.marked.has(below)) pass.marked.add(number);
       ends = { first: ends?.first ?? first, last };
     }
-    if (!page.equals(before)) this.#write(number * pageBytes, page);
+    if (pass.later || isLeaf(page)) {
+      if (!page.equals(before)) this.#write(number * pageBytes, page);
+    } else {
+      // Another process may have blanked this branch's keys since it was read, and writing it whole would put them back.
+      this.blank(number * pageBytes + lower, number * pageBytes + upper);
+      if (!page.equals(before.fill(0, lower, upper))) pass.marked.add(number);
+    }
     yield;
     return ends ?? ownEnds();
   }

@@ -59,6 +59,9 @@ class Wipe {
   async run(): Promise<void> {
     const { db, file } = this;
     const { ino: inode } = fstatSync(file);
+    // This process's locks and snapshots say nothing of another file's pages.
+    if (inode !== db.inode)
+      throw new TroupeError("STORE_UNAVAILABLE", `The store in ${db.folder} has been replaced since it was opened.`);
     const { journals } = removalsIn(db.refresh());
     const stored = lastWipeOf(db);
     const last = stored?.inode === inode ? stored : { commit: 0, lost: 0 };

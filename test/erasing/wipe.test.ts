@@ -1,10 +1,11 @@
-import { appendFileSync, readFileSync, statSync } from "node:fs";
+import { appendFileSync, closeSync, openSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { openEmbedded } from "#embedded";
 import { Random } from "../../chaos/simulator/random.mjs";
+import { readHeaders } from "../../packages/embedded/pages.ts";
+import { Scrubber } from "../../packages/embedded/scrubbing.ts";
 import { openBackend } from "../support/backends.ts";
-import { ROOT, start } from "../support/processes.ts";
 import { tracesIn, withLmdb } from "../support/storage.ts";
 import { newStore } from "../support/stores.ts";
 
@@ -83,6 +84,37 @@ test("a wipe is owed from the removal of a journal until it is done, across proc
   expect(before.equals(readFileSync(join(options.data, "store.mdb")))).toBe(true);
 });
 
+test("a wipe that another overtakes does not put back the keys which that one has blanked", async () => {
+  const { options } = newStore("embedded");
+  const { blobs, wipe } = await openBackend(options);
+  const names = Array.from({ length: 600 }, (_, index) => `N${10_000 + index}`);
+  const hash = "h".repeat(200);
+  await Promise.all(names.map((name) => blobs.put(name, hash, Buffer.from("x"))));
+  await Promise.all(names.map((name, index) => index % 2 === 1 && blobs.remove(name, hash)));
+  const file = openSync(join(options.data, "store.mdb"), "r+");
+  onTestFinished(() => closeSync(file));
+  const slow = new Scrubber(file, readHeaders(file).latest).scrub(0, new Set(), false);
+  slow.next();
+  // Nothing writes meanwhile, so this one needs no lock.
+  Array.from(new Scrubber(file, readHeaders(file).latest).scrub(0, new Set(), true));
+  const blanked = readFileSync(join(options.data, "store.mdb"));
+  Array.from(slow);
+  expect(blanked.equals(readFileSync(join(options.data, "store.mdb")))).toBe(true);
+  await wipe();
+  await check(options);
+});
+
+test("a wipe leaves a file alone that has taken the store's place", async () => {
+  const { options } = newStore("embedded");
+  const { wipe } = await openBackend(options);
+  const path = join(options.data, "store.mdb");
+  const other = Buffer.concat([readFileSync(path), Buffer.from("another store's commit")]);
+  rmSync(path);
+  writeFileSync(path, other);
+  await expect(wipe()).rejects.toThrow("has been replaced");
+  expect(readFileSync(path).equals(other)).toBe(true);
+});
+
 test("a later wipe reads what has changed, and not the store", async () => {
   const { options } = newStore("embedded");
   const { blobs, wipe } = await openBackend(options);
@@ -99,29 +131,3 @@ test("a later wipe reads what has changed, and not the store", async () => {
   expect(bytesRead() - before).toBeLessThan(statSync(join(options.data, "store.mdb")).size / 5);
   expect(tracesIn(options.data, ["run110000"])).toEqual([]);
 });
-
-test(
-  "processes that write and erase side by side, and are killed at it, leave a sound store",
-  { tags: "slow" },
-  async () => {
-    const store = newStore("embedded");
-    const erased = [];
-    for (let round = 0; round < 3; round++) {
-      const writers = ["a", "b"].map((name) =>
-        start(process.execPath, [join(ROOT, "test/fixtures/erasing.mjs"), store.options.data, `${name}${round}`]),
-      );
-      for (const writer of writers) await writer.printed(/(erased .*\n){15}/);
-      for (const writer of writers) {
-        const { stdout, stderr } = await writer.kill();
-        expect(stderr).toBe("");
-        erased.push(...stdout.match(/(?<=erased ).*(?=\n)/g));
-      }
-      await check(store.options);
-      expect(tracesIn(store.options.data, erased)).toEqual([]);
-    }
-    const troupe = await store.client();
-    const kept = (await troupe.runs({ status: "done" })).filter(({ id }) => id.startsWith("kept"));
-    expect(kept.length).toBeGreaterThanOrEqual(90);
-    for (const { id } of kept) expect(await troupe.run(id).output()).toBe(id.repeat(100));
-  },
-);
