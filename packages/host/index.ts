@@ -16,7 +16,7 @@ export { permissionsOption } from "./permissions.ts";
 export type { LoadOptions } from "./load-options.ts";
 export { checkFiles, compileDocuments, type FileCheck, formatOfFiles, load, loadAll } from "./load.ts";
 export type { LogLevel } from "./logging.ts";
-export { hosts, statusIfAny } from "./look-ups.ts";
+export { hosts, runsThatAsk, statusIfAny } from "./look-ups.ts";
 export { thisNode } from "./node-service.ts";
 export type { OpenOptions } from "./open-options.ts";
 export { hasStore, open, openForRun, shrinkStore, workOnlyFor } from "./open.ts";

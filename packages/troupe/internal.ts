@@ -38,6 +38,7 @@ export {
   isModule,
   permissionsOption,
   openForRun,
+  runsThatAsk,
   statusIfAny,
   withImports,
   workOnlyFor,

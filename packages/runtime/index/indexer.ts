@@ -3,12 +3,13 @@ import {
   type Backend,
   ensure,
   hasCode,
+  hasEnded,
   type IndexView,
   type RunState,
   type RunSummary,
   summarize,
 } from "#core";
-import { decodeBatch, erasedSummary } from "../store/records.ts";
+import { asksIn, decodeBatch, erasedSummary } from "../store/records.ts";
 import type { RunStore } from "../store/run-store.ts";
 import {
   type Count,
@@ -31,6 +32,7 @@ const RUNS_AT_ONCE = 32;
 const listedFrom = (state: RunState): Listed => ({
   summary: summarize(state),
   entries: state.entries,
+  ...asksIn(state),
   ...(state.pruned === "swept" && { swept: true }),
 });
 
@@ -38,12 +40,15 @@ const listedAsErased = (run: string): Listed => ({ summary: erasedSummary(run), 
 
 /** Gives nothing if the record does not tell enough, so that the run has to be read. */
 function fromRecord(run: string, bytes: Uint8Array, before: Listed | undefined): Listed | undefined {
-  const { n, entries, summary, erased, relistedAt = 0 } = decodeBatch(bytes, run);
+  const { n, of, entries, summary, asks, erased, relistedAt = 0 } = decodeBatch(bytes, run);
   if (erased) return listedAsErased(run);
   const [first, last] = [entries[0], entries.at(-1)];
   // The summary in a tombstone of format 1 does not say when it is due to go.
   if (last?.type === "pruned") return listedFrom(advance(undefined, last).state);
-  if (summary) return { summary, entries: n + entries.length };
+  // Nor does a record of that format say whether the run has questions.
+  if (of === undefined && !(summary && hasEnded(summary.status))) return undefined;
+  const told = { entries: n + entries.length, ...(asks && { asks }) };
+  if (summary) return { summary, ...told };
   if (first?.type === "started") {
     let { state } = advance(undefined, first);
     for (const entry of entries.slice(1)) ({ state } = advance(state, entry));
@@ -51,7 +56,7 @@ function fromRecord(run: string, bytes: Uint8Array, before: Listed | undefined):
   }
   if (!before || !last || before.summary.pruned || before.summary.damaged || before.entries < relistedAt)
     return undefined;
-  return { summary: { ...before.summary, status: "running", updatedAt: last.at }, entries: n + entries.length };
+  return { summary: { ...before.summary, status: "running", updatedAt: last.at }, ...told };
 }
 
 /** What a list should show of a run. `bytes` is its last record, if that is at hand. One that cannot be read hides no other. */

@@ -8,6 +8,8 @@ export interface Listed {
   summary: RunSummary;
   /** How many entries the run had by then. */
   entries: number;
+  /** Set while it has an open question. */
+  asks?: true;
   /** Set once nothing but its tombstone is left. */
   swept?: true;
 }
@@ -21,6 +23,8 @@ export const EXPIRING = "expires ";
 export const HALF_PRUNED = "pruning ";
 
 export const FORKS = "forks ";
+/** The list of runs and keyed actors that have open questions. */
+export const ASKING = "asks ";
 
 const TIME_DIGITS = 11;
 const timeKey = (time: number) =>
@@ -73,6 +77,7 @@ function listsOf(listed: Listed): string[] {
   if (listed.swept) return [];
   const sets = [EVERY_RUN, workflowSet(workflow), ...tagSets(tags), ...forkSets(forkedFrom)];
   const lists = pruned ? [HALF_PRUNED] : sets.map((set) => listOf(actor, set, status));
+  if (listed.asks) lists.push(ASKING);
   return forkedFrom === undefined ? lists : [...lists, FORKS];
 }
 

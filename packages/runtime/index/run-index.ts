@@ -13,6 +13,7 @@ import type { RunStore } from "../store/run-store.ts";
 import { matching, type RunFilter, statusesOf, workflowNameOf } from "./filter.ts";
 import { everyRun, listingOf, rowsFor } from "./indexer.ts";
 import {
+  ASKING,
   countKey,
   decodeCount,
   decodeListed,
@@ -53,6 +54,7 @@ const TOLERATED_LAG = 1000;
 
 const descending = (a: string, b: string) => Number(a < b) - Number(a > b);
 const placeOfRun = ({ createdAt, id }: RunSummary) => placeOf(createdAt, storageKey(id));
+const placeAfter = (run: Search["after"]) => (run ? placeOf(run.createdAt, run.id && storageKey(run.id)) : END);
 
 /**
  * Finds runs without reading the others. The index follows the journals, and no run waits for it: whoever wants to read
@@ -117,7 +119,7 @@ export class RunIndex {
     const sets = (narrow.length > 0 ? narrow : [EVERY_RUN]).map((set) =>
       statusesOf(search).map((status) => listOf(actors, set, status)),
     );
-    const before = after ? placeOf(after.createdAt, after.id && storageKey(after.id)) : END;
+    const before = placeAfter(after);
     const isWanted = ({ summary: run }: Listed) =>
       !run.pruned &&
       Boolean(run.actor) === actors &&
@@ -125,6 +127,12 @@ export class RunIndex {
       matches(run) &&
       (forkedFrom ?? run.forkedFrom) === run.forkedFrom;
     return this.#read(sets, before, limit, isWanted);
+  }
+
+  /** The runs and keyed actors that have open questions, newest first. */
+  asking({ after, limit = LARGEST_PAGE }: Pick<Search, "after" | "limit">): AsyncGenerator<RunSummary, void> {
+    const before = placeAfter(after);
+    return this.#read([[ASKING]], before, limit, ({ summary, asks }) => asks === true && placeOfRun(summary) < before);
   }
 
   /** The runs whose `expiresAt` has come. */

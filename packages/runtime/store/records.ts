@@ -21,6 +21,8 @@ export interface Batch {
   summary?: RunSummary;
   /** Without a summary: as in the state, so that the index can tell whether the summary that it has still holds. */
   relistedAt?: number;
+  /** Set if the run has an open question after these entries. Format 1 does not say. */
+  asks?: true;
   /** Set on the tombstone of an erased run, which has no entries. */
   erased?: Erasure;
 }
@@ -54,9 +56,12 @@ export interface Checkpoint extends Waypoint {
   earlier?: Waypoint[];
 }
 
+export const asksIn = ({ questions, actorQuestions, ending }: RunState): { asks: true } | undefined =>
+  questions.size + (actorQuestions?.size ?? 0) > 0 && !ending ? { asks: true } : undefined;
+
 /** `state` is the run's after these entries. */
 export function encodeBatch(entries: Entry[], state: RunState): Uint8Array {
-  const batch = { n: state.entries - entries.length, of: incarnationOf(state), entries };
+  const batch = { n: state.entries - entries.length, of: incarnationOf(state), entries, ...asksIn(state) };
   if (statusOf(state) !== "running") return encodeRecord<Batch>({ ...batch, summary: summarize(state) });
   const { relistedAt } = state;
   return encodeRecord<Batch>(relistedAt === undefined ? batch : { ...batch, relistedAt });

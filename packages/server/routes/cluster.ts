@@ -1,5 +1,5 @@
-import { hasEnded, statusIfAny } from "#troupe/internal";
-import { gather, pageQuery as query } from "../gather.ts";
+import { hasEnded, runsThatAsk, statusIfAny } from "#troupe/internal";
+import { gather, pageQuery as query, runsAndActors } from "../gather.ts";
 import { route } from "../route.ts";
 import { Absences, Devices, Nodes, Questions } from "../shapes.ts";
 import type { RunBrief } from "../run-cache.ts";
@@ -18,8 +18,9 @@ export const clusterRoutes = [
     query,
     reply: Questions,
     async handle({ troupe, cache, query }) {
-      const { items, next } = await gather(cache, query, {
-        status: ["running", "waiting", "paused"],
+      const { items, next } = await gather(query, {
+        among: (page) => runsThatAsk(troupe, page),
+        isExact: true,
         look: (run) => cache.briefs.of(run),
         pick: questionsIn,
       });
@@ -55,9 +56,9 @@ export const clusterRoutes = [
     summary: "Work that no live node can take, and the node or device that it needs",
     query,
     reply: Absences,
-    async handle({ cache, query }) {
-      const { items, next } = await gather(cache, query, {
-        status: ["running", "waiting"],
+    async handle({ troupe, cache, query }) {
+      const { items, next } = await gather(query, {
+        among: (page) => runsAndActors(troupe, page, ["running", "waiting"]),
         look: (run) => cache.briefWithNodes(run),
         pick: ({ waiting }) => waiting.filter(({ kind }) => kind === "node"),
       });

@@ -20,9 +20,9 @@ export const editRoutes = [
     summary: "The runs whose staged edits are not all settled",
     query: pageQuery,
     reply: Stages,
-    async handle({ cache, query }) {
-      const { items, next } = await gather(cache, query, {
-        wanted: ({ actor }) => !actor,
+    async handle({ troupe, cache, query }) {
+      const { items, next } = await gather(query, {
+        among: (page) => troupe.runs(page),
         look: (run) => cache.openEdits.of(run),
         pick: (versions) => (versions.length > 0 ? [{ openEdits: versions.length, versions }] : []),
       });
