@@ -138,6 +138,7 @@ export class Queue {
   /** Drops these commands, and all of the run's timers. */
   discard(run, commands) {
     for (const command of commands) this.#remove(command);
+    for (const entry of this.#backlog) if (entry.run === run) this.#backlog.delete(entry);
     for (const [key, { command }] of this.#timers) if (command.run === run) this.#dropTimer(key);
   }
 

@@ -158,6 +158,8 @@ export class Store {
           if (isCurrent) registers.set(name, { position: ++this.#position, bytes });
           return isCurrent;
         },
+        remove: (name, position) => void (registers.get(name)?.position === position && registers.delete(name)),
+        names: (prefix) => [...registers.keys()].filter((name) => name.startsWith(prefix)),
       }),
     };
   }

@@ -35,8 +35,8 @@ export interface Backend {
    */
   readonly begin?: (record: Uint8Array, ticket: QueuedCommand) => Promise<Begun | undefined>;
   /**
-   * Removes what these runs keep beside their journals: checkpoints, large values, receipts, registers, commands and
-   * timers. However long it takes, it touches nothing of a later run of the same name.
+   * Removes what these runs keep beside their journals: checkpoints, large values, receipts, registers, commands, timers
+   * and places in the backlog. However long it takes, it touches nothing of a later run of the same name.
    */
   sweep(runs: readonly Remains[], options?: SweepOptions): Promise<void>;
   /**
@@ -58,6 +58,8 @@ export interface Remains {
   checkpoints: readonly string[];
   registers: readonly string[];
   keepsCommands?: boolean;
+  /** Set if it is likely to be in the backlog. A back end that has to search for it there looks nowhere else. */
+  lane?: BacklogLane;
 }
 
 export interface SweepOptions {
@@ -177,8 +179,6 @@ export interface Commands {
    * Gives their number. After a crash or in a race, a run can be brought forward twice.
    */
   bringForward(lane: BacklogLane, count: number, command: () => Uint8Array): Promise<number>;
-  /** Takes these runs out of the backlog. It reads all of it, so it is only for runs that are likely to be there. */
-  withdraw(runs: ReadonlySet<string>): Promise<void>;
   /** The queues that hold commands or have a backlog, among those whose first `FAMILY_LENGTH` characters are `family`. */
   queues(family: string): Promise<string[]>;
   /** A run's commands that are not yet acknowledged, whoever holds them. */
@@ -190,6 +190,10 @@ export interface Registers {
   read(name: string): Promise<JournalRecord | undefined>;
   /** Writes only if the value is still at `position`, which is 0 for none. */
   write(name: string, position: Position, bytes: Uint8Array): Promise<boolean>;
+  /** Does nothing unless the value is still at `position`. It is only for a small value that means the same as none. */
+  remove(name: string, position: Position): Promise<void>;
+  /** Those that begin with `prefix`. */
+  names(prefix: string): Promise<string[]>;
 }
 
 /** Seven days are promised. The eighth allows for clocks that are wrong. */

@@ -4,6 +4,10 @@ import type { Database, Key } from "./database.ts";
 const MARK = encodeRecord({});
 const PAGE_ROWS = 256;
 
+/** A row's twin has the same parts with the run first, so that removing a run need not search the lanes. */
+const twinOf = ([, ...parts]: Key): Key => ["queued", ...parts.slice(-1), ...parts.slice(0, -1)];
+const rowOf = ([, ...parts]: Key): Key => ["backlog", ...parts.slice(1), ...parts.slice(0, 1)];
+
 /** The runs that have not begun. A row is only its key: the queue, the lane, the run's place in it, and the run. */
 export class Backlog {
   /** By lane, the place before which this process has found no run that it wants. */
@@ -13,7 +17,15 @@ export class Backlog {
 
   /** Inside a write. */
   add({ queue, lane, run }: BacklogEntry, order: number): void {
-    this.db.put(["backlog", queue, lane, order, run], MARK);
+    const key: Key = ["backlog", queue, lane, order, run];
+    this.db.put(key, MARK);
+    this.db.put(twinOf(key), MARK);
+  }
+
+  /** Inside a write. */
+  remove(key: Key): void {
+    this.db.remove(key);
+    this.db.remove(twinOf(key));
   }
 
   lanes(): BacklogLane[] {
@@ -48,7 +60,8 @@ export class Backlog {
     this.#skipped.clear();
   }
 
-  keysOf(runs: ReadonlySet<string>): Key[] {
-    return this.db.keys(["backlog"]).filter((key) => runs.has(String(key[4])));
+  /** Each twin comes after its row, since it is the only way to that. */
+  keysOf(run: string): Key[] {
+    return this.db.keys(["queued", run]).flatMap((twin) => [rowOf(twin), twin]);
   }
 }

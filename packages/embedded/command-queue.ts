@@ -137,7 +137,7 @@ export class CommandQueue implements Commands {
     if (first(1).length === 0) return 0;
     const rows = await this.db.write(() =>
       first(count).map((key) => {
-        this.db.remove(key);
+        this.#backlog.remove(key);
         return this.#insert({ queue, run: String(key[4]), bytes: command() });
       }),
     );
@@ -145,17 +145,12 @@ export class CommandQueue implements Commands {
     return rows.length;
   }
 
-  async withdraw(runs: ReadonlySet<string>): Promise<void> {
-    this.db.refresh();
-    await Promise.all(this.#backlog.keysOf(runs).map((key) => this.db.write(() => this.db.remove(key))));
-  }
-
   async *waiting(queue: string, run: string): AsyncGenerator<Uint8Array> {
     this.db.refresh();
     for (const { bytes } of this.#rows(queue, run)) yield bytes;
   }
 
-  /** The rows of these runs' timers, and those of their commands, each with its command. */
+  /** The rows of these runs' timers and places in the backlog, and those of their commands, each with its command. */
   remainsOf(runs: ReadonlySet<string>): { key: Key; run: string; command?: Uint8Array }[] {
     const { db } = this;
     const timers = db.refresh().findKeys(["timer"], (key) => runs.has(String(key[2])));
@@ -165,6 +160,7 @@ export class CommandQueue implements Commands {
       for (const run of runs) for (const row of this.#rows(String(last.key[1]), run)) commands.push(row);
     return [
       ...timers.map((key) => ({ key, run: String(key[2]) })),
+      ...[...runs].flatMap((run) => this.#backlog.keysOf(run).map((key) => ({ key, run }))),
       ...commands.map((row) => ({ key: keyOf(row), run: row.run, command: row.bytes })),
     ];
   }

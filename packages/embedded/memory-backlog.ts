@@ -6,7 +6,7 @@ export function backlogOf(
   later: <T>(work: () => T) => Promise<T>,
   post: (command: QueuedCommand) => void,
   wants: (entry: BacklogEntry) => boolean,
-): Pick<Commands, "setAside" | "lanes" | "bringForward" | "withdraw"> {
+): Pick<Commands, "setAside" | "lanes" | "bringForward"> {
   return {
     setAside: (entry) => later(() => void entries.add({ ...entry })),
     lanes: () =>
@@ -22,6 +22,5 @@ export function backlogOf(
         }
         return first.length;
       }),
-    withdraw: (runs) => later(() => entries.forEach((entry) => runs.has(entry.run) && entries.delete(entry))),
   };
 }

@@ -87,6 +87,9 @@ export class MemoryStore {
             if (current) this.#registers.set(name, { position: (position || this.#floor) + 1, bytes });
             return current;
           }),
+        remove: (name, position) =>
+          later(() => void (this.#registers.get(name)?.position === position && this.#removeRegister(name))),
+        names: (prefix) => later(() => [...this.#registers.keys()].filter((name) => name.startsWith(prefix))),
       },
       pins: tableOf(this.#pins, later),
       receipts: tableOf(this.#receipts, later),
@@ -108,6 +111,11 @@ export class MemoryStore {
     };
   }
 
+  #removeRegister(name: string): void {
+    this.#floor = Math.max(this.#floor, this.#registers.get(name)?.position ?? 0);
+    this.#registers.delete(name);
+  }
+
   #endOf(run: string): number {
     return this.#journals.get(run)?.at(-1)?.position ?? 0;
   }
@@ -125,10 +133,8 @@ export class MemoryStore {
         for (const [key, { timer, cancel }] of this.#timers)
           if (timer.run === run && this.#timers.delete(key)) cancel();
         for (const name of checkpoints) this.#checkpoints.delete(name);
-        for (const name of registers) {
-          this.#floor = Math.max(this.#floor, this.#registers.get(name)?.position ?? 0);
-          this.#registers.delete(name);
-        }
+        for (const name of registers) this.#removeRegister(name);
+        for (const entry of this.#backlog) if (entry.run === run) this.#backlog.delete(entry);
         this.#blobs.delete(run);
         this.#receipts.delete(run);
       });

@@ -11,6 +11,7 @@ import {
 import type { Database } from "./database.ts";
 import { markChanged } from "./run-index.ts";
 import { noteRemoval, removalsIn } from "./removals.ts";
+import { LAST } from "./rows.ts";
 
 const PAGE_ROWS = 256;
 
@@ -106,5 +107,16 @@ export function registersIn(db: Database): Registers {
         db.put(["register", name], encodeRecord({ position: (position || removalsIn(db).floor) + 1, bytes }));
         return true;
       }, bytes.length),
+    remove: (name, position) =>
+      db.write(() => {
+        if (read(name)?.position !== position) return;
+        noteRemoval(db, position, "register");
+        db.remove(["register", name]);
+      }),
+    names: async (prefix) =>
+      db
+        .refresh()
+        .keys(["register", prefix], ["register", prefix + LAST])
+        .map((key) => String(key[1])),
   };
 }

@@ -1,8 +1,17 @@
-import { type BacklogEntry, type BacklogLane, decodeRecord, encodeRecord, ignoring } from "#core";
+import {
+  type BacklogEntry,
+  type BacklogLane,
+  decodeRecord,
+  encodeRecord,
+  ensure,
+  ignoring,
+  type Position,
+  type Remains,
+} from "#core";
 import type { Connection } from "./connection.ts";
 import { guarded } from "./errors.ts";
 import { type Stored, StreamReader } from "./stream-reader.ts";
-import { deleteMessage, purge, type Stream, subjectsOf } from "./streams.ts";
+import { purge, type Stream, subjectsOf } from "./streams.ts";
 
 const READS_AT_ONCE = 64;
 
@@ -56,16 +65,17 @@ export class Backlog {
     for (let after = 0, left = count, width = 1; left > 0;) {
       const starts = Array.from({ length: Math.min(width, left) }, (_, offset) => after + offset);
       const found = await Promise.all(starts.map((start) => this.#reader.next(subject, start)));
-      const before = left;
+      let fresh = 0;
       for (const message of found) {
         if (!message) return;
         if (message.seq <= after) continue;
         after = message.seq;
         left--;
+        fresh++;
         yield message;
       }
       // Where the lane's messages lie far apart, most of a wide round's reads would give the same one.
-      width = Math.min(4 * (before - left), READS_AT_ONCE);
+      width = Math.min(4 * fresh, READS_AT_ONCE);
     }
   }
 
@@ -80,10 +90,18 @@ export class Backlog {
     return messages.length;
   }
 
-  async remove(runs: ReadonlySet<string>): Promise<void> {
-    for (const lane of await this.lanes()) {
-      for await (const message of this.#messagesOf(this.#subjectOf(lane), Infinity))
-        if (runs.has(runIn(message) ?? "")) await deleteMessage(this.connection, this.stream, message.seq);
+  /** Where each of these runs first stands in its lane. A lane is read from its start until all of them are found. */
+  async find(runs: readonly Remains[]): Promise<Map<string, Position>> {
+    const sought = new Map<string, Set<string>>();
+    for (const { run, lane } of runs) if (lane) ensure(sought, this.#subjectOf(lane), () => new Set<string>()).add(run);
+    const found = new Map<string, Position>();
+    for (const [subject, left] of sought) {
+      for await (const message of this.#messagesOf(subject, Infinity)) {
+        const run = runIn(message);
+        if (run !== undefined && left.delete(run)) found.set(run, message.seq);
+        if (left.size === 0) break;
+      }
     }
+    return found;
   }
 }

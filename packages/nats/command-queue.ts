@@ -5,7 +5,9 @@ import {
   type Commands,
   type Consumer,
   FAMILY_LENGTH,
+  type Position,
   type QueuedCommand,
+  type Remains,
   type Subscription,
 } from "#core";
 import { Backlog } from "./backlog.ts";
@@ -112,8 +114,8 @@ export class CommandQueue implements Commands {
     return this.#backlog.take(lane, count, (run) => this.post({ queue: lane.queue, run, bytes: command() }));
   }
 
-  withdraw(runs: ReadonlySet<string>): Promise<void> {
-    return this.#backlog.remove(runs);
+  placesInBacklog(runs: readonly Remains[]): Promise<Map<string, Position>> {
+    return this.#backlog.find(runs);
   }
 
   /** The subjects of these runs' commands, or of their timers. For many runs, one listing of all is cheaper than one each. */

@@ -145,7 +145,7 @@ export function snapshotOf(connection: Connection, layout: Layout, objects: Obje
 
     /** By name, since each write moves a register to the stream's end, and a busy one could stay ahead of a reader. */
     async *registers() {
-      const names = (await subjectsOf(connection, layout.latest, `${layout.latest.prefix}.register.*`)).map(lastToken);
+      const names = await ports.registers.names("");
       for (let first = 0; first < names.length; first += REGISTERS_AT_ONCE) {
         const read = async (name: string) => ({ name, bytes: (await ports.registers.read(name))?.bytes });
         for (const { name, bytes } of await Promise.all(names.slice(first, first + REGISTERS_AT_ONCE).map(read)))

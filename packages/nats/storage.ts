@@ -6,7 +6,7 @@ import { storeError } from "./errors.ts";
 import { OBJECT_HEADER, type Objects } from "./objects.ts";
 import { removeBefore } from "./removing.ts";
 import { StreamReader } from "./stream-reader.ts";
-import { deleteMessage, type Layout } from "./streams.ts";
+import { deleteMessage, lastToken, subjectsOf, type Layout } from "./streams.ts";
 
 const POSITION_HEADER = "Troupe-Position";
 
@@ -148,5 +148,11 @@ export function registersOn(connection: Connection, { latest: stream, replicas }
       if (unused) await objects.removeNamed(unused).catch(() => undefined);
       return written;
     },
+
+    // A message that has been replaced is gone already.
+    remove: (_name, position) => deleteMessage(connection, stream, position),
+
+    names: async (prefix) =>
+      (await subjectsOf(connection, stream, subjectOf("*"))).map(lastToken).filter((name) => name.startsWith(prefix)),
   };
 }

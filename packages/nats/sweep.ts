@@ -1,11 +1,18 @@
-import { type Backend, ensure, type Remains, type SweepOptions } from "#core";
+import { type Backend, ensure, type Position, type Remains, type SweepOptions } from "#core";
 import type { CommandQueue } from "./command-queue.ts";
 import type { Connection } from "./connection.ts";
 import type { Objects } from "./objects.ts";
 import { inParallel } from "./parallel.ts";
 import { type Messages, removeAll } from "./removing.ts";
 import { type Stored, StreamReader } from "./stream-reader.ts";
-import type { Layout, Stream } from "./streams.ts";
+import { deleteMessage, type Layout, type Stream } from "./streams.ts";
+
+/** What is looked for once for all runs: the subjects of a run's commands and timers, and its message in the backlog. */
+interface Found {
+  queues: string[];
+  times: string[];
+  place: Position | undefined;
+}
 
 /**
  * No request spans two streams. So a run's messages are first found, then its tombstone is seen to be still there, and
@@ -21,7 +28,7 @@ export function sweepOn(
   const readerOf = (stream: Stream) =>
     new StreamReader(connection, stream, layout.replicas === 1 && [journal, latest, receipts].includes(stream));
 
-  async function sweepOne(remains: Remains, queues: string[], times: string[], options: SweepOptions): Promise<void> {
+  async function sweepOne(remains: Remains, { queues, times, place }: Found, options: SweepOptions): Promise<void> {
     const { run, end, checkpoints, registers } = remains;
     const find = async (stream: Stream, subject: string): Promise<Messages[]> => {
       const last = await readerOf(stream).last(subject);
@@ -46,12 +53,14 @@ export function sweepOn(
       objects.remainsOf(run),
     ]);
     const messages = found.flat();
-    if (messages.length === 0 || (await readerOf(journal).last(`${journal.prefix}.${run}`))?.seq !== end) return;
+    if (messages.length === 0 && place === undefined) return;
+    if ((await readerOf(journal).last(`${journal.prefix}.${run}`))?.seq !== end) return;
 
     for (const message of options.onDiscard ? queued : []) {
       const command = await objects.tryUnwrap(message);
       if (command) await options.onDiscard?.(command);
     }
+    if (place !== undefined) await deleteMessage(connection, layout.commands, place, options.overwrite);
     await removeAll(connection, messages, options.overwrite ?? false);
   }
 
@@ -65,6 +74,12 @@ export function sweepOn(
   return async (runs, options = {}) => {
     const discarding = runs.filter(({ keepsCommands }) => !keepsCommands);
     const [queues, times] = await Promise.all([subjectsByRun("commands", discarding), subjectsByRun("timers", runs)]);
-    await inParallel(runs, (each) => sweepOne(each, queues.get(each.run) ?? [], times.get(each.run) ?? [], options));
+    const places = await commands.placesInBacklog(runs);
+    const foundOf = (run: string) => ({
+      queues: queues.get(run) ?? [],
+      times: times.get(run) ?? [],
+      place: places.get(run),
+    });
+    await inParallel(runs, (each) => sweepOne(each, foundOf(each.run), options));
   };
 }

@@ -237,6 +237,18 @@ describe.each(Object.keys(stores))("the %s back end", (name) => {
       expect(await backend.registers.write("a", old.position, bytes("stale"))).toBe(false);
     });
 
+    test("a sweep takes a run's place in the backlog, and leaves the others in their order", async () => {
+      const [backend] = await connect(1);
+      const lane = { queue: "q".repeat(FAMILY_LENGTH), lane: "0" };
+      for (const run of ["b", "a", "ab"]) await backend.commands.setAside({ ...lane, run });
+      await backend.sweep([{ ...(await buried(backend, "a")), lane }], { overwrite });
+      const delivered = [];
+      await backend.commands.consume(lane.queue, { wants: () => true, receive: ({ run }) => delivered.push(run) });
+      for (const count of [1, 1, 0])
+        expect(await backend.commands.bringForward(lane, 1, () => bytes("go"))).toBe(count);
+      await expect.poll(() => delivered).toEqual(["b", "ab"]);
+    });
+
     test("a sweep that is overtaken, before or after it has looked, leaves the next run of that name whole", async () => {
       const [slow, quick] = await connect(2);
       await furnish(slow, "a");
@@ -335,6 +347,20 @@ describe.each(Object.keys(stores))("the %s back end", (name) => {
       expect(await other.registers.write("r", position, bytes(letter.repeat(2_000_000)))).toBe(false);
       expect(text((await other.registers.read("r")).bytes) === letter.repeat(2_000_000)).toBe(true);
     }
+  });
+
+  test("a register is removed only at its current position, and then refuses its old writers", async () => {
+    const [{ registers }, other] = await connect(2);
+    for (const name of ["a-1", "a-2", "b-1"]) await registers.write(name, 0, bytes("x"));
+    const first = await registers.read("a-1");
+    await registers.write("a-1", first.position, bytes("y"));
+    await other.registers.remove("a-1", first.position);
+    expect((await other.registers.names("a-")).sort()).toEqual(["a-1", "a-2"]);
+    const second = await registers.read("a-1");
+    await other.registers.remove("a-1", second.position);
+    expect([await registers.read("a-1"), await registers.names("a-")]).toEqual([undefined, ["a-2"]]);
+    expect(await registers.write("a-1", 0, bytes("z"))).toBe(true);
+    for (const { position } of [first, second]) expect(await registers.write("a-1", position, bytes("x"))).toBe(false);
   });
 
   test("a register takes a write only at its current position", async () => {

@@ -17,7 +17,7 @@ import type { NodeInfo } from "../cluster/peers.ts";
 import type { OutboxStatus } from "../domains/outbox.ts";
 import type { FleetNode } from "../fleet/nodes.ts";
 import { erase, type EraseOptions, type EraseReport } from "../removal/erase.ts";
-import { removeDue } from "../removal/retention.ts";
+import { removeDue, removeLapsedLimits } from "../removal/retention.ts";
 import type { RunCounts } from "../index/run-index.ts";
 import type { CallActorOptions, SendToActorOptions } from "./callers.ts";
 import { checkWorkflow, type StartOptions, startRun } from "./creation.ts";
@@ -160,8 +160,11 @@ export class Troupe<Options extends object = object> {
   async prune(options: PruneOptions = {}): Promise<PruneReport> {
     this.#session.checkOpen();
     const report = await prune(this.#session.env, options);
+    if (options.dryRun) return report;
     // A store that no node stays on has nobody else to do this.
-    if (!options.dryRun && (await removeDue(this.#session))) await this.#session.env.backend.wipe?.({ ifOwed: true });
+    const { backend } = this.#session.env;
+    await removeLapsedLimits(backend);
+    if (await removeDue(this.#session)) await backend.wipe?.({ ifOwed: true });
     return report;
   }
 

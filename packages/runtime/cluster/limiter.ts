@@ -1,5 +1,6 @@
-import { type Cancel, decodeRecord, encodeRecord, messageOf } from "#core";
+import { type Cancel, encodeRecord, messageOf } from "#core";
 import type { Environment } from "../environment.ts";
+import { decodeLedger, type Ledger, removeIfLapsed, type Share } from "./ledgers.ts";
 import { listen } from "./listen.ts";
 import { subjects } from "./messages.ts";
 import type { Peers } from "./peers.ts";
@@ -8,20 +9,6 @@ import type { Peers } from "./peers.ts";
 export interface Limit {
   capacity: number;
   perMs?: number;
-}
-
-interface Share {
-  node: string;
-  held: number;
-  wanted: number;
-  at: number;
-}
-
-interface Ledger {
-  /** In the order in which they are served. */
-  shares: Share[];
-  /** Of a rate: how many were granted, and when that lapses. */
-  starts: [until: number, count: number][];
 }
 
 /** A dead node's permits outlast its lease, so that the next owner has counted the work it adopts before they lapse. */
@@ -139,7 +126,7 @@ export class Limiter {
     const { backend, id } = this.env;
     const { capacity, perMs } = this.limit;
     const stored = await backend.registers.read(this.name);
-    const ledger = stored ? decodeRecord<Ledger>(stored.bytes, "A limit", "shares") : { shares: [], starts: [] };
+    const ledger = stored ? decodeLedger(stored.bytes) : { shares: [], starts: [] };
     const now = backend.clock.now();
 
     this.spare = Math.min(this.spare, this.#demand);
@@ -190,6 +177,11 @@ export class Limiter {
       backend.bus.publish(subjects.limit(this.name), encodeRecord({ node: id }));
     }
     return true;
+  }
+
+  /** Removes the register unless someone needs it. One that stays is found by a later sweep. */
+  async tidy(): Promise<void> {
+    await removeIfLapsed(this.env.backend, this.name).catch(() => undefined);
   }
 
   close(): void {

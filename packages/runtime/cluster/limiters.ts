@@ -1,5 +1,6 @@
 import { digest, ensure, type LimitKeys, type MemberShape } from "#core";
 import type { Environment } from "../environment.ts";
+import { LEDGER_PREFIX } from "./ledgers.ts";
 import { Limiter, type Limit } from "./limiter.ts";
 import type { Peers } from "./peers.ts";
 
@@ -18,7 +19,7 @@ export class Limiters {
     return ensure(
       this.#limiters,
       key,
-      () => new Limiter(this.env, this.peers, `limit-${digest(key)}`, limit, this.onGrant),
+      () => new Limiter(this.env, this.peers, LEDGER_PREFIX + digest(key), limit, this.onGrant),
     );
   }
 
@@ -33,13 +34,16 @@ export class Limiters {
   beat(): void {
     for (const [key, limiter] of this.#limiters) {
       if (!limiter.unused) void limiter.sync();
-      else if (this.#limiters.delete(key)) limiter.close();
+      else if (this.#limiters.delete(key)) {
+        limiter.close();
+        void limiter.tidy();
+      }
     }
   }
 
   /** Gives back what is no longer in use. */
   async flush(): Promise<void> {
-    await Promise.all([...this.#limiters.values()].map((limiter) => limiter.sync()));
+    await Promise.all([...this.#limiters.values()].map((limiter) => limiter.sync().then(() => limiter.tidy())));
   }
 
   close(): void {

@@ -178,7 +178,10 @@ export class Intake {
     let room = MOST_HELD - runs - [...this.#arriving.values()].reduce((sum, count) => sum + count, 0);
     // On a cluster, what has been fetched may be on its way or on another node, so having nothing in hand says little.
     const hasRunDry = room === MOST_HELD && this.#hasMore && !this.env.backend.distributed;
-    const shares = Math.max(hasRunDry ? Math.min(2 * this.#shares, LARGEST_WINDOW / this.#window) : this.#shares / 2, 1);
+    const shares = Math.max(
+      hasRunDry ? Math.min(2 * this.#shares, LARGEST_WINDOW / this.#window) : this.#shares / 2,
+      1,
+    );
     for (const [name, lane] of this.#waiting) {
       if (room <= 0 || orders.length >= this.#window) break;
       const taken = (byLane.get(name) ?? 0) + (this.#arriving.get(name) ?? 0);

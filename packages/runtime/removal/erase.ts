@@ -153,7 +153,8 @@ export async function erase(eraser: Eraser, options: EraseOptions): Promise<Eras
     await forAll(runs, (run) => markErased(eraser, run));
     // A node that starts after a crash looks for tombstones in the index. A full store takes that write only later.
     await store.index.refresh().catch(ignoring("STORE_FULL"));
-    const [needed] = await finishErasing(env, [...runs]);
+    // The oldest go first, since on NATS the backlog is searched from its start.
+    const [needed] = await finishErasing(env, [...runs].reverse());
     await finishEarlier(env);
     // Even if there was nothing, since an earlier call may have been cut short just before this.
     await backend.wipe?.();

@@ -1,6 +1,5 @@
 import { hasCode, type Position, quote, type RunState, storageKey, TroupeError } from "#core";
 import type { Environment } from "../environment.ts";
-import { mayBeInBacklog, setAside } from "../owner/intake.ts";
 import { untilNoBackup } from "../store/backup-hold.ts";
 import type { Erasure } from "../store/records.ts";
 import { emptyCursor } from "../store/run-store.ts";
@@ -50,17 +49,6 @@ async function unpin({ backend, store }: Environment, forks: Buried[]): Promise<
   }
 }
 
-/** Whoever has finished the same job sooner has freed the ids, so a new run that has lost its place here gets another. */
-async function leaveBacklog(env: Environment, buried: Buried[]): Promise<void> {
-  const queued = buried.filter(({ last, expired }) => last && !expired && mayBeInBacklog(last));
-  if (queued.length === 0) return;
-  await env.backend.commands.withdraw(new Set(queued.map(({ run }) => run)));
-  await forAll(queued, async ({ run }) => {
-    const { state } = await env.store.load(run);
-    if (state && !state.ending && !state.owner) await setAside(env, state);
-  });
-}
-
 async function remove(env: Environment, buried: Buried[]): Promise<void> {
   const { backend, feed, store } = env;
   await bidFarewell(
@@ -69,7 +57,6 @@ async function remove(env: Environment, buried: Buried[]): Promise<void> {
   );
   await untilNoBackup(backend);
   await unpin(env, buried);
-  await leaveBacklog(env, buried);
   for (const expired of [false, true]) {
     const [group, overwrite] = [buried.filter((each) => Boolean(each.expired) === expired), !expired];
     if (group.length === 0) continue;
@@ -77,7 +64,10 @@ async function remove(env: Environment, buried: Buried[]): Promise<void> {
     await forAll(group, ({ run, position, after = position - 1 }) =>
       backend.journal.trim(run, after + 1, { overwrite }),
     );
-    const remains = group.map(({ run, position, keepsCommands }) => ({ ...remainsOf(run, position), keepsCommands }));
+    const remains = group.map(({ run, position, last, keepsCommands }) => ({
+      ...remainsOf(run, position, last),
+      keepsCommands,
+    }));
     await backend.sweep(remains, { overwrite, onDiscard: (command) => refuseQueued(env, command) });
     // The index must have seen each tombstone, since it cannot tell that a journal has gone.
     await store.index.refresh();

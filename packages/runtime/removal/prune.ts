@@ -7,6 +7,7 @@ import {
   ignoring,
   type OptionRules,
   quote,
+  type Remains,
   type RunSummary,
   storageKey,
 } from "#core";
@@ -116,10 +117,10 @@ export async function prune(env: Environment, options: PruneOptions): Promise<Pr
       });
 
     for (const group of forksFirst(report.removed, runs)) {
-      const emptied = new Map<string, Cursor>();
+      const emptied = new Map<string, Emptied>();
       const empty = async (run: string) => {
-        const cursor = await dropHistory(env, run);
-        if (cursor) emptied.set(run, cursor);
+        const left = await dropHistory(env, run);
+        if (left) emptied.set(run, left);
       };
       await forAll(group, (id) => unlessDamaged(id, empty(storageKey(id))));
       if (emptied.size > 0) await sweep(env, emptied);
@@ -140,15 +141,15 @@ export async function prune(env: Environment, options: PruneOptions): Promise<Pr
 
 /** Goes on with runs that a prune has begun to remove, except those that a fork still needs. */
 export async function finishPruning(env: Environment, runs: readonly string[]): Promise<void> {
-  const emptied = new Map<string, Cursor>();
+  const emptied = new Map<string, Emptied>();
   await forAll(runs, async (run) => {
     if (
       !(await env.store.load(run)).state?.pruned ||
       (await env.store.pins.forkThatNeeds(run, "anything")) !== undefined
     )
       return;
-    const cursor = await dropHistory(env, run);
-    if (cursor) emptied.set(run, cursor);
+    const left = await dropHistory(env, run);
+    if (left) emptied.set(run, left);
   });
   if (emptied.size === 0) return;
   await sweep(env, emptied);
@@ -158,29 +159,36 @@ export async function finishPruning(env: Environment, runs: readonly string[]): 
   );
 }
 
+/** A run whose history has gone, with the cursor at its tombstone. */
+interface Emptied {
+  cursor: Cursor;
+  remains: Remains;
+}
+
 /**
- * Gives the cursor at its tombstone; or nothing, if another prune has finished with the run, or it has been forked since
+ * Gives nothing if another prune has finished with the run, or it has been forked since
  * the plan was made. It is then pruned all the same, but its history stays for that fork.
  */
-async function dropHistory(env: Environment, run: string): Promise<Cursor | undefined> {
+async function dropHistory(env: Environment, run: string): Promise<Emptied | undefined> {
   const { backend, store } = env;
   for (;;) {
     const cursor = await store.load(run);
     if (!cursor.state?.ending || cursor.state.pruned === "swept") return undefined;
     if (cursor.state.outposts) await eraseOutposts(env, cursor.state);
     const last = cursor.position;
+    const remains = remainsOf(run, last, cursor.state);
     if (!(await store.bury(run, cursor, false))) continue;
     if ((await store.pins.forkThatNeeds(run, "anything")) !== undefined) return undefined;
     await untilNoBackup(backend);
     await backend.journal.trim(run, last + 1);
-    return cursor;
+    return { cursor, remains: { ...remains, end: cursor.position } };
   }
 }
 
 /** Removes what these runs keep beside their journals. One that has got a later tombstone is left to its writer. */
-async function sweep({ backend, store }: Environment, runs: Map<string, Cursor>): Promise<void> {
-  await backend.sweep([...runs].map(([run, { position }]) => remainsOf(run, position)));
-  await forAll([...runs], async ([run, cursor]) => {
+async function sweep({ backend, store }: Environment, runs: Map<string, Emptied>): Promise<void> {
+  await backend.sweep([...runs.values()].map(({ remains }) => remains));
+  await forAll([...runs], async ([run, { cursor }]) => {
     const first = cursor.position;
     if (await store.bury(run, cursor, true)) await backend.journal.trim(run, first + 1);
   });

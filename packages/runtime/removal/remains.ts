@@ -1,4 +1,6 @@
-import type { Backend, Position, Remains } from "#core";
+import { type Backend, type Position, queueOf, type Remains, type RunState } from "#core";
+import { backlogLaneOf } from "../cluster/commands.ts";
+import { mayBeInBacklog } from "../owner/intake.ts";
 import { keyOfRun } from "../store/storage.ts";
 import { baseOf } from "../store/trimming.ts";
 
@@ -16,12 +18,13 @@ export async function forAll<T>(items: Iterable<T>, work: (item: T) => Promise<u
   for (const end of ends) if (end.status === "rejected") throw end.reason;
 }
 
-/** The names under which a run keeps things beside its journal, whose tombstone is at `end`. */
-export const remainsOf = (run: string, end: Position): Remains => ({
+/** The names under which a run keeps things beside its journal, whose tombstone is at `end`, and its state before that. */
+export const remainsOf = (run: string, end: Position, last: RunState | undefined): Remains => ({
   run,
   end,
   checkpoints: [run, baseOf(run)],
   registers: [keyOfRun(run)],
+  ...(last && !last.pruned && mayBeInBacklog(last) && { lane: backlogLaneOf(queueOf(last), last) }),
 });
 
 export const withReserve = <T>(backend: Backend, work: () => Promise<T>): Promise<T> =>

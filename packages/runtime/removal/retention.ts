@@ -1,4 +1,5 @@
-import { expiryOf, hasCode, messageOf, queueOf, type RunState } from "#core";
+import { type Backend, expiryOf, hasCode, messageOf, queueOf, type RunState } from "#core";
+import { LEDGER_PREFIX, removeIfLapsed } from "../cluster/ledgers.ts";
 import type { Peers } from "../cluster/peers.ts";
 import { BEATS_PER_LEASE, type Environment } from "../environment.ts";
 import type { Registry } from "../registry.ts";
@@ -13,6 +14,8 @@ const BATCH = 1000;
 const LONGEST_PAUSE_MS = 60_000;
 const SHORTEST_PAUSE_MS = 500;
 const WIPE_PAUSE_MS = 60_000;
+/** A day's rate may have very many keys that still count. Each puts the next look at them off by this much. */
+const PAUSE_PER_LIMIT_MS = 100;
 
 /** A keyed actor goes only when it is at rest, and nothing waits for it. */
 async function isBusy({ backend }: Environment, run: string, state: RunState): Promise<boolean> {
@@ -68,10 +71,22 @@ export async function removeDue(eraser: Eraser): Promise<boolean> {
   }
 }
 
+/** Removes the registers of rates whose spans have passed, and those that dead nodes have left. Gives how many stay. */
+export async function removeLapsedLimits(backend: Backend): Promise<number> {
+  const names = await backend.registers.names(LEDGER_PREFIX);
+  if (names.length === 0) return 0;
+  let kept = 0;
+  await withReserve(backend, () =>
+    forAll(names, async (name) => (await removeIfLapsed(backend, name).catch(unlessUnreadable)) === true || kept++),
+  );
+  return kept;
+}
+
 /** A node's unattended part. Of the nodes that could, one does it; two that both think so do no harm. */
 export class Retention {
   #lookedAt = performance.now();
   #wipedAt = -Infinity;
+  #limitsDueAt = performance.now() + LONGEST_PAUSE_MS;
   #beats = 0;
   #isBusy = false;
   #stopped = false;
@@ -104,6 +119,10 @@ export class Retention {
     this.#isBusy = true;
     try {
       if (isTime || (await store.index.hasDue(backend.clock.now()))) await removeDue(this.eraser);
+      if (this.peers.isFirst && performance.now() >= this.#limitsDueAt) {
+        const kept = await removeLapsedLimits(backend);
+        this.#limitsDueAt = performance.now() + Math.max(LONGEST_PAUSE_MS, kept * PAUSE_PER_LIMIT_MS);
+      }
       if (performance.now() - this.#wipedAt >= WIPE_PAUSE_MS && (await backend.wipe?.({ ifOwed: true })))
         this.#wipedAt = performance.now();
     } catch (error) {
