@@ -13,7 +13,8 @@ const { store, names, scale } = JSON.parse(process.argv[2]);
 
 /** A busy machine and the compiler only ever add to a cost. So a row that misses is tried again, and the least counts. */
 const MOST_ROUNDS = 3;
-const TIMEOUT_MS = 120_000 * Math.max(scale, 1);
+/** It is only there to end a row that hangs, and must not end one that waits for its turn on a busy machine. */
+const TIMEOUT_MS = 900_000 * Math.max(scale, 1);
 
 const proc = (path) => readFileSync(`/proc/${path}`, "utf8");
 

@@ -14,13 +14,15 @@ export function judge({ onlyStored }, small, large) {
   return { ratios: Object.fromEntries(ratios), met: judged.every(([, ratio]) => ratio <= LIMIT), onlyStored };
 }
 
+export const verdictOf = ({ met, error }) => (error ? `failed: ${error}` : met ? "met" : "MISSED");
+
 function cellsOf({ name, backend, size, large, ratios, met, onlyStored, error }) {
-  if (error) return [name, backend, "", "", ...Object.keys(COSTS).map(() => ""), `failed: ${error}`];
+  if (error) return [name, backend, "", "", ...Object.keys(COSTS).map(() => ""), verdictOf({ error })];
   const figures = Object.keys(COSTS).map((cost) => {
     const figure = ratios[cost] === undefined ? "-" : `${ratios[cost].toFixed(1)} ×`;
     return onlyStored && cost !== "storedBytes" && cost in ratios ? `(${figure})` : figure;
   });
-  return [name, backend, `${10 * size}`, large.cpuMs.toFixed(0), ...figures, met ? "met" : "MISSED"];
+  return [name, backend, `${10 * size}`, large.cpuMs.toFixed(0), ...figures, verdictOf({ met })];
 }
 
 export function format({ results, uncovered }) {

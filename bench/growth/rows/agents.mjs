@@ -1,5 +1,5 @@
 // The size is the number of a model's replies.
-import { equal, ok } from "node:assert/strict";
+import { equal, ok, rejects } from "node:assert/strict";
 import { agent, groupChat, handoff, magentic, tool } from "../../../dist/packages/troupe/index.js";
 import { alone, inTwenties, text, times } from "../programs.mjs";
 
@@ -40,6 +40,14 @@ const approving = {
   model: modelOf(({ messages }, { step }) =>
     step === "model" && messages.at(-1).role === "user" ? calling("pay") : "Done.",
   ),
+};
+
+const failing = {
+  model: modelOf(({ messages }, { step }) => {
+    const said = messages.at(-1).content.split("\n").at(-1);
+    if (step === "model" && said.startsWith("Fail.")) throw new Error("The model has failed.");
+    return text(400);
+  }),
 };
 
 export const agentRows = {
@@ -86,6 +94,17 @@ export const agentRows = {
         ok(await conversation.stop());
       }),
     approving,
+  ),
+  "failed-turns": conversationRow(
+    10,
+    ["conversation.failed", "ctx.emitAndKeep"],
+    (conversation, size) =>
+      times(size, async () => {
+        await rejects(conversation.send(`Fail. ${text(400)}`));
+        equal((await conversation.failed()).length, 1);
+        await conversation.send(text(400));
+      }),
+    failing,
   ),
   conversations: conversationRow(15, ["troupe.conversations"], async (_, size, { troupe, chat }) => {
     await inTwenties(size, (n) => troupe.conversation(chat, `k${n}`).send("Hello."));
