@@ -168,7 +168,7 @@ export class Scrubber {
   }
 
   /** Each leaf of a tree, with its number. `onBranch` is told of the pages above them. */
-  *#leaves({ root }: Pick<Tree, "root">, onBranch?: (number: number) => void): Generator<[number, Buffer]> {
+  *#leaves({ root }: Pick<Tree, "root">, onBranch?: (number: number) => void): Generator<[number, Buffer], void, void> {
     if (root < 0) return;
     const page = this.#read(root);
     if (isLeaf(page)) return yield [root, page];

@@ -3,7 +3,7 @@ import { type Backend, decodeRecord, type Position, type Queued, type Snapshot, 
 import type { Connection } from "./connection.ts";
 import type { Objects } from "./objects.ts";
 import { type Stored, StreamReader } from "./stream-reader.ts";
-import { lastToken, type Layout, type Stream, subjectsOf } from "./streams.ts";
+import { lastToken, type Layout, type Stream } from "./streams.ts";
 
 /** A queue is read on past the end that it had, since a message can be moved there. One that keeps growing must not hold the reader for ever. */
 const QUEUE_PASSES = 4;
