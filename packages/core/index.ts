@@ -4,6 +4,7 @@ export * from "./errors.ts";
 export * from "./eventual.ts";
 export { GraphError, shapeOfMember } from "./graph/assemble.ts";
 export * from "./graph/catalog.ts";
+export type * from "./graph/chart.ts";
 export * from "./graph/context.ts";
 export * from "./graph/executor.ts";
 export * from "./graph/keyed.ts";
@@ -37,9 +38,16 @@ export * from "./run/incarnation.ts";
 export { isSpilled, messagesIn, outcomeOf, spillableBytes } from "./run/inbox.ts";
 export { failedMessagesOf } from "./run/failed-messages.ts";
 export { awaitedActors, messageIdOf } from "./run/letters.ts";
-export { currentMessage, identityOf, requesterOf, settingsOf } from "./run/current-message.ts";
+export {
+  currentMessage,
+  identityOf,
+  isKeyedChart,
+  messageServedBy,
+  requesterOf,
+  settingsOf,
+} from "./run/current-message.ts";
 export * from "./run/lookups.ts";
-export { hasFailedToMigrate, migrationProblem } from "./run/migration.ts";
+export { hasFailedToMigrate, migrationProblem, ownScopes } from "./run/migration.ts";
 export { isReplyForRetry, retriesNow } from "./run/retry.ts";
 export { LastRequests, withShortRequests } from "./run/requests.ts";
 export { reportedBy } from "./run/shared.ts";
@@ -58,7 +66,7 @@ export * from "./suggest.ts";
 export * from "./ticks.ts";
 export { marksOf } from "./run/secret-marks.ts";
 export { addSecretMarks, secretMarks } from "./turn/step-scope.ts";
-export { emitAndKeep, failedMessages, ownWork, storedCalls } from "./turn/context.ts";
+export { commitChart, emitAndKeep, failedMessages, ownWork, storedCalls } from "./turn/context.ts";
 export * from "./turn/protocol.ts";
 export * from "./turn/step-notes.ts";
 export { asKernel, blameRunningHandler, type HandlerScope, runAsHandler } from "./turn/step-scope.ts";

@@ -51,9 +51,11 @@ export class GraphError extends TroupeError {
 export function shapeOfMember(definition: Definition): MemberShape {
   if (definition.kind === "workflow") return { id: definition.id, graph: definition.shape };
   const { id, key, state, pure, dispose, place, concurrency, rate, uses, timeoutMs, retry } = definition.spec;
-  if (key) return { id, keyed: true };
+  const chart = definition.spec.chart?.shape;
+  if (key) return { id, keyed: true, ...(chart && { chart }) };
   return {
     id,
+    ...(chart && { chart }),
     ...(state && { stateful: true }),
     ...(pure && { pure: true }),
     ...(dispose && { resident: true }),

@@ -3,6 +3,7 @@ import { nameProblem, quote } from "../names.ts";
 import { checkOptions, optionProblems, type OptionRules } from "../options.ts";
 import { isObject } from "../values/plain.ts";
 import { addToCatalog } from "./catalog.ts";
+import type { ChartHooks } from "./chart.ts";
 import { type Context, RETRY_OPTIONS, type RetryPolicy } from "./context.ts";
 import {
   CONCURRENCY_OPTIONS,
@@ -66,7 +67,10 @@ export interface ExecutorOptions<In, Returned, Sent, State, Saved> extends Limit
 }
 
 /** An executor as the kernel sees it, with its message types erased. */
-export type ExecutorSpec = ExecutorOptions<unknown, unknown, unknown, unknown, unknown>;
+export interface ExecutorSpec extends ExecutorOptions<unknown, unknown, unknown, unknown, unknown> {
+  /** Set by `machine()`. */
+  chart?: ChartHooks;
+}
 
 export interface Executor<In = never, Out = unknown, Saved = unknown> extends Actor<In, Out> {
   /** Only for the compiler: its state, as it is stored. */
@@ -127,6 +131,7 @@ export const EXECUTOR_OPTIONS: OptionRules<ExecutorSpec> = {
   cpu: "boolean",
   pure: "boolean",
   uses: "list",
+  chart: "object",
 };
 
 const checked = new WeakSet<Executor>();

@@ -1,5 +1,6 @@
 import { ensure } from "../maps.ts";
 import { digest, quote } from "../names.ts";
+import type { ChartShape } from "./chart.ts";
 import type { Budget } from "./context.ts";
 import type { Home, Place, Rate } from "./limits.ts";
 
@@ -62,6 +63,8 @@ export interface MemberShape {
   limitsByKey?: true;
   /** The ids of what it calls. */
   uses?: string[];
+  /** Present when it is a statechart. */
+  chart?: ChartShape;
   /** Present when the node is a child workflow. */
   graph?: GraphShape;
 }

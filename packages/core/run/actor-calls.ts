@@ -79,7 +79,7 @@ export function writeToActor(
     ensure((state.followers ??= new Map<string, Follower>()), id, follower);
     state.givenUp?.delete(id);
   }
-  const requester = state.format ? requesterOf(state) : undefined;
+  const requester = state.format ? requesterOf(state, task) : undefined;
   addLetter(step, {
     run: actor,
     ...address,

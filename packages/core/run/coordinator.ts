@@ -5,6 +5,7 @@ import { unpack } from "../values/codec.ts";
 import { receiveGrant, receiveReservation } from "./actor-budgets.ts";
 import { continueCalls, openScope } from "./calls.ts";
 import { chargeOvertaken } from "./charges.ts";
+import { noteRefusal } from "./charts.ts";
 import { abandonCurrentMessage, abandonMessage, dropMessage, endRun, failScope } from "./closing.ts";
 import { appliedCommand, isRepeated, rememberCommand, rememberPart } from "./commands.ts";
 import { countCrash } from "./crashes.ts";
@@ -88,6 +89,7 @@ function apply(step: Transition, entry: Exclude<Entry, { type: "pruned" | "resto
     if (!task) return;
     if (entry.type === "progress") return applyProgress(step, task, entry);
     if (entry.type === "deadlocked") return abandonMessage(step, task, entry.error);
+    if (entry.type === "refused") return noteRefusal(step, task, entry);
     if (entry.type === "crossed") return cross(step, task, entry.domain);
     if (entry.type === "keyed") return void Object.assign(task, { limitKeys: entry.keys, changedAt: state.entries });
     state.crashes = 0;

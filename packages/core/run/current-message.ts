@@ -1,4 +1,5 @@
 import type { Requester } from "../graph/requester.ts";
+import { memberOf } from "../graph/shape.ts";
 import type { TaskIdentity } from "../turn/protocol.ts";
 import { callerOf, certain, ROOT_SCOPE, scopeOf } from "./lookups.ts";
 import { keepMarks } from "./secret-marks.ts";
@@ -12,14 +13,24 @@ export function currentMessage(state: RunState): Task | undefined {
   return holder === undefined ? undefined : state.tasks.get(holder);
 }
 
+/** Such an actor's calls outlast the messages that begin them, and are part of none. */
+export const isKeyedChart = ({ shape }: RunState): boolean =>
+  shape.keyed === true && memberOf(shape, shape.start)?.chart !== undefined;
+
+/** The keyed actor's message that the task, or the executor with this id, is working for. */
+export function messageServedBy(state: RunState, worker: Task | string): Task | undefined {
+  const message = currentMessage(state);
+  return worker === message || worker === message?.node || !isKeyedChart(state) ? message : undefined;
+}
+
 /** A keyed actor also hands them back with its reply. */
 export function learnMarks(state: RunState, marks: readonly string[]): void {
   for (const holder of [state, currentMessage(state)?.delivery]) keepMarks(holder, marks);
 }
 
 /** Whom a keyed actor is working for. Any other run works for itself. */
-export function requesterOf(state: RunState): Requester | undefined {
-  const message = currentMessage(state);
+export function requesterOf(state: RunState, task: Task): Requester | undefined {
+  const message = messageServedBy(state, task);
   if (!message) return undefined;
   const { requester, replyTo } = message.delivery ?? {};
   if (!replyTo) return { run: state.id, task: message.id };
@@ -28,7 +39,7 @@ export function requesterOf(state: RunState): Requester | undefined {
 
 export function identityOf(state: RunState, task: Task): TaskIdentity {
   const { seed } = certain(state.seeds.at(-1), "seed");
-  const message = currentMessage(state);
+  const message = messageServedBy(state, task);
   const idOf = ({ id, attempt }: Task) => `${message ? `${seed}/` : ""}${id}.${attempt}`;
   const caller = state.tasks.get(callerOf(state, task)?.task ?? 0);
   const origin = message?.delivery?.origin;

@@ -7,7 +7,7 @@ import { PACKED_UNDEFINED } from "../values/codec.ts";
 import { returnTo } from "./calls.ts";
 import { charge } from "./charges.ts";
 import { closeScope, endRun, failScope } from "./closing.ts";
-import { currentMessage } from "./current-message.ts";
+import { messageServedBy } from "./current-message.ts";
 import type { Send, Writes } from "./entries.ts";
 import { callerOf, certain, graphOf, scopeOf, waitOf } from "./lookups.ts";
 import { addOutput } from "./outputs.ts";
@@ -75,7 +75,7 @@ function release(step: Transition, scope: Scope, member: string, writes: Writes,
 function deliver(step: Transition, scope: Scope, sender: string, send: Send): void {
   const { value, to = [], joins = [], output, expiresAt } = send;
   const message: Message = expiresAt === undefined ? { value } : { value, expiresAt };
-  const delivery = scope.caller ? undefined : currentMessage(step.state)?.delivery;
+  const delivery = scope.caller ? undefined : messageServedBy(step.state, sender)?.delivery;
   if (output) addOutput(step, scope, sender, value);
   else if (delivery) delivery.sends.push(value);
   else if (to.length + joins.length === 0) {

@@ -1,4 +1,5 @@
 import type { ErrorInfo } from "../errors.ts";
+import type { ChartReport } from "../graph/chart.ts";
 import type { Budget } from "../graph/context.ts";
 import type { LimitKeys, Place } from "../graph/limits.ts";
 import type { Requester } from "../graph/requester.ts";
@@ -116,6 +117,7 @@ export interface Completed extends FromTurn {
   patches?: Packed;
   /** `null` clears the actor's alarm. */
   alarm?: number | null;
+  chart?: ChartReport<Packed>;
 }
 
 /** What the next attempt may not take from this one. Failed calls are made again, except those that are `standing`. */
@@ -319,7 +321,9 @@ export type Change =
   | { type: "restored"; state: Uint8Array }
   /** The graph with this signature could not take the run over. */
   | { type: "unmovable"; signature: string; reason: string }
-  /** The same signature, with other places or limits. */
+  /** The node with this id has the run's signature, but a chart that cannot take the state of the task's actor. */
+  | { type: "refused"; task: number; node: string; reason: string }
+  /** The same signature, with other places, limits or charts. */
   | { type: "reshaped"; shape: GraphShape }
   /** A tombstone, which replaces all before it. Until `swept`, some of the run's data may be left. */
   | { type: "pruned"; summary: RunSummary; swept: boolean }

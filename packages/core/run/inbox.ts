@@ -1,6 +1,7 @@
 import { fault } from "../errors.ts";
 import { quote } from "../names.ts";
 import type { Packed } from "../values/codec.ts";
+import { isKeyedChart } from "./current-message.ts";
 import type { ActorMessage, Outcome } from "./entries.ts";
 import { updateFailedMessages } from "./failed-messages.ts";
 import { addLetter } from "./letters.ts";
@@ -76,7 +77,7 @@ export function receiveMessage(step: Transition, message: ActorMessage, command:
     outputs: [],
     seq: state.seq + 1,
     ...(requester && { requester }),
-    ...(terms && { terms }),
+    ...(terms && !isKeyedChart(state) && { terms }),
     ...(origin && { origin }),
     ...(message.fromDomain !== undefined && { fromDomain: message.fromDomain }),
     ...(named && { named }),

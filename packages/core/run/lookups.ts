@@ -31,7 +31,7 @@ export function graphOf(state: RunState, { code }: Scope): GraphShape {
 
 export function shapeOfTask(state: RunState, task: Task): MemberShape {
   const { guest, caller, scope, node: member } = task;
-  if (task.outpost) return { id: member };
+  if (task.outpost ?? task.background) return { id: member };
   const shape =
     guest && caller ? guestOf(state, caller)?.shape : memberOf(graphOf(state, scopeOf(state, scope)), member);
   return certain(shape, "node for a task");
@@ -43,6 +43,7 @@ export function addressOf(task: Task): { scope: number; name: string } {
 }
 
 export function actorOf(state: RunState, task: Task): ActorState | undefined {
+  if (task.background) return undefined;
   const { scope, name } = addressOf(task);
   return state.scopes.get(scope)?.actors.get(name);
 }

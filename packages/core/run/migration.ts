@@ -8,7 +8,7 @@ import { setAlarm } from "./tasks.ts";
 import type { Transition } from "./transition.ts";
 
 /** The scopes whose code is the run's own graph, and not a guest's. */
-const ownScopes = (state: RunState): Scope[] => [...state.scopes.values()].filter(({ code }) => !code.host);
+export const ownScopes = (state: RunState): Scope[] => [...state.scopes.values()].filter(({ code }) => !code.host);
 
 const graphAt = (shape: GraphShape, path: string[]) =>
   path.reduce<GraphShape | undefined>((graph, id) => graph && memberOf(graph, id)?.graph, shape);
@@ -71,6 +71,8 @@ export function migrate(step: Transition, { shape, states, shared }: Migrated): 
     for (const { writes } of scope.held)
       writes.sends &&= writes.sends.map((send) => ({ ...send, joins: send.joins?.map(moved) }));
     for (const name of scope.actors.keys()) {
+      // A chart takes its new form in its next turn, and must not wait for an event to set its new timers.
+      if (memberOf(after, name)?.chart && scope.actors.get(name)?.version) setAlarm(state, scope, name, step.at);
       if (name.startsWith("\0") || memberOf(after, name)?.stateful) continue;
       setAlarm(state, scope, name, undefined);
       scope.actors.delete(name);

@@ -1,6 +1,7 @@
 import { prepareRetry } from "./attempts.ts";
 import { returnTo } from "./calls.ts";
 import { charge } from "./charges.ts";
+import { endCall, syncCalls } from "./charts.ts";
 import { complete, failChild, failScope, withdrawWaits } from "./closing.ts";
 import { learnMarks } from "./current-message.ts";
 import { commitWrites } from "./delivery.ts";
@@ -121,9 +122,11 @@ export function applyProgress(step: Transition, task: Task, report: Progress & {
 
 export function applyCompleted(step: Transition, task: Task, report: Completed & { node: string }): void {
   const { state } = step;
-  const { writes, result, patches, alarm } = report;
+  const { writes, result, patches, alarm, chart } = report;
   if (!recordAll(step, task, report)) return;
   withdrawWaits(step, task);
+  if (task.background) return endCall(step, task, task.background, { result });
+  for (const transition of chart?.transitions ?? []) step.event("machine.transition", task, transition);
   const usage = writes?.charges && toUsage(writes.charges);
   step.event("executor.completed", task, { node: report.node, usage, data: result ?? writes?.sends?.at(-1)?.value });
 
@@ -146,6 +149,7 @@ export function applyCompleted(step: Transition, task: Task, report: Completed &
     if (actor && patches) Object.assign(actor, { patches: actor.patches.slice(0, -1), version: actor.version - 1 });
   }
   if (!exists(step, task)) return;
+  if (actor && (chart ?? actor.calls)) syncCalls(step, task, actor, chart?.calls ?? []);
   removeTask(step, task);
   if (task.caller) returnTo(step, task.caller, result ? [result] : []);
   else finishMessage(step, task, result ? { result } : {});
@@ -157,6 +161,7 @@ export function applyFailed(step: Transition, task: Task, report: Failed & { nod
   const error = { executor: task.node, ...report.error };
   if (!recordAll(step, task, report)) return;
   withdrawWaits(step, task);
+  if (task.background) return endCall(step, task, task.background, { error });
 
   if (retryInMs !== undefined) {
     if (step.state.reservations) releaseAllOf(step, task);

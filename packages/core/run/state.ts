@@ -1,4 +1,5 @@
 import type { ErrorInfo } from "../errors.ts";
+import type { EndedCall } from "../graph/chart.ts";
 import type { Budget } from "../graph/context.ts";
 import type { LimitKeys, Place } from "../graph/limits.ts";
 import type { GraphShape } from "../graph/shape.ts";
@@ -51,6 +52,8 @@ export interface RunState {
   migratedAfterEpoch: number;
   /** The signatures that have failed to migrate the run, and when. */
   unmovable: Map<string, number>;
+  /** Set once a task has had `refusedBy`, so that other runs' tasks need not be searched. */
+  hasRefusals?: true;
   createdAt: number;
   updatedAt: number;
   /** How many entries have been applied, and how many events they made. */
@@ -309,6 +312,10 @@ export interface ActorState {
   rung?: number;
   /** Its state is with its outpost. */
   abroad?: true;
+  /** A chart's background tasks, by their keys. */
+  calls?: Map<string, number>;
+  /** Why a worker last refused its state. */
+  refusal?: string;
 }
 
 export interface Message {
@@ -343,6 +350,12 @@ export interface Task {
   guest?: true;
   /** Set once its message has gone to this outpost. All that is left to do here is to pass on the reply. */
   outpost?: { graph: string; key: string };
+  /** The key of the call that it makes for a chart, beside that chart's messages. */
+  background?: string;
+  /** Set if its message is the result of such a call. */
+  endedCall?: EndedCall;
+  /** The ids of the nodes whose charts cannot take its actor's state. */
+  refusedBy?: string[];
   limitKeys?: LimitKeys;
   /** Set once a keyed actor's handler has been asked to stop. */
   interrupted?: true;

@@ -7,7 +7,10 @@ import type { RunState, Scope, Task } from "./state.ts";
 import type { Transition } from "./transition.ts";
 import { discard, takeAllOf } from "./unfinished.ts";
 
-export type NewTask = Pick<Task, "node" | "message" | "from" | "caller" | "guest" | "delivery" | "sentAt">;
+export type NewTask = Pick<
+  Task,
+  "node" | "message" | "from" | "caller" | "guest" | "delivery" | "sentAt" | "background" | "endedCall"
+>;
 
 function countBusy(scope: Scope, member: string, change: 1 | -1): void {
   const count = (scope.busy.get(member) ?? 0) + change;

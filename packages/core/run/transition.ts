@@ -44,6 +44,7 @@ export type EventType =
   | "step.failed"
   | "call.started"
   | "item.failed"
+  | "machine.transition"
   | "sleep.started"
   | "sleep.ended"
   | "question.asked"

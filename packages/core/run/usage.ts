@@ -1,7 +1,7 @@
 import { amountOf } from "../graph/budget.ts";
 import type { Budget, Usage } from "../graph/context.ts";
 import { ensure } from "../maps.ts";
-import { currentMessage } from "./current-message.ts";
+import { currentMessage, messageServedBy } from "./current-message.ts";
 import type { Charges, Payer } from "./entries.ts";
 import { graphOf, pathOf, ROOT_SCOPE, scopeOf } from "./lookups.ts";
 import type { Amounts, Reservation, RunState, Scope, Task } from "./state.ts";
@@ -65,7 +65,7 @@ export function accountsOf(state: RunState, task: Task): Account[] {
     link = caller && state.tasks.get(caller.task);
   }
   const root = scopeOf(state, ROOT_SCOPE);
-  const delivery = currentMessage(state)?.delivery;
+  const delivery = messageServedBy(state, task)?.delivery;
   if (delivery) {
     accounts.unshift({
       name: "message",
@@ -104,5 +104,5 @@ export const rounded = (amount: number): number => Number(amount.toPrecision(9))
 
 export function payerOf(state: RunState, task: Task): Payer {
   const scopes = accountsOf(state, task).flatMap(({ name }) => (typeof name === "number" ? name : []));
-  return { path: pathOf(state, task), scopes, message: currentMessage(state)?.delivery?.id };
+  return { path: pathOf(state, task), scopes, message: messageServedBy(state, task)?.delivery?.id };
 }

@@ -2,6 +2,7 @@ import { AsyncResource } from "node:async_hooks";
 import { randomUUID } from "node:crypto";
 import { TroupeError } from "../errors.ts";
 import { tolerated } from "../eventual.ts";
+import type { ChartReport } from "../graph/chart.ts";
 import {
   type AskOptions,
   type CallEachOptions,
@@ -168,6 +169,15 @@ export class TurnContext implements Context {
 
   readonly emitAndKeep = (name: string, data: unknown): void => this.#emit(name, data, { kept: true });
 
+  commitChart({ transitions, calls }: ChartReport<unknown>): void {
+    if (transitions.length + calls.length === 0) return;
+    const what = `input of a call by ${quote(this.id)}`;
+    this.#turn.chart = {
+      transitions: transitions.map((each) => ({ ...each, data: pack(each.data, "transition") })),
+      calls: calls.map(({ key, message }) => (message === undefined ? { key } : { key, message: pack(message, what) })),
+    };
+  }
+
   #emit(name: string, data: unknown, marks: { kept?: true }): void {
     checkName("An event's name", name);
     const numbered = !stepOf(this.#turn);
@@ -331,6 +341,10 @@ export const storedCalls = (ctx: Context): string[] => (ctx as Partial<TurnConte
 /** Emits an event. If the keyed actor's message then fails, the next handler finds its data among `failedMessages`. */
 export const emitAndKeep = (ctx: Context, name: string, data: unknown): void =>
   (ctx as TurnContext).emitAndKeep(name, data);
+
+/** Has a statechart's transitions and background calls stored together with its state, as the handler ends. */
+export const commitChart = (ctx: Context, report: ChartReport<unknown>): void =>
+  (ctx as TurnContext).commitChart(report);
 
 /** The keyed actor's messages that have failed since its last that did not, oldest first. */
 export const failedMessages = (ctx: Context): TurnContext["failedMessages"] => (ctx as TurnContext).failedMessages;

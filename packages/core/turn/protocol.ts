@@ -1,5 +1,6 @@
 import type { Clock } from "../clock.ts";
 import type { ErrorInfo } from "../errors.ts";
+import type { EndedCall } from "../graph/chart.ts";
 import type { Attributes, Context, Logger, StepInfo } from "../graph/context.ts";
 import type { Definition, Executor } from "../graph/executor.ts";
 import type { LimitKeys } from "../graph/limits.ts";
@@ -35,6 +36,8 @@ export interface TurnInput {
   from: string[];
   /** Absent for an alarm. */
   message?: Packed;
+  /** Set if the message is the result of a chart's background call. */
+  endedCall?: EndedCall;
   params: Packed;
   options?: Packed;
   /** The run's, when the turn began. */
@@ -100,7 +103,8 @@ export type TurnOutput =
   | { type: "live"; name: string; data: Packed; step?: string; replaces?: boolean }
   /** All that the step `key` has spent so far. */
   | { type: "spending"; key: string; charges: Charges }
-  | { type: "yielded"; limitKeys?: LimitKeys };
+  /** `refusal` says why this code cannot take the actor's state. */
+  | { type: "yielded"; limitKeys?: LimitKeys; refusal?: string };
 
 /** An actor's committed state. Turns read `saved` and never change it. */
 export interface ActorMemory {

@@ -1,4 +1,4 @@
-import { TroupeError } from "../errors.ts";
+import { messageOf, TroupeError } from "../errors.ts";
 import type { ExecutorSpec } from "../graph/executor.ts";
 import { quote } from "../names.ts";
 import { diff } from "../state/diff.ts";
@@ -66,17 +66,25 @@ export class TurnState {
     onAdded: (value) => (currentStep() ? guardInstance(value, this.#hooks) : value),
   };
 
-  async open(): Promise<void> {
+  /** Gives the reason if this code cannot take the stored state. */
+  async open(): Promise<string | undefined> {
     const { spec, memory } = this;
     if (!spec.restore) {
       const base = memory.version > 0 ? memory.saved : copyOf(spec.state?.(), this.#what);
       this.#value = createDraft(base, this.#hooks);
-      return;
+      return undefined;
     }
-    memory.live ??= {
-      state: memory.version > 0 ? await spec.restore(copyOf(memory.saved, this.#what)) : spec.state?.(),
-    };
-    this.#value = memory.live.state;
+    if (!memory.live && memory.version > 0) {
+      let saved = copyOf(memory.saved, this.#what);
+      try {
+        if (spec.chart) saved = await spec.chart.accept(saved);
+      } catch (error) {
+        return messageOf(error).toWellFormed();
+      }
+      memory.live = { state: await spec.restore(saved) };
+    }
+    this.#value = (memory.live ??= { state: spec.state?.() }).state;
+    return undefined;
   }
 
   get value(): unknown {

@@ -1,4 +1,5 @@
 import { describeError, interruptedError, reviveError, TroupeError } from "../errors.ts";
+import type { ChartReport } from "../graph/chart.ts";
 import type { Executor, ExecutorSpec } from "../graph/executor.ts";
 import { type LimitKeys, limitKeysOf } from "../graph/limits.ts";
 import { conform } from "../graph/schema.ts";
@@ -30,6 +31,7 @@ export class Turn implements TurnControl {
   /** How often the handler has read the clock. */
   clockReads = 0;
   alarm: number | null | undefined;
+  chart: ChartReport<Packed> | undefined;
   /** The run's, as of the last value that the handler was given. */
   secretMarks: string[] | undefined;
   ended = false;
@@ -107,8 +109,9 @@ export class Turn implements TurnControl {
       if (input.message && spec.input) {
         message = await conform(spec.input, message, "INVALID_INPUT", `The message for ${quote(spec.id)}`);
       }
-      if (input.findsLimitKeys) return this.#yield(input.message ? limitKeysOf(spec, message) : {});
-      if (state) await state.open();
+      if (input.findsLimitKeys) return this.#yield({ limitKeys: input.message ? limitKeysOf(spec, message) : {} });
+      const refusal = state && (await state.open());
+      if (refusal !== undefined) return this.#yield({ refusal });
       if (this.ended) return;
 
       let returned = await runAsHandler(this, () => this.#handle(message));
@@ -141,8 +144,11 @@ export class Turn implements TurnControl {
   #handle(message: unknown): unknown {
     const { spec, input, host } = this;
     const ctx = new TurnContext(this);
-    if (input.message && spec.tags) ctx.tag(spec.tags(message));
-    const handler = () => (input.message ? spec.execute(message, ctx) : spec.alarm?.(ctx));
+    if (input.message && !input.endedCall && spec.tags) ctx.tag(spec.tags(message));
+    const handler = () => {
+      if (input.endedCall) return spec.chart?.callEnded(input.endedCall, message, ctx);
+      return input.message ? spec.execute(message, ctx) : spec.alarm?.(ctx);
+    };
     if (host.interceptors.length === 0) return handler();
     const call = { executor: spec.id, message, ctx, task: input.identity };
     return host.interceptors.reduceRight(
@@ -159,6 +165,7 @@ export class Turn implements TurnControl {
     const writes = this.writes.takeLast();
     if (writes) report.writes = writes;
     if (this.alarm !== undefined) report.alarm = this.alarm;
+    if (this.chart) report.chart = this.chart;
     return report;
   }
 
@@ -348,10 +355,10 @@ export class Turn implements TurnControl {
     }
   }
 
-  #yield(limitKeys?: LimitKeys): void {
+  #yield(found?: { limitKeys?: LimitKeys; refusal?: string }): void {
     if (this.ended) return;
     this.#end(new TroupeError("CANCELLED", `${quote(this.spec.id)} was put away, and will be replayed.`));
-    this.host.output({ type: "yielded", ...(limitKeys && { limitKeys }) });
+    this.host.output({ type: "yielded", ...found });
   }
 
   #watchForDivergence(stuck: boolean): void {

@@ -1,4 +1,5 @@
 import {
+  actorOf,
   describePlace,
   hasFailedToMigrate,
   meets,
@@ -31,8 +32,9 @@ export function absentNodes(
   for (const task of state.tasks.values()) {
     if (task.phase !== "ready" || absences.has(task.node)) continue;
     const { place } = shapeOfTask(state, task);
-    if (hosts.some((node) => meets(node, place))) continue;
-    const reason = `It waits for ${place ? describePlace(place) : "a node"} that hosts ${code}.`;
+    if (hosts.some((node) => meets(node, place) && !task.refusedBy?.includes(node.id))) continue;
+    const wanted = task.refusedBy ? `with other code. ${actorOf(state, task)?.refusal ?? ""}` : `that hosts ${code}.`;
+    const reason = `It waits for ${place ? describePlace(place) : "a node"} ${wanted}`;
     absences.set(task.node, {
       kind: "node",
       executor: task.node,

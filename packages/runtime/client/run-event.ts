@@ -20,6 +20,7 @@ interface Guaranteed {
   "step.failed": Place | "step" | "error";
   "call.started": Place | "name";
   "item.failed": Place | "error";
+  "machine.transition": Place | "name" | "reason" | "data";
   "sleep.started": Place;
   "sleep.ended": Place;
   "question.asked": Place | "questionId" | "data";

@@ -61,6 +61,7 @@ export interface Dispatch extends Claim, Omit<TurnInput, "task" | "attempt"> {
   /** The names under which any node finds that guest, and a guest workflow, if they are placed. */
   listed?: { guest?: string; graph?: string };
   outpost?: Task["outpost"];
+  background?: true;
   /** The run whose message a keyed actor is handling. It hears the live events too. */
   callerRun?: string;
   /** The patches are left out for a worker that should have this version already. */
@@ -105,7 +106,7 @@ export type FromWorker =
   | { type: "heartbeat"; invocations: (Claim & { seen: number })[]; rollCall?: true }
   /** All that the step `key` has spent so far. It counts if that step is never reported. */
   | (Invoked & { type: "spending"; key: string; charges: Charges })
-  | (Invoked & { type: "refuse"; reason: Refusal; limitKeys?: LimitKeys });
+  | (Invoked & { type: "refuse"; reason: Refusal; limitKeys?: LimitKeys; refusal?: string });
 
 /** The worker that says something, and how many handlers it has at work. */
 interface Speaker {

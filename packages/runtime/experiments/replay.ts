@@ -211,7 +211,7 @@ class Replayer {
     const definition = guestOf ? guest(guestOf) : graph?.members.get(id);
     if (!definition || !graph) return code.host || guestOf ? undefined : { problem: "is no longer in the graph" };
 
-    const executor = asExecutor(definition, stored.dispatch.outpost);
+    const executor = asExecutor(definition, stored.dispatch);
     if (executor.spec.dispose) return void this.skip(id);
     const { dispatch, actions, end } = stored;
     const turn = { ...stored, ...(await inflate(this.env.backend.blobs, { dispatch, actions, end })) };

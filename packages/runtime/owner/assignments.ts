@@ -271,8 +271,13 @@ export class Assignments {
     else writer.afterStored(acknowledge);
   }
 
-  #refused({ task: id, lease, reason, limitKeys }: Extract<FromWorker, { type: "refuse" }>): void {
-    if (this.#byTask.get(id)?.lease !== lease) return;
+  #refused({ task: id, lease, reason, limitKeys, refusal }: Extract<FromWorker, { type: "refuse" }>): void {
+    const assignment = this.#byTask.get(id);
+    if (assignment?.lease !== lease) return;
+    if (refusal !== undefined) {
+      this.node.env.logger().warn({ run: this.run.state.id }, refusal);
+      this.run.submit({ type: "refused", task: id, node: assignment.node, reason: refusal });
+    }
     if (limitKeys) this.run.submit({ type: "keyed", task: id, keys: limitKeys });
     const task = this.run.state.tasks.get(id);
     if (task && reason === "state") this.#caches.delete(actorKeyOf(task));

@@ -1,4 +1,4 @@
-import { ACTOR_PREFIX, awaitedActors, type Change, fault, quote, type RunState, storageKey } from "#core";
+import { ACTOR_PREFIX, awaitedActors, type Change, fault, isKeyedChart, quote, type RunState, storageKey } from "#core";
 import type { RunStore } from "../store/run-store.ts";
 
 /**
@@ -14,6 +14,8 @@ export async function findDeadlock(store: RunStore, state: RunState): Promise<Ch
 
   const waiting = new Map([[state.id, state]]);
   for (const waiter of waiting.values()) {
+    // It goes on taking messages while it waits.
+    if (isKeyedChart(waiter)) continue;
     for (const { actor, message } of [...awaitedActors(waiter)]) {
       const task = queued.get(message);
       if (task !== undefined) {

@@ -2,7 +2,7 @@ import {
   actorOf,
   addressOf,
   certain,
-  currentMessage,
+  messageServedBy,
   failedMessagesOf,
   guestOf,
   identityOf,
@@ -64,7 +64,7 @@ export function describeTask(state: RunState, task: Task, lease: number, workerH
     signature: state.signature,
     code: scopeOf(state, task.scope).code,
     params,
-    called: (task.caller ?? task.delivery) !== undefined,
+    called: (task.caller ?? task.delivery ?? task.background) !== undefined,
     identity: identityOf(state, task),
     seed,
     actor: { key: actorKeyOf(task), version },
@@ -77,17 +77,19 @@ export function describeTask(state: RunState, task: Task, lease: number, workerH
   if (isBudgeted(state, task)) dispatch.budgeted = true;
   if (task.delivery) dispatch.messageId = task.delivery.id;
   if (task.delivery?.stepSeed) dispatch.stepSeed = task.delivery.stepSeed;
-  const current = currentMessage(state);
+  const current = messageServedBy(state, task);
   if (current) dispatch.messageTask = current.id;
   if (task === current) dispatch.interruptible = true;
   if (task === current && state.inbox?.failed) dispatch.failed = failedMessagesOf(state);
   if (task.interrupted) dispatch.interrupted = true;
   if (task.outpost) dispatch.outpost = task.outpost;
+  if (task.background) dispatch.background = true;
+  if (task.endedCall) dispatch.endedCall = task.endedCall;
   const { replyTo, fromDomain } = current?.delivery ?? {};
   // A run of that name in this domain would be another one.
   if (replyTo && replyTo.domain === undefined) dispatch.callerRun = replyTo.run;
   if (fromDomain !== undefined) dispatch.fromDomain = fromDomain;
-  const requester = requesterOf(state);
+  const requester = requesterOf(state, task);
   if (requester) dispatch.requester = requester;
   if (options) dispatch.options = options;
   if (state.tags) dispatch.tags = state.tags;

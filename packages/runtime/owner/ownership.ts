@@ -37,7 +37,7 @@ import { claimOf, Driver, type Ticket } from "./driver.ts";
 import { EventNotifier } from "./event-notifier.ts";
 import { Forwarder } from "./forwarder.ts";
 import { setAside } from "./intake.ts";
-import { firstSignature, migrationOf, nextSignature, reshapingOf } from "./versions.ts";
+import { firstSignature, isForOtherChart, migrationOf, nextSignature, refusalsBy, reshapingOf } from "./versions.ts";
 
 /** How soon a command comes round again: when another node should have it, when none can, and after a failure. */
 const ELSEWHERE_RETRY_MS = 25;
@@ -138,6 +138,13 @@ export class Ownership {
       // A busy keyed actor never parks, which is when other runs move to newer code.
       const { state } = driver;
       if (state.shape.keyed && nextSignature(this.node.peers, state) !== state.signature) driver.handOver();
+      if (!this.node.env.backend.distributed && refusalsBy(this.node.env.id, state)) {
+        // A failed look is repeated at the next beat.
+        isForOtherChart(this.node.env, state).then(
+          (moves) => moves && driver.handOver(),
+          () => undefined,
+        );
+      }
     }
   }
 
@@ -316,6 +323,9 @@ export class Ownership {
     const workflow = registry.codeFor(run, signature);
     if (!workflow)
       return ticket.delivery.retry(peers.hosting(signature).length > 0 ? ELSEWHERE_RETRY_MS : NOWHERE_RETRY_MS);
+    if (refusalsBy(env.id, state)) {
+      if ((await isForOtherChart(env, state)) || this.#leaving) return ticket.delivery.retry(NOWHERE_RETRY_MS);
+    }
     if (signature === state.signature) return this.#drive(state, cursor, ticket, reshapingOf(state, workflow));
 
     const migration = await migrationOf(env, state, workflow);

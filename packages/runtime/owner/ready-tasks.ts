@@ -261,7 +261,10 @@ export class ReadyTasks implements WorkSource, HeldRun {
     const { place, resident } = shapeOfTask(state, task);
     const last = peers.get(this.assignments.lastWorkerOf(task));
     // A process that is there for another run gives this one none of its permissions, and may leave at any moment.
-    const welcomes = ({ onlyFor }: Peer) => onlyFor === undefined || onlyFor === (requesterOf(state)?.run ?? state.id);
+    const welcomes = ({ onlyFor }: Peer) =>
+      onlyFor === undefined || onlyFor === (requesterOf(state, task)?.run ?? state.id);
+    const { refusedBy } = task;
+    if (refusedBy) return peers.leastBusy(state.signature, place, ({ id }) => !refusedBy.includes(id));
     if (last && last.slots > 0 && (resident || (last.busy < last.slots && welcomes(last)))) return last;
     const self = peers.get(env.id);
     const lone = state.counts.ready === 1 && hasRoom(self) && peers.suits(self, state.signature, place);

@@ -9,6 +9,7 @@ import {
   migrationProblem,
   NO_LIMITS,
   memberOf,
+  ownScopes,
   pack,
   type Patch,
   ROOT_SCOPE,
@@ -19,10 +20,11 @@ import {
   withoutContext,
   type Workflow,
 } from "#core";
-import type { HostedWorkflow, Peers } from "../cluster/peers.ts";
+import { decodeNodeInfo, type HostedWorkflow, type Peers } from "../cluster/peers.ts";
 import type { Environment } from "../environment.ts";
 import { stateOfActor } from "../store/compaction.ts";
 import { spill } from "../store/large-values.ts";
+import { graphAt } from "../worker/members.ts";
 
 /** Which code a run gets. Every node works it out alike, from the run's state and what the live nodes host. */
 
@@ -55,6 +57,26 @@ export function nextSignature(peers: Peers, state: RunState): string {
   return (movable && newest(others.filter((each) => canMigrate(each, shape) || edited(each)))?.signature) || signature;
 }
 
+/**
+ * Whether this node's chart has refused the run's state, and another node of an embedded store has yet to try. Those
+ * nodes do not hand each other tasks, so the whole run must move.
+ */
+export async function isForOtherChart({ id, backend }: Environment, state: RunState): Promise<boolean> {
+  const refusedBy = refusalsBy(id, state);
+  if (!refusedBy || backend.distributed) return false;
+  return (await backend.presence.list())
+    .map(decodeNodeInfo)
+    .filter((node) => !refusedBy.includes(node.id) && (node.onlyFor ?? state.id) === state.id)
+    .some(({ workflows }) => workflows.some(({ signature }) => signature === state.signature));
+}
+
+/** All who have refused a task that this node has refused. */
+export function refusalsBy(node: string, state: RunState): string[] | undefined {
+  if (!state.hasRefusals) return undefined;
+  for (const { refusedBy } of state.tasks.values()) if (refusedBy?.includes(node)) return refusedBy;
+  return undefined;
+}
+
 /** Runs the workflow's `migrate` on copies of the run's state. Gives the entry that moves the run, or says why not. */
 export async function migrationOf({ backend }: Environment, state: RunState, workflow: Workflow): Promise<Change> {
   const { shape, signature, migrate } = workflow;
@@ -77,6 +99,15 @@ export async function migrationOf({ backend }: Environment, state: RunState, wor
   let migrated: Change;
   try {
     if (compareVersions(shape.version, run.from) > 0) await withoutContext(() => migrate?.(run));
+    for (const scope of ownScopes(state)) {
+      for (const [name, actor] of scope.actors) {
+        const member = graphAt(workflow, scope.code.path)?.members.get(name);
+        const chart = member?.kind === "executor" && !member.spec.key ? member.spec.chart : undefined;
+        if (!chart || actor.version === 0) continue;
+        const saved = scope === root ? copyOf(run.states[name], "state") : await stateOfActor(backend.blobs, actor);
+        await withoutContext(() => chart.accept(saved));
+      }
+    }
     const whole = (value: unknown): Patch[] => [["set", [], value]];
     migrated = {
       type: "migrated",

@@ -119,7 +119,7 @@ export class Invocation implements TurnHost {
     if (this.#over) return;
     if (!definition || !graph) return this.giveUp("host");
 
-    const executor = asExecutor(definition, dispatch.outpost);
+    const executor = asExecutor(definition, dispatch);
     const actor = this.work.actorFor(executor, dispatch.actor);
     if (!actor) return this.giveUp("state");
     this.#sender = { executor, graph, guest: guestOf !== undefined, called, attempt, message };
@@ -182,7 +182,7 @@ export class Invocation implements TurnHost {
       case "spending":
         return this.work.tellOwner({ ...output, task: this.dispatch.task, lease: this.lease });
       case "yielded":
-        return this.giveUp("yielded", output.limitKeys);
+        return this.giveUp("yielded", output);
       case "progress":
         if (output.blockedAt === this.seen) this.#rest();
         break;
@@ -257,7 +257,7 @@ export class Invocation implements TurnHost {
     this.end();
   }
 
-  giveUp(reason: Refusal, limitKeys?: LimitKeys): void {
+  giveUp(reason: Refusal, { limitKeys, refusal }: { limitKeys?: LimitKeys; refusal?: string } = {}): void {
     this.end();
     this.work.tellOwner({
       type: "refuse",
@@ -265,6 +265,7 @@ export class Invocation implements TurnHost {
       lease: this.lease,
       reason,
       ...(limitKeys && { limitKeys }),
+      ...(refusal !== undefined && { refusal }),
     });
   }
 

@@ -1,4 +1,5 @@
 import { type Definition, ensure, type Executor, executor, outpostOf, type Task } from "#core";
+import type { Dispatch } from "../cluster/messages.ts";
 
 const standIns = new WeakMap<Definition, Executor>();
 
@@ -15,7 +16,9 @@ function messengerOf(far: Executor, { graph, key }: NonNullable<Task["outpost"]>
 }
 
 /** A workflow or a keyed executor stands in a graph as an ordinary executor, which calls it and sends on what it gives. */
-export function asExecutor(definition: Definition, outpost: Task["outpost"]): Executor {
+export function asExecutor(definition: Definition, { outpost, background }: Dispatch): Executor {
+  const chart = background && definition.kind === "executor" ? definition.spec.chart : undefined;
+  if (chart) return ensure(standIns, definition, () => executor({ id: definition.id, execute: chart.call }));
   if (outpost && definition.kind === "executor") return messengerOf(definition, outpost);
   if (definition.kind === "executor" && !definition.spec.key) return definition;
   return ensure(standIns, definition, () =>

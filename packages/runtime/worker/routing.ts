@@ -49,6 +49,7 @@ function routeAction(sender: Sender, action: Action): Eventual<unknown> {
 function routeEnding(sender: Sender, report: Report): Eventual<unknown> {
   if (report.type !== "completed") return undefined;
   if (sender.guest && report.alarm) throw needsUses(sender.executor.id, "sets an alarm or a timer");
+  if (sender.guest && report.chart?.calls.length) throw needsUses(sender.executor.id, "invokes fromActor()");
   return routeWrites(sender, report.writes);
 }
 
