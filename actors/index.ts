@@ -1,4 +1,5 @@
 export { forEach, type ForEachOptions } from "./control/for-each.ts";
+export { fromActor } from "./machine/from-actor.ts";
 export { machine, type MachineOptions } from "./machine/machine.ts";
 export type { Tick } from "./triggers/clock.ts";
 export { cron, type CronOptions } from "./triggers/cron.ts";

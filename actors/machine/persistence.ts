@@ -2,17 +2,38 @@ import {
   type AnyActor,
   type AnyActorLogic,
   type AnyActorRef,
-  type AnyStateMachine,
   createActor,
   isMachineSnapshot,
   type Snapshot,
 } from "xstate";
-import { ensure, type Fields, quote, TroupeError } from "#core";
+import { ensure, type Fields, quote, TroupeError, type Version } from "#core";
+import { workOf } from "./structure.ts";
 import { type ActorAddress, fromStorable, toStorable } from "./values.ts";
 
 /** XState's persisted snapshot, with its data made storable. */
 export interface SavedActor extends Fields {
   children?: Record<string, { snapshot: SavedActor; src: string; systemId?: string; syncSnapshot?: boolean }>;
+  /** The timers and invoked children of a machine's active states, by which a changed chart tells which are new. */
+  begun?: string[];
+}
+
+export interface SavedTimer {
+  id: string | undefined;
+  source: string[];
+  target: string[];
+  event: unknown;
+  at: number;
+}
+
+/** A machine's stored state. Its `value` and `context` are at the top, where people look for them. */
+export interface SavedMachine extends SavedActor {
+  runtime: {
+    version?: Version;
+    timers: SavedTimer[];
+    stopped?: StoppedActor[];
+    /** How many calls it has made through `fromActor`. */
+    calls?: number;
+  };
 }
 
 /** An actor that has left the tree, and that something still refers to. */
@@ -33,7 +54,7 @@ const childrenOf = (actor: AnyActorRef) =>
   (actor.getSnapshot() as { children?: Record<string, AnyActorRef | undefined> }).children ?? {};
 
 /** Every actor in the tree, with the child ids that lead to it. */
-function* descendants(actor: AnyActorRef, path: string[] = []): Generator<[AnyActorRef, string[]]> {
+export function* descendants(actor: AnyActorRef, path: string[] = []): Generator<[AnyActorRef, string[]]> {
   yield [actor, path];
   for (const [id, child] of Object.entries(childrenOf(actor))) if (child) yield* descendants(child, [...path, id]);
 }
@@ -41,8 +62,6 @@ function* descendants(actor: AnyActorRef, path: string[] = []): Generator<[AnyAc
 export function actorAt(root: AnyActorRef, path: string[]): AnyActorRef | undefined {
   return path.reduce<AnyActorRef | undefined>((actor, id) => actor && childrenOf(actor)[id], root);
 }
-
-export const isMachine = (logic: AnyActorLogic): logic is AnyStateMachine => "root" in logic && "resolveState" in logic;
 
 /** Saves one tree of actors. XState alone keeps only a machine's references to its own children, and not in a Map. */
 export class TreeWriter {
@@ -85,7 +104,8 @@ export class TreeWriter {
     }
     const { logic } = actor as { logic?: AnyActorLogic } as { logic: AnyActorLogic };
     const bare = logic.getPersistedSnapshot({ ...snapshot, context: {}, children: {} });
-    return { ...(this.value({ ...bare, context: snapshot.context as unknown }) as Fields), children };
+    const begun = snapshot._nodes.flatMap(workOf);
+    return { ...(this.value({ ...bare, context: snapshot.context as unknown }) as Fields), children, begun };
   }
 
   /** Call it last. Those that only a stopped actor refers to join the list while it is read. */
@@ -99,6 +119,7 @@ export class TreeWriter {
 
 /** What XState restores the tree from. Its references are missing until `TreeReader` has put them in. */
 export function toSnapshot({ children, ...own }: SavedActor): Snapshot<unknown> {
+  if (children) delete own.begun;
   // XState would search a machine's context for its own tags, also among the user's data.
   const snapshot = fromStorable(children ? { ...own, context: {} } : own, [], () => undefined) as Snapshot<unknown>;
   if (!children) return snapshot;

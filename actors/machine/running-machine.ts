@@ -3,19 +3,26 @@ import {
   type AnyActorLogic,
   type AnyActorRef,
   type AnyEventObject,
+  type AnyMachineSnapshot,
   createActor,
+  type InspectionEvent,
+  isMachineSnapshot,
   type Snapshot,
 } from "xstate";
+import type { ChartReport, Version } from "#core";
+import { CALL_ENDED, type CallSnapshot, targetOf } from "./from-actor.ts";
 import {
   actorAt,
   childIdsIn,
-  isMachine,
+  descendants,
   type SavedActor,
-  type StoppedActor,
+  type SavedMachine,
   toSnapshot,
   TreeReader,
   TreeWriter,
 } from "./persistence.ts";
+import { describeValue, isMachine } from "./structure.ts";
+import type { Missing, Upgraded } from "./upgrade.ts";
 
 interface Timer {
   id: string | undefined;
@@ -27,10 +34,9 @@ interface Timer {
   at?: number;
 }
 
-export interface SavedMachine {
-  snapshot: SavedActor;
-  stopped?: StoppedActor[];
-  timers: { id: string | undefined; source: string[]; target: string[]; event: unknown; at: number }[];
+export interface CallMessage {
+  target: string;
+  input: unknown;
 }
 
 const statusOf = (actor: AnyActorRef) => (actor.getSnapshot() as Snapshot<unknown>).status;
@@ -40,39 +46,83 @@ const statusOf = (actor: AnyActorRef) => (actor.getSnapshot() as Snapshot<unknow
  * its timers are kept as data, and a child with outside effects starts only once the state that invoked it is stored.
  *
  * XState has no public API for this, so this class and `persistence.ts` use its internals: `_bookId`, `_parent`,
- * `_processingStatus` and `_syncSnapshot`. A minor release may change them, which is why package.json pins XState's
+ * `_nodes`, `_processingStatus` and `_syncSnapshot`. A minor release may change them, which is why package.json pins XState's
  * minor version. Run the tests of `machine()` before you raise it.
  */
 export class RunningMachine {
   /** What it has emitted, and not yet sent on. */
   readonly emitted: AnyEventObject[] = [];
+  /** Those that are not yet in the history. */
+  readonly transitions: ChartReport<unknown>["transitions"] = [];
   readonly #actor: AnyActor;
+  #value: unknown;
+  #calls = 0;
   readonly #effectful = new Set<AnyActorRef>();
   #timers: Timer[] = [];
   #held: { child: AnyActorRef; start: () => void; stored: boolean }[] = [];
   #changed = false;
   #onChange: (() => void) | undefined;
 
-  constructor(logic: AnyActorLogic, from: { saved: SavedMachine } | { input: unknown }) {
+  constructor(
+    logic: AnyActorLogic,
+    private readonly version: Version | undefined,
+    from: Upgraded | { input: unknown },
+  ) {
+    const { runtime, ...snapshot } = "saved" in from ? from.saved : { runtime: undefined };
     this.#actor = createActor(logic, {
-      ...("saved" in from ? { snapshot: toSnapshot(from.saved.snapshot) } : { input: from.input }),
-      inspect: (event) => {
-        if (event.type === "@xstate.actor") this.#holdBack(event.actorRef as AnyActor);
-        if (event.type !== "@xstate.snapshot") return;
-        this.#changed = true;
-        this.#onChange?.();
-      },
+      ...("saved" in from ? { snapshot: toSnapshot(snapshot) } : { input: from.input }),
+      inspect: (event) => this.#inspect(event),
     });
     this.#keepTimers();
     this.#actor.on("*", (event: AnyEventObject) => this.emitted.push(event));
     // Without a listener XState would throw the machine's error at the whole process. `outcome` reports it.
     this.#actor.subscribe({ error: () => this.#onChange?.() });
-    if ("saved" in from) this.#restore(from.saved);
+    if (runtime) this.#restore(snapshot, runtime);
+    const { missing = [], movedFrom } = "saved" in from ? from : {};
+    for (const each of missing) this.#add(each);
     this.#actor.start();
-    if ("saved" in from) this.#markStored();
+    // A state that has been fitted to a new chart is not stored yet.
+    const isAsStored = missing.length === 0 && movedFrom === undefined && runtime?.version === version;
+    if (runtime && isAsStored) this.#markStored();
+    else this.#changed = true;
+
+    const { outcome } = this;
+    if (!isMachineSnapshot(outcome) || outcome.status === "error") return;
+    if (runtime) this.#value = movedFrom ?? outcome.value;
+    if (!runtime || movedFrom !== undefined) this.#noteTransition(runtime ? "migrate" : "xstate.init", outcome);
   }
 
-  #restore({ snapshot, stopped = [], timers }: SavedMachine): void {
+  #inspect(event: InspectionEvent): void {
+    if (event.type === "@xstate.actor") this.#holdBack(event.actorRef as AnyActor);
+    // Until the constructor has noted the first state, there is no actor to compare with.
+    if (event.type === "@xstate.microstep" && this.#value !== undefined && event.actorRef === this.#actor) {
+      const hasMoved = event._transitions.some(({ target }) => target !== undefined);
+      if (hasMoved) this.#noteTransition(event.event.type, event.snapshot as AnyMachineSnapshot);
+    }
+    if (event.type !== "@xstate.snapshot") return;
+    this.#changed = true;
+    this.#onChange?.();
+  }
+
+  #noteTransition(name: string, snapshot: AnyMachineSnapshot): void {
+    const [from, to] = [this.#value, snapshot.value as unknown];
+    const reason = `${from === undefined ? "" : `${describeValue(from)} `}→ ${describeValue(to)}`;
+    if (reason !== "→ ") this.transitions.push({ name, reason, data: { ...(from !== undefined && { from }), to } });
+    this.#value = to;
+  }
+
+  /** A child starts with its parent. */
+  #add({ path, id, ...work }: Missing): void {
+    const parent = actorAt(this.#actor, path) as AnyActorRef;
+    if ("delayMs" in work)
+      return void this.#timers.push({ id, source: parent, target: parent, event: { type: id }, ...work });
+    const { logic, ...options } = work;
+    const { children } = parent.getSnapshot() as { children: Record<string, AnyActorRef> };
+    children[id] = createActor(logic, { id, parent, ...options });
+  }
+
+  #restore(snapshot: SavedActor, { stopped = [], timers, calls = 0 }: SavedMachine["runtime"]): void {
+    this.#calls = calls;
     const reader = new TreeReader(this.#actor, stopped);
     reader.link(snapshot);
     this.#avoidIds(new Set(childIdsIn(snapshot)));
@@ -112,6 +162,7 @@ export class RunningMachine {
   /** XState tells of a new actor before starting it. A promise, callback or observable does its work in `start`. */
   #holdBack(child: AnyActor): void {
     const { logic } = child as { logic: AnyActorLogic };
+    if (targetOf(logic)) return void (child.logic = { ...logic, start: undefined });
     const begin = logic.start?.bind(logic);
     if (!begin || isMachine(logic)) return;
 
@@ -159,6 +210,31 @@ export class RunningMachine {
     this.#actor.send(event);
   }
 
+  /** The children that `fromActor` made, and that still wait. */
+  #openCalls(): AnyActorRef[] {
+    const actors = statusOf(this.#actor) === "active" ? Array.from(descendants(this.#actor), ([actor]) => actor) : [];
+    return actors.filter(
+      (actor) => targetOf((actor as AnyActor).logic as AnyActorLogic) && statusOf(actor) === "active",
+    );
+  }
+
+  /** The calls that it wants now. Each new one gets its key, and hands over its input. */
+  takeCalls(): ChartReport<CallMessage>["calls"] {
+    return this.#openCalls().map((child) => {
+      const call = child.getSnapshot() as CallSnapshot;
+      if (call.key !== undefined) return { key: call.key };
+      const message = { target: call.target, input: call.input };
+      delete call.input;
+      return { key: (call.key = String(++this.#calls)), message };
+    });
+  }
+
+  /** It does nothing if the state that made the call has been left meanwhile. */
+  endCall(key: string, outcome: { output: unknown } | { error: Error }): void {
+    const child = this.#openCalls().find((each) => (each.getSnapshot() as CallSnapshot).key === key);
+    child?.send({ type: CALL_ENDED, ...outcome });
+  }
+
   /** Gives the timers that were set since the last call their deadlines. */
   setClock(now: number): void {
     for (const timer of this.#timers) timer.at ??= now + timer.delayMs;
@@ -194,7 +270,9 @@ export class RunningMachine {
     });
     const stopped = writer.stopped();
     this.#markStored();
-    return { snapshot, timers, ...(stopped.length > 0 && { stopped }) };
+    const { version } = this;
+    const rare = { ...(stopped.length > 0 && { stopped }), ...(this.#calls > 0 && { calls: this.#calls }) };
+    return { ...snapshot, runtime: { ...(version !== undefined && { version }), timers, ...rare } };
   }
 
   stop(): void {

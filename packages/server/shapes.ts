@@ -155,10 +155,31 @@ export type History = z.infer<typeof History>;
 export interface Graph {
   name: string;
   start: string;
-  nodes: { id: string; keyed?: true; place?: Place; uses?: string[]; graph?: Graph }[];
+  nodes: { id: string; keyed?: true; place?: Place; uses?: string[]; chart?: Chart; graph?: Graph }[];
   edges: { kind: "edge" | "error" | "fanOut" | "switch"; from: string; to: string[]; conditional: boolean }[];
   joins: { from: string[]; to: string }[];
 }
+
+export const Chart = named(
+  "Chart",
+  z.object({
+    version: z.union([text, z.number()]).optional(),
+    states: z
+      .array(
+        z.object({
+          path: z.array(text),
+          type: z.enum(["atomic", "compound", "parallel", "final", "history"]),
+          initial: z.literal(true).optional(),
+          invokes: z.array(text).optional(),
+        }),
+      )
+      .describe("The chart itself comes first, and each state comes before those inside it."),
+    transitions: z
+      .array(z.object({ from: z.number(), to: z.array(z.number()), label: text }))
+      .describe("`from` and `to` are positions in `states`."),
+  }),
+);
+export type Chart = z.infer<typeof Chart>;
 
 export const Graph: z.ZodType<Graph> = named(
   "Graph",
@@ -171,6 +192,7 @@ export const Graph: z.ZodType<Graph> = named(
         keyed: z.literal(true).optional(),
         place: Place.optional(),
         uses: z.array(text).optional(),
+        chart: Chart.optional(),
         graph: z.lazy(() => Graph).optional(),
       }),
     ),

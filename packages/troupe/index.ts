@@ -1,4 +1,4 @@
-export { cron, forEach, interval, machine, trigger, webhook } from "#actors";
+export { cron, forEach, fromActor, interval, machine, trigger, webhook } from "#actors";
 export type { CronOptions, ForEachOptions, IntervalOptions, MachineOptions, Tick, WebhookOptions } from "#actors";
 export {
   executor,

@@ -25,7 +25,7 @@ export { callTool, isTool } from "#actors/tools";
 export { forkConversationOf, readTranscriptOf } from "#host";
 export { exportedBy, isClosing } from "#host";
 export type { LineStatus } from "#actors/hardware";
-export type { Budget, EdgeShape } from "#core";
+export { type Budget, type ChartShape, type EdgeShape, workflowOfActor } from "#core";
 export { type Interval, type Spread, type Variant, worstFirst } from "#experiments";
 export { fileOf, type Price } from "#models";
 export { isMapping, parseDocument } from "#formats/common";

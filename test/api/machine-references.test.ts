@@ -3,6 +3,7 @@ import { simulate } from "troupe/testing";
 import { describe, expect, test } from "vitest";
 import { assign, createActor, createMachine, emit, fromCallback, raise, sendTo, setup, stopChild } from "xstate";
 import { RunningMachine } from "../../actors/machine/running-machine.ts";
+import { upgrade } from "../../actors/machine/upgrade.ts";
 import { line, node } from "../support/graphs.ts";
 import { BACKENDS, newStore } from "../support/stores.ts";
 
@@ -165,22 +166,23 @@ describe("a snapshot from another process", () => {
   const logic = setup({ actors: { idle } }).createMachine({
     on: { more: { actions: assign(({ spawn }) => ({ added: spawn("idle") })) } },
   });
-  function restored(ids, context) {
+  async function restored(ids, context) {
     const own = { status: "active", value: {}, historyValue: {}, context: {}, children: {} };
     const children = Object.fromEntries(ids.map((id) => [id, { src: "idle", snapshot: own }]));
-    return new RunningMachine(logic, { saved: { snapshot: { ...own, context, children }, timers: [] } });
+    const stored = { saved: { snapshot: { ...own, context, children }, timers: [] } };
+    return new RunningMachine(logic, undefined, await upgrade({ id: "machine", logic }, stored));
   }
 
-  test("keeps the references of format 1", () => {
-    const { context, children } = restored(["kid"], { kids: [{ xstate$$type: 1, id: "kid" }] }).outcome;
+  test("keeps the references of format 1", async () => {
+    const { context, children } = (await restored(["kid"], { kids: [{ xstate$$type: 1, id: "kid" }] })).outcome;
     expect(context.kids[0].id).toBe("kid");
     expect(context.kids[0]).toBe(children.kid);
   });
 
-  test("loses no child to a new one that would get its id", () => {
+  test("loses no child to a new one that would get its id", async () => {
     // Restoring takes a number for the root and one for each child, so the next is among these.
     const next = Number(createActor(idle).sessionId.slice("x:".length)) + 1;
-    const running = restored(
+    const running = await restored(
       [3, 4, 5].map((later) => `x:${next + later}`),
       {},
     );

@@ -52,7 +52,7 @@ describe("every exported function", () => {
   const withoutOptions = [
     ...["adapterTools", "cancelFlow", "diffRuns", "hasStore", "isEdgeFile", "listSweeps", "loadAdapters"],
     ...["loadDevices", "loadTools", "pauseFlow", "provide", "readArtifact", "readSweep", "resumeFlow"],
-    ...["scriptedModel", "shrinkStore", "stagedEdits", "systemCredentials"],
+    ...["fromActor", "scriptedModel", "shrinkStore", "stagedEdits", "systemCredentials"],
   ];
   const testedBelow = ["adapter", "executor", "workflow"];
   const names = Object.keys(exported).filter(

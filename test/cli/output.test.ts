@@ -135,6 +135,39 @@ test("graph draws every kind of edge, child workflows as subgraphs, and ids as t
   `);
 });
 
+test("graph draws a statechart", async () => {
+  expect((await cli(["graph", fixture("chart")])).stdout).toMatchInlineSnapshot(`
+    "flowchart TD
+      in((start)) --> n0
+      subgraph n0["pump"]
+        n0_s1("idle<br/>on note")
+        subgraph n0_s2["running#44; in parallel"]
+          subgraph n0_s3["motor"]
+            n0_s4("priming<br/>invoke prime")
+            n0_s5("#60;b#62;full#60;#47;b#62;")
+            n0_s3_in((" ")) --> n0_s4
+          end
+          subgraph n0_s6["lamp"]
+            n0_s7("lit")
+            n0_s8("dark")
+            n0_s6_in((" ")) --> n0_s7
+          end
+        end
+        n0_s9((("scrapped")))
+        n0_in((" ")) --> n0_s1
+        n0_any[/"any state"/]
+      end
+      n0_any -- "scrap" --> n0_s9
+      n0_s1 -- "start #91;if#93;" --> n0_s2
+      n0_s2 -- "stop" --> n0_s1
+      n0_s4 -- "prime done" --> n0_s5
+      n0_s7 -- "after 3600000 ms" --> n0_s8
+      n1["prime"]
+      n0 -. calls .-> n1
+    "
+  `);
+});
+
 test("check accepts sound workflows, and --version and --help answer", async () => {
   const [checked, version, help] = await Promise.all([
     json(["check", fixture("probe"), fixture("shapes")]),

@@ -13,6 +13,7 @@ declare global {
   const graph: t.Workflow<unknown>, orders: t.Workflow, refund: t.Workflow, pages: t.Workflow<string[]>;
   const researcher: t.Executor<string, string>, readSensor: t.Executor<void, number>;
   const read: t.Executor<unknown, number>, water: t.Executor<number, void>, localRule: t.Executor<unknown, number>;
+  const pumpChart: import("xstate").AnyStateMachine;
   const execute: (message: number) => number;
   const model: string, url: string, sql: string, bytes: Uint8Array, input: t.JsonSchema;
   const composition: never;

@@ -90,7 +90,8 @@ export const placeOf = ({ path, executor, step }: RunEvent): string =>
   [path ?? executor, step].filter((part) => part !== undefined).join(" › ");
 
 /** The rest of an event, in one short line. */
-export function detailOf({ name, questionId, node, data, error, reason, until }: RunEvent): string {
+export function detailOf({ type, name, questionId, node, data, error, reason, until }: RunEvent): string {
+  if (type === "machine.transition") return `${reason}, on ${name}`;
   const parts = [
     name,
     questionId,

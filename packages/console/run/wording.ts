@@ -35,6 +35,7 @@ const LOOKS: Partial<Record<string, Look>> = {
   "step.failed": ["% failed", "failed", "failed"],
   "call.started": ["called %", "arrow"],
   "item.failed": ["failed, and the other items go on", "failed", "failed"],
+  "machine.transition": ["changed state", "arrow", undefined, "Transition"],
   "sleep.started": ["began to sleep", "waiting"],
   "sleep.ended": ["woke", "waiting"],
   "question.asked": ["asked", "question", "waiting", "Question"],
