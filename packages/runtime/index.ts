@@ -22,5 +22,6 @@ export type { FleetNode } from "./fleet/nodes.ts";
 export { forkActor } from "./experiments/actor-fork.ts";
 export { FORK_OPTIONS, type ForkOptions } from "./experiments/fork-options.ts";
 export type { Inspection } from "./experiments/inspect.ts";
+export { readRequests } from "./experiments/step-details.ts";
 export { trials } from "./experiments/trials.ts";
 export type { ReplayReport } from "./experiments/replay.ts";

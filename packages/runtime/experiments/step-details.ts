@@ -12,6 +12,7 @@ import {
   referenceIn,
   type RunState,
   settingsOf,
+  storageKey,
   type StoredEvent,
   type Task,
   unpack,
@@ -83,11 +84,41 @@ async function restoreFiles(request: unknown, values: AsyncIterable<unknown>): P
   }
 }
 
+/** The steps that an entry stores, and their task. */
+function stepsIn(before: RunState | undefined, entry: Entry): { task?: Task; all: StepAction[] } {
+  const report = entry.type === "forked" ? entry.carried : "actions" in entry ? entry : undefined;
+  const all = report?.actions?.filter((action) => action.type === "step") ?? [];
+  return { task: report && before?.tasks.get(report.task), all };
+}
+
+/** Tells of each request in a run's history, in one read. A file in it is only a reference to its content. */
+export async function readRequests(
+  { store }: Environment,
+  id: string,
+  tell: (seq: number, request: SentRequest) => void,
+): Promise<void> {
+  const events: StoredEvent[] = [];
+  let requests: (Uint8Array[] | undefined)[] = [];
+  await store.load(storageKey(id), {
+    events,
+    beforeEntry(before, entry) {
+      const { task, all } = stepsIn(before, entry);
+      const last = before && task && new LastRequests(before, task);
+      requests = all.map(({ key, request }) => request && last?.add(key, request));
+      events.length = 0;
+    },
+    onEntry() {
+      for (const [index, { seq }] of events.filter(({ step }) => step !== undefined).entries()) {
+        const pieces = requests[index];
+        if (pieces) tell(seq, unpack(Buffer.concat(pieces)) as SentRequest);
+      }
+    },
+  });
+}
+
 /** What was stored with the step that the event `seq` tells of, if it tells of one. `entry` made that event. */
 export async function stepDetails(env: Environment, before: RunState, entry: Entry, seq: number): Promise<StepDetails> {
-  const report = entry.type === "forked" ? entry.carried : "actions" in entry ? entry : undefined;
-  const task = report && before.tasks.get(report.task);
-  const all = report?.actions?.filter((action) => action.type === "step") ?? [];
+  const { task, all } = stepsIn(before, entry);
   if (!task || !all.some(({ request, args }) => request ?? args)) return {};
 
   const events: StoredEvent[] = [];
