@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
-import { ensure, isPlain } from "#core";
+import { isPlain } from "#core";
 import type { Host, Volatile } from "#host";
 import type { Run, RunEvent } from "#runtime";
+import { branchesOf, essenceWithout, INCIDENTAL, volatileIn } from "./essence.ts";
 import { spendingOf } from "./spending.ts";
 
 export interface Difference {
@@ -16,43 +17,19 @@ export interface RunDiff {
   b: string;
   /** The first events that differ. A side is absent if it has nothing there; all is, if the runs did the same. */
   partsAt?: { a?: RunEvent; b?: RunEvent };
-  /** The first 200. */
   differences: Difference[];
   /** A fork's include the past that it shares. */
   totals: Record<"tokens" | "costUsd" | "ms", { a: number | null; b: number | null }>;
 }
 
-const MAX_DIFFERENCES = 200;
-
-/** These tell where and when a run was worked on, not what it did. */
-const INCIDENTAL = /^run\.(forked|claimed|migrated|unmovable|paused|resumed)$|^question\.reminder$/;
-
-/** A model's speed says nothing about what a run did. */
-const VOLATILE: Volatile = { fields: ["latencyMs"] };
-
-function essenceOf({ type, step, name, data, error }: RunEvent, ignored: object): unknown {
-  const content = isPlain(data) ? { ...data, ...ignored } : data;
-  return [type, step, name, content, error?.code, error?.message];
-}
-
-/** Branches and steps that run at once finish in any order, so each is compared with its own counterpart. */
-function branchesOf(history: RunEvent[]): Map<string, RunEvent[]> {
-  const branches = new Map<string, RunEvent[]>();
-  for (const event of history) {
-    if (!INCIDENTAL.test(event.type))
-      ensure(branches, JSON.stringify([event.path ?? event.executor, event.step]), () => []).push(event);
-  }
-  return branches;
-}
-
 function divergenceOf(histories: [RunEvent[], RunEvent[]], volatile: Volatile[]): RunDiff["partsAt"] {
-  const ignored = Object.fromEntries(volatile.flatMap(({ fields }) => fields).map((field) => [field, 0]));
+  const essenceOf = essenceWithout(volatile);
   const [ours, theirs] = [branchesOf(histories[0]), branchesOf(histories[1])];
   const divergences = [...new Set([...ours.keys(), ...theirs.keys()])].flatMap((branch) => {
     const [as = [], bs = []] = [ours.get(branch), theirs.get(branch)];
     for (let index = 0; index < Math.max(as.length, bs.length); index++) {
       const [a, b] = [as[index], bs[index]];
-      if (!a || !b || !isDeepStrictEqual(essenceOf(a, ignored), essenceOf(b, ignored))) return { a, b };
+      if (!a || !b || !isDeepStrictEqual(essenceOf(a), essenceOf(b))) return { a, b };
     }
     return [];
   });
@@ -71,7 +48,7 @@ function divergenceOf(histories: [RunEvent[], RunEvent[]], volatile: Volatile[])
 }
 
 function collect(path: string, a: unknown, b: unknown, found: Difference[]): void {
-  if (found.length >= MAX_DIFFERENCES || isDeepStrictEqual(a, b)) return;
+  if (isDeepStrictEqual(a, b)) return;
   const count = found.length;
   if (Array.isArray(a) && Array.isArray(b)) {
     for (let index = 0; index < Math.max(a.length, b.length); index++)
@@ -108,8 +85,8 @@ async function sideOf(run: Run) {
   return { history, compared, totals: { ...spendingOf(usage), ms: durationOf(history) } };
 }
 
-export async function diffRuns({ extensions }: Host, first: Run, second: Run): Promise<RunDiff> {
-  const volatile = [VOLATILE, ...extensions.flatMap((extension) => extension.volatile ?? [])];
+export async function diffRuns(host: Host, first: Run, second: Run): Promise<RunDiff> {
+  const volatile = volatileIn(host);
   const [a, b] = await Promise.all([sideOf(first), sideOf(second)]);
   const differences: Difference[] = [];
   collect("", a.compared, b.compared, differences);

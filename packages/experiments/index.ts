@@ -1,3 +1,5 @@
+export { alignSteps, alignTurns } from "./align-runs.ts";
+export type { Aligned } from "./align.ts";
 export { worstFirst } from "./case-report.ts";
 export type { Case } from "./cases/case.ts";
 export { casesFromRuns, type CasesFromRunsOptions } from "./cases/from-runs.ts";

@@ -2,6 +2,7 @@ import { type Context, Hono } from "hono";
 import type { z } from "zod";
 import { type Troupe, TroupeError } from "#troupe";
 import { conform, quote, readBody, refusal } from "#troupe/internal";
+import { Attendant } from "./attendant.ts";
 import { replacer } from "./json.ts";
 import { openApiDocument } from "./openapi.ts";
 import type { Api, Route } from "./route.ts";
@@ -63,8 +64,9 @@ async function perform(api: Api, route: Route, id: string, request: Request): Pr
 
 /** Answers the requests below `/api`, once they have been let in. */
 export function apiOf(troupe: Troupe, options: ApiOptions): Hono {
-  const { workflows = [], start = {}, onWork = () => undefined, allowBackups = false } = options;
-  const api: Api = { troupe, cache: new RunCache(troupe), workflows, start, onWork, allowBackups };
+  const { workflows = [], start = {}, onWork, allowBackups = false } = options;
+  const [cache, attendant] = [new RunCache(troupe), new Attendant(onWork)];
+  const api: Api = { troupe, cache, attendant, workflows, start, allowBackups };
   const app = new Hono({ getPath: ({ url }) => new URL(url).pathname.replace(/\/$/, "") });
   app.get("/api/openapi.json", () => json(openApiDocument()));
   for (const path of new Set(ROUTES.map((route) => route.path))) {

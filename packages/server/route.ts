@@ -1,5 +1,6 @@
 import type { z } from "zod";
-import type { Run, RunOptions, StartOptions, Troupe, Workflow } from "#troupe";
+import type { RunOptions, StartOptions, Troupe, Workflow } from "#troupe";
+import type { Attendant } from "./attendant.ts";
 import type { RunCache } from "./run-cache.ts";
 
 /** What every route works with. */
@@ -8,7 +9,7 @@ export interface Api {
   cache: RunCache;
   workflows: readonly Workflow[];
   start: StartOptions<RunOptions>;
-  onWork: (run: Run) => void;
+  attendant: Attendant;
   allowBackups: boolean;
 }
 

@@ -2,7 +2,7 @@ import type { Run, RunResult, RunSummary, Troupe } from "#troupe";
 import { openStagedEdits, storageKey } from "#troupe/internal";
 
 /** What lists need of a run's result. */
-export type RunBrief = Pick<RunResult, "questions" | "waiting" | "usage">;
+export type RunBrief = Pick<RunResult, "questions" | "waiting" | "usage" | "progress">;
 
 /** From this many runs on, a listing is cached for a while, so that open consoles cannot keep the store busy. */
 const MANY_RUNS = 1000;
@@ -74,9 +74,9 @@ class PerRunCache<Value> {
 }
 
 async function briefOf(run: Run): Promise<RunBrief> {
-  const { questions, waiting, usage } = await run.status({ all: true });
+  const { questions, waiting, usage, progress } = await run.status({ all: true });
   delete usage.byStep;
-  return { questions, waiting, usage };
+  return { questions, waiting, usage, progress };
 }
 
 /** Views of the whole store, which stay cheap when it is large and many people watch it. */

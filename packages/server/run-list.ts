@@ -81,8 +81,10 @@ export async function listRuns(api: Api, query: Query): Promise<RunPage> {
   const { runs, counts } = await (q === undefined ? byIndex(api, query) : byWords(api, query, q));
   const last = runs.length > limit ? runs[limit - 1] : undefined;
   const rows = runs.slice(0, limit).map(async (run) => {
-    const { usage, questions, waiting } = await cache.briefWithNodes(run);
-    return { ...run, usage, openQuestions: questions.length, needsNode: waiting.some(({ kind }) => kind === "node") };
+    const { usage, progress, questions, waiting } = await cache.briefWithNodes(run);
+    const needsNode = waiting.some(({ kind }) => kind === "node");
+    const idle = run.status === "waiting" && waiting.length === 0 ? run.actor : undefined;
+    return { ...run, usage, progress, openQuestions: questions.length, needsNode, idle };
   });
   return {
     runs: await Promise.all(rows),

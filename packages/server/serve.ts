@@ -11,8 +11,11 @@ export interface ApiOptions {
   workflows?: readonly Workflow[];
   /** For the runs that they start, such as `options`. A request can replace `params` and `budget`. */
   start?: StartOptions<RunOptions>;
-  /** Told when a request has given a run work to do: by an answer, a signal, a resume or a fork. */
-  onWork?: (run: Run) => void;
+  /**
+   * Told when a request has given a run work to do: by an answer, a signal, a resume, a retry or a fork. The request does
+   * not wait for it. If it fails, its error is shown as the reason why that run has no node.
+   */
+  onWork?: (run: Run) => unknown;
   /** Lets requests back the whole store up, and restore an empty one. Default: false. */
   allowBackups?: boolean;
   /** Takes the routes away again. */

@@ -24,6 +24,8 @@ export const Erased = named(
   z.object({ erased: z.array(text).describe("The ids of the runs and keyed actors.") }),
 );
 
+export type Erased = z.infer<typeof Erased>;
+
 export const Status = named("Status", z.enum(["running", "waiting", "paused", "done", "failed", "cancelled"]));
 export type Status = z.infer<typeof Status>;
 
@@ -67,7 +69,9 @@ const Wait = named(
     path: text,
     questionId: text.optional(),
     schema: values.optional().describe("The JSON Schema of the answer."),
-    problem: text.optional().describe("Why the last answer was not accepted."),
+    problem: text
+      .optional()
+      .describe("Why the last answer was not accepted, or why this server found no node for the run."),
     shownBy: text.optional().describe("On a keyed actor: the run that it works for, which shows this question too."),
     name: text.optional().describe("The signal's name, or the keyed actor's run."),
     place: Place.optional(),
@@ -94,9 +98,15 @@ const Summary = z.object({
   pruned: z.literal(true).optional(),
 });
 
+const progress = z
+  .record(text, z.object({ done: z.int(), failed: z.int(), total: z.int() }))
+  .optional()
+  .describe("The items of each `forEach`, by its id.");
+
 export const Run = named(
   "Run",
   Summary.extend({
+    conversation: z.literal(true).optional().describe("From `showRun`: set if it has a transcript."),
     output: value,
     outputs: z.array(z.unknown()),
     dropped: z.object({ executor: text, seq: z.number() }).optional(),
@@ -105,10 +115,7 @@ export const Run = named(
     questions: z.array(z.object({ id: text, question: value })),
     waiting: z.array(Wait),
     omitted: z.partialRecord(Wait.shape.kind, z.int()).optional().describe("How many more waits there are, by kind."),
-    progress: z
-      .record(text, z.object({ done: z.int(), failed: z.int(), total: z.int() }))
-      .optional()
-      .describe("The items of each `forEach`, by its id."),
+    progress,
     usage: z.object({ byStep: z.record(text, Usage).optional() }).catchall(amount),
     fork: z.object({ at: z.int(), usage: Usage }).optional(),
   }),
@@ -118,7 +125,15 @@ export type Run = z.infer<typeof Run>;
 export const RunPage = named(
   "RunPage",
   z.object({
-    runs: z.array(Summary.extend({ usage: Usage, openQuestions: z.int(), needsNode: z.boolean() })),
+    runs: z.array(
+      Summary.extend({
+        usage: Usage,
+        progress,
+        openQuestions: z.int(),
+        needsNode: z.boolean(),
+        idle: z.literal(true).optional().describe("Set for a keyed actor that has no message in hand."),
+      }),
+    ),
     next,
     total: z.int().describe("How many runs match, on all pages."),
     counts: z.partialRecord(Status, z.int()).describe("How many would match for each status."),
@@ -238,29 +253,33 @@ export const Inspection = named(
 );
 export type Inspection = z.infer<typeof Inspection>;
 
+export const Message = named(
+  "Message",
+  z.object({
+    id: text,
+    turn: text,
+    role: z.enum(["user", "assistant", "tool"]),
+    content: z.unknown().describe("Text, or a list of parts."),
+    at: time,
+    failed: z.boolean().optional().describe("On the user's message, if its turn failed."),
+    seq: z.int().optional().describe("On a reply: its model's step, while the run's history has it."),
+    reasoning: text.optional(),
+    toolCalls: z.array(z.object({ id: text, name: text, args: value })).optional(),
+    stopped: z.boolean().optional(),
+    toolCallId: text.optional(),
+    name: text.optional(),
+    result: value,
+    isError: z.boolean().optional(),
+    denied: z.boolean().optional(),
+    editedArgs: value,
+  }),
+);
+export type Message = z.infer<typeof Message>;
+
 export const Transcript = named(
   "Transcript",
   z.object({
-    messages: z.array(
-      z.object({
-        id: text,
-        turn: text,
-        role: z.enum(["user", "assistant", "tool"]),
-        content: z.unknown().describe("Text, or a list of parts."),
-        at: time,
-        failed: z.boolean().optional().describe("On the user's message, if its turn failed."),
-        seq: z.int().optional().describe("On a reply: its model's step, while the run's history has it."),
-        reasoning: text.optional(),
-        toolCalls: z.array(z.object({ id: text, name: text, args: value })).optional(),
-        stopped: z.boolean().optional(),
-        toolCallId: text.optional(),
-        name: text.optional(),
-        result: value,
-        isError: z.boolean().optional(),
-        denied: z.boolean().optional(),
-        editedArgs: value,
-      }),
-    ),
+    messages: z.array(Message),
     turn: text.optional().describe("The turn that is under way."),
     queued: z.array(text).describe("The turns that wait behind it."),
     instructions: text.optional().describe("In a fork that was given its own."),
@@ -387,6 +406,22 @@ export const Diff = named(
   }),
 );
 export type Diff = z.infer<typeof Diff>;
+
+const alignmentOf = <Item extends z.ZodType>(item: Item) =>
+  z.object({
+    rows: z
+      .array(z.object({ index: z.int(), same: z.boolean(), a: item.optional(), b: item.optional() }))
+      .describe("A side is absent where its run has no counterpart."),
+    next: z.int().optional().describe("The `from` of the next page."),
+    total: z.int().describe("How many rows there are, the equal ones included."),
+    different: z.int(),
+  });
+
+export const AlignedSteps = named("AlignedSteps", alignmentOf(RunEvent));
+export type AlignedSteps = z.infer<typeof AlignedSteps>;
+
+export const AlignedTurns = named("AlignedTurns", alignmentOf(z.array(Message)));
+export type AlignedTurns = z.infer<typeof AlignedTurns>;
 
 const SweepPlan = z.object({
   id: text,

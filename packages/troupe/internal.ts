@@ -22,7 +22,8 @@ export {
 } from "#core";
 export { isAgent, partsIn } from "#actors/agents";
 export { callTool, isTool } from "#actors/tools";
-export { forkConversationOf, readTranscriptOf } from "#host";
+export { forkConversationOf, isConversation, readTranscriptOf } from "#host";
+export { type Aligned, alignSteps, alignTurns } from "#experiments";
 export { exportedBy, isClosing } from "#host";
 export type { LineStatus } from "#actors/hardware";
 export { type Budget, type ChartShape, type EdgeShape, workflowOfActor } from "#core";

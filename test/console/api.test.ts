@@ -102,6 +102,8 @@ describe.each(BACKENDS)("%s", (backend) => {
     expect((await troupe.run("f").settled()).questions[0].question).toBe("Pay 15?");
     expect((await api("/runs/f/cancel", {})).body.status).toBe("cancelled");
     expect((await api("/diff?a=o%2F1&b=f")).body.partsAt).toMatchObject({ a: { data: 6 }, b: { data: 15 } });
+    const steps = (await api("/diff/steps?a=o%2F1&b=f&different=true&limit=1")).body;
+    expect(steps).toMatchObject({ rows: [{ index: 1, a: { data: 6 }, b: { data: 15 } }], next: 2 });
 
     await (await troupe.start(quote, 2, { id: "q" })).result();
     await sweep(troupe, "q", { id: "s", at: 2, vary: { each: [1, 3] }, score: ({ output }) => output });
@@ -132,6 +134,9 @@ describe.each(BACKENDS)("%s", (backend) => {
     const { messages } = (await api(chatAt)).body;
     expect(messages.map(({ role }) => role)).toEqual(["user", "assistant"]);
     expect(await api(`${chatAt}/fork`, { at: messages[0].id, key: "bea" })).toMatchObject({ status: 201 });
+    expect((await api(`/runs/${encodeURIComponent(chat.run.id)}`)).body.conversation).toBe(true);
+    const turns = await api(`/diff/turns?${new URLSearchParams({ a: chat.run.id, b: chat.run.id })}`);
+    expect(turns.body).toMatchObject({ rows: [{ same: true, a: messages }], total: 1, different: 0 });
 
     const all = Object.values(DOCUMENT.paths).flatMap((path) => Object.values(path).map((each) => each.operationId));
     // These carry a stream or a file, and have tests of their own.

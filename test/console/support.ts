@@ -26,7 +26,7 @@ export const refused = (status, code) => ({ status, body: { error: { code } } })
 export async function served(workflows, { backend = "embedded", token = undefined, ...settings } = {}) {
   const store = newStore(backend);
   const troupe = await store.node(workflows, { http: 0, ...settings });
-  serveApi(troupe, { workflows, token });
+  serveApi(troupe, { workflows: workflows.filter(({ kind }) => kind === "workflow"), token });
   return { store, troupe, url: troupe.http.url, call: callerOf(troupe.http.url) };
 }
 

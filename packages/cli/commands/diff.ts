@@ -6,6 +6,7 @@ import { detailOf, indented, placeOf } from "../print/runs.ts";
 import { clip, figure, table } from "../print/text.ts";
 
 const WIDTH = 60;
+const MOST_ROWS = 200;
 const TOTALS = { tokens: "Tokens", costUsd: "Cost (USD)", ms: "Time (ms)" } as const;
 
 /** Two long values that begin alike are shown from a little before where they differ. */
@@ -36,8 +37,10 @@ function describe(diff: RunDiff): string {
     const change = a === null || b === null || a === b ? "" : ` (${b > a ? "+" : ""}${figure(b - a)})`;
     return [label, figure(a), figure(b) + change];
   });
-  const rows = diff.differences.map(({ path, a, b }) => [clip(path, WIDTH), ...excerpts(a, b)]);
-  return [...divergenceLines(diff), "", table([["", diff.a, diff.b], ...rows, ...totals])].join("\n");
+  const rows = diff.differences.slice(0, MOST_ROWS).map(({ path, a, b }) => [clip(path, WIDTH), ...excerpts(a, b)]);
+  const left = diff.differences.length - rows.length;
+  const rest = left > 0 ? ["", `Differences that are left out: ${left}. --json gives them all.`] : [];
+  return [...divergenceLines(diff), "", table([["", diff.a, diff.b], ...rows, ...totals]), ...rest].join("\n");
 }
 
 export function diff(cli: Cli): void {

@@ -2,7 +2,7 @@ import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Run } from "#troupe";
-import { hasEnded, messageOf, quote } from "#troupe/internal";
+import { hasEnded, isPlain, messageOf, quote } from "#troupe/internal";
 import type { Cli } from "../cli.ts";
 import { DRAIN_MS } from "../flags/node.ts";
 import { interruption } from "../interruption.ts";
@@ -10,6 +10,8 @@ import type { Output } from "../print/output.ts";
 import { reopen } from "../reopen.ts";
 
 const COMMAND = "work-on-run";
+/** The field of the message in which a run's process says why it gives up. A workflow's code may send other messages. */
+const PROBLEM = "troupe.problem";
 /** A live node that has the run's code has taken the run by then. */
 const HEAD_START_MS = 500;
 
@@ -28,13 +30,15 @@ export class RunProcesses {
     private readonly storeWords: string[],
   ) {}
 
-  readonly take = (run: Run): void => {
+  /** Rejects with the reason if the run's process cannot work on it. */
+  readonly take = async (run: Run): Promise<void> => {
     const busy = this.#again.has(run.id);
     this.#again.set(run.id, true);
     if (busy) return;
-    this.#keepRunning(run).catch((error: unknown) => {
+    await this.#keepRunning(run).catch((error: unknown) => {
       this.#again.delete(run.id);
       if (!this.#stopped) this.output.note(`Cannot carry on with run ${quote(run.id)}: ${messageOf(error)}`);
+      throw error;
     });
   };
 
@@ -46,7 +50,12 @@ export class RunProcesses {
         stdio: ["ignore", 2, 2, "ipc"],
       });
       this.#processes.add(child);
+      let problem: string | undefined;
+      child.on("message", (message) => isPlain(message) && PROBLEM in message && (problem = String(message[PROBLEM])));
+      const closed = new Promise((resolve) => child.once("disconnect", resolve));
       await once(child, "exit").finally(() => this.#processes.delete(child));
+      await closed;
+      if (problem !== undefined) throw new Error(problem);
     }
     this.#again.delete(run.id);
   }
@@ -84,5 +93,10 @@ export function runProcessCommand(cli: Cli): void {
   cli
     .command(COMMAND, { hidden: true })
     .argument("<id>")
-    .action((id: string) => workOn(cli, id));
+    .action((id: string) =>
+      workOn(cli, id).catch(async (error: unknown) => {
+        if (!process.connected) throw error;
+        await new Promise((resolve) => process.send?.({ [PROBLEM]: messageOf(error) }, undefined, {}, resolve));
+      }),
+    );
 }

@@ -1,4 +1,5 @@
-import type { ConversationMessage } from "#actors/agents";
+import { type ConversationMessage, entriesOfFailed } from "#actors/agents";
+import { ignoring } from "#core";
 import type { Run } from "#runtime";
 import { sessionOf, type Troupe } from "../troupe.ts";
 import { type ConversationForkOptions, forkConversation } from "./fork.ts";
@@ -39,6 +40,18 @@ export async function readTranscriptOf(troupe: Troupe, id: string, page: Message
     queued,
     ...(memory?.instructions !== undefined && { instructions: memory.instructions }),
   };
+}
+
+/** Whether a keyed actor has begun on a turn of a conversation. */
+export async function isConversation(troupe: Troupe, id: string): Promise<boolean> {
+  const reader = new Reader(sessionOf(troupe), troupe.run(id));
+  // The inbox comes first, so that a first turn which ends meanwhile is in the state.
+  const [current] = (await reader.inbox())?.pending ?? [];
+  const stored = await reader.stored().catch(ignoring("INVALID_ARGUMENT"));
+  if (!stored) return false;
+  if (stored.memory?.messages.length || stored.memory?.earlier || entriesOfFailed(stored.failed).length > 0)
+    return true;
+  return current !== undefined && (await reader.toldOf(current)).length > 0;
 }
 
 export async function forkConversationOf(troupe: Troupe, id: string, options: ConversationForkOptions) {

@@ -16,7 +16,7 @@ const fields = {
   brief: z.stringbool().optional().describe("`true` adds a `preview` to stored events, and leaves out long `data`."),
 };
 
-function shown(event: Event, brief = false): RunEvent {
+export function shown(event: Event, brief = false): RunEvent {
   const { type, data } = event;
   if (!brief || type === "live" || data === undefined) return event;
   const json = JSON.stringify(data, replacer);

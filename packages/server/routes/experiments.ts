@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { diffRuns, listSweeps, readSweep, type SweepReport, TroupeError } from "#troupe";
+import { listSweeps, readSweep, type SweepReport, TroupeError } from "#troupe";
 import { worstFirst } from "#troupe/internal";
 import { limitOf, wholeNumber } from "../paging.ts";
 import { route } from "../route.ts";
-import { Diff, Sweep, Sweeps } from "../shapes.ts";
+import { Sweep, Sweeps } from "../shapes.ts";
 
 const CasePage = z.strictObject({
   offset: wholeNumber(0).default(0),
@@ -33,15 +33,6 @@ function pageOf(report: SweepReport, { offset, limit, variant }: z.infer<typeof 
 }
 
 export const experimentRoutes = [
-  route({
-    name: "diffRuns",
-    method: "GET",
-    path: "/diff",
-    summary: "Where two runs first part, and how their outputs, state, cost and time differ",
-    query: z.strictObject({ a: z.string(), b: z.string() }),
-    reply: Diff,
-    handle: ({ troupe, query }) => diffRuns(troupe.run(query.a), troupe.run(query.b)),
-  }),
   route({
     name: "listSweeps",
     method: "GET",

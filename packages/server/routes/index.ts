@@ -2,6 +2,7 @@ import type { Route } from "../route.ts";
 import { backupRoutes } from "./backup.ts";
 import { clusterRoutes } from "./cluster.ts";
 import { conversationRoutes } from "./conversations.ts";
+import { diffRoutes } from "./diff.ts";
 import { editRoutes } from "./edits.ts";
 import { erasingRoutes } from "./erasing.ts";
 import { eventRoutes } from "./events.ts";
@@ -16,6 +17,7 @@ export const ROUTES: Route[] = [
   ...erasingRoutes,
   ...conversationRoutes,
   ...editRoutes,
+  ...diffRoutes,
   ...experimentRoutes,
   ...clusterRoutes,
   ...backupRoutes,

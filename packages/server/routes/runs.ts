@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { type JsonSchema, TroupeError, type Workflow } from "#troupe";
-import { compareVersions, quote, toJsonSchema } from "#troupe/internal";
+import { compareVersions, isConversation, quote, toJsonSchema } from "#troupe/internal";
 import { wholeNumber } from "../paging.ts";
 import { route } from "../route.ts";
 import { listQuery, listRuns } from "../run-list.ts";
@@ -87,7 +87,11 @@ export const runRoutes = [
       all: z.stringbool().optional().describe("`true` lists every wait, and the usage of each item."),
     }),
     reply: Run,
-    handle: ({ troupe, id, query }) => troupe.run(id).status(query),
+    async handle({ troupe, attendant, id, query }) {
+      const run = await troupe.run(id).status(query);
+      const conversation = run.actor && (await isConversation(troupe, id)) ? (true as const) : undefined;
+      return { ...run, waiting: attendant.withProblem(run), conversation };
+    },
   }),
   route({
     name: "showGraph",

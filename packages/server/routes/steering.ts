@@ -7,11 +7,11 @@ import { Answer, Run } from "../shapes.ts";
 import { typesField, withTypes } from "../typed-values.ts";
 import { startFields } from "./runs.ts";
 
-async function steer({ troupe, onWork, id }: Api & { id: string }, change: (run: Handle) => Promise<void>) {
+async function steer({ troupe, attendant, id }: Api & { id: string }, change: (run: Handle) => Promise<void>) {
   const run = troupe.run(id);
   await change(run);
   const result = await run.status();
-  if (result.status === "running" || result.status === "waiting") onWork(run);
+  if (result.status === "running" || result.status === "waiting") attendant.tell(run);
   return result;
 }
 
@@ -98,9 +98,9 @@ export const steeringRoutes = [
     }),
     status: 201,
     reply: Run,
-    async handle({ troupe, onWork, id, body }) {
+    async handle({ troupe, attendant, id, body }) {
       const fork = await troupe.run(id).fork(body);
-      onWork(fork);
+      attendant.tell(fork);
       return fork.status();
     },
   }),
