@@ -1,7 +1,7 @@
 // The workflows in the screenshots. Their model is scripted, and its prices are made up.
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { adapterTools, adc, agent, executor, forEach, gpioOut, workflow } from "troupe";
+import { adapterTools, adc, agent, executor, forEach, gpioOut, tool, workflow } from "troupe";
 import { z } from "zod";
 
 const NOTES = {
@@ -26,8 +26,18 @@ const EDITS = {
   "CHANGELOG.md": "# 2.4\n\n- Uploads resume after a dropped connection.\n",
 };
 
+function supportReply(instructions, { role, content }) {
+  if (role === "tool") return { text: "Your stoneware teapot, order 1042, was delivered on Monday." };
+  if (content.includes("1042")) return { toolCalls: [{ name: "lookUpOrder", arguments: { order: "1042" } }] };
+  if (!content.includes("return")) return { text: "You are welcome. Enjoy your tea!" };
+  return instructions.includes("30 days")
+    ? { text: "Yes. You can return it within 30 days of its delivery, as long as it is unused." }
+    : { text: "Yes. You can return it within a year of its delivery, even if it is used." };
+}
+
 function replyTo({ messages }, { executor, model }) {
   const [first, last] = [messages[0].content, messages.at(-1)];
+  if (executor === "support") return supportReply(first, last);
   if (executor === "fix" && last.role !== "tool") {
     const write = ([path, content]) => ({ name: "fs__write-file", arguments: { path, content } });
     return { toolCalls: Object.entries(EDITS).map(write) };
@@ -36,10 +46,6 @@ function replyTo({ messages }, { executor, model }) {
   const tone = Object.keys(NOTES).find((each) => first.includes(each));
   return { text: executor === "write" ? NOTES[tone] + (model === "large" ? " Update from Settings." : "") : "Done." };
 }
-
-/** Tokens are not stored, so the live run keeps its own until someone watches. */
-export const audience = {};
-audience.arrived = new Promise((resolve) => (audience.arrive = resolve));
 
 let calls = 0;
 
@@ -52,7 +58,6 @@ const scripted = {
     await sleep(200 + ((count * 137) % 400));
     // This run is photographed in mid-sentence.
     if (call.runId === "notes-2.5" && call.executor === "write") {
-      await audience.arrived;
       for (const word of words.slice(0, 24)) call.onToken(word);
       await once(call.signal, "abort");
     }
@@ -115,12 +120,41 @@ const refund = executor({
     const question = { question: `Refund $${amount} for order ${order}?`, reason: "The parcel arrived damaged." };
     if (amount > 100 && !(await ctx.ask(question, { schema: z.boolean(), timeoutMs: 14_400_000 }))) return "refused";
     return ctx.step("pay", () => {
-      if (amount < 0) throw new Error("The payment service answered 422: the amount must be positive.");
+      const cause = new Error("The payment service answered 422: the amount must be positive.");
+      if (amount < 0) throw new Error(`Order ${order} could not be refunded.`, { cause });
       return "paid";
     });
   },
 });
 export const refunds = workflow("refunds").start(refund).build();
+
+const send = executor({
+  id: "send",
+  execute: (number, ctx) =>
+    ctx.step("e-mail", async ({ signal }) => {
+      if (number % 11 === 7) throw new Error("The mailbox is full.");
+      // This batch is photographed before its end.
+      if (number >= 26) await once(signal, "abort");
+    }),
+});
+export const invoices = workflow("invoices")
+  .start(forEach({ id: "customers", worker: send, onError: "finish" }))
+  .build();
+
+const lookUpOrder = tool({
+  name: "lookUpOrder",
+  description: "Gives an order's item and status.",
+  input: z.object({ order: z.string() }),
+  run: () => ({ item: "Stoneware teapot", status: "delivered on Monday" }),
+});
+export const SHOP = "You help the customers of Kettle & Leaf, a tea shop. Be brief.";
+export const support = agent({ id: "support", key: true, model: "large", instructions: SHOP, tools: [lookUpOrder] });
+
+const route = executor({
+  id: "route",
+  execute: (text, { params }) => (params.rules.split(" ").some((word) => text.includes(word)) ? "billing" : "shipping"),
+});
+export const triage = workflow("triage").start(route).build();
 
 const fix = agent({ id: "fix", model: "large", instructions: "Fix the issue.", tools: adapterTools(["fs"]) });
 export const fixes = workflow("bug-fixer").start(fix).build();

@@ -62,7 +62,7 @@ test("by keyboard alone: watch a live run, answer it, fork it and compare", { ti
   await shows(page.getByRole("option", { selected: true }), "A node took the run");
   await keyboard.press("ArrowDown");
   await shows(page.getByRole("option", { selected: true }), /write › model/);
-  await shows(detail, new RegExp(`\\d+ in, \\d+ out.*Input\\s+A town.*Output.*${SAD}.*mood\\s+sad`, "s"));
+  await shows(detail, new RegExp(`\\d+ in, \\d+ out.*Be sad.*Reply.*${SAD}.*Input\\s+A town.*mood\\s+sad`, "s"));
 
   await pressOn(button("Fork from here"));
   await pressOn(page.getByRole("textbox", { name: "mood" }), "Control+a");
@@ -74,7 +74,7 @@ test("by keyboard alone: watch a live run, answer it, fork it and compare", { ti
 
   await pressOn(page.getByRole("link", { name: "Compare with the original" }));
   await shows(page.getByRole("region", { name: "params.mood" }), /sad\s+merry/);
-  await shows(page.getByRole("region", { name: "B, from where they part" }), new RegExp(`model\\s+${MERRY}`));
+  await shows(page.getByRole("region", { name: "write › model" }), new RegExp(`Be sad.*Be merry.*${MERRY}`, "s"));
   expect(await page.locator("ins").allInnerTexts()).toContain("bright");
   expect((await call("/api/runs/ode")).body.output).toBe(`${SAD} (keep, 5, moving)`);
   expect(model.requests).toHaveLength(2);

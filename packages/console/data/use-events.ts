@@ -81,7 +81,9 @@ export function useEvents(id: string): Feed {
         try {
           const response = await request(runPath(id, "events?brief=true"), { headers, signal });
           await readEvents(response, receive);
-          if (response.status === 204 || (last && isLast(last))) return;
+          // A failed run goes on if someone retries it.
+          const mayGoOn = last?.type === "run.failed";
+          if (!mayGoOn && (response.status === 204 || (last && isLast(last)))) return;
         } catch {
           // The run's own request says what is wrong.
         } finally {

@@ -62,7 +62,9 @@ export function useResource<T>(path: string | undefined, { everyMs, revision }: 
         return false;
       } catch (error) {
         const failure = { path, error: messageOf(error), code: error instanceof Refused ? error.code : undefined };
-        setState((old) => (old.path === path ? { ...old, ...failure } : failure));
+        // That a run is gone is news, and no reason to call the page out of date.
+        const readAt = failure.code === "UNKNOWN_RUN" && { readAt: undefined };
+        setState((old) => (old.path === path ? { ...old, ...failure, ...readAt } : failure));
         return !(error instanceof Refused) || error.mayPass;
       } finally {
         clearTimeout(overdue);

@@ -1,61 +1,17 @@
-import { useState } from "preact/hooks";
 import type { Inspection, Run } from "#server/shapes";
-import { messageOf, post, runPath } from "../data/client.ts";
+import { post, runPath } from "../data/client.ts";
 import { isRecord } from "../data/format.ts";
 import { go, link } from "../data/router.ts";
 import { useResource } from "../data/use-resource.ts";
 import { Dialog } from "../parts/dialog.tsx";
-import { Icon } from "../parts/icon.tsx";
-import { announce, focusOnce } from "../parts/page.tsx";
+import { announce } from "../parts/page.tsx";
+import { budgetField, budgetIn, spentBudgetOf } from "./budget.ts";
 import { Fields, TextField } from "./fields.tsx";
+import { Pairs, pairsIn, Permissions, permissionsIn } from "./fork-fields.tsx";
 import { fieldOf, schemaLike } from "./schema.ts";
-import { looseValue } from "./text.ts";
 import { textIn, valueOf } from "./values.ts";
 
 type State = Pick<Inspection, "params" | "states" | "shared">;
-
-interface PairsProps {
-  name: string;
-  /** What each pair's first part is called. */
-  what: string;
-  add: string;
-  suggestions?: string[];
-}
-
-/** Names with values, as many as are added. */
-function Pairs({ name, what, add, suggestions = [] }: PairsProps) {
-  const [count, setCount] = useState(0);
-  return (
-    <>
-      {Array.from({ length: count }, (_, index) => (
-        <div key={index} class="pair">
-          <input name={name} aria-label={what} placeholder={what} list={`${name}-list`} ref={focusOnce} />
-          <input name={`${name}-value`} aria-label="Value" placeholder="JSON, or plain text" autocomplete="off" />
-        </div>
-      ))}
-      <datalist id={`${name}-list`}>
-        {suggestions.map((each) => (
-          <option key={each} value={each} />
-        ))}
-      </datalist>
-      <button type="button" class="more" onClick={() => setCount(count + 1)}>
-        <Icon name="plus" />
-        {add}
-      </button>
-    </>
-  );
-}
-
-function pairsIn(form: FormData, name: string): [string, unknown][] {
-  const [keys, values] = [form.getAll(name), form.getAll(`${name}-value`)] as string[][];
-  return (keys ?? []).flatMap((key, index): [string, unknown][] => {
-    try {
-      return key.trim() ? [[key.trim(), looseValue(values?.[index] ?? "")]] : [];
-    } catch (cause) {
-      throw new Error(`The value of ${key} ${messageOf(cause)}`, { cause });
-    }
-  });
-}
 
 const statePaths = ({ states, shared }: State) =>
   Object.entries({ ...states, shared }).flatMap(([name, state]) =>
@@ -63,7 +19,7 @@ const statePaths = ({ states, shared }: State) =>
   );
 
 interface ForkProps {
-  runId: string;
+  run: Run;
   /** The event to fork at, and its name. */
   at: number;
   title: string;
@@ -71,26 +27,27 @@ interface ForkProps {
 }
 
 export function ForkDialog(props: ForkProps) {
-  const { data, error } = useResource<Inspection>(runPath(props.runId, `state?seq=${Math.max(1, props.at - 1)}`));
+  const { data, error } = useResource<Inspection>(runPath(props.run.id, `state?seq=${Math.max(1, props.at - 1)}`));
   // If that state is gone, forking says why.
   return data || error ? <ForkForm {...props} state={data ?? { params: {}, states: {}, shared: {} }} /> : null;
 }
 
-function ForkForm({ runId, at, title, state, onClose }: ForkProps & { state: State }) {
+function ForkForm({ run, at, title, state, onClose }: ForkProps & { state: State }) {
   const params = fieldOf(schemaLike(state.params), "Params");
+  const budget = spentBudgetOf(run) === undefined ? undefined : budgetField(run);
 
   async function fork(form: FormData) {
     const edited = params.kind === "group" ? Object.entries(valueOf(params, form) ?? {}) : [];
     // What is left as it was is not sent, since JSON cannot carry every value back as it is stored.
     const changed = edited.filter(([key, value]) => JSON.stringify(value) !== JSON.stringify(state.params[key]));
     const [given, set] = [[...changed, ...pairsIn(form, "param")], pairsIn(form, "set")];
-    const { id } = await post<Run>(runPath(runId, "fork"), {
+    const { id } = await post<Run>(runPath(run.id, "fork"), {
       at,
       id: textIn(form, "id") || undefined,
       params: given.length > 0 ? Object.fromEntries(given) : undefined,
       set: set.length > 0 ? Object.fromEntries(set) : undefined,
-      actors: form.has("actors"),
-      devices: form.has("devices"),
+      budget: budget && budgetIn(budget, form),
+      ...permissionsIn(form),
     });
     announce(`Forked as ${id}.`);
     go(link("runs", id));
@@ -110,19 +67,16 @@ function ForkForm({ runId, at, title, state, onClose }: ForkProps & { state: Sta
         <legend>State</legend>
         <Pairs name="set" what="Path" add="Change a value" suggestions={statePaths(state)} />
       </fieldset>
+      {budget && (
+        <fieldset class="section">
+          <legend>Budget</legend>
+          <Fields field={budget} />
+        </fieldset>
+      )}
       <fieldset class="section">
         <legend>The fork</legend>
         <TextField label="Id" name="id" hint="A random one" />
-        <div class="options">
-          <label class="option">
-            <input type="checkbox" name="actors" />
-            May change keyed actors
-          </label>
-          <label class="option">
-            <input type="checkbox" name="devices" />
-            May drive devices
-          </label>
-        </div>
+        <Permissions />
       </fieldset>
     </Dialog>
   );

@@ -1,20 +1,19 @@
-import type { ComponentChildren } from "preact";
-import type { Diff, History, Run } from "#server/shapes";
+import { useState } from "preact/hooks";
+import type { Diff, Run } from "#server/shapes";
+import { Pair } from "../compare/pair.tsx";
+import type { Ids, Side } from "../compare/rows.tsx";
+import { Steps } from "../compare/steps.tsx";
+import { Turns } from "../compare/turns.tsx";
 import { runPath, withQuery } from "../data/client.ts";
 import { dollars, duration, hasEnded, tokens, whole } from "../data/format.ts";
 import { link } from "../data/router.ts";
 import { useResource } from "../data/use-resource.ts";
-import { WordDiff } from "../parts/diff.tsx";
 import { Icon } from "../parts/icon.tsx";
-import { Card, Figures, Heading, Notice, Pending, RunLink, StatusPill } from "../parts/page.tsx";
-import { Value } from "../parts/value.tsx";
-import { EventLine } from "../run/event-line.tsx";
-
-type Side = "a" | "b";
+import { Card, Figures, Heading, isIdle, Notice, Pending, RunLink, StatusOf } from "../parts/page.tsx";
+import { ShowMore } from "../parts/show-more.tsx";
 
 const SIDES = ["a", "b"] as const;
-const MOST_DIFFERENCES = 50;
-const MOST_EVENTS = 30;
+const DIFFERENCES_AT_FIRST = 5;
 
 function Total({ pair, side, format }: { pair: Diff["totals"]["ms"]; side: Side; format: (amount: number) => string }) {
   const { a, b } = pair;
@@ -36,112 +35,80 @@ function Total({ pair, side, format }: { pair: Diff["totals"]["ms"]; side: Side;
 
 const Letter = ({ side }: { side: Side }) => <span class="letter">{side.toUpperCase()}</span>;
 
-const Summary = ({ side, run, totals }: { side: Side; run: Run; totals: Diff["totals"] }) => (
+const Summary = ({ side, run, totals }: { side: Side; run: Run; totals?: Diff["totals"] }) => (
   <section class="card summary" aria-label={`Run ${side.toUpperCase()}`}>
     <h2>
       <Letter side={side} />
       <RunLink id={run.id} />
-      <StatusPill status={run.status} />
+      <StatusOf run={run} />
     </h2>
-    <Figures
-      items={{
-        Time: <Total pair={totals.ms} side={side} format={duration} />,
-        Tokens: <Total pair={totals.tokens} side={side} format={tokens} />,
-        Cost: <Total pair={totals.costUsd} side={side} format={dollars} />,
-      }}
-    />
+    {totals && (
+      <Figures
+        items={{
+          Time: <Total pair={totals.ms} side={side} format={duration} />,
+          Tokens: <Total pair={totals.tokens} side={side} format={tokens} />,
+          Cost: <Total pair={totals.costUsd} side={side} format={dollars} />,
+        }}
+      />
+    )}
   </section>
 );
 
-function Pair({ name, a, b }: { name: string; a: unknown; b: unknown }) {
-  const one = (value: unknown) =>
-    value === undefined ? <p class="value muted">Not there</p> : <Value value={value} />;
+function Differences({ diff }: { diff: Diff }) {
+  const [most, setMost] = useState(DIFFERENCES_AT_FIRST);
+  const differences = diff.differences.filter(({ path }) => path !== "status");
   return (
-    <section class="difference" aria-label={name}>
-      <h3>{name}</h3>
-      <div class="columns sides">
-        {typeof a === "string" && typeof b === "string" ? (
-          <WordDiff a={a} b={b} />
-        ) : (
-          <>
-            {one(a)}
-            {one(b)}
-          </>
-        )}
+    <Card title="Outputs, params and state">
+      {differences.length === 0 && <p class="padded muted">They are the same.</p>}
+      <div class="paths">
+        {differences.slice(0, most).map(({ path, a, b }) => (
+          <Pair key={path} name={path} a={a} b={b} />
+        ))}
+        <ShowMore what="differences" shown={most} total={differences.length} onShow={setMost} />
       </div>
-    </section>
-  );
-}
-
-function Onward({ side, run, from }: { side: Side; run: Run; from?: number }) {
-  const path = from === undefined ? undefined : runPath(run.id, `history?from=${from}&limit=${MOST_EVENTS}&brief=true`);
-  const { data, error } = useResource<History>(path, { revision: run.seq });
-  let body: ComponentChildren = <p class="loading">Nothing comes after that point.</p>;
-  if (from !== undefined) {
-    body = data?.events.map((event) => (
-      <a key={event.seq} class="event" href={link("runs", run.id, { at: event.seq })}>
-        <EventLine event={event} />
-      </a>
-    )) ?? <Pending error={error} />;
-  }
-  return (
-    <Card title={`${side.toUpperCase()}, from where they part`}>
-      {body}
-      {data?.next !== undefined && (
-        <a class="more padded" href={link("runs", run.id, { at: data.next })}>
-          {whole(run.seq - data.next + 1)} more events
-        </a>
-      )}
     </Card>
   );
 }
 
 const useRun = (id: string) => useResource<Run>(runPath(id), { everyMs: 1000 });
 
-export function ComparePage({ a, b }: Record<Side, string>) {
-  const [first, second] = [useRun(a), useRun(b)];
+function Comparison(ids: Ids) {
+  const [first, second] = [useRun(ids.a), useRun(ids.b)];
   const revision = `${first.data?.seq} ${second.data?.seq}`;
-  const { data: diff, error } = useResource<Diff>(withQuery("diff", { a, b }), { revision });
   const runs = first.data && second.data && { a: first.data, b: second.data };
+  // A conversation's fork has its original's turns but not their costs, so the totals of the two say nothing.
+  const areConversations = runs?.a.conversation && runs.b.conversation;
+  const path = runs && !areConversations ? withQuery("diff", ids) : undefined;
+  const { data: diff, error } = useResource<Diff>(path, { revision });
 
-  if (!diff || !runs) return <Pending error={error ?? first.error ?? second.error} />;
-
-  const { partsAt, totals } = diff;
-  const differences = diff.differences.filter(({ path }) => path !== "status");
+  if (!runs || !(diff ?? areConversations)) return <Pending error={error ?? first.error ?? second.error} />;
   return (
     <>
       <Heading title="Compare">
-        <a class="button" href={link("compare", undefined, { a: b, b: a })}>
+        <a class="button" href={link("compare", undefined, { a: ids.b, b: ids.a })}>
           <Icon name="compare" />
           Swap sides
         </a>
       </Heading>
       <div class="columns">
         {SIDES.map((side) => (
-          <Summary key={side} side={side} run={runs[side]} totals={totals} />
+          <Summary key={side} side={side} run={runs[side]} totals={diff?.totals} />
         ))}
       </div>
-      {!SIDES.every((side) => hasEnded(runs[side].status)) && (
+      {!SIDES.every((side) => hasEnded(runs[side].status) || isIdle(runs[side])) && (
         <Notice tone="waiting">A run has not ended, so this may still change.</Notice>
       )}
-      <Card title="Differences">
-        {differences.length === 0 && <p class="padded muted">Their outputs, state and params are the same.</p>}
-        {differences.slice(0, MOST_DIFFERENCES).map((each) => (
-          <Pair key={each.path} name={each.path} a={each.a} b={each.b} />
-        ))}
-        {differences.length > MOST_DIFFERENCES && (
-          <p class="padded muted">And {whole(differences.length - MOST_DIFFERENCES)} more.</p>
-        )}
-      </Card>
-      {partsAt ? (
-        <div class="columns">
-          {SIDES.map((side) => (
-            <Onward key={side} side={side} run={runs[side]} from={partsAt[side]?.seq} />
-          ))}
-        </div>
+      {diff && !areConversations ? (
+        <>
+          <Differences diff={diff} />
+          <Steps ids={ids} revision={revision} />
+        </>
       ) : (
-        <Notice tone="done">The two runs took the same steps, with the same results.</Notice>
+        <Turns ids={ids} revision={revision} />
       )}
     </>
   );
 }
+
+/** Nothing that was read or unfolded for one pair of runs is kept for the next. */
+export const ComparePage = ({ a, b }: Ids) => <Comparison key={JSON.stringify([a, b])} a={a} b={b} />;

@@ -2,13 +2,16 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import type { RunPage, Status, Workflows } from "#server/shapes";
 import { type Query, withQuery } from "../data/client.ts";
 import { counted, dollars, duration, hasEnded, hasJustChanged, tokens, totalTokens, whole } from "../data/format.ts";
-import { type Address, amend, link } from "../data/router.ts";
+import { type Address, amend, go, link } from "../data/router.ts";
 import { useResource } from "../data/use-resource.ts";
+import { EraseTaggedDialog } from "../forms/erase-dialog.tsx";
 import { StartDialog } from "../forms/start-dialog.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { Empty, Heading, Pending, RunLink, RunPill, STATUS_NAMES, When } from "../parts/page.tsx";
 import { Pager, ToFirstPage, usePaging } from "../parts/pager.tsx";
 import { type Column, Table } from "../parts/table.tsx";
+import { TagLinks } from "../parts/tag-links.tsx";
+import { Bar, unfinishedIn } from "../run/progress.tsx";
 
 type Row = RunPage["runs"][number];
 
@@ -16,11 +19,33 @@ const PAGE_SIZE = 50;
 
 const filterBy = (change: Query) => amend({ ...change, page: undefined });
 
-const COLUMNS: Column<Row>[] = [
+/** The address has one tag on each line, as the API takes them. */
+const tagsIn = ({ tag }: Address["query"]) => tag?.split("\n") ?? [];
+
+const withTag = (query: Address["query"], tag: string) =>
+  link("runs", undefined, { ...query, page: undefined, tag: [...new Set([...tagsIn(query), tag])].join("\n") });
+
+function Standing({ run }: { run: Row }) {
+  const [[name, counts] = []] = unfinishedIn(run);
+  const needsNode = run.needsNode && !hasJustChanged(run);
+  return (
+    <>
+      <RunPill status={run.status} asks={run.openQuestions > 0} needsNode={needsNode} idle={run.idle} />
+      {name !== undefined && counts && (
+        <small class="batch">
+          <Bar name={name} counts={counts} />
+          {whole(counts.done)}/{whole(counts.total)}
+        </small>
+      )}
+    </>
+  );
+}
+
+const columnsFor = (query: Address["query"]): Column<Row>[] => [
   {
     name: "Run",
     class: "main",
-    cell: ({ id, workflow, forkedFrom, createdAt }) => (
+    cell: ({ id, workflow, forkedFrom, createdAt, tags, error, status }) => (
       <>
         <RunLink id={id} />
         {forkedFrom !== undefined && (
@@ -32,27 +57,35 @@ const COLUMNS: Column<Row>[] = [
         <small class="narrow">
           {workflow} · <When time={createdAt} />
         </small>
+        {error && status === "failed" && (
+          <small class="failed toned" title={`${error.code}: ${error.message}`}>
+            {error.message}
+          </small>
+        )}
+        {tags && (
+          <span class="tags">
+            <TagLinks tags={tags} to={(tag) => withTag(query, tag)} />
+          </span>
+        )}
       </>
     ),
   },
   { name: "Workflow", class: "wide clipped", cell: ({ workflow }) => workflow },
-  {
-    name: "Status",
-    cell: (run) => (
-      <RunPill status={run.status} asks={run.openQuestions > 0} needsNode={run.needsNode && !hasJustChanged(run)} />
-    ),
-  },
+  { name: "Status", cell: (run) => <Standing run={run} /> },
   { name: "Started", class: "wide muted", cell: ({ createdAt }) => <When time={createdAt} /> },
-  {
-    name: "Time",
-    class: "wide number",
-    cell: ({ status, createdAt, updatedAt }) => duration((hasEnded(status) ? updatedAt : Date.now()) - createdAt),
-  },
+  query.actors
+    ? { name: "Changed", class: "wide muted", cell: ({ updatedAt }) => <When time={updatedAt} /> }
+    : {
+        name: "Time",
+        class: "wide number",
+        cell: ({ status, createdAt, updatedAt }) => duration((hasEnded(status) ? updatedAt : Date.now()) - createdAt),
+      },
   { name: "Tokens", class: "wide number", cell: ({ usage }) => tokens(totalTokens(usage)) },
   { name: "Cost", class: "wide number", cell: ({ usage }) => dollars(usage.costUsd) },
 ];
 
-function Filters({ query: { q = "", status, workflow = "" }, page }: { query: Address["query"]; page?: RunPage }) {
+function Filters({ query, page }: { query: Address["query"]; page?: RunPage }) {
+  const [{ q = "", status, workflow = "" }, tags] = [query, tagsIn(query)];
   const search = useRef<HTMLInputElement>(null);
   useEffect(() => {
     const jump = (event: KeyboardEvent) => {
@@ -72,13 +105,14 @@ function Filters({ query: { q = "", status, workflow = "" }, page }: { query: Ad
   );
   return (
     <div class="filters">
+      {query.forkedFrom === undefined && <Kinds query={query} />}
       <label class="search">
         <Icon name="search" />
         <input
           ref={search}
           type="search"
           aria-label="Search runs"
-          placeholder="Search runs"
+          placeholder="Id, tag or error"
           value={q}
           onInput={(event) => filterBy({ q: event.currentTarget.value })}
         />
@@ -96,6 +130,17 @@ function Filters({ query: { q = "", status, workflow = "" }, page }: { query: Ad
           </option>
         ))}
       </select>
+      {tags.map((tag) => (
+        <button
+          key={tag}
+          class="button chip"
+          title="Remove this filter"
+          onClick={() => filterBy({ tag: tags.filter((each) => each !== tag).join("\n") })}
+        >
+          <span>{tag}</span>
+          <Icon name="close" />
+        </button>
+      ))}
       <div class="tabs" role="group" aria-label="Status">
         {tab(
           undefined,
@@ -110,10 +155,14 @@ function Filters({ query: { q = "", status, workflow = "" }, page }: { query: Ad
   );
 }
 
-const NoRuns = ({ filtered }: { filtered: boolean }) =>
+const NoRuns = ({ filtered, actors }: { filtered: boolean; actors?: string }) =>
   filtered ? (
     <Empty icon="search" title="No run matches">
-      <a href={link("runs")}>Clear the filters</a>
+      <a href={link("runs", undefined, { actors })}>Clear the filters</a>
+    </Empty>
+  ) : actors ? (
+    <Empty icon="inbox" title="No conversations or other keyed actors">
+      An agent or an executor with a <code>key</code> shows here after its first message.
     </Empty>
   ) : (
     <Empty icon="runs" title="No runs yet">
@@ -121,14 +170,31 @@ const NoRuns = ({ filtered }: { filtered: boolean }) =>
     </Empty>
   );
 
+/** Keyed actors have a list of their own, which is offered once the store has any. */
+function Kinds({ query: { q, tag, actors } }: Pick<Address, "query">) {
+  const count = useResource<RunPage>("runs?actors=true&limit=1", { everyMs: 5000 }).data?.total;
+  if (!count && !actors) return null;
+  return (
+    <div class="tabs kinds" role="group" aria-label="Kind">
+      <button aria-pressed={!actors} onClick={() => go(link("runs", undefined, { q, tag }))}>
+        Workflows
+      </button>
+      <button aria-pressed={!!actors} onClick={() => go(link("runs", undefined, { q, tag, actors: "true" }))}>
+        Conversations and actors {count !== undefined && <span class="count">{whole(count)}</span>}
+      </button>
+    </div>
+  );
+}
+
 export function RunsPage({ query }: Pick<Address, "query">) {
-  const { q, status, workflow, forkedFrom } = query;
-  const filter = { q, status, workflow, forkedFrom };
+  const { q, status, workflow, forkedFrom, tag, actors } = query;
+  const filter = { q, status, workflow, forkedFrom, tag };
   const paging = usePaging();
-  const path = withQuery("runs", { ...filter, limit: PAGE_SIZE, cursor: paging.cursor });
+  const path = withQuery("runs", { ...filter, actors, limit: PAGE_SIZE, cursor: paging.cursor });
   const { data: page, error } = useResource<RunPage>(path, { everyMs: 2000 });
   const workflows = useResource<Workflows>("workflows").data?.workflows ?? [];
   const [starting, setStarting] = useState(false);
+  const [erasing, setErasing] = useState<string[]>();
   const [picked, setPicked] = useState<string[]>([]);
 
   const toggle = (id: string) =>
@@ -145,6 +211,12 @@ export function RunsPage({ query }: Pick<Address, "query">) {
   return (
     <>
       <Heading title={forkedFrom === undefined ? "Runs" : `Forks of ${forkedFrom}`}>
+        {tag !== undefined && (
+          <button class="button" onClick={() => setErasing(tagsIn(query))}>
+            <Icon name="erase" />
+            Erase by tag
+          </button>
+        )}
         {workflows.length > 0 && (
           <button class="button primary" onClick={() => setStarting(true)}>
             <Icon name="plus" />
@@ -158,17 +230,17 @@ export function RunsPage({ query }: Pick<Address, "query">) {
       ) : (
         <div class="card">
           {page.total === 0 ? (
-            <NoRuns filtered={Object.values(filter).some(Boolean)} />
+            <NoRuns filtered={Object.values(filter).some(Boolean)} actors={actors} />
           ) : page.runs.length === 0 ? (
             <Empty icon="runs" title="No run is left on this page">
               <ToFirstPage paging={paging} />
             </Empty>
           ) : (
             <>
-              <Table label="Runs" columns={[pick, ...COLUMNS]} rows={page.runs} keyOf={({ id }) => id} />
+              <Table label="Runs" columns={[pick, ...columnsFor(query)]} rows={page.runs} keyOf={({ id }) => id} />
               <Pager paging={paging} next={page.next}>
                 {page.total > PAGE_SIZE && `${whole(first + 1)} to ${whole(first + page.runs.length)} of `}
-                {counted(page.total, "run")}
+                {counted(page.total, actors ? "actor" : "run")}
               </Pager>
             </>
           )}
@@ -188,6 +260,7 @@ export function RunsPage({ query }: Pick<Address, "query">) {
           </button>
         </div>
       )}
+      {erasing && <EraseTaggedDialog tags={erasing} onClose={() => setErasing(undefined)} />}
       {starting && <StartDialog workflows={workflows} onClose={() => setStarting(false)} />}
     </>
   );

@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useEffect } from "preact/hooks";
-import type { Status } from "#server/shapes";
+import type { Run, Status } from "#server/shapes";
 import { Cell } from "../data/cell.ts";
 import { moment, relative } from "../data/format.ts";
 import { link } from "../data/router.ts";
@@ -111,12 +111,40 @@ export const StatusPill = ({ status, children }: Parent & { status: Status }) =>
   </span>
 );
 
+interface RunPillProps {
+  status: Status;
+  asks: boolean;
+  needsNode: boolean;
+  /** A keyed actor that has no message in hand. */
+  idle?: boolean;
+}
+
 /** Says what a run lacks, where its status alone would not. */
-export function RunPill({ status, asks, needsNode }: { status: Status; asks: boolean; needsNode: boolean }) {
+export function RunPill({ status, asks, needsNode, idle }: RunPillProps) {
+  if (idle) {
+    return (
+      <span class="pill idle">
+        <Icon name="idle" />
+        Idle
+      </span>
+    );
+  }
   const isStranded = needsNode && (status === "running" || status === "waiting");
   const lack = isStranded ? "Needs a node" : status === "waiting" && asks && "Needs answer";
   return <StatusPill status={lack ? "waiting" : status}>{lack}</StatusPill>;
 }
+
+export const isIdle = ({ actor, status, waiting }: Run): boolean =>
+  actor === true && status === "waiting" && waiting.length === 0;
+
+export const StatusOf = ({ run }: { run: Run }) => (
+  <RunPill
+    status={run.status}
+    asks={run.questions.length > 0}
+    needsNode={run.waiting.some(({ kind }) => kind === "node")}
+    idle={isIdle(run)}
+  />
+);
 
 export const Tags = ({ words }: { words: readonly string[] }) => (
   <span class="tags">

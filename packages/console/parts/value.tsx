@@ -9,7 +9,7 @@ const OPEN_ENTRIES = 12;
 const isBranch = (value: unknown): value is object =>
   typeof value === "object" && value !== null && Object.keys(value).length > 0;
 
-function Text({ text }: { text: string }) {
+export function Text({ text }: { text: string }) {
   const [all, setAll] = useState(false);
   if (all || text.length <= TEXT_AT_FIRST) return <span class="text">{text}</span>;
   return (

@@ -92,12 +92,12 @@ function addCalledWorkflows(all: Map<string, Activity>): void {
 
 /**
  * The events give the past. Only `active` knows of handlers that have begun and stored nothing yet.
- * `stranded` has the paths that no node can take.
+ * `stranded` has the paths that no node can take, and `failing` those for which the run fails.
  */
 export function activityOf(
   events: RunEvent[],
   { active = [], shared = {} }: Partial<Inspection>,
-  stranded: string[],
+  { stranded, failing }: Record<"stranded" | "failing", string[]>,
   locate: Locator,
 ): Map<string, Activity> {
   const all = new Map<string, Activity>();
@@ -112,7 +112,7 @@ export function activityOf(
   for (const event of events) {
     const { type, path, node } = event;
     if (type === "run.paused") halted = "paused";
-    else if (type === "run.resumed" || type === "run.forked") halted = undefined;
+    else if (/^run\.(resumed|forked|retried)$/.test(type)) halted = undefined;
     else if (/^run\.(done|failed|cancelled)$/.test(type)) halted = "cancelled";
     const key = path === undefined ? undefined : locate(path).at(-1);
     if (key === undefined) continue;
@@ -130,6 +130,7 @@ export function activityOf(
     else if (all.get(key)?.state !== "running") mark(key, "waiting");
   }
   for (const key of stranded.flatMap((path) => locate(path).slice(-1))) mark(key, "waiting");
+  for (const key of failing.flatMap((path) => locate(path).slice(-1))) mark(key, "failed");
   addSharedOutcomes(all, shared);
   addCalledWorkflows(all);
   for (const activity of all.values()) {

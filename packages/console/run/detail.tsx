@@ -1,17 +1,17 @@
 import { useState } from "preact/hooks";
-import type { Failure, History, Inspection, RunEvent } from "#server/shapes";
+import type { History, Inspection, RunEvent } from "#server/shapes";
 import { runPath } from "../data/client.ts";
 import { decimal, dollars, moment, tokens } from "../data/format.ts";
 import type { Stream } from "../data/use-events.ts";
 import { type Resource, useResource } from "../data/use-resource.ts";
 import { Icon } from "../parts/icon.tsx";
-import { Figures, Notice, Problem } from "../parts/page.tsx";
+import { Figures, Problem } from "../parts/page.tsx";
 import { Value } from "../parts/value.tsx";
+import { Exchange } from "./exchange.tsx";
+import { FailureNotice } from "./failure-notice.tsx";
 import { wordingOf } from "./wording.ts";
 
 const MOST_STREAMS = 4;
-/** The end of a long reply is what changes. */
-const STREAM_TAIL = 4000;
 
 /** A stale value stays, dimmed, until its successor comes, so that the slider does not make the page jump. */
 const valuePart = (name: string, value: unknown, stale: boolean) =>
@@ -24,20 +24,6 @@ const valuePart = (name: string, value: unknown, stale: boolean) =>
 
 const filled = (record: object | undefined) => (record && Object.keys(record).length > 0 ? record : undefined);
 
-export const FailureNotice = ({ error }: { error: Failure }) => (
-  <Notice tone="failed">
-    <strong>{error.code}</strong>
-    {error.executor !== undefined && ` in ${error.executor}`}
-    <p class="text">{error.message}</p>
-    {error.stack && (
-      <details>
-        <summary>Stack</summary>
-        <pre>{error.stack}</pre>
-      </details>
-    )}
-  </Notice>
-);
-
 export function Streams({ streams }: { streams: Stream[] }) {
   const [most, setMost] = useState(MOST_STREAMS);
   return (
@@ -49,7 +35,7 @@ export function Streams({ streams }: { streams: Stream[] }) {
             {executor} is writing <span class="muted">{model}</span>
           </h3>
           <div>
-            <p class="text">{text.slice(-STREAM_TAIL)}</p>
+            <p class="text">{text}</p>
           </div>
         </section>
       ))}
@@ -62,7 +48,7 @@ export function Streams({ streams }: { streams: Stream[] }) {
   );
 }
 
-function figuresOf({ at, node, until, usage = {} }: RunEvent) {
+export function figuresOf({ at, node, until, usage = {} }: RunEvent) {
   const { inputTokens, outputTokens, totalTokens, costUsd, ...others } = usage;
   const split = inputTokens !== undefined || outputTokens !== undefined;
   return {
@@ -84,14 +70,18 @@ export function Detail({ runId, event, state }: { runId: string; event: RunEvent
   const waits = isCut && !whole.fresh;
   const data = isCut ? (waits ? event.preview : whole.data?.events[0]?.data) : event.data;
   const { input, states, shared, params } = state.data ?? {};
+  // A prompt must never stand beside another step's reply, not even dimmed.
+  const { request, args } = state.data?.seq === event.seq ? state.data : {};
   return (
     <>
       <Figures items={figuresOf(event)} />
       <Problem error={whole.error ?? state.error} />
       {event.error && <FailureNotice error={event.error} />}
       {event.reason && <p>{event.reason}</p>}
-      {event.path !== undefined && valuePart("Input", input, !state.fresh)}
-      {valuePart(wordingOf(event).data, data, waits)}
+      {request && <Exchange key={event.seq} request={request} output={data} />}
+      {valuePart("Arguments", args, false)}
+      {(event.path ?? event.error?.executor) !== undefined && valuePart("Input", input, !state.fresh)}
+      {!request && valuePart(wordingOf(event).data, data, waits)}
       {valuePart("State", filled(states), !state.fresh)}
       {valuePart("Shared state", filled(shared), !state.fresh)}
       {valuePart("Params", filled(params), !state.fresh)}

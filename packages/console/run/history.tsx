@@ -10,6 +10,7 @@ import { Icon } from "../parts/icon.tsx";
 import { Card } from "../parts/page.tsx";
 import { activityOf, locatorFor } from "./activity.ts";
 import { Detail, Streams } from "./detail.tsx";
+import { originOf, traceFailure } from "./failure.ts";
 import { GraphView } from "./graph-view.tsx";
 import { idOf, keyOf } from "./layout.ts";
 import { Timeline } from "./timeline.tsx";
@@ -54,7 +55,7 @@ interface HistoryProps {
   graph: Graph;
   /** It has at least one event. */
   feed: Feed;
-  /** The selected event. Without it, the view follows the run. */
+  /** The selected event. Without it, the view follows the run, and stops where a failure began. */
   at?: number;
 }
 
@@ -62,25 +63,29 @@ interface HistoryProps {
 export function History({ run, graph, feed: { events, streams }, at }: HistoryProps) {
   const runId = run.id;
   const [first, last] = [events[0] as RunEvent, events.at(-1) as RunEvent];
+  const ending = events.find(({ seq, type }) => type === "run.failed" && seq >= (at ?? last.seq));
+  const failure = useMemo(() => ending && traceFailure(events, graph, ending), [ending, graph]);
+  const wanted = at ?? failure?.origin.seq ?? Infinity;
   const index = Math.max(
     0,
-    events.findLastIndex(({ seq }) => seq <= (at ?? Infinity)),
+    events.findLastIndex(({ seq }) => seq <= wanted),
   );
   const selected = events[index] as RunEvent;
   const [selections, setSelections] = useState(0);
   function select(seq: number) {
-    amend({ at: seq === last.seq ? undefined : seq });
+    amend({ at: seq === last.seq && last.type !== "run.failed" ? undefined : seq });
     setSelections(selections + 1);
   }
 
   const state = useResource<Inspection>(runPath(runId, `state?seq=${selected.seq}`));
   const locate = useMemo(() => locatorFor(graph), [graph]);
   // While a run goes on, the state that was read last is always a little behind.
-  const known = state.fresh || at === undefined ? state.data : undefined;
+  const known = state.fresh || wanted === Infinity ? state.data : undefined;
   const stranded = selected === last ? run.waiting.flatMap(({ kind, path }) => (kind === "node" ? path : [])) : [];
+  const failing = failure && failure.origin.seq <= selected.seq ? failure.paths : [];
   const activity = useMemo(
-    () => activityOf(events.slice(0, index + 1), known ?? {}, stranded, locate),
-    [selected, known, stranded.join("\n"), locate],
+    () => activityOf(events.slice(0, index + 1), known ?? {}, { stranded, failing }, locate),
+    [selected, known, stranded.join("\n"), failure, locate],
   );
 
   const { executor, q: search = "" } = useAddress().query;
@@ -152,7 +157,8 @@ export function History({ run, graph, feed: { events, streams }, at }: HistoryPr
           title={titleOf(selected)}
           tools={
             !run.actor && (
-              <button class="button" onClick={() => setForking(selected)}>
+              // A fork that began after the step which failed would share that failure, and only repeat it.
+              <button class="button" onClick={() => setForking(originOf(events, selected))}>
                 <Icon name="fork" />
                 Fork from here
               </button>
@@ -166,7 +172,7 @@ export function History({ run, graph, feed: { events, streams }, at }: HistoryPr
         </Card>
       </div>
       {forking && (
-        <ForkDialog runId={runId} at={forking.seq} title={titleOf(forking)} onClose={() => setForking(undefined)} />
+        <ForkDialog run={run} at={forking.seq} title={titleOf(forking)} onClose={() => setForking(undefined)} />
       )}
     </>
   );

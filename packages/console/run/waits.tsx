@@ -1,6 +1,7 @@
 import { useState } from "preact/hooks";
 import type { Run, Wait } from "#server/shapes";
 import { post, runPath } from "../data/client.ts";
+import { useAction } from "../data/use-action.ts";
 import { useKept } from "../data/use-kept.ts";
 import { useResource } from "../data/use-resource.ts";
 import { Fields } from "../forms/fields.tsx";
@@ -9,6 +10,7 @@ import { fieldOf } from "../forms/schema.ts";
 import { valueOf } from "../forms/values.ts";
 import { ActionButton } from "../parts/action-button.tsx";
 import { Dialog } from "../parts/dialog.tsx";
+import { Icon } from "../parts/icon.tsx";
 import { announce, Notice, RunLink, When } from "../parts/page.tsx";
 import { ShowMore } from "../parts/show-more.tsx";
 
@@ -66,6 +68,35 @@ function Awaited({ wait: { kind, name = "", reason = "", until }, onSend }: { wa
   );
 }
 
+/** What can be done for a run that no live node takes. */
+function WithoutNode({ run, problem }: { run: Run; problem?: string }) {
+  const action = useAction();
+  async function resume() {
+    await post(runPath(run.id, "resume"));
+    announce("The run is offered to the nodes again.");
+  }
+  return (
+    <div class="remedy">
+      <div>
+        <p class="muted">
+          It goes on once such a node is up: <code>troupe node FILE</code> starts one.
+        </p>
+        {(action.error ?? problem) && (
+          <p class="text failed toned" role="alert">
+            It could not be resumed. {action.error ?? problem}
+          </p>
+        )}
+      </div>
+      {!run.actor && run.status !== "paused" && (
+        <ActionButton does="resume" busy={action.busy} onClick={() => action.run(resume)}>
+          <Icon name="play" />
+          Resume
+        </ActionButton>
+      )}
+    </div>
+  );
+}
+
 const isQuestion = ({ kind }: Wait) => kind === "question";
 
 /** All that a run is waiting for, with the means to give it. */
@@ -83,6 +114,7 @@ export function Waits({ run }: { run: Run }) {
   const { waiting, questions } = (needsAll && full.data) || run;
 
   const others = waiting.filter((wait) => !isQuestion(wait)).slice(0, most.others);
+  const absent = run.waiting.find(({ kind }) => kind === "node");
   const questionOf = ({ questionId }: Wait) => questions.find((each) => each.id === questionId)?.question;
   const asked = waiting.filter(isQuestion).slice(0, most.asked);
   const kept = useKept(
@@ -115,6 +147,7 @@ export function Waits({ run }: { run: Run }) {
             total={othersInBrief + othersOmitted}
             onShow={(others) => setMost({ ...most, others })}
           />
+          {absent && <WithoutNode run={run} problem={absent.problem} />}
         </Notice>
       )}
       {signal !== undefined && (
