@@ -2,9 +2,9 @@ import { invalid } from "#actors/common";
 import {
   checkName,
   checkOptions,
-  limitProblems,
   type OptionRules,
   PLACE_OPTIONS,
+  placeProblem,
   quote,
   type Trigger,
   type TriggerDefinition,
@@ -26,7 +26,7 @@ export function trigger<Event>(definition: TriggerDefinition<Event>): Trigger<Ev
   const { id, listen, countTicks, place, single } = definition;
   checkName("A trigger's id", id);
   if (typeof listen !== "function") throw invalid(`The trigger ${quote(id)} needs a listen function.`);
-  const problem = limitProblems({ place }).find(Boolean);
+  const problem = placeProblem(place);
   if (problem) throw invalid(`The trigger ${quote(id)}: ${problem}.`);
   return { kind: "trigger", id, listen, countTicks, place, single };
 }

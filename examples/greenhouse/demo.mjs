@@ -25,10 +25,10 @@ const cloud = await open({ nats: hub.url, name: "cloud", labels: { site: "cloud"
 await cloud.host(await load(GREENHOUSE));
 const visitor = await open({ nats: leaf.url, logLevel: "error" }); // A mere client, in the shed.
 
-const params = JSON.stringify({ everyMs: hasModel ? 8000 : 1000, patienceMs: hasModel ? 6000 : 700 });
+const labels = ["--label", `everyMs=${hasModel ? 8000 : 1000}`, "--label", `patienceMs=${hasModel ? 6000 : 700}`];
 const devices = ["--devices", join(import.meta.dirname, "devices.json"), "--simulate"];
 const node = ["--name", "shed", "--nats", leaf.url, ...devices];
-const shed = spawn(process.execPath, [CLI, "run", GREENHOUSE, "--id", "greenhouse", "--params", params, ...node]);
+const shed = spawn(process.execPath, [CLI, "node", GREENHOUSE, ...labels, ...node]);
 const shedClosed = once(shed, "close");
 
 const stop = new AbortController();
@@ -49,10 +49,10 @@ const logbook = async () => (await cloud.actor("logbook", "greenhouse").state())
 async function follow() {
   let [soil, linked] = [1500, true];
   await until(() => visitor.setDevice("adc:0", soil));
-  await until(() => visitor.run("greenhouse").status());
+  await until(() => visitor.run("greenhouse@shed").status());
   console.log(`Watch it too, with: npx troupe devices watch --nats ${leaf.url}\n`);
 
-  for await (const { name, data } of visitor.run("greenhouse").events({ signal })) {
+  for await (const { name, data } of visitor.run("greenhouse@shed").events({ signal })) {
     if (name !== "decided") continue;
     const { number, millivolts, water, by } = data;
     console.log(`#${number}\t${millivolts} mV\tvalve ${water ? "open  " : "closed"}\tby the ${by}`);

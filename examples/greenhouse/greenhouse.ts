@@ -18,8 +18,10 @@ const DRY_MILLIVOLTS = 2000;
 const LOGBOOK_LENGTH = 10_000;
 const IN_THE_CLOUD = { labels: { site: "cloud" } };
 
-const everyMs = (ctx: Context) => Number(ctx.params.everyMs ?? 60_000);
-const patienceMs = (ctx: Context) => Number(ctx.params.patienceMs ?? everyMs(ctx) / 2);
+// A resident run has no params, so each shed has its own settings among its labels.
+const setting = (ctx: Context, name: string) => ctx.params[name] ?? ctx.node.labels[name];
+const everyMs = (ctx: Context) => Number(setting(ctx, "everyMs") ?? 60_000);
+const patienceMs = (ctx: Context) => Number(setting(ctx, "patienceMs") ?? everyMs(ctx) / 2);
 
 // In the shed.
 
@@ -104,7 +106,7 @@ const logbook = executor({
   },
 });
 
-export default workflow("greenhouse", { home: { node: "shed" }, endless: true })
+export default workflow("greenhouse", { resident: { device: "header" } })
   .start(sense)
   .fanOut(sense, [logbook, consult])
   .edge(consult, steer)

@@ -1,4 +1,4 @@
-import type { ErrorInfo, Origin, TurnInput, TurnSignal } from "#core";
+import type { ErrorInfo, NodeIdentity, Origin, TurnInput, TurnSignal } from "#core";
 
 /** What a node, its compute processes and their threads say to each other. */
 
@@ -13,6 +13,7 @@ export type Author = { run: string; executor: string } | { job: string };
 
 export interface TurnJob {
   origin: Origin;
+  identity: NodeIdentity;
   input: TurnInput;
   version: number;
   /** The actor's committed state, packed. */

@@ -70,7 +70,13 @@ export class ComputePool {
       if (aborted) return "displaced";
       if (!origin) throw new Error("it was not made by executor()");
       const saved = pack(memory?.saved, "state", NO_LIMITS);
-      const turn = encode({ origin, input, version: memory?.version ?? 0, saved } satisfies TurnJob);
+      const turn = encode({
+        origin,
+        identity: host.identity,
+        input,
+        version: memory?.version ?? 0,
+        saved,
+      } satisfies TurnJob);
       const ending = child.run({ type: "task", author: { run: input.runId, executor: id }, turn }, (progress) => {
         if (progress.type === "output") host.output(decode(progress.bytes) as TurnOutput);
       });

@@ -98,7 +98,7 @@ function postOutput(output: TurnOutput): void {
 
 /** Runs one turn of a `cpu` executor, with the whole context. */
 async function runTurn(job: TurnJob, commands: MessagePort, scope: TaskScope): Promise<void> {
-  const { origin, input, version, saved } = job;
+  const { origin, identity, input, version, saved } = job;
   const executor = await find(origin);
   if (scope.finished) return;
 
@@ -107,6 +107,7 @@ async function runTurn(job: TurnJob, commands: MessagePort, scope: TaskScope): P
   await new Promise<void>((done) => {
     const turn = runInline(executor, input, memory, {
       clock: systemClock,
+      identity,
       interceptors: [],
       logger: newLogger,
       services,

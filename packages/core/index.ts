@@ -11,6 +11,7 @@ export * from "./graph/keyed.ts";
 export * from "./graph/limits.ts";
 export * from "./graph/origin.ts";
 export * from "./graph/outpost.ts";
+export * from "./graph/place.ts";
 export * from "./graph/recipe.ts";
 export * from "./graph/requester.ts";
 export * from "./graph/routing.ts";
@@ -46,7 +47,9 @@ export {
   requesterOf,
   settingsOf,
 } from "./run/current-message.ts";
+export { SUPERSEDED } from "./run/latest.ts";
 export * from "./run/lookups.ts";
+export { homeOf, isActorsOwn, isAtHome, lacksPlace } from "./run/placement.ts";
 export { hasFailedToMigrate, migrationProblem, ownScopes } from "./run/migration.ts";
 export { isReplyForRetry, retriesNow } from "./run/retry.ts";
 export { LastRequests, withShortRequests } from "./run/requests.ts";

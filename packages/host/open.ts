@@ -120,6 +120,7 @@ async function openNode(host: Host, options: OpenOptions, forRun?: { id?: string
   const session: Session = new Session({
     backend,
     name,
+    isNameless: options.name === undefined,
     slots,
     labels,
     devices: announced,

@@ -73,11 +73,12 @@ export class Troupe<Options extends RunOptions = RunOptions> extends Kernel<Opti
     this.#node.server.add(route, signal);
   }
 
-  /** Makes this process a node for these workflows and keyed executors, and runs the workflows' triggers. */
+  /** Makes this process a node for these workflows and keyed executors, with the workflows' triggers and resident runs. */
   override async host(...hosted: Parameters<Kernel["host"]>): Promise<void> {
     await prepareToHost(this.#session, hosted.filter(isDefinition), this.#runsTriggersOf);
     await super.host(...hosted);
     const workflows = hosted.filter((each) => each.kind === "workflow").filter(this.#runsTriggersOf);
+    for (const workflow of workflows) await this.#session.ensureNode().residents.keep(workflow);
     await Promise.all(workflows.flatMap((workflow) => workflow.triggers.map((each) => this.#run(workflow, each))));
     if (this.#node.server && !this.#closing) this.#node.server.ready = true;
   }

@@ -2,6 +2,7 @@ import type {
   Backend,
   Interceptor,
   Logger,
+  NodeTraits,
   OptionRules,
   Provision,
   RunState,
@@ -22,6 +23,8 @@ export interface RuntimeOptions {
   backend: Backend;
   /** What people call this node. */
   name: string;
+  /** Set if the name was made up, and will be another at the next start. */
+  isNameless?: boolean;
   labels?: Readonly<Record<string, string>>;
   devices?: readonly string[];
   /** Runs every executor here, whatever its `place`. For tests. */
@@ -59,6 +62,8 @@ export interface Environment extends RuntimeOptions {
   /** New for each process, unlike the name. */
   id: string;
   startedAt: number;
+  /** Its name, labels and devices, with their defaults. */
+  readonly traits: NodeTraits;
   /** Set if it is a node only while this run lasts. It then gets other runs' tasks only if no other node can take them. */
   onlyFor?: string;
   store: RunStore;

@@ -15,11 +15,13 @@ import { Ownership } from "./owner/ownership.ts";
 import { Quarantine } from "./owner/quarantine.ts";
 import { Registry } from "./registry.ts";
 import { Retention } from "./removal/retention.ts";
+import { Residents } from "./residents.ts";
+import { StrandedRunsCounter } from "./stranded-runs.ts";
 import { Slots } from "./worker/slots.ts";
 import { catchStrayErrors } from "./worker/stray-errors.ts";
 import { Worker } from "./worker/worker.ts";
 
-export interface Workload extends Pick<NodeInfo, "slots" | "busy" | "runs" | "draining"> {
+export interface Workload extends Pick<NodeInfo, "slots" | "busy" | "runs" | "draining" | "stranded"> {
   /** By workflow, the messages of this node's runs that no node has taken yet. */
   waiting: Map<string, Record<Shortage, number>>;
 }
@@ -31,10 +33,12 @@ export class Node {
   readonly registry: Registry;
   readonly ownership: Ownership;
   readonly worker: Worker;
+  readonly residents: Residents;
   readonly traffic: DomainTraffic | undefined;
   readonly reporter: Reporter;
 
   readonly #peers: Peers;
+  readonly #stranded: StrandedRunsCounter;
   readonly #slots: Slots;
   readonly #retention: Retention;
   readonly #limiters: Limiters;
@@ -96,6 +100,8 @@ export class Node {
       env.domains && new DomainTraffic({ env, links }, env.domains, () => this.#describe(), registry, peers, session);
 
     this.reporter = new Reporter(env, () => this.#describe(), peers);
+    this.residents = new Residents({ env, links, node: this }, registry);
+    this.#stranded = new StrandedRunsCounter(env, peers, () => registry.isHost && env.onlyFor === undefined);
     this.#retention = new Retention({ env, links, node: this }, registry, peers);
 
     this.#stopServing = links.serveWorker((origin, instruction, direct) => {
@@ -114,6 +120,8 @@ export class Node {
       this.traffic,
       this.reporter,
       this.#retention,
+      this.residents,
+      this.#stranded,
     ];
     this.#heart = setInterval(() => {
       for (const part of parts) part?.beat();
@@ -133,7 +141,8 @@ export class Node {
   }
 
   #describe(): NodeInfo {
-    const { id, name, slots, labels = {}, devices = [] } = this.env;
+    const { id, slots } = this.env;
+    const { name, labels, devices } = this.env.traits;
     return {
       id,
       name,
@@ -143,6 +152,7 @@ export class Node {
       labels,
       devices,
       workflows: this.registry.describe(),
+      ...(this.#stranded.found.length > 0 && { stranded: this.#stranded.found }),
       slots,
       busy: this.#slots.busy,
       runs: this.ownership.drivers.size,
@@ -153,14 +163,14 @@ export class Node {
   }
 
   workload(): Workload {
-    const { slots, busy, runs, draining } = this.#describe();
+    const { slots, busy, runs, draining, stranded } = this.#describe();
     const names = this.registry.all().map(({ name }) => name);
     const waiting = new Map(names.map((name) => [name, { slots: 0, limit: 0, place: 0 }]));
     for (const driver of this.ownership.drivers.values()) {
       const counts = waiting.get(driver.state.shape.name);
       if (counts) for (const [shortage, count] of driver.backlog()) counts[shortage] += count;
     }
-    return { slots, busy, runs, draining, waiting };
+    return { slots, busy, runs, draining, waiting, stranded };
   }
 
   async #announce(): Promise<void> {
@@ -193,6 +203,7 @@ export class Node {
     const { leaseMs } = this.env.backend;
     this.#draining = true;
     this.#peers.advertise();
+    this.residents.stop();
     this.traffic?.stop();
     this.#intake.stop();
     const drained = Promise.all([this.ownership.drain(), this.worker.drain()]);
@@ -215,6 +226,8 @@ export class Node {
     this.reporter.stop();
     this.#stopServing();
     this.#retention.stop();
+    this.residents.stop();
+    this.#stranded.stop();
     this.ownership.stop();
     this.worker.stop();
     this.#limiters.close();

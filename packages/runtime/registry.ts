@@ -40,6 +40,8 @@ export class Registry {
   /** The keyed executors that it hosts only because the process has made them, by id; and those that it was given. */
   readonly #found = new Map<string, Workflow>();
   readonly #given = new Map<string, Set<Executor>>();
+  /** By a workflow's name, the queue of this node's resident run of it. */
+  readonly #residents = new Map<string, string>();
   readonly #queues = new Map<string, Promise<Subscription>>();
   /** The queues whose subscriptions are made. */
   readonly #served = new Set<string>();
@@ -58,6 +60,11 @@ export class Registry {
   }
   #asked = false;
 
+  /** Whether it was told to host anything, and is not just working on runs that its process has started. */
+  get isHost(): boolean {
+    return this.#asked;
+  }
+
   /** Whether any command could come to it. */
   get takesWork(): boolean {
     return this.#bySignature.size > 0 || this.#recipeWatcher !== undefined;
@@ -74,6 +81,7 @@ export class Registry {
       ...(version !== undefined && { version }),
       ...(keyed && { keyed }),
       ...(migrate && { migrates: true as const }),
+      ...(!keyed && this.#residents.has(name) && { resident: true as const }),
     }));
   }
 
@@ -147,6 +155,13 @@ export class Registry {
       this.#consume(queueOf(workflow), known ? undefined : workflow, wanted ? false : only),
     ]);
     if (workflow.migrate && !wanted) await this.#consumeOlder(workflow, only);
+  }
+
+  /** Takes the commands for this node's own run of a workflow that it hosts. */
+  async takeResident(workflow: Workflow): Promise<void> {
+    const queue = queueOf({ ...workflow, residentOn: this.env.name });
+    this.#residents.set(workflow.name, queue);
+    await this.#consume(queue, undefined, undefined);
   }
 
   /** Takes, from now on, every run that carries its source. */
@@ -226,6 +241,7 @@ export class Registry {
   }
 
   #hostsQueue(queue: string): boolean {
+    for (const own of this.#residents.values()) if (own === queue) return true;
     for (const workflow of this.#bySignature.values()) {
       if (!this.#hosted.has(workflow.signature)) continue;
       if (queueOf(workflow) === queue || (workflow.migrate && queue.startsWith(familyOf(workflow.name)))) return true;

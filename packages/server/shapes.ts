@@ -111,6 +111,7 @@ export const Run = named(
     outputs: z.array(z.unknown()),
     dropped: z.object({ executor: text, seq: z.number() }).optional(),
     error: Failure.optional(),
+    stranded: text.optional().describe("Set if nodes are alive and none of them has the run's code. It says why."),
     seq: z.int().describe("That of its latest event."),
     questions: z.array(z.object({ id: text, question: value })),
     waiting: z.array(Wait),
@@ -170,8 +171,22 @@ export type History = z.infer<typeof History>;
 export interface Graph {
   name: string;
   start: string;
-  nodes: { id: string; keyed?: true; place?: Place; uses?: string[]; chart?: Chart; graph?: Graph }[];
-  edges: { kind: "edge" | "error" | "fanOut" | "switch"; from: string; to: string[]; conditional: boolean }[];
+  nodes: {
+    id: string;
+    keyed?: true;
+    place?: Place;
+    placedByMessage?: true;
+    uses?: string[];
+    chart?: Chart;
+    graph?: Graph;
+  }[];
+  edges: {
+    kind: "edge" | "error" | "fanOut" | "switch";
+    from: string;
+    to: string[];
+    conditional: boolean;
+    keep?: "latest";
+  }[];
   joins: { from: string[]; to: string }[];
 }
 
@@ -206,6 +221,7 @@ export const Graph: z.ZodType<Graph> = named(
         id: text,
         keyed: z.literal(true).optional(),
         place: Place.optional(),
+        placedByMessage: z.literal(true).optional(),
         uses: z.array(text).optional(),
         chart: Chart.optional(),
         graph: z.lazy(() => Graph).optional(),
@@ -217,6 +233,7 @@ export const Graph: z.ZodType<Graph> = named(
         from: text,
         to: z.array(text),
         conditional: z.boolean(),
+        keep: z.literal("latest").optional(),
       }),
     ),
     joins: z.array(z.object({ from: z.array(text), to: text })),

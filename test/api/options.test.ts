@@ -105,6 +105,7 @@ test.each(
     receive: (ctx, options) => ctx.receive("s", options),
     call: (ctx, options) => ctx.call(a, 1, options),
     callEach: (ctx, options) => ctx.callEach(a, [1], options),
+    callAll: (ctx, options) => ctx.callAll(a, 1, options),
     outputsOf: (ctx, options) => ctx.outputsOf(graph, 1, options),
   }),
 )("ctx.%s refuses an unknown option", (_, use) => expectGuarded((options) => inHandler((ctx) => use(ctx, options))));

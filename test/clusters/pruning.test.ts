@@ -59,7 +59,8 @@ describe.each(BACKENDS)("pruning, %s", (backend) => {
 
     const again = await store.node(graph);
     expect((await again.prune({ olderThanMs: 0 })).removed).toEqual(["r"]);
-    expect(await storedBytes(store.options)).toBeLessThan(1000);
+    // Beside the tombstone there is the list of the nodes that the store has known.
+    expect(await storedBytes(store.options)).toBeLessThan(2000);
     expect([await again.runs(), await again.prune({ olderThanMs: 0 })]).toEqual([
       [],
       { removed: [], trimmed: [], kept: [] },

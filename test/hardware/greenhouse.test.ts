@@ -19,8 +19,8 @@ test("the greenhouse goes through ten link cuts and a SIGKILL", { tags: "slow" }
 
   async function startShed() {
     const node = ["--name", "shed", "--nats", leaf.url, "--devices", `${FOLDER}/devices.json`, "--simulate"];
-    const params = JSON.stringify({ everyMs: 600, patienceMs: 1200 });
-    const process = startCli(["run", `${FOLDER}/greenhouse.ts`, "--id", "g", "--params", params, ...node]);
+    const labels = ["--label", "everyMs=600", "--label", "patienceMs=1200"];
+    const process = startCli(["node", `${FOLDER}/greenhouse.ts`, ...labels, ...node]);
     await process.printed(/header:17 = false \(start\)/);
     return process;
   }
@@ -30,8 +30,8 @@ test("the greenhouse goes through ten link cuts and a SIGKILL", { tags: "slow" }
   /** Waits for a decision on this very soil, and for the valve to follow it. */
   async function follows(by, millivolts, water) {
     await setSoil(millivolts);
-    const { seq } = await visitor.run("g").status();
-    for await (const { name, data } of visitor.run("g").events({ from: seq })) {
+    const { seq } = await visitor.run("greenhouse@shed").status();
+    for await (const { name, data } of visitor.run("greenhouse@shed").events({ from: seq })) {
       if (name !== "decided" || data.by !== by || data.millivolts !== millivolts) continue;
       expect(data.water).toBe(water);
       break;
@@ -40,7 +40,7 @@ test("the greenhouse goes through ten link cuts and a SIGKILL", { tags: "slow" }
   }
 
   let shed = await startShed();
-  await shed.printed("Run g");
+  await shed.printed("is ready");
   for (const cut of upTo(10)) {
     const dry = cut % 2 === 1;
     const soil = (dry ? 2400 : 1400) + 10 * cut;
@@ -58,7 +58,7 @@ test("the greenhouse goes through ten link cuts and a SIGKILL", { tags: "slow" }
   const afar = await at(hub, "operator", [], { domain: "edge" });
   await expect.poll(() => afar.devices(), SLOWLY).toMatchObject([{ node: "shed" }]);
 
-  const { count } = await visitor.run("g").state("sense");
+  const { count } = await visitor.run("greenhouse@shed").state("sense");
   const logged = async () => (await cloud.actor("logbook", "greenhouse").state()).readings.map(({ number }) => number);
   await expect.poll(async () => (await logged()).length, SLOWLY).toBeGreaterThanOrEqual(count);
   const numbers = await logged();

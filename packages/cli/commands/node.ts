@@ -1,3 +1,4 @@
+import { hostname } from "node:os";
 import type { Executor, Troupe, Workflow } from "#troupe";
 import { quote } from "#troupe/internal";
 import type { Cli } from "../cli.ts";
@@ -33,7 +34,13 @@ async function serve(cli: Cli, files: string[], flags: ServeFlags): Promise<void
   let interrupted: Promise<number>;
   try {
     if (own.length > 0 || planned.length === 0) hosted = await loadHosted(own, flags);
-    troupe = await store.open(flags, { serving: { http: address, workspace: existingFolder(flags.workspace) } });
+    // A resident run is named after its node, and the usual default changes with each start.
+    const hasResident = hosted.some((each) => each.kind === "workflow" && each.shape.resident);
+    const name = flags.name ?? (hasResident ? hostname() : undefined);
+    troupe = await store.open(
+      { ...flags, name },
+      { serving: { http: address, workspace: existingFolder(flags.workspace) } },
+    );
     interrupted = interruption();
     await troupe.host(...hosted);
     for (const plan of plans) stops.push(await plan.start(troupe, output));

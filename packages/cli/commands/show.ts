@@ -57,6 +57,7 @@ function describe(result: RunResult, store: Store, all: boolean): string {
   ];
   return [
     table(facts),
+    ...section("It cannot go on:", result.stranded ? linesOf(result.stranded) : []),
     ...section(
       "Progress:",
       Object.entries(progress).map(([name, counts]) => describeBatch(name, counts)),

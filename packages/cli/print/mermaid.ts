@@ -10,7 +10,8 @@ const escape = (text: string) =>
 
 const label = (...lines: string[]) => `"${lines.map(escape).join("<br/>")}"`;
 
-function arrow({ kind, to, conditional }: EdgeShape, index: number): string {
+function arrow({ kind, to, conditional, keep }: EdgeShape, index: number): string {
+  if (keep && kind === "edge") return `-- ${conditional ? "latest when" : "latest"} -->`;
   if (kind === "error") return `-. ${conditional ? "on error when" : "on error"} .->`;
   if (kind === "switch") return `-- ${index === to.length - 1 ? "otherwise" : `case ${index + 1}`} -->`;
   return conditional ? `-- ${kind === "fanOut" ? "select" : "when"} -->` : "-->";

@@ -24,6 +24,7 @@ const LOOKS: Partial<Record<string, Look>> = {
   "run.paused": ["Run paused", "paused", "paused", "Next input"],
   "run.resumed": ["Run resumed", "play"],
   "run.retried": ["Run retried", "retry"],
+  "run.restarted": ["Run started again", "retry"],
   "run.done": ["Run finished", "done", "done"],
   "run.failed": ["Run failed", "failed", "failed"],
   "run.cancelled": ["Run cancelled", "cancelled", "cancelled"],

@@ -5,14 +5,13 @@ import { nameProblem, quote } from "../names.ts";
 import { oneOf, optionProblems, type OptionRules } from "../options.ts";
 import { isObject, isPlain } from "../values/plain.ts";
 import { budgetProblem } from "./budget.ts";
-import { addToCatalog } from "./catalog.ts";
 import { type Definition, executorProblems, isDefinition } from "./executor.ts";
-import { concurrencyCount, hasLimitKeys, HOME_OPTIONS, homeProblem, RETAIN_MS } from "./limits.ts";
+import { concurrencyCount, hasLimitKeys, RETAIN_MS } from "./limits.ts";
+import { HOME_OPTIONS, homeProblem, PLACE_OPTIONS, placeProblem } from "./place.ts";
 import {
   describeJoin,
   type EdgeShape,
   type GraphShape,
-  isPlaced,
   type JoinShape,
   type MemberShape,
   reachableFrom,
@@ -29,7 +28,7 @@ export type Declaration =
   | { kind: "faults"; faults: string[] }
   | { kind: "start"; node: unknown }
   | ({ kind: "trigger" } & BoundTrigger)
-  | { kind: "edge"; from: unknown; to: unknown; when: unknown; on: unknown }
+  | { kind: "edge"; from: unknown; to: unknown; when: unknown; on: unknown; keep: EdgeShape["keep"] }
   | { kind: "fanOut"; from: unknown; targets: unknown; select: unknown }
   | { kind: "join"; sources: unknown; to: unknown; partial: boolean }
   | { kind: "switch"; from: unknown; cases: unknown; fallback: unknown };
@@ -59,7 +58,7 @@ export function shapeOfMember(definition: Definition): MemberShape {
     ...(state && { stateful: true }),
     ...(pure && { pure: true }),
     ...(dispose && { resident: true }),
-    ...(place && { place: { ...place } }),
+    ...(place && (typeof place === "function" ? { placedByMessage: true } : { place: { ...place } })),
     ...(place && timeoutMs && { timeoutMs: timeoutMs * (retry?.attempts ?? 1) }),
     ...(concurrency && { concurrency: concurrencyCount(definition.spec) }),
     ...(rate && { rate: { count: rate.count, perMs: rate.perMs } }),
@@ -72,6 +71,7 @@ const WORKFLOW_OPTIONS: OptionRules<WorkflowOptions> = {
   version: ["string", "number"],
   migrate: "function",
   home: HOME_OPTIONS,
+  resident: PLACE_OPTIONS,
   schedule: oneOf(["eager", "supersteps"]),
   maxMessages: "number",
   endless: "boolean",
@@ -82,12 +82,15 @@ const WORKFLOW_OPTIONS: OptionRules<WorkflowOptions> = {
 };
 
 function workflowProblems(name: string, options: WorkflowOptions): string[] {
-  const { version, migrate, home, maxMessages = 1, budget, reports = {} } = options;
+  const { version, migrate, home, resident, retainMs, maxMessages = 1, budget, reports = {} } = options;
   return [
     nameProblem(name) && `Its name ${nameProblem(name)}.`,
     migrate !== undefined && version === undefined && "migrate needs a version.",
     maxMessages < 1 && "maxMessages must be at least 1.",
     homeProblem(home),
+    placeProblem(resident, "resident") && `${placeProblem(resident, "resident")}.`,
+    resident && home && "A resident workflow is at home on each of its nodes, so it takes no home.",
+    resident && retainMs !== undefined && "A resident run starts again when it ends, so it takes no retainMs.",
     budgetProblem(budget),
     !(isObject(reports) && Object.values(reports).every(isReportForm)) &&
       'reports must give "value", "values" or { unfinished, becomes } for each key.',
@@ -104,15 +107,20 @@ export function assemble(name: string, given: WorkflowOptions, parts: Declaratio
   if (!parts.some((part) => part.kind === "start")) graph.faults.push("It has no start: call .start(executor).");
   if (otherStarts.length > 0) graph.faults.push(`It has more than one start: ${graph.starts.map(quote).join(", ")}.`);
 
+  if (options.resident && graph.triggers.length > 0)
+    graph.faults.push("A resident workflow starts by itself, so it takes no trigger.");
+
+  const endless = options.endless ?? options.resident !== undefined;
   const shape: GraphShape = {
     name,
     ...(options.version !== undefined && { version: options.version }),
     schedule: options.schedule ?? "eager",
-    maxMessages: options.maxMessages ?? (options.endless ? Number.MAX_SAFE_INTEGER : DEFAULT_MAX_MESSAGES),
-    ...(options.endless && { endless: true }),
+    maxMessages: options.maxMessages ?? (endless ? Number.MAX_SAFE_INTEGER : DEFAULT_MAX_MESSAGES),
+    ...(endless && { endless: true }),
     ...(options.retainMs !== undefined && options.retainMs < Infinity && { retainMs: options.retainMs }),
     inheritsShared: options.shared === "inherit",
     ...(options.home && { home: { ...options.home } }),
+    ...(options.resident && { resident: { ...options.resident } }),
     ...(options.budget && { budget: { ...options.budget } }),
     ...(options.reports && { reports: { ...options.reports } }),
     start: start ?? "",
@@ -139,7 +147,7 @@ export function assemble(name: string, given: WorkflowOptions, parts: Declaratio
   }
   const { members, routes, triggers } = graph;
   const { migrate } = options;
-  const built: Workflow = {
+  return {
     kind: "workflow",
     id: name,
     name,
@@ -150,8 +158,6 @@ export function assemble(name: string, given: WorkflowOptions, parts: Declaratio
     triggers,
     migrate,
   };
-  if (shape.home || shape.nodes.some(isPlaced)) addToCatalog(built);
-  return built;
 }
 
 class Assembly {
@@ -183,7 +189,7 @@ class Assembly {
         const when = this.#callback(part.when, "An edge's when");
         const to = this.#ids([part.to], "edge");
         const select = when && ((value: unknown) => andThen(toEventual(when(value)), (holds) => (holds ? to : [])));
-        return this.#connect(part.on === "error" ? "error" : "edge", part.from, to, select);
+        return this.#connect(part.on === "error" ? "error" : "edge", part.from, to, select, part.keep);
       }
       case "fanOut": {
         const select = this.#callback(part.select, "A fan-out's select");
@@ -224,12 +230,18 @@ class Assembly {
     });
   }
 
-  #connect(kind: EdgeShape["kind"], source: unknown, to: string[], select: Selector | undefined): void {
+  #connect(
+    kind: EdgeShape["kind"],
+    source: unknown,
+    to: string[],
+    select: Selector | undefined,
+    keep?: "latest",
+  ): void {
     const [from] = this.#ids([source], kind === "error" ? "edge" : kind);
     if (from === undefined) return;
     if (!select)
       for (const id of to) this.#once(`${kind === "error" ? "error " : ""}edge ${quote(from)} -> ${quote(id)}`);
-    this.edges.push({ kind, from, to, conditional: select !== undefined });
+    this.edges.push({ kind, from, to, conditional: select !== undefined, ...(keep && { keep }) });
     this.routesOf(from)[kind === "error" ? "errors" : "messages"].push({ to, select });
   }
 

@@ -16,6 +16,14 @@ interface Catalog {
 const shelves = globalThis as Record<symbol, Catalog | undefined>;
 const catalog: Catalog = (shelves[Symbol.for("troupe.catalog")] ??= { byName: new Map(), listeners: new Set() });
 
+/** All other executors, for as long as something else holds them, since `ctx.callAll` can send any to a node. */
+const unplaced = ((globalThis as Record<symbol, Map<string, WeakRef<Executor>> | undefined>)[
+  Symbol.for("troupe.unplaced")
+] ??= new Map<string, WeakRef<Executor>>());
+const forgetter = new FinalizationRegistry((name: string) => {
+  if (!unplaced.get(name)?.deref()) unplaced.delete(name);
+});
+
 export const isKeyed = (definition: Definition): definition is Executor =>
   definition.kind === "executor" && definition.spec.key !== undefined;
 
@@ -31,6 +39,12 @@ export function addToCatalog(definition: Definition): void {
   for (const listener of catalog.listeners) tell(listener, definition);
 }
 
+export function addUnplaced(executor: Executor): void {
+  const name = catalogName(executor);
+  unplaced.set(name, new WeakRef(executor));
+  forgetter.register(executor, name);
+}
+
 const isListed = (definition: Definition) => findInCatalog(catalogName(definition)) === definition;
 
 const tell = (listener: Listener, definition: Definition) => listener(definition, () => isListed(definition));
@@ -40,7 +54,10 @@ export function removeFromCatalog(definition: Definition): void {
   if (isListed(definition)) catalog.byName.delete(catalogName(definition));
 }
 
-export const findInCatalog = (name: string): Definition | undefined => catalog.byName.get(name);
+export const findUnplaced = (id: string): Executor | undefined => unplaced.get(`placed ${id}`)?.deref();
+
+export const findInCatalog = (name: string): Definition | undefined =>
+  catalog.byName.get(name) ?? unplaced.get(name)?.deref();
 
 /** Tells of every definition, now and as more are made, until the returned function is called. */
 export function watchCatalog(listener: Listener): () => void {

@@ -76,9 +76,23 @@ export const CALL_OPTIONS: OptionRules<CallOptions> = { ...WAIT_OPTIONS, sharedP
 export type OnError = "fail" | "finish" | "collect";
 
 /** The results of many items. With `collect` they have the form of `Promise.allSettled`, with errors as they are stored. */
-export type ItemResults<Result, Mode extends OnError> = Mode extends "collect"
-  ? ({ status: "fulfilled"; value: Result } | { status: "rejected"; reason: ErrorInfo })[]
-  : Result[];
+export type ItemResults<Result, Mode extends OnError> = Mode extends "collect" ? Settled<Result>[] : Result[];
+
+export type Settled<Result> = { status: "fulfilled"; value: Result } | { status: "rejected"; reason: ErrorInfo };
+
+export interface CallAllOptions {
+  /** Only the nodes that have all of these. Default: every known node that the target's own `place` allows. */
+  labels?: Readonly<Record<string, string>>;
+  /** For each node. Default: 30,000. */
+  timeoutMs?: number;
+}
+
+export const CALL_ALL_OPTIONS: OptionRules<CallAllOptions> = { ...WAIT_OPTIONS, labels: "object" };
+
+export interface NodeIdentity {
+  readonly name: string;
+  readonly labels: Readonly<Record<string, string>>;
+}
 
 export interface CallEachOptions<Mode extends OnError = "fail" | "finish"> extends WaitOptions {
   /** How many calls may be under way at once. Default: all. */
@@ -144,6 +158,8 @@ export interface Context<Out = unknown, State = unknown> {
   /** The senders: none for a run's input, and all the sources after a join. */
   readonly from: readonly string[];
   readonly runId: string;
+  /** The node that runs the handler now. It is not recorded, so a replay on another node sees that one. */
+  readonly node: NodeIdentity;
   /** The run that this work is for: its own, or in a keyed actor the one whose call began the chain. */
   readonly requester: Requester;
   /** In a keyed actor: the id of the message, which is its sender's choice or else made up. */
@@ -152,7 +168,7 @@ export interface Context<Out = unknown, State = unknown> {
   readonly fromDomain: string | undefined;
   /** Counts from 1. A crash does not use up an attempt. */
   readonly attempt: number;
-  /** When the message was first stored, by its sender's clock; and when it lapses, if it was sent with `expiresMs`. */
+  /** When the message was first stored, by its sender's clock; and when it lapses, which is never with `keep: "latest"`. */
   readonly sentAt: number;
   readonly expiresAt: number | undefined;
   readonly params: Params;
@@ -197,6 +213,12 @@ export interface Context<Out = unknown, State = unknown> {
     messages: readonly NoInfer<In>[],
     options?: CallEachOptions<Mode>,
   ): Promise<ItemResults<Result, Mode>>;
+  /** Calls an executor on each known node that has these labels, and gives how that came out, by the node's name. */
+  callAll<In, Result>(
+    target: Actor<In, Result>,
+    message: NoInfer<In>,
+    options?: CallAllOptions,
+  ): Promise<Record<string, Settled<Result>>>;
   /** Runs a workflow as a child, and gives all its outputs. */
   outputsOf<In, Result>(target: Actor<In, Result>, message: NoInfer<In>, options?: WaitOptions): Promise<Result[]>;
 

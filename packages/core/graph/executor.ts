@@ -2,18 +2,11 @@ import { TroupeError } from "../errors.ts";
 import { nameProblem, quote } from "../names.ts";
 import { checkOptions, optionProblems, type OptionRules } from "../options.ts";
 import { isObject } from "../values/plain.ts";
-import { addToCatalog } from "./catalog.ts";
+import { addToCatalog, addUnplaced } from "./catalog.ts";
 import type { ChartHooks } from "./chart.ts";
 import { type Context, RETRY_OPTIONS, type RetryPolicy } from "./context.ts";
-import {
-  CONCURRENCY_OPTIONS,
-  limitProblems,
-  type Limits,
-  type Place,
-  PLACE_OPTIONS,
-  RATE_OPTIONS,
-  RETAIN_MS,
-} from "./limits.ts";
+import { CONCURRENCY_OPTIONS, limitProblems, type Limits, RATE_OPTIONS, RETAIN_MS } from "./limits.ts";
+import { fixedPlace, PLACE_OPTIONS, type Placement, placeProblem } from "./place.ts";
 import { type Origin, registerCpuExecutor } from "./origin.ts";
 import type { Schema } from "./schema.ts";
 import type { Version } from "./shape.ts";
@@ -52,7 +45,8 @@ export interface ExecutorOptions<In, Returned, Sent, State, Saved> extends Limit
   followsCaller?: boolean;
   /** A keyed actor is erased this long after it has handled its last message. Default: never. */
   retainMs?: number;
-  place?: Place;
+  /** The nodes that may run it. A function chooses for each message, and each place then has its own state. */
+  place?: Placement<In>;
   input?: Schema<In>;
   output?: Schema<Sent>;
   retry?: RetryPolicy;
@@ -99,6 +93,7 @@ export function executor<In, Returned, Sent = unknown, State = undefined, Saved 
   const plain: Executor = { kind: "executor", id: spec.id, spec };
   const made = spec.cpu ? registerCpuExecutor(plain) : plain;
   if (spec.key ?? spec.place) addToCatalog(made);
+  else addUnplaced(made);
   return made as Executor<In, Sends<Returned, Sent>, Stored<Saved>>;
 }
 
@@ -121,7 +116,7 @@ export const EXECUTOR_OPTIONS: OptionRules<ExecutorSpec> = {
   migrate: "function",
   followsCaller: "boolean",
   retainMs: RETAIN_MS,
-  place: PLACE_OPTIONS,
+  place: [PLACE_OPTIONS, "function"],
   concurrency: ["number", CONCURRENCY_OPTIONS],
   rate: RATE_OPTIONS,
   input: "schema",
@@ -177,6 +172,7 @@ export function executorProblems({ spec }: Executor): string[] {
     !spec.key && (spec.version ?? spec.migrate) !== undefined && "version and migrate need key",
     !spec.key && spec.followsCaller && "followsCaller needs key",
     !spec.key && spec.retainMs !== undefined && "retainMs needs key",
+    placeProblem(fixedPlace(spec.place)),
     ...limitProblems(spec),
     Array.isArray(spec.uses) && !spec.uses.every(isDefinition) && "it uses something that is no executor or workflow",
   ].filter((problem) => problem);

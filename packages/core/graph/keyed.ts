@@ -1,6 +1,7 @@
 import { assemble } from "./assemble.ts";
+import { addToCatalog } from "./catalog.ts";
 import type { Executor } from "./executor.ts";
-import { signatureOf } from "./shape.ts";
+import { isPlaced, signatureOf } from "./shape.ts";
 import type { Migration, Workflow } from "./workflow.ts";
 
 const graphs = new WeakMap<Executor, Workflow>();
@@ -27,5 +28,7 @@ export function workflowOfActor(actor: Executor): Workflow {
   const routes = new Map(graph.routes).set(actor.id, { messages: [], errors: [], joins: [], yields: false });
   const made = { ...graph, shape, routes, signature: signatureOf(shape) };
   graphs.set(actor, made);
+  // What it uses may be placed in another domain, which must then know this graph.
+  if (nodes.some((member) => member.id !== actor.id && isPlaced(member))) addToCatalog(made);
   return made;
 }

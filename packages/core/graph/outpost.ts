@@ -1,4 +1,5 @@
 import type { Executor } from "./executor.ts";
+import { fixedPlace } from "./place.ts";
 
 /**
  * A placed executor that is out of its run's reach, in another domain, works there as a keyed actor: its outpost.
@@ -6,8 +7,8 @@ import type { Executor } from "./executor.ts";
  */
 export const outpostId = (graph: string, executor: string): string => `${graph}:${executor}`;
 
-/** Those who send to an outpost choose the key, and never ask for it. */
+/** Those who send to an outpost choose its key, and the place if that is a function, so they never ask for either. */
 export const outpostOf = (graph: string, executor: Executor, key = "outpost"): Executor => {
   const id = outpostId(graph, executor.id);
-  return { ...executor, id, spec: { ...executor.spec, id, key: () => key } };
+  return { ...executor, id, spec: { ...executor.spec, id, key: () => key, place: fixedPlace(executor.spec.place) } };
 };

@@ -2,6 +2,7 @@ import { TroupeError } from "../errors.ts";
 import { quote } from "../names.ts";
 import { checkOptions, type OptionRules } from "../options.ts";
 import type { Logger, Params } from "./context.ts";
+import type { NodeTraits } from "./place.ts";
 
 /** Something that each node has one of, such as a connection or a setting. It is never stored. */
 export interface Service<T> {
@@ -81,6 +82,14 @@ export const storage = service<Storage>({
   name: "troupe.storage",
   create() {
     throw new TroupeError("INVALID_ARGUMENT", `A thread has no ${quote(this.name)}. Use it outside cpu executors.`);
+  },
+});
+
+/** The nodes of all domains that this store has heard of, one for each name and domain. */
+export const knownNodes = service<() => Promise<(NodeTraits & { domain?: string; online: boolean })[]>>({
+  name: "troupe.knownNodes",
+  create() {
+    throw new TroupeError("INVALID_ARGUMENT", "A thread knows no nodes. Use ctx.callAll() outside cpu executors.");
   },
 });
 

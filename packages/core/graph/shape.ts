@@ -2,7 +2,8 @@ import { ensure } from "../maps.ts";
 import { digest, quote } from "../names.ts";
 import type { ChartShape } from "./chart.ts";
 import type { Budget } from "./context.ts";
-import type { Home, Place, Rate } from "./limits.ts";
+import type { Rate } from "./limits.ts";
+import type { Home, Place } from "./place.ts";
 
 export type Version = string | number;
 
@@ -26,6 +27,8 @@ export interface GraphShape {
   maxMessages: number;
   inheritsShared: boolean;
   home?: Home;
+  /** Each node that meets this keeps one run of it alive. */
+  resident?: Place;
   budget?: Budget;
   reports?: Reports;
   /** Stands for the data that the graph was made from, if any node can make it again. */
@@ -55,7 +58,9 @@ export interface MemberShape {
   /** It only stands for keyed actors, which live in runs of their own. */
   keyed?: true;
   place?: Place;
-  /** With `place`: the time that all its attempts may take. */
+  /** Set if a function chooses the place for each message. */
+  placedByMessage?: true;
+  /** With a place: the time that all its attempts may take. */
   timeoutMs?: number;
   concurrency?: number;
   rate?: Rate;
@@ -75,6 +80,7 @@ export interface EdgeShape {
   /** For a switch: the cases in order, then the fallback. */
   to: string[];
   conditional: boolean;
+  keep?: "latest";
 }
 
 export interface JoinShape {
@@ -133,16 +139,14 @@ export function describeDifference(stored: GraphShape, current: GraphShape): str
   return changes.slice(0, 12).join("; ") + (changes.length > 12 ? `; and ${changes.length - 12} more changes` : "");
 }
 
-export const isPlaced = ({ place, graph }: MemberShape): boolean =>
-  place !== undefined || (graph?.nodes.some(isPlaced) ?? false);
-
-/** Other domains may have devices of the same names. A run with a home means its own. */
-export const isAtHome = ({ home }: GraphShape, { device, node }: Place): boolean =>
-  home !== undefined && (node === undefined ? device !== undefined : node === home.node);
+export const isPlaced = ({ place, placedByMessage, graph }: MemberShape): boolean =>
+  (place ?? placedByMessage) !== undefined || (graph?.nodes.some(isPlaced) ?? false);
 
 interface ShapeIndex {
   nodes: Map<string, MemberShape>;
   successors: Map<string, string[]>;
+  /** By sender, the receivers on its edges with `keep: "latest"`. */
+  keepingLatest: Map<string, string[]>;
 }
 
 const indexes = new WeakMap<GraphShape, ShapeIndex>();
@@ -150,7 +154,12 @@ const indexes = new WeakMap<GraphShape, ShapeIndex>();
 function indexOf(shape: GraphShape): ShapeIndex {
   let index = indexes.get(shape);
   if (index) return index;
-  index = { nodes: new Map(shape.nodes.map((member) => [member.id, member])), successors: new Map() };
+  index = {
+    nodes: new Map(shape.nodes.map((member) => [member.id, member])),
+    successors: new Map(),
+    keepingLatest: new Map(),
+  };
+  for (const { from, to, keep } of shape.edges) if (keep) ensure(index.keepingLatest, from, () => []).push(...to);
   for (const { id, uses = [] } of shape.nodes) index.successors.set(id, [...uses]);
   for (const { from, to } of shape.edges) index.successors.get(from)?.push(...to);
   for (const { from, to } of shape.joins) for (const source of from) index.successors.get(source)?.push(to);
@@ -161,6 +170,9 @@ function indexOf(shape: GraphShape): ShapeIndex {
 export function memberOf(shape: GraphShape, id: string): MemberShape | undefined {
   return indexOf(shape).nodes.get(id);
 }
+
+export const keepsLatest = (shape: GraphShape, from: string, to: string): boolean =>
+  indexOf(shape).keepingLatest.get(from)?.includes(to) ?? false;
 
 /** The given nodes, and every node that a message from them could reach. */
 export function reachableFrom(shape: GraphShape, ids: Iterable<string>): Set<string> {

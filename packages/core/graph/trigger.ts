@@ -1,6 +1,6 @@
 import type { ErrorInfo } from "../errors.ts";
 import type { Logger } from "./context.ts";
-import type { Place } from "./limits.ts";
+import type { Place } from "./place.ts";
 import type { Service } from "./service.ts";
 
 export interface FireOptions {

@@ -1,10 +1,11 @@
 import type { ErrorInfo } from "../errors.ts";
 import { oneOf, optionProblems, type OptionRules } from "../options.ts";
 import { assemble, type Declaration } from "./assemble.ts";
+import { addToCatalog } from "./catalog.ts";
 import type { Budget } from "./context.ts";
 import type { Actor, Definition } from "./executor.ts";
-import type { Home } from "./limits.ts";
-import type { GraphShape, Reports, Version } from "./shape.ts";
+import type { Home, Place } from "./place.ts";
+import { type GraphShape, isPlaced, type Reports, type Version } from "./shape.ts";
 import { type BoundTrigger, OVERFLOWS, type Trigger, type TriggerOptions } from "./trigger.ts";
 
 /** A waiting run on its way to a newer graph. Change `states` and `shared` in place. */
@@ -22,6 +23,8 @@ export interface WorkflowOptions {
   migrate?: (run: Migration) => unknown;
   /** Its runs keep their journals in that node's domain, and go on while other domains are out of reach. */
   home?: Home;
+  /** Each node that hosts it and meets this place keeps one run alive, `NAME@NODE`, and starts it again when it ends. */
+  resident?: Place;
   /** `eager` (the default) delivers each message at once; `supersteps` works in lockstep rounds, in a fixed order. */
   schedule?: "eager" | "supersteps";
   /** A run that delivers more messages than this fails. Default: 1,000,000. */
@@ -97,10 +100,14 @@ type Gathered<Sources, Missing> = {
 interface EdgeOptions {
   when?: unknown;
   on?: unknown;
+  keep?: "latest";
 }
 
+/** With `"latest"`, a message that still waits for its receiver gives way to a newer one. */
+type Keep = Pick<EdgeOptions, "keep">;
+
 // Assembly checks the values that are `any` here.
-const EDGE_OPTIONS: OptionRules<EdgeOptions> = { when: "any", on: "any" };
+const EDGE_OPTIONS: OptionRules<EdgeOptions> = { when: "any", on: "any", keep: oneOf(["latest"]) };
 const CASE_OPTIONS: OptionRules<SwitchCase<never>> = { when: "any", to: "any" };
 const TRIGGER_OPTIONS: OptionRules<TriggerOptions> = { overflow: oneOf(OVERFLOWS) };
 
@@ -121,18 +128,18 @@ export class WorkflowBuilder<In = never> {
   edge<Message>(
     from: Actor<Message>,
     to: Actor<Failure<NoInfer<Message>>>,
-    options: { on: "error"; when?: Predicate<Failure<NoInfer<Message>>> },
+    options: { on: "error"; when?: Predicate<Failure<NoInfer<Message>>> } & Keep,
   ): this;
   edge<T, Narrowed extends T>(
     from: Actor<never, T>,
     to: Actor<Narrowed>,
-    options: { when: (message: NoInfer<T>) => message is NoInfer<Narrowed> },
+    options: { when: (message: NoInfer<T>) => message is NoInfer<Narrowed> } & Keep,
   ): this;
   /** Carries each of `from`'s messages, or those that pass `when`. */
-  edge<T>(from: Actor<never, T>, to: Actor<NoInfer<T>>, options?: { when?: Predicate<NoInfer<T>> }): this;
+  edge<T>(from: Actor<never, T>, to: Actor<NoInfer<T>>, options?: { when?: Predicate<NoInfer<T>> } & Keep): this;
   edge(from: Actor, to: Actor, options: EdgeOptions = {}): this {
-    const { when, on } = this.#read(".edge()", options, EDGE_OPTIONS);
-    return this.#declare({ kind: "edge", from, to, when, on });
+    const { when, on, keep } = this.#read(".edge()", options, EDGE_OPTIONS);
+    return this.#declare({ kind: "edge", from, to, when, on, keep });
   }
 
   /** Gives each message to all the targets, or to those that `select` returns (as executors or ids). */
@@ -191,7 +198,10 @@ export class WorkflowBuilder<In = never> {
   build<Out = unknown>(options: { output?: Actor<never, Out> } = {}): Workflow<In, Out> {
     const faults = optionProblems(".build()", options, { output: "any" } satisfies OptionRules<typeof options>);
     const parts: Declaration[] = [...this.#declarations, { kind: "faults", faults }];
-    return assemble(this.name, this.options, parts, options?.output) as Workflow<In, Out>;
+    const built = assemble(this.name, this.options, parts, options?.output);
+    const { home, resident, nodes } = built.shape;
+    if ((home ?? resident) || nodes.some(isPlaced)) addToCatalog(built);
+    return built as Workflow<In, Out>;
   }
 
   /** Keeps what is wrong with a method's options for `build()` to report. */

@@ -1,5 +1,4 @@
 import { fault } from "../errors.ts";
-import { isAtHome } from "../graph/shape.ts";
 import { ensure } from "../maps.ts";
 import { digest, quote } from "../names.ts";
 import { pack, type Packed } from "../values/codec.ts";
@@ -9,6 +8,7 @@ import { identityOf, requesterOf, settingsOf } from "./current-message.ts";
 import type { Terms } from "./entries.ts";
 import { addLetter, isProxy, messageIdOf } from "./letters.ts";
 import { callerOf, certain, pathOf, waitOf } from "./lookups.ts";
+import { isAtHome } from "./placement.ts";
 import { marksOf } from "./secret-marks.ts";
 import type { Caller, CallWait, Follower, RunState, Task } from "./state.ts";
 import type { Transition } from "./transition.ts";
@@ -72,8 +72,10 @@ export function writeToActor(
   const until = task.outpost ? wantedUntil(state, caller) : Infinity;
   const expiresAt = Math.min(until, (isProxy(state, task) && task.message?.expiresAt) || Infinity);
   const sentAt = isProxy(state, task) ? task.sentAt : step.at;
-  const { place, followsCaller } = call.target;
-  const address = { queue: actorQueue(call.target.id), ...(place && !isAtHome(state.shape, place) && { place }) };
+  const latest = isProxy(state, task) ? task.message?.latest : undefined;
+  const chosen = call.places?.[caller.index];
+  const { place = chosen, followsCaller } = call.target;
+  const address = { queue: actorQueue(call.target.id), ...(place && !isAtHome(state, place) && { place }) };
   if (followsCaller) {
     const follower = () => ({ actor, ...address, caller, executor: task.node, path: pathOf(state, task) });
     ensure((state.followers ??= new Map<string, Follower>()), id, follower);
@@ -97,6 +99,8 @@ export function writeToActor(
       ...(terms && { terms }),
       ...(call.resumable && { stepSeed: stepSeedOf(state, task, caller, value) }),
       ...(expiresAt < Infinity && { expiresAt }),
+      ...(latest !== undefined && { latest }),
+      ...(chosen && { place: chosen }),
     },
     ...(until < Infinity && { until }),
   });

@@ -21,9 +21,17 @@ export const RECIPE_FAMILY = "from-recipe";
 /** All versions of a keyed actor share one queue, since its callers cannot know which it has. */
 export const actorQueue = (executor: string): string => familyOf(ACTOR_PREFIX + executor);
 
-/** Any other run's commands queue under its graph's signature, and so reach only the nodes that can run it. */
-export const queueOf = ({ shape, signature }: { shape: GraphShape; signature: string }): string =>
-  shape.keyed ? actorQueue(shape.name) : (shape.recipe ? RECIPE_FAMILY : familyOf(shape.name)) + signature;
+export const residentRunId = (workflow: string, node: string): string => `${workflow}@${node}`;
+
+/**
+ * A resident run has a queue of its own, which only its node takes from. Any other run's commands queue under its graph's
+ * signature, and so reach only the nodes that can run it.
+ */
+export function queueOf(run: { shape: GraphShape; signature: string; residentOn?: string }): string {
+  const { shape, signature, residentOn } = run;
+  if (residentOn !== undefined) return familyOf(`${shape.name}\n${residentOn}`);
+  return shape.keyed ? actorQueue(shape.name) : (shape.recipe ? RECIPE_FAMILY : familyOf(shape.name)) + signature;
+}
 
 export function actorRunId(executor: string, key: unknown): string {
   checkName(`The key for ${quote(executor)}`, key);

@@ -93,10 +93,18 @@ function startChild(step: Transition, task: Task, caller: Caller, call: CallWait
     return true;
   }
   const guest = target.in === "guest" ? true : undefined;
+  const place = call.places?.[caller.index];
   const child =
     resumed && "task" in resumed
       ? resumeTask(step, home, resumed.task)
-      : addTask(step, home, { node: shape.id, message: { value }, from: [task.node], caller, guest });
+      : addTask(step, home, {
+          node: shape.id,
+          message: { value },
+          from: [task.node],
+          caller,
+          guest,
+          ...(place && { place }),
+        });
   call.children.set(caller.index, { task: child.id });
   if (child.phase !== "queued" || !waitsForItself(state, child)) return true;
   const problem = `${quote(task.node)} called ${quote(shape.id)}, which takes one message at a time and is itself waiting for that call.`;

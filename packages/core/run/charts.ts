@@ -2,7 +2,7 @@ import type { ErrorInfo } from "../errors.ts";
 import type { ChartReport } from "../graph/chart.ts";
 import { type Packed, PACKED_UNDEFINED } from "../values/codec.ts";
 import { cancelTask } from "./closing.ts";
-import { actorOf, scopeOf } from "./lookups.ts";
+import { actorOf, addressOf, scopeOf } from "./lookups.ts";
 import type { ActorState, Task } from "./state.ts";
 import { addTask, removeTask } from "./tasks.ts";
 import type { Transition } from "./transition.ts";
@@ -11,6 +11,9 @@ import type { Transition } from "./transition.ts";
  * A statechart must take events while it waits for a call, but a call's wait ends with its handler. So each such call is
  * made by a background task, which does not hold the actor, and whose end comes to the chart as a message.
  */
+
+/** A chart has a state for each place that was chosen for it, and a call's end must come back to the same. */
+const placeOf = ({ place }: Task) => place && { place };
 
 export function syncCalls(step: Transition, task: Task, actor: ActorState, calls: ChartReport<Packed>["calls"]): void {
   const { state } = step;
@@ -23,7 +26,7 @@ export function syncCalls(step: Transition, task: Task, actor: ActorState, calls
   }
   for (const { key, message } of calls) {
     if (!message) continue;
-    const fields = { node: task.node, message: { value: message }, from: [], background: key };
+    const fields = { node: task.node, message: { value: message }, from: [], background: key, ...placeOf(task) };
     (actor.calls ??= new Map()).set(key, addTask(step, scopeOf(state, task.scope), fields).id);
   }
 }
@@ -32,15 +35,16 @@ export function endCall(step: Transition, task: Task, key: string, end: { result
   const { result = PACKED_UNDEFINED, error } = end;
   const scope = scopeOf(step.state, task.scope);
   removeTask(step, task);
-  scope.actors.get(task.node)?.calls?.delete(key);
+  scope.actors.get(addressOf(task).name)?.calls?.delete(key);
   const endedCall = { key, ...(error && { error }) };
-  addTask(step, scope, { node: task.node, message: { value: result }, from: [], endedCall });
+  addTask(step, scope, { node: task.node, message: { value: result }, from: [], endedCall, ...placeOf(task) });
 }
 
 /** A worker's chart cannot take the stored state. The history says so once, however many messages meet that worker. */
 export function noteRefusal(step: Transition, task: Task, { node, reason }: { node: string; reason: string }): void {
   task.refusedBy = [...(task.refusedBy ?? []), node];
   step.state.hasRefusals = true;
+  step.state.relistedAt = step.state.entries;
   const actor = actorOf(step.state, task);
   if (!actor || actor.refusal === reason) return;
   actor.refusal = reason;

@@ -19,10 +19,13 @@ import { reviewReservations } from "./grants.ts";
 import { messagesIn, receiveMessage, spillOutcomes } from "./inbox.ts";
 import { initialState, tombstone } from "./initial-state.ts";
 import { interrupt } from "./interrupts.ts";
+import { SUPERSEDED } from "./latest.ts";
 import { markPosted } from "./letters.ts";
 import { ROOT_SCOPE, scopeOf } from "./lookups.ts";
 import { migrate } from "./migration.ts";
+import { applyPlace } from "./placement.ts";
 import { receiveReply } from "./replies.ts";
+import { restart } from "./restart.ts";
 import { applyCompleted, applyFailed, applyProgress } from "./reports.ts";
 import { applyToFailed, reopen } from "./retry.ts";
 import type { Deadline, RunState } from "./state.ts";
@@ -53,6 +56,7 @@ export function advance(previous: RunState | undefined, entry: Entry, events?: S
   state.entries++;
   if (entry.type === "overtaken") chargeOvertaken(step, entry);
   else if (!state.ending) apply(step, entry);
+  else if (entry.type === "restarted") restart(step, entry);
   else if (entry.type === "forked" && state.failedWork) forkFailed(step, entry);
   else applyToFailed(step, entry);
   state.updatedAt = entry.at;
@@ -91,11 +95,18 @@ function apply(step: Transition, entry: Exclude<Entry, { type: "pruned" | "resto
     if (entry.type === "deadlocked") return abandonMessage(step, task, entry.error);
     if (entry.type === "refused") return noteRefusal(step, task, entry);
     if (entry.type === "crossed") return cross(step, task, entry.domain);
-    if (entry.type === "keyed") return void Object.assign(task, { limitKeys: entry.keys, changedAt: state.entries });
+    if (entry.type === "keyed") {
+      Object.assign(task, { limitKeys: entry.keys, changedAt: state.entries });
+      return entry.place && applyPlace(step, task, entry.place);
+    }
     state.crashes = 0;
     if (entry.type === "completed") return applyCompleted(step, task, entry);
     if (entry.type === "failed") return applyFailed(step, task, entry);
-    return dropMessage(step, task, fault("EXPIRED", "It expired before it was handled."));
+    return dropMessage(
+      step,
+      task,
+      task.superseded ? SUPERSEDED : fault("EXPIRED", "It expired before it was handled."),
+    );
   }
 
   switch (entry.type) {
@@ -129,6 +140,7 @@ function apply(step: Transition, entry: Exclude<Entry, { type: "pruned" | "resto
       return migrate(step, entry);
     case "unmovable":
       state.unmovable.set(entry.signature, step.at);
+      state.relistedAt = state.entries;
       return step.event("run.unmovable", undefined, { reason: entry.reason });
     case "reshaped":
       state.shape = entry.shape;
@@ -137,6 +149,8 @@ function apply(step: Transition, entry: Exclude<Entry, { type: "pruned" | "resto
     case "parked":
       state.parkedAt = state.entries;
       state.owner = undefined;
+      return;
+    case "restarted":
       return;
     case "elapsed":
       return elapse(step);
@@ -232,8 +246,9 @@ function reach(step: Transition, deadline: Deadline): void {
     const scope = state.scopes.get(deadline.scope);
     const actor = scope?.actors.get(deadline.node);
     if (!scope || !actor) return;
+    const { member = deadline.node, place } = actor;
     setAlarm(state, scope, deadline.node, undefined);
-    actor.rung = addTask(step, scope, { node: deadline.node, from: [] }).id;
+    actor.rung = addTask(step, scope, { node: member, from: [], ...(place && { place }) }).id;
     return;
   }
 

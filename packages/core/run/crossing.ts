@@ -1,9 +1,10 @@
-import type { Place } from "../graph/limits.ts";
 import { outpostId } from "../graph/outpost.ts";
-import type { MemberShape } from "../graph/shape.ts";
+import type { Place } from "../graph/place.ts";
+import { isPlaced, memberOf, type MemberShape } from "../graph/shape.ts";
 import { digest } from "../names.ts";
 import { actorRunId } from "./addresses.ts";
 import { actorOf, addressOf, graphOf, scopeOf, shapeOfTask } from "./lookups.ts";
+import { isActorsOwn } from "./placement.ts";
 import type { RunState, Task } from "./state.ts";
 import { releaseActor } from "./tasks.ts";
 import type { Transition } from "./transition.ts";
@@ -16,12 +17,16 @@ const OUTPOSTS_FOR_CALLS = 8;
 
 /** State stays on the side where it began. Gives nothing while the task could go either way. */
 export function hasCrossed(state: RunState, task: Task): boolean | undefined {
+  // A keyed actor's messages have come to its domain already.
+  if (isActorsOwn(state, task)) return false;
   const actor = actorOf(state, task);
   if (actor?.abroad) return true;
   return task.log || !task.message || (actor?.version ?? 0) > 0 ? false : undefined;
 }
 
-function keyFor(state: RunState, task: Task, { stateful }: MemberShape, domain: string): string {
+/** Each chosen place has outposts of its own, and so its own lanes in the outbox. */
+function keyFor(state: RunState, task: Task, { stateful }: MemberShape, sender: string): string {
+  const domain = task.at === undefined ? sender : `${sender}/@${task.at}`;
   if (stateful) return `${domain}/${state.id.length > 200 ? digest(state.id) : state.id}/${addressOf(task).scope}`;
   if (!task.caller) return domain;
   return `${domain}/${(digest(state.id).charCodeAt(0) + task.id) % OUTPOSTS_FOR_CALLS}`;
@@ -32,7 +37,9 @@ export function cross(step: Transition, task: Task, domain: string): void {
   if (!task.message || task.outpost) return;
   const shape = shapeOfTask(state, task);
   const graph = graphOf(state, scopeOf(state, task.scope));
-  const outpost = { graph: task.guest ? "" : graph.name, key: keyFor(state, task, shape, domain) };
+  // Other domains know a graph's executor only if it has a place.
+  const member = task.guest ? undefined : memberOf(graph, task.node);
+  const outpost = { graph: member && isPlaced(member) ? graph.name : "", key: keyFor(state, task, shape, domain) };
   const actor = actorOf(state, task);
   if (actor) actor.abroad = true;
   task.outpost = outpost;
@@ -50,7 +57,13 @@ export function cross(step: Transition, task: Task, domain: string): void {
     step,
     task,
     `call:${id}#0`,
-    { kind: "call", target, inputs: [task.message.value], gives: "outputs" },
+    {
+      kind: "call",
+      target,
+      inputs: [task.message.value],
+      gives: "outputs",
+      ...(task.place && { places: [task.place] }),
+    },
     timeoutMs,
   );
 }

@@ -1,5 +1,5 @@
 import { describeError, fault } from "../errors.ts";
-import { describeJoin, type GraphShape, type JoinShape, reachableFrom } from "../graph/shape.ts";
+import { describeJoin, type GraphShape, type JoinShape, keepsLatest, reachableFrom } from "../graph/shape.ts";
 import { ensure } from "../maps.ts";
 import { quote } from "../names.ts";
 import { dequeue, emptyQueue, type Queue, sizeOf } from "../queue.ts";
@@ -83,7 +83,13 @@ function deliver(step: Transition, scope: Scope, sender: string, send: Send): vo
     if (!scope.caller) step.state.lastDropped = { executor: sender, seq: step.state.seq };
   }
 
-  for (const member of to) addTask(step, scope, { node: member, message, from: [sender] });
+  for (const member of to) {
+    const graph = graphOf(step.state, scope);
+    const latest = keepsLatest(graph, sender, member) && {
+      latest: [graph.name, sender, step.state.residentOn].join("\n"),
+    };
+    addTask(step, scope, { node: member, message: latest ? { ...message, ...latest } : message, from: [sender] });
+  }
   for (const index of joins) {
     const { from } = joinOf(graphOf(step.state, scope), index);
     const queues = ensure(scope.joins, index, () => from.map(() => emptyQueue<Message>()));

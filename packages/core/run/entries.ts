@@ -1,7 +1,8 @@
 import type { ErrorInfo } from "../errors.ts";
 import type { ChartReport } from "../graph/chart.ts";
 import type { Budget } from "../graph/context.ts";
-import type { LimitKeys, Place } from "../graph/limits.ts";
+import type { LimitKeys } from "../graph/limits.ts";
+import type { Place } from "../graph/place.ts";
 import type { Requester } from "../graph/requester.ts";
 import type { GraphShape, MemberShape } from "../graph/shape.ts";
 import type { Tags } from "../graph/tags.ts";
@@ -56,6 +57,8 @@ export type WaitRequest =
       kind: "call";
       target: CallTarget;
       inputs: Packed[];
+      /** Where each input is handled, if the caller has chosen that. */
+      places?: Place[];
       /** Takes the place of the only input. */
       prefix?: SharedPrefix;
       gives: "one" | "each" | "outputs";
@@ -168,6 +171,10 @@ export interface ActorMessage {
   sentAt?: number;
   /** It is dropped if the actor has not started on it by then. */
   expiresAt?: number;
+  /** As on a message in a graph. */
+  latest?: string;
+  /** The place that was chosen for it. */
+  place?: Place;
   /** Set on one from another domain: the outbox that it came through, and its position there. */
   via?: [outbox: string, position: number];
   /** Set by the hub on one from a board. */
@@ -283,6 +290,13 @@ export interface Started {
   tenant?: string;
   priority?: number;
   trial?: Trial;
+  residentOn?: string;
+}
+
+/** A resident run that has ended begins again, with the graph that its node has now. */
+export interface Restarted {
+  type: "restarted";
+  shape: GraphShape;
 }
 
 /** A change to an actor's state, or to a key of shared state, that a fork begins with. */
@@ -317,6 +331,7 @@ export type Change =
   | Started
   | Forked
   | Migrated
+  | Restarted
   /** Stands for the entries that an imported run had lost to pruning. */
   | { type: "restored"; state: Uint8Array }
   /** The graph with this signature could not take the run over. */
@@ -357,8 +372,9 @@ export type Change =
   | { type: "deadlocked"; task: number; error: ErrorInfo }
   /** Time has reached the entry's `at`. */
   | { type: "elapsed" }
-  /** A worker has found the keys under which the task counts against its executor's limits. */
-  | { type: "keyed"; task: number; keys: LimitKeys }
+  /** A worker has found the keys under which the task counts against its executor's limits, and its place. */
+  | { type: "keyed"; task: number; keys: LimitKeys; place?: Place }
+  /** No worker had begun on the task when it lapsed, or when a newer message took its place. */
   | { type: "expired"; task: number };
 
 export type Entry = Change & { at: number };

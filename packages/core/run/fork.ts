@@ -76,6 +76,7 @@ export function fork(step: Transition, forked: Forked, since: number): void {
   const earlier = state.forkPoint?.changed ?? state.trial?.varied.params ?? [];
   const changed = [...new Set([...earlier, ...(forked.changed ?? [])])];
   delete state.trial;
+  delete state.residentOn;
   state.forkPoint = { seq: state.seq, usage: new Map(state.usage), changed };
 
   for (const change of forked.edits ?? []) edit(state, change);

@@ -49,6 +49,8 @@ export function receiveMessage(step: Transition, message: ActorMessage, command:
     origin,
     sentAt = step.at,
     expiresAt,
+    latest,
+    place,
     via,
     firstSentAt = Infinity,
   } = message;
@@ -86,7 +88,8 @@ export function receiveMessage(step: Transition, message: ActorMessage, command:
   };
   const task = addTask(step, scopeOf(state, ROOT_SCOPE), {
     node: state.shape.start,
-    message: expiresAt === undefined ? { value } : { value, expiresAt },
+    message: { value, ...(expiresAt !== undefined && { expiresAt }), ...(latest !== undefined && { latest }) },
+    ...(place && { place }),
     from: [],
     sentAt,
     delivery,

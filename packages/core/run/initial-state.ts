@@ -21,6 +21,7 @@ export function initialState(entry: Entry): RunState {
     ...(entry.tags && { tags: entry.tags }),
     ...(entry.tenant !== undefined && { tenant: entry.tenant }),
     ...(entry.priority && { priority: entry.priority }),
+    ...(entry.residentOn !== undefined && { residentOn: entry.residentOn }),
     seeds: [{ fromTask: 0, seed }],
     createdAt: at,
     updatedAt: at,

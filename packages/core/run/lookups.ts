@@ -34,12 +34,14 @@ export function shapeOfTask(state: RunState, task: Task): MemberShape {
   if (task.outpost ?? task.background) return { id: member };
   const shape =
     guest && caller ? guestOf(state, caller)?.shape : memberOf(graphOf(state, scopeOf(state, scope)), member);
-  return certain(shape, "node for a task");
+  const own = certain(shape, "node for a task");
+  return task.place ? { ...own, place: task.place } : own;
 }
 
 /** Where a task's actor lives. A guest is one actor for the whole run, under a name that no member can have. */
 export function addressOf(task: Task): { scope: number; name: string } {
-  return task.guest ? { scope: ROOT_SCOPE, name: `\0${task.node}` } : { scope: task.scope, name: task.node };
+  const name = task.at === undefined ? task.node : `${task.node}@${task.at}`;
+  return task.guest ? { scope: ROOT_SCOPE, name: `\0${name}` } : { scope: task.scope, name };
 }
 
 export function actorOf(state: RunState, task: Task): ActorState | undefined {

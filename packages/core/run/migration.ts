@@ -70,10 +70,11 @@ export function migrate(step: Transition, { shape, states, shared }: Migrated): 
     scope.joins = new Map([...scope.joins].map(([index, queues]) => [moved(index), queues]));
     for (const { writes } of scope.held)
       writes.sends &&= writes.sends.map((send) => ({ ...send, joins: send.joins?.map(moved) }));
-    for (const name of scope.actors.keys()) {
+    for (const [name, { member = name, version }] of scope.actors) {
+      const { stateful, placedByMessage, chart } = memberOf(after, member) ?? {};
       // A chart takes its new form in its next turn, and must not wait for an event to set its new timers.
-      if (memberOf(after, name)?.chart && scope.actors.get(name)?.version) setAlarm(state, scope, name, step.at);
-      if (name.startsWith("\0") || memberOf(after, name)?.stateful) continue;
+      if (chart && version) setAlarm(state, scope, name, step.at);
+      if (name.startsWith("\0") || (stateful ?? placedByMessage)) continue;
       setAlarm(state, scope, name, undefined);
       scope.actors.delete(name);
     }

@@ -7,7 +7,7 @@ import { learnMarks } from "./current-message.ts";
 import { commitWrites } from "./delivery.ts";
 import type { Action, Completed, Failed, Progress } from "./entries.ts";
 import { finishMessage } from "./inbox.ts";
-import { actorOf, isResumable, logOf, nameIn, ROOT_SCOPE, scopeOf } from "./lookups.ts";
+import { actorOf, addressOf, isResumable, logOf, nameIn, ROOT_SCOPE, scopeOf } from "./lookups.ts";
 import { rememberRequest } from "./requests.ts";
 import { releaseAllOf, reservationId, reserve, settleReservation } from "./reservations.ts";
 import { keepCharges } from "./retry.ts";
@@ -139,7 +139,7 @@ export function applyCompleted(step: Transition, task: Task, report: Completed &
     // One that rang during this turn, and waits behind it, is replaced too.
     const rung = actor.rung === task.id ? undefined : state.tasks.get(actor.rung ?? 0);
     if (rung) removeTask(step, rung);
-    setAlarm(state, scopeOf(state, task.scope), task.node, alarm ?? undefined);
+    setAlarm(state, scopeOf(state, task.scope), addressOf(task).name, alarm ?? undefined);
   }
 
   if (writes) commitWrites(step, task, writes);

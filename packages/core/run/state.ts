@@ -1,7 +1,8 @@
 import type { ErrorInfo } from "../errors.ts";
 import type { EndedCall } from "../graph/chart.ts";
 import type { Budget } from "../graph/context.ts";
-import type { LimitKeys, Place } from "../graph/limits.ts";
+import type { LimitKeys } from "../graph/limits.ts";
+import type { Place } from "../graph/place.ts";
 import type { GraphShape } from "../graph/shape.ts";
 import type { Tags } from "../graph/tags.ts";
 import type { Queue } from "../queue.ts";
@@ -33,6 +34,8 @@ export interface RunState {
   tags?: Tags;
   tenant?: string;
   priority?: number;
+  /** The name of the node that keeps this run alive. Only a node of that name drives it. */
+  residentOn?: string;
   /** The last entry that changed more of the run's summary than its status and time. */
   relistedAt?: number;
   /** One for each fork in the run's lineage, so that a task keeps the random numbers that it began with. */
@@ -284,6 +287,8 @@ export interface Scope {
   spent?: Amounts;
   /** For each keyed executor, the tasks that have yet to pass their messages on to it, in order. */
   unsent?: Map<string, Queue<number>>;
+  /** For each edge with `keep: "latest"` and each receiver, the newest task. */
+  latest?: Map<string, number>;
   /** Kept if its call may be made again, to tell whether that is the same call. */
   input?: Packed;
   /** Set as it fails for a reason that lies in no task, such as its budget. Another attempt could only fail again. */
@@ -316,11 +321,16 @@ export interface ActorState {
   calls?: Map<string, number>;
   /** Why a worker last refused its state. */
   refusal?: string;
+  /** Set if its messages choose their place: where its alarms ring, and its executor, if its name says more than that. */
+  place?: Place;
+  member?: string;
 }
 
 export interface Message {
   value: Packed;
   expiresAt?: number;
+  /** Names its edge, if that has `keep: "latest"`. */
+  latest?: string;
 }
 
 /** One message, from its delivery to the end of its handling. */
@@ -357,6 +367,11 @@ export interface Task {
   /** The ids of the nodes whose charts cannot take its actor's state. */
   refusedBy?: string[];
   limitKeys?: LimitKeys;
+  /** The place that was chosen for this message; and its name, unless the executor has one state for all places. */
+  place?: Place;
+  at?: string;
+  /** Set once a newer message has come on its edge. It is dropped unless a worker has begun on it. */
+  superseded?: true;
   /** Set once a keyed actor's handler has been asked to stop. */
   interrupted?: true;
   /** Set while it is in its scope's `unsent`. */

@@ -1,5 +1,5 @@
 import type { ErrorInfo } from "../errors.ts";
-import type { Place } from "../graph/limits.ts";
+import type { Place } from "../graph/place.ts";
 import type { Version } from "../graph/shape.ts";
 import type { Tags } from "../graph/tags.ts";
 import { awaitedActors } from "./letters.ts";

@@ -33,6 +33,7 @@ export type EventType =
   | "run.paused"
   | "run.resumed"
   | "run.retried"
+  | "run.restarted"
   | "run.done"
   | "run.failed"
   | "run.cancelled"

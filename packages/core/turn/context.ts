@@ -5,6 +5,7 @@ import { tolerated } from "../eventual.ts";
 import type { ChartReport } from "../graph/chart.ts";
 import {
   type AskOptions,
+  type CallAllOptions,
   type CallEachOptions,
   type CallOptions,
   CHARGE_OPTIONS,
@@ -12,10 +13,12 @@ import {
   type Context,
   type ItemResults,
   type Logger,
+  type NodeIdentity,
   type OnError,
   type Params,
   SEND_OPTIONS,
   type SendOptions,
+  type Settled,
   type SharedState,
   STEP_OPTIONS,
   type StepInfo,
@@ -33,6 +36,7 @@ import { checkDuration, checkName, digest, quote } from "../names.ts";
 import { checkOptions } from "../options.ts";
 import type { Send } from "../run/entries.ts";
 import { pack, unpack } from "../values/codec.ts";
+import { callAll } from "./call-all.ts";
 import { ownAttempt } from "./protocol.ts";
 import { sharedStateOf } from "./shared-state.ts";
 import { charge, reserve } from "./spending.ts";
@@ -69,6 +73,11 @@ export class TurnContext implements Context {
     this.from = [...turn.input.from];
     this.runId = turn.input.runId;
     this.attempt = ownAttempt(turn.input);
+  }
+
+  get node(): NodeIdentity {
+    const { name, labels } = this.#turn.host.identity;
+    return { name, labels: { ...labels } };
   }
 
   get requester(): Requester {
@@ -277,6 +286,12 @@ export class TurnContext implements Context {
     messages: readonly In[],
     options: CallEachOptions<Mode> = {},
   ) => this.#watch<ItemResults<Result, Mode>>(() => call(this.#turn, "each", target, messages, options));
+
+  readonly callAll = <In, Result>(
+    target: Actor<In, Result>,
+    message: In,
+    options: CallAllOptions = {},
+  ): Promise<Record<string, Settled<Result>>> => this.#watch(() => callAll(this.#turn, this, target, message, options));
 
   readonly outputsOf = <In, Result>(target: Actor<In, Result>, message: In, options: WaitOptions = {}) =>
     this.#watch<Result[]>(() => call(this.#turn, "outputs", target, [message], options));

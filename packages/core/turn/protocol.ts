@@ -1,9 +1,10 @@
 import type { Clock } from "../clock.ts";
 import type { ErrorInfo } from "../errors.ts";
 import type { EndedCall } from "../graph/chart.ts";
-import type { Attributes, Context, Logger, StepInfo } from "../graph/context.ts";
+import type { Attributes, Context, Logger, NodeIdentity, StepInfo } from "../graph/context.ts";
 import type { Definition, Executor } from "../graph/executor.ts";
 import type { LimitKeys } from "../graph/limits.ts";
+import type { Place } from "../graph/place.ts";
 import type { Requester } from "../graph/requester.ts";
 import type { JsonSchema, Schema } from "../graph/schema.ts";
 import type { Services } from "../graph/service.ts";
@@ -29,8 +30,9 @@ export interface TurnInput {
   resumable?: true;
   /** Set if it spends from a budget, and so has to reserve. */
   budgeted?: true;
-  /** Set if the turn is only to find the message's keys for the executor's limits, and then yield. */
+  /** With either of these, the turn only finds the message's keys for the executor's limits, or its place, and yields. */
   findsLimitKeys?: true;
+  findsPlace?: true;
   sentAt: number;
   expiresAt?: number;
   from: string[];
@@ -104,7 +106,13 @@ export type TurnOutput =
   /** All that the step `key` has spent so far. */
   | { type: "spending"; key: string; charges: Charges }
   /** `refusal` says why this code cannot take the actor's state. */
-  | { type: "yielded"; limitKeys?: LimitKeys; refusal?: string };
+  | { type: "yielded"; found?: Findings; refusal?: string };
+
+/** What the coordinator must know of a message before it can hand it out, and only the executor's code can tell. */
+export interface Findings {
+  keys: LimitKeys;
+  place?: Place;
+}
 
 /** An actor's committed state. Turns read `saved` and never change it. */
 export interface ActorMemory {
@@ -154,6 +162,7 @@ export interface Interceptor {
 
 export interface TurnHost {
   readonly clock: Clock;
+  readonly identity: NodeIdentity;
   readonly interceptors: readonly Interceptor[];
   readonly services: Services;
   logger(): Logger;

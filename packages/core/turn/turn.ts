@@ -1,7 +1,8 @@
 import { describeError, interruptedError, reviveError, TroupeError } from "../errors.ts";
 import type { ChartReport } from "../graph/chart.ts";
 import type { Executor, ExecutorSpec } from "../graph/executor.ts";
-import { type LimitKeys, limitKeysOf } from "../graph/limits.ts";
+import { limitKeysOf } from "../graph/limits.ts";
+import { choosePlace } from "../graph/place.ts";
 import { conform } from "../graph/schema.ts";
 import { quote } from "../names.ts";
 import type { Action, Completed, Failed, Progress, WaitRequest } from "../run/entries.ts";
@@ -10,7 +11,7 @@ import { microtask } from "../ticks.ts";
 import { pack, type Packed, unpack } from "../values/codec.ts";
 import { Causes } from "./causes.ts";
 import { TurnContext } from "./context.ts";
-import type { ActorMemory, TurnControl, TurnHost, TurnInput, TurnRunner, TurnSignal } from "./protocol.ts";
+import type { ActorMemory, Findings, TurnControl, TurnHost, TurnInput, TurnRunner, TurnSignal } from "./protocol.ts";
 import { Races } from "./races.ts";
 import { type Operation, Replay } from "./replay.ts";
 import { asKernel, runAsHandler } from "./step-scope.ts";
@@ -109,7 +110,12 @@ export class Turn implements TurnControl {
       if (input.message && spec.input) {
         message = await conform(spec.input, message, "INVALID_INPUT", `The message for ${quote(spec.id)}`);
       }
-      if (input.findsLimitKeys) return this.#yield({ limitKeys: input.message ? limitKeysOf(spec, message) : {} });
+      if (input.findsLimitKeys ?? input.findsPlace) {
+        const place = input.findsPlace && choosePlace(spec, message);
+        return this.#yield({
+          found: { keys: input.message ? limitKeysOf(spec, message) : {}, ...(place && { place }) },
+        });
+      }
       const refusal = state && (await state.open());
       if (refusal !== undefined) return this.#yield({ refusal });
       if (this.ended) return;
@@ -355,10 +361,10 @@ export class Turn implements TurnControl {
     }
   }
 
-  #yield(found?: { limitKeys?: LimitKeys; refusal?: string }): void {
+  #yield(why?: { found?: Findings; refusal?: string }): void {
     if (this.ended) return;
     this.#end(new TroupeError("CANCELLED", `${quote(this.spec.id)} was put away, and will be replayed.`));
-    this.host.output({ type: "yielded", ...found });
+    this.host.output({ type: "yielded", ...why });
   }
 
   #watchForDivergence(stuck: boolean): void {

@@ -1,5 +1,5 @@
 import { type ErrorInfo, hasCode, messageOf, TroupeError } from "../errors.ts";
-import { isKeyed } from "../graph/catalog.ts";
+import { catalogName, isKeyed } from "../graph/catalog.ts";
 import {
   ASK_OPTIONS,
   type AskOptions,
@@ -11,6 +11,7 @@ import {
   WAIT_OPTIONS,
 } from "../graph/context.ts";
 import { type Actor, checkExecutorOptions, type Definition, isDefinition } from "../graph/executor.ts";
+import { choosePlace, fixedPlace, type Place } from "../graph/place.ts";
 import { conform, isSchema, toJsonSchema } from "../graph/schema.ts";
 import { checkDuration, checkName, quote } from "../names.ts";
 import { checkOptions } from "../options.ts";
@@ -35,12 +36,14 @@ function prefixOf(key: string, target: Definition, message: unknown): SharedPref
   return { key, operand: pack(message, `message for ${quote(target.id)}`) };
 }
 
+/** With `on`, the executor is called there, whatever its own place. */
 export async function call(
   turn: Turn,
   gives: "one" | "each" | "outputs",
   target: Actor,
   messages: readonly unknown[],
   options: CallOptions & CallEachOptions<OnError>,
+  on?: Place,
 ): Promise<unknown> {
   refuseInsideStep(turn, "call");
   checkOptions(CALL_METHODS[gives], options, OPTIONS[gives]);
@@ -59,6 +62,8 @@ export async function call(
   const prefix = sharedPrefix === undefined ? undefined : prefixOf(sharedPrefix, target, messages[0]);
   const inputs = prefix ? [] : Array.from(messages, (message) => pack(message, `message for ${quote(target.id)}`));
   const runs = isKeyed(target) && Array.from(messages, (message) => actorFor(target, message));
+  const isPlacedByMessage = isKeyed(target) && typeof target.spec.place === "function";
+  const places = on ? [on] : isPlacedByMessage && messages.map((message) => choosePlace(target.spec, message) ?? {});
   const key = turn.keyFor(`call:${target.id}`);
   if (isKeyed(target)) turn.host.observeActor?.(key, target);
   const { place, followsCaller } = isKeyed(target) ? target.spec : {};
@@ -67,11 +72,13 @@ export async function call(
         in: "actor",
         id: target.id,
         runs,
-        ...(place && { place: { ...place } }),
+        ...(fixedPlace(place) && { place: { ...place } }),
         ...(followsCaller && { followsCaller }),
       }
     : turn.host.locate(target, key);
+  if (on && located.in === "guest") located.listedAs = catalogName(target);
   const request: WaitRequest = { kind: "call", target: located, inputs, gives };
+  if (places) request.places = places;
   if (concurrency !== undefined) request.concurrency = Math.floor(concurrency);
   if (prefix) request.prefix = prefix;
   if (onError !== "fail") request.onError = onError;

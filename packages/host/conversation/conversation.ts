@@ -15,6 +15,7 @@ import {
   checkName,
   checkOptions,
   conform,
+  fixedPlace,
   ignoring,
   isKeyed,
   pack,
@@ -87,7 +88,7 @@ export class AgentConversation<In = unknown, Out = string> {
     checkAgent(agent);
     this.#session = session;
     this.#agent = agent;
-    this.run = new Run(session, actorRunId(agent.id, key), agent.spec.place);
+    this.run = new Run(session, actorRunId(agent.id, key), fixedPlace(agent.spec.place));
     this.#reader = new Reader(session, this.run);
   }
 

@@ -1,5 +1,5 @@
 import { type DeviceManifest, devices, executorsOf, type Need, needOf } from "#actors/hardware";
-import { type Definition, type Logger, meets, quote, TroupeError, type Workflow } from "#core";
+import { type Definition, fixedPlace, type Logger, meets, quote, TroupeError, type Workflow } from "#core";
 import type { Session } from "#runtime";
 import type { Host } from "../host.ts";
 import { loadDevices } from "./manifest-file.ts";
@@ -49,7 +49,7 @@ async function adopt({ env }: Session, definitions: Definition[]): Promise<Need[
     if ("manifest" in each && each.manifest) await env.services.get(devices).add(each.manifest);
   }
   const executors = definitions.flatMap((each) => executorsOf(each));
-  for (const device of executors.flatMap(({ spec }) => spec.place?.device ?? [])) {
+  for (const device of executors.flatMap(({ spec }) => fixedPlace(spec.place)?.device ?? [])) {
     const own = env.services.get(devices);
     if (own.owns(device)) own.announce(device);
   }

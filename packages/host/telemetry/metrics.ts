@@ -45,7 +45,7 @@ export class Metrics implements Interceptor {
   }
 
   async render({ node, env }: Session): Promise<string> {
-    const { slots = env.slots, busy = 0, runs = 0, waiting = [] } = node?.workload() ?? {};
+    const { slots = env.slots, busy = 0, runs = 0, waiting = [], stranded = [] } = node?.workload() ?? {};
     const backlog = gauge(
       "troupe_waiting_work",
       "Messages of this node's runs that no node has taken, by what they lack.",
@@ -53,9 +53,13 @@ export class Metrics implements Interceptor {
     for (const [workflow, counts] of waiting) {
       for (const [reason, count] of Object.entries(counts)) backlog.add(count, { workflow, reason });
     }
+    const withoutCode = gauge("troupe_runs_stranded", "Runs of this store that no live node has the code for.");
+    for (const { workflow, version = "", runs: count } of stranded)
+      withoutCode.add(count, { workflow, version: String(version) });
     const outbox = await env.domains?.outbox.status().catch(() => undefined);
     return [
       backlog,
+      withoutCode,
       gauge("troupe_slots", "Handlers that this node can run at once.").add(slots),
       gauge("troupe_slots_busy", "Handlers at work.").add(busy),
       gauge("troupe_runs_owned", "Runs that this node coordinates.").add(runs),

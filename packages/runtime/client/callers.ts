@@ -9,11 +9,13 @@ import {
   checkDuration,
   checkName,
   checkOptions,
+  choosePlace,
   conform,
   encodeRecord,
   ensure,
   type Executor,
   executorOfActor,
+  fixedPlace,
   hasCode,
   isDefinition,
   isKeyed,
@@ -24,6 +26,7 @@ import {
   outcomeOf,
   pack,
   type Packed,
+  type Place,
   quote,
   reviveError,
   storageKey,
@@ -141,7 +144,9 @@ export class Callers {
     const checking = input && conform(input, unpack(value), "INVALID_INPUT", `The message for ${quote(actor.id)}`);
     if (checking instanceof Promise) checking.catch(() => undefined);
     let actorId: string;
+    let place: Place | undefined;
     try {
+      place = choosePlace(actor.spec, message);
       actorId = key === undefined ? actorFor(actor, message) : actorRunId(actor.id, key);
     } catch (error) {
       // The schema says better what is wrong with the message.
@@ -151,6 +156,7 @@ export class Callers {
 
     const named = options.id === undefined ? {} : { named: true as const };
     const sent: ActorMessage = { type: "message", actor: actorId, id, ...named, value, sentAt: backend.clock.now() };
+    if (place) sent.place = place;
     const { outcome } = await this.#preparing.runFor(actorId, async () => {
       await checking;
       return this.#route(actor, sent, wantsOutcome, timeoutMs);
@@ -167,7 +173,9 @@ export class Callers {
   ): Promise<{ outcome: Promise<Outcome> }> {
     const { session } = this;
     const { backend, domains } = session.env;
-    const { place } = actor.spec;
+    const place = message.place ?? fixedPlace(actor.spec.place);
+    const rivalry = place && domains?.sends && (await domains.routes.rivalry(place, actor.id));
+    if (rivalry) throw reviveError(rivalry);
     const run = storageKey(message.actor);
     if (!backend.distributed) await session.ensureNode().registry.takeActor(actor);
 

@@ -50,6 +50,8 @@ export interface RunResult<Out = unknown> extends RunSummary {
   error?: ErrorInfo;
   /** If it is done and has no output: the last message that no edge took, by its sender and its event. */
   dropped?: { executor: string; seq: number };
+  /** In `status()`: set if nodes are alive and none of them has the run's code, to a sentence that says so. */
+  stranded?: string;
   /** That of its latest event. */
   seq: number;
   questions: Question[];

@@ -26,6 +26,7 @@ import { eraseAbroad } from "../removal/abroad.ts";
 import { stateOfActor } from "../store/compaction.ts";
 import { rereading } from "../store/rereading.ts";
 import { type Cursor, requireRun } from "../store/run-store.ts";
+import { watchedCodeOf, whyStranded } from "../cluster/code.ts";
 import { absentNodes } from "./absent-nodes.ts";
 import { answerQuestion } from "./answers.ts";
 import { checkBreakpoints, checkBudget, checkWorkflow, ensureWoken } from "./creation.ts";
@@ -95,10 +96,13 @@ export class Run<Out = unknown, FirstState = unknown> {
       const result = await toResult<Out>(this.#session.env.store, state, options.all ? undefined : BRIEF);
       const now = this.#session.env.backend.clock.now();
       const overdue = result.waiting.filter(({ until = Infinity }) => until <= now);
-      if (result.status === "running" || (result.status === "waiting" && overdue.length > 0)) {
-        result.waiting.push(...absentNodes(state, await this.#session.nodes(), overdue));
-      }
-      return result;
+      const hasWork = result.status === "running" || (result.status === "waiting" && overdue.length > 0);
+      const hasOwnCode = !state.hasRefusals && this.#session.node?.registry.codeFor(this.#key, state.signature);
+      const code = hasOwnCode ? undefined : watchedCodeOf(state);
+      const nodes = hasWork || code ? await this.#session.nodes() : [];
+      if (hasWork) result.waiting.push(...absentNodes(state, nodes, overdue));
+      const stranded = code && nodes.some(({ onlyFor }) => onlyFor === undefined) && whyStranded(nodes, code);
+      return stranded ? { ...result, stranded } : result;
     });
   }
 
@@ -191,8 +195,7 @@ export class Run<Out = unknown, FirstState = unknown> {
 
   /** Starts nothing new. Steps under way finish and are stored. Does nothing to a run that has ended. */
   async pause(): Promise<void> {
-    const { steering } = this.#session;
-    if (!(await steering.read(this.id)).paused) await steering.send(this.id, { type: "pause" });
+    await this.#session.steering.send(this.id, { type: "pause" }, async ({ paused }) => paused);
   }
 
   /**
@@ -289,7 +292,8 @@ export class Run<Out = unknown, FirstState = unknown> {
   async erase(): Promise<void> {
     this.#session.checkOpen();
     const { erased } = await erase(this.#session, { ids: [this.id] });
-    const isAbroad = this.#place && (await eraseAbroad(this.#session.env, this.id, this.#place));
+    const place = this.#place ?? (await this.#session.env.domains?.routes.placeOfActor(this.id));
+    const isAbroad = place && (await eraseAbroad(this.#session.env, this.id, place));
     if (erased.length === 0 && !isAbroad) requireRun(undefined, this.id);
   }
 

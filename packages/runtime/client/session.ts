@@ -4,6 +4,7 @@ import {
   describePlace,
   ensure,
   hasFailedToMigrate,
+  knownNodes,
   meets,
   type Place,
   nodeCount,
@@ -19,6 +20,7 @@ import {
   type Workflow,
 } from "#core";
 import { SerialQueue } from "#io";
+import { canMigrate } from "../cluster/code.ts";
 import { Feed } from "../cluster/feed.ts";
 import { Links } from "../cluster/links.ts";
 import { decodeNodeInfo, type NodeInfo } from "../cluster/peers.ts";
@@ -28,7 +30,6 @@ import { trials, trialsOf } from "../experiments/trials.ts";
 import { Fleet } from "../fleet/fleet.ts";
 import { randomId } from "../ids.ts";
 import { Node } from "../node.ts";
-import { canMigrate } from "../owner/versions.ts";
 import { Recipes } from "../store/recipes.ts";
 import { readRestoreMarker, restoreUnfinished } from "../store/restore-marker.ts";
 import { RunStore } from "../store/run-store.ts";
@@ -70,6 +71,7 @@ export class Session {
       [
         provide(storage, storageOn(backend, name)),
         provide(nodeCount, async () => (await backend.presence.list()).length),
+        provide(knownNodes, () => fleet.refresh()),
         provide(runWatcher, runWatcherOf(this)),
         provide(trials, trialsOf(this)),
         ...provisions,
@@ -82,6 +84,7 @@ export class Session {
       ...options,
       id,
       startedAt: Date.now(),
+      traits: { name, labels: options.labels ?? {}, devices: options.devices ?? [] },
       store,
       index: store.index,
       feed: new Feed(id, backend, logger),
@@ -134,8 +137,7 @@ export class Session {
   async farDomainOf(place: Place | undefined, whose: string): Promise<string | undefined> {
     const { domains } = this.env;
     if (!place || !domains) return undefined;
-    const { name, labels = {}, devices = [] } = this.env;
-    const isHere = meets({ name, labels, devices }, place);
+    const isHere = meets(this.env.traits, place);
     const domain = isHere ? domains.own : await domains.routes.discover(place);
     if (domain === domains.own || (domain === undefined && !domains.sends)) return undefined;
     if (domain === undefined) {
@@ -167,6 +169,7 @@ export class Session {
 
   /** Embedded, nobody else need be there, so a process takes a run that it waits for or steers if it has the code. */
   async adopt(state: RunState, like = storageKey(state.id)): Promise<void> {
+    if (state.residentOn !== undefined) return;
     const registry = this.#node?.registry;
     const workflow = registry?.codeFor(like, state.signature) ?? registry?.all().find((each) => this.fits(each, state));
     if (workflow && !state.ending && !state.shape.keyed && !this.env.backend.distributed)

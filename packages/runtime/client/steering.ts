@@ -1,4 +1,4 @@
-import { ensure, microtask, type Request, type RunState, storageKey, tookEffect, withoutContext } from "#core";
+import { ensure, microtask, type Request, type RunState, soon, storageKey, tookEffect, withoutContext } from "#core";
 import { groupCommand, inGroups } from "../cluster/commands.ts";
 import { randomId } from "../ids.ts";
 import { spill } from "../store/large-values.ts";
@@ -64,8 +64,9 @@ export class Steering {
   #join(id: string, call: Pick<Call, "request" | "isNeedless">): Promise<Steered> {
     return new Promise((resolve, reject) => {
       const line = ensure(this.#lines, id, (): Line => {
-        // Before any I/O, so that whoever has just started a run can pause it ahead of its first handler.
-        withoutContext(() => microtask(() => this.#serve(id, line)));
+        // Others wait for more to come. Whoever has just started a run can pause it ahead of its first handler.
+        const later = call.request?.type === "pause" ? microtask : soon;
+        withoutContext(() => later(() => void this.#serve(id, line)));
         return { waiting: [] };
       });
       line.waiting.push({ ...call, resolve, reject });

@@ -4,6 +4,7 @@ import {
   checkOptions,
   closedError,
   type Executor,
+  fixedPlace,
   isDefinition,
   isKeyed,
   type OptionRules,
@@ -120,7 +121,7 @@ export class Troupe<Options extends object = object> {
   /** A handle on a keyed actor's run, by its executor or that one's id. */
   actor<State = unknown>(executor: Executor<never, unknown, State> | string, key: string): Run<unknown, State> {
     if (typeof executor === "string") return new Run(this.#session, actorRunId(executor, key));
-    return new Run(this.#session, actorRunId(executor.id, key), executor.spec.place);
+    return new Run(this.#session, actorRunId(executor.id, key), fixedPlace(executor.spec.place));
   }
 
   /** A handle on a run. Its methods throw `UNKNOWN_RUN` if there is none. */

@@ -8,7 +8,7 @@ import {
   encode,
   encodeRecord,
   incarnationOf,
-  type LimitKeys,
+  type Findings,
   type Packed,
   type PatchLog,
   type Report,
@@ -106,7 +106,7 @@ export type FromWorker =
   | { type: "heartbeat"; invocations: (Claim & { seen: number })[]; rollCall?: true }
   /** All that the step `key` has spent so far. It counts if that step is never reported. */
   | (Invoked & { type: "spending"; key: string; charges: Charges })
-  | (Invoked & { type: "refuse"; reason: Refusal; limitKeys?: LimitKeys; refusal?: string });
+  | (Invoked & { type: "refuse"; reason: Refusal; found?: Findings; refusal?: string });
 
 /** The worker that says something, and how many handlers it has at work. */
 interface Speaker {

@@ -19,6 +19,8 @@ export interface HostedWorkflow {
   /** Set on a keyed executor. */
   keyed?: true;
   migrates?: true;
+  /** Set if the node keeps a run of it alive. */
+  resident?: true;
 }
 
 /** The runs of one graph that no live node has the code for. */

@@ -6,6 +6,9 @@ import { Exchange, NO_DOMAIN, type Parcel } from "./messages.ts";
 import { Outbox, type OutboxOptions } from "./outbox.ts";
 import { Routes } from "./routes.ts";
 
+/** Whether the actor is an outpost that this domain has for a chosen place. */
+const isOutpostOf = (domain: string, actor: string) => actor.startsWith(`/${domain}/@`, actor.indexOf("/"));
+
 /** What any process needs in order to send to other domains. Nodes do the carrying: see `Relay` and `Gateway`. */
 export class Domains {
   readonly own: string;
@@ -25,7 +28,7 @@ export class Domains {
     this.own = border.domain ?? NO_DOMAIN;
     this.exchange = new Exchange(border, logger, (place, domain) => fleet.mayClaim(place, domain));
     this.seals = new Seals(this.own, storage);
-    this.routes = new Routes(this.own, storage, this.exchange);
+    this.routes = new Routes(this.own, storage, this.exchange, fleet);
     this.outbox = new Outbox(backend, border.outbox, logger, options);
   }
 
@@ -43,7 +46,10 @@ export class Domains {
     { run, queue, domain, place, until }: Omit<Envelope, "request">,
     command: Command,
   ): Promise<Parcel | undefined> {
-    if (!this.mayCross({ domain, place }) || (place && (await this.routes.known(place)) === this.own)) return undefined;
+    if (!this.mayCross({ domain, place }) || (place && (await this.routes.isHere(place)))) return undefined;
+    // A run's outposts are listed in the run itself.
+    if (command.type === "message" && command.place && !isOutpostOf(this.own, run))
+      await this.routes.noteActor(run, command.place);
     const whole = { ...(await inflate(this.backend.blobs, command)) };
     if (whole.type === "message" && whole.replyTo) whole.replyTo = { ...whole.replyTo, domain: this.own };
     if (whole.type === "message" && whole.requester) whole.requester = { domain: this.own, ...whole.requester };

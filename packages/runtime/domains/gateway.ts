@@ -2,7 +2,6 @@ import { type Cancel, describeError, encodeRecord, hasCode, meets, type NodeTrai
 import type { BoardLetters } from "../fleet/board-letters.ts";
 import { newCommand } from "../cluster/commands.ts";
 import { randomId } from "../ids.ts";
-import type { Registry } from "../registry.ts";
 import type { Eraser } from "../removal/erase.ts";
 import { eraseForSender } from "../removal/abroad.ts";
 import { spill } from "../store/large-values.ts";
@@ -28,12 +27,12 @@ export class Gateway {
     private readonly node: Eraser,
     private readonly domains: Domains,
     private readonly letters: BoardLetters,
-    traits: () => NodeTraits,
-    registry: Registry,
+    private readonly traits: () => NodeTraits,
+    hosts: (executor: string) => Promise<boolean>,
   ) {
     const { own, exchange } = domains;
     const answer = async ({ place, executor }: Seek): Promise<Found | undefined> =>
-      meets(traits(), place) && (executor === undefined || registry.hostsActor(executor))
+      meets(traits(), place) && (executor === undefined || (await hosts(executor)))
         ? { domain: own, node: node.env.id }
         : undefined;
     this.#unsubscribes = [
@@ -80,6 +79,8 @@ export class Gateway {
   /** A queue keeps no order, so a message counts as stored only once it is in its actor's journal. */
   async #store({ run: id, queue, command }: Parcel, via: [string, number]): Promise<boolean> {
     if (command.type === "erase") return eraseForSender(this.node, id, command.sender);
+    // The actor would wait for a node that this domain may not have. The sender looks for the right one instead.
+    if (command.type === "message" && !meets(this.traits(), command.place)) return false;
     const { backend, feed, store } = this.node.env;
     const run = storageKey(id);
     const local = { ...(await spill(backend.blobs, run, command, randomId(8))), command: randomId() };

@@ -1,4 +1,5 @@
 import {
+  type ActorMessage,
   type Backend,
   encodeRecord,
   fault,
@@ -6,11 +7,13 @@ import {
   type Logger,
   type Outcome,
   storageKey,
+  SUPERSEDED,
   TroupeError,
 } from "#core";
 import { SerialQueue } from "#io";
 import { newCommand } from "../cluster/commands.ts";
 import { subjects } from "../cluster/messages.ts";
+import { latestIn, LatestLetters } from "./latest-letters.ts";
 import { decodeParcel, type Parcel } from "./messages.ts";
 
 export interface OutboxOptions {
@@ -31,6 +34,7 @@ export interface OutboxStatus extends Required<OutboxOptions> {
 export class Outbox {
   readonly #limits: Required<OutboxOptions>;
   readonly #adding = new SerialQueue();
+  readonly #latest: LatestLetters;
 
   constructor(
     private readonly backend: Backend,
@@ -39,6 +43,7 @@ export class Outbox {
     { maxMessages = 100_000, maxBytes = 256 * 2 ** 20, whenFull = "refuse" }: OutboxOptions = {},
   ) {
     this.#limits = { maxMessages, maxBytes, whenFull };
+    this.#latest = new LatestLetters(lanes);
   }
 
   async status(): Promise<OutboxStatus> {
@@ -50,11 +55,31 @@ export class Outbox {
   add(parcel: Parcel): Promise<void> {
     const bytes = encodeRecord(parcel);
     const isReply = parcel.command.type === "reply";
+    const latest = latestIn(parcel);
     return this.#adding.run(async () => {
+      if (latest) return this.#replace(parcel, latest, bytes);
       if (parcel.command.type === "message") await this.#makeRoom(bytes.length);
       await this.lanes.add(storageKey(isReply ? `replies ${parcel.domain}` : parcel.run), bytes);
       this.backend.bus.publish(subjects.outbox, new Uint8Array());
     });
+  }
+
+  /** It needs no room, since each edge has only one such message for a receiver. */
+  async #replace(parcel: Parcel, { id, latest = "", sentAt = 0 }: ActorMessage, bytes: Uint8Array): Promise<void> {
+    const lane = storageKey(parcel.run);
+    const records = await this.#latest.waiting(lane, latest);
+    const waiting = records.map((record) => ({ record, earlier: decodeParcel(record.bytes) }));
+    const dropped = { error: SUPERSEDED, dropped: true } as const;
+    // After a crash an old letter is posted again. A time that is yet to come tells only of a clock that was wrong.
+    const isNewer = ({ sentAt: at = 0 }: Partial<ActorMessage> = {}) => at > sentAt && at <= this.backend.clock.now();
+    if (waiting.some(({ earlier }) => isNewer(latestIn(earlier)))) return void (await this.bounce(parcel, dropped));
+
+    await this.lanes.add(lane, bytes);
+    for (const { record, earlier } of waiting) {
+      if (latestIn(earlier)?.id !== id) await this.bounce(earlier, dropped);
+      await this.lanes.erase(record);
+    }
+    this.backend.bus.publish(subjects.outbox, new Uint8Array());
   }
 
   async #makeRoom(size: number): Promise<void> {
@@ -68,10 +93,11 @@ export class Outbox {
       if (!oldest) throw new TroupeError("OUTBOX_FULL", bound);
       after = oldest.position;
       const parcel = decodeParcel(oldest.bytes);
-      if (parcel.command.type !== "message") continue;
+      if (parcel.command.type !== "message" || latestIn(parcel)) continue;
       const error = fault("OUTBOX_FULL", `${bound} This message was its oldest.`);
       if (!(await this.bounce(parcel, { error, dropped: true }))) this.logger().warn({ to: parcel.run }, error.message);
-      await this.lanes.remove([oldest]);
+      // Letters that may not be dropped can stand before it in its lane.
+      await this.lanes.erase(oldest);
     }
   }
 

@@ -29,7 +29,8 @@ export class DomainTraffic {
     this.outposts = new Outposts(env, domains, traits, registry);
     const letters = new BoardLetters(env, domains, traits, (id) => this.outposts.hosted(id));
     this.#stopServing = serveBoards(session, domains, letters);
-    this.#gateway = new Gateway(eraser, domains, letters, traits, registry);
+    const hosts = async (executor: string) => registry.hostsActor(executor) || this.outposts.hostUnplaced(executor);
+    this.#gateway = new Gateway(eraser, domains, letters, traits, hosts);
     this.#relay = new Relay(env, domains, peers);
   }
 

@@ -73,6 +73,7 @@ export function runDry(env: Environment, root: Workflow, sender: Sender, recorde
     let routed = Promise.resolve();
     const turn = runInline(sender.executor, input, memory, {
       clock: env.backend.clock,
+      identity: { ...env.traits, name: recorded.node ?? env.name },
       services: env.services,
       interceptors: [withhold],
       logger: () => env.logger().child({}, { level: "silent" }),

@@ -34,6 +34,8 @@ export interface RecordedTurn {
   actions: { action: Action; seq: number }[];
   /** Absent if it was cancelled, was stopped from outside, or is still at work. */
   end?: Completed | Failed;
+  /** The name of the node that worked on it last. */
+  node?: string;
   /** The event at which it ended, or else its latest. */
   seq: number;
   /** In a keyed actor: the id of the message that it worked for. */
@@ -81,6 +83,7 @@ function turnOf(state: RunState, task: Task, actions: RecordedTurn["actions"]): 
     actions,
     seq: state.seq + 1,
     message: currentMessage(state)?.delivery?.id,
+    node: task.log?.node,
     isOfFormat1: !state.format,
   };
 }
@@ -127,7 +130,7 @@ export async function recordingOf(store: RunStore, id: string): Promise<Recordin
       return void open.set(task.id, { task, turn });
     }
     open.delete(task.id);
-    const turn = turnOf(state, task, actions);
+    const turn = { ...turnOf(state, task, actions), node: ends.node };
     const stopped = ends.type === "failed" && ["TIMEOUT", "FORK_FORBIDDEN"].includes(ends.error.code);
     turns.push(stopped ? turn : { ...turn, end: ends });
   };

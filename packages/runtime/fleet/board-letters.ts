@@ -2,12 +2,16 @@ import {
   ACTOR_PREFIX,
   type ActorMessage,
   actorQueue,
+  choosePlace,
+  conform,
   type Executor,
   executorOfActor,
+  fixedPlace,
   meets,
   type NodeTraits,
   pack,
   type Packed,
+  type Place,
   queueOf,
   quote,
   type Request,
@@ -102,18 +106,32 @@ export class BoardLetters {
 
   async #message(board: string, { executor, isOutpost }: Hosted, said: Said<"message">): Promise<ActorMessage> {
     const { actor, replyTo, requester, terms } = said;
-    const { place } = executor.spec;
+    const chosen = await this.#placeFor(board, executor, said.value);
+    const place = chosen ?? fixedPlace(executor.spec.place);
     if (!place || !meets(this.traits(), place))
       throw refusal(board, `send to ${quote(executor.id)}, which is not placed at the hub`);
     if (isOutpost ? !isOutpostKeyOf(board, actor) : await this.#isAnotherBoard(board, keyOf(actor)))
       throw refusal(board, `send to ${quote(actor)}, which belongs to another board`);
 
     const message: ActorMessage = { ...said, fromDomain: board, requester: undefined };
+    if (chosen) message.place = chosen;
     if (replyTo) message.replyTo = { ...replyTo, domain: board };
     if (requester && (requester.domain === board || (await this.domains.seals.fitsRequester(board, requester))))
       message.requester = { ...requester, seal: undefined };
     if (terms?.options) message.terms = { ...terms, options: this.#harmless(board, terms.options) };
     return message;
+  }
+
+  /** The hub asks the executor's `place` function itself, whatever the board says that it gave. */
+  async #placeFor(board: string, { id, spec }: Executor, value: Packed): Promise<Place | undefined> {
+    if (typeof spec.place !== "function") return undefined;
+    try {
+      const message = unpack(value);
+      const checks = spec.key ? undefined : spec.input;
+      return choosePlace(spec, checks ? await conform(checks, message, "INVALID_INPUT", "The message") : message);
+    } catch {
+      throw refusal(board, `send ${quote(id)} a message that has no place`);
+    }
   }
 
   /** A twin has its board's name for a key. */

@@ -42,9 +42,10 @@ const message = z.object({
   origin: z.object({ run: z.string(), id: z.string() }).optional(),
   sentAt: time,
   expiresAt: time,
+  latest: z.string().optional(),
   firstSentAt: time,
   terms: terms.optional(),
-} satisfies Fields<ActorMessage, "more" | "after" | "via" | "fromDomain" | "outcome">);
+} satisfies Fields<ActorMessage, "more" | "after" | "via" | "fromDomain" | "outcome" | "place">);
 
 const error: z.ZodType<ErrorInfo> = z.object({
   code: z.string(),

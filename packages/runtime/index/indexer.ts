@@ -9,9 +9,11 @@ import {
   type RunSummary,
   summarize,
 } from "#core";
+import { type NeededCode, watchedCodeOf } from "../cluster/code.ts";
 import { asksIn, decodeBatch, erasedSummary } from "../store/records.ts";
 import type { RunStore } from "../store/run-store.ts";
 import {
+  codeCount,
   type Count,
   countedList,
   countKey,
@@ -29,10 +31,13 @@ import {
 
 const RUNS_AT_ONCE = 32;
 
+const withCode = (code: NeededCode | undefined) => code && { code };
+
 const listedFrom = (state: RunState): Listed => ({
   summary: summarize(state),
   entries: state.entries,
   ...asksIn(state),
+  ...withCode(watchedCodeOf(state)),
   ...(state.pruned === "swept" && { swept: true }),
 });
 
@@ -40,15 +45,15 @@ const listedAsErased = (run: string): Listed => ({ summary: erasedSummary(run), 
 
 /** Gives nothing if the record does not tell enough, so that the run has to be read. */
 function fromRecord(run: string, bytes: Uint8Array, before: Listed | undefined): Listed | undefined {
-  const { n, of, entries, summary, asks, erased, relistedAt = 0 } = decodeBatch(bytes, run);
+  const { n, of, entries, summary, asks, code, erased, relistedAt = 0 } = decodeBatch(bytes, run);
   if (erased) return listedAsErased(run);
   const [first, last] = [entries[0], entries.at(-1)];
   // The summary in a tombstone of format 1 does not say when it is due to go.
   if (last?.type === "pruned") return listedFrom(advance(undefined, last).state);
-  // Nor does a record of that format say whether the run has questions.
+  // Nor does a record of that format say whether the run has questions, or which code it needs.
   if (of === undefined && !(summary && hasEnded(summary.status))) return undefined;
   const told = { entries: n + entries.length, ...(asks && { asks }) };
-  if (summary) return { summary, ...told };
+  if (summary) return { summary, ...told, ...withCode(code) };
   if (first?.type === "started") {
     let { state } = advance(undefined, first);
     for (const entry of entries.slice(1)) ({ state } = advance(state, entry));
@@ -56,7 +61,8 @@ function fromRecord(run: string, bytes: Uint8Array, before: Listed | undefined):
   }
   if (!before || !last || before.summary.pruned || before.summary.damaged || before.entries < relistedAt)
     return undefined;
-  return { summary: { ...before.summary, status: "running", updatedAt: last.at }, ...told };
+  const needed = withCode(before.code?.actor ? { ...before.code, actor: "busy" } : before.code);
+  return { summary: { ...before.summary, status: "running", updatedAt: last.at }, ...told, ...needed };
 }
 
 /** What a list should show of a run. `bytes` is its last record, if that is at hand. One that cannot be read hides no other. */
@@ -99,6 +105,8 @@ export async function rowsFor(
   const count = (listed: Listed | undefined, by: number) => {
     const list = listed && countedList(listed);
     if (list) ensure(growth, list, () => ({ count: 0, workflow: listed.summary.workflow })).count += by;
+    const code = listed?.code;
+    if (code) ensure(growth, codeCount(code), () => ({ count: 0, code })).count += by;
   };
 
   const runs = [...changed.keys()];

@@ -1,4 +1,5 @@
 import { decodeRecord, digest, encodeRecord, type RunStatus, type RunSummary, storageKey, type Tags } from "#core";
+import type { NeededCode } from "../cluster/code.ts";
 
 /**
  * What the index keeps. A run has one row with its summary, and a posting in each list that it belongs to. A posting is
@@ -10,6 +11,7 @@ export interface Listed {
   entries: number;
   /** Set while it has an open question. */
   asks?: true;
+  code?: NeededCode;
   /** Set once nothing but its tombstone is left. */
   swept?: true;
 }
@@ -45,6 +47,8 @@ export const decodeListed = (bytes: Uint8Array): Listed => decodeRecord<Listed>(
 export interface Count {
   count: number;
   workflow?: string;
+  /** In place of `workflow`, on the count of the unfinished runs that need this code. */
+  code?: NeededCode;
 }
 
 export const encodeCount = (count: Count): Uint8Array => encodeRecord(count);
@@ -71,6 +75,10 @@ export const statusIn = (list: string) => list.split(" ").at(-2) as RunStatus;
 /** Only a workflow's lists are counted. Most tags name only a few runs, and each count is one more row. */
 export const countedList = ({ summary: { actor, workflow, status, pruned } }: Listed): string | undefined =>
   pruned ? undefined : listOf(actor === true, workflowSet(workflow), status);
+
+/** What the names of the counts by code begin with. They have no lists. */
+export const BY_CODE = "code ";
+export const codeCount = (code: NeededCode): string => BY_CODE + digest(JSON.stringify(code)).slice(0, 22);
 
 function listsOf(listed: Listed): string[] {
   const { actor = false, workflow, status, tags, pruned, forkedFrom } = listed.summary;

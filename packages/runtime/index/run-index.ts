@@ -9,11 +9,13 @@ import {
   TroupeError,
 } from "#core";
 import { SerialQueue } from "#io";
+import type { NeededCode } from "../cluster/code.ts";
 import type { RunStore } from "../store/run-store.ts";
 import { matching, type RunFilter, statusesOf, workflowNameOf } from "./filter.ts";
 import { everyRun, listingOf, rowsFor } from "./indexer.ts";
 import {
   ASKING,
+  BY_CODE,
   countKey,
   decodeCount,
   decodeListed,
@@ -181,6 +183,21 @@ export class RunIndex {
     for (const { workflow, status, count } of rows.reverse())
       if (workflow !== undefined && statuses.includes(status)) add(workflow, status, count);
     return Object.fromEntries(counts);
+  }
+
+  /** How many unfinished runs need each code. It takes in the latest changes without storing them, unless they are many. */
+  async neededCode(): Promise<{ code: NeededCode; count: number }[]> {
+    await this.keepUp();
+    const view = await this.backend.index.open();
+    const after = countKey(BY_CODE);
+    const [keys = []] = await view.keys([{ after, before: after + END, limit: MOST_COUNTS }]);
+    const stored = await view.get(keys);
+    const rows = new Map(keys.map((key, index) => [key, stored[index]]));
+    const { changed, more } = await view.changes();
+    if (more) return this.refresh().then(() => this.neededCode());
+    for (const [key, bytes] of await rowsFor(this.store, view, changed))
+      if (key.startsWith(after)) rows.set(key, bytes);
+    return [...rows.values()].map(decodeCount).flatMap(({ code, count }) => (code ? { code, count } : []));
   }
 
   /** An index that is damaged is built again. */

@@ -3,6 +3,7 @@ import {
   type Change,
   type Charges,
   type Effect,
+  lacksPlace,
   marksOf,
   type Payer,
   payerOf,
@@ -94,9 +95,10 @@ export class Assignments {
   #takePermit(task: Task, assignment: Assignment): void {
     const { state } = this.run;
     const { limiters } = this.node;
-    assignment.permit = lacksLimitKeys(state, task)
-      ? undefined
-      : limiters.concurrencyOf(shapeOfTask(state, task), task.limitKeys);
+    assignment.permit =
+      lacksLimitKeys(state, task) || lacksPlace(state, task)
+        ? undefined
+        : limiters.concurrencyOf(shapeOfTask(state, task), task.limitKeys);
     assignment.permit?.enter();
     assignment.restingAt = undefined;
   }
@@ -271,14 +273,14 @@ export class Assignments {
     else writer.afterStored(acknowledge);
   }
 
-  #refused({ task: id, lease, reason, limitKeys, refusal }: Extract<FromWorker, { type: "refuse" }>): void {
+  #refused({ task: id, lease, reason, found, refusal }: Extract<FromWorker, { type: "refuse" }>): void {
     const assignment = this.#byTask.get(id);
     if (assignment?.lease !== lease) return;
     if (refusal !== undefined) {
       this.node.env.logger().warn({ run: this.run.state.id }, refusal);
       this.run.submit({ type: "refused", task: id, node: assignment.node, reason: refusal });
     }
-    if (limitKeys) this.run.submit({ type: "keyed", task: id, keys: limitKeys });
+    if (found) this.run.submit({ type: "keyed", task: id, ...found });
     const task = this.run.state.tasks.get(id);
     if (task && reason === "state") this.#caches.delete(actorKeyOf(task));
     // Its host is gone, though this owner has not heard so. Trying again before a beat has shown that would only spin.

@@ -8,6 +8,7 @@ import {
   identityOf,
   isBudgeted,
   isRetriedByCaller,
+  lacksPlace,
   type Past,
   requesterOf,
   type RunState,
@@ -70,7 +71,10 @@ export function describeTask(state: RunState, task: Task, lease: number, workerH
     actor: { key: actorKeyOf(task), version },
   };
   if (task.message) dispatch.message = task.message.value;
+  // The latest message is what holds, however old, so no default may let it lapse.
+  if (task.message?.latest !== undefined) dispatch.expiresAt = Infinity;
   if (task.message?.expiresAt !== undefined) dispatch.expiresAt = task.message.expiresAt;
+  if (lacksPlace(state, task)) dispatch.findsPlace = true;
   if (lacksLimitKeys(state, task)) dispatch.findsLimitKeys = true;
   if (task.priorAttempts) dispatch.priorAttempts = task.priorAttempts;
   if (isRetriedByCaller(state, task)) dispatch.resumable = true;

@@ -1,6 +1,9 @@
 import {
   describePlace,
   emptyQueue,
+  type ErrorInfo,
+  homeOf,
+  isAtHome,
   type LimitKeys,
   type MemberShape,
   type Place,
@@ -33,6 +36,7 @@ export class Lane {
   #homelessBeats = 0;
   /** Where their place is, if no live node of this domain meets it. */
   #whereabouts: "asked" | "here" | "abroad" | undefined;
+  #rivalry: "asked" | "none" | ErrorInfo | undefined;
 
   constructor(
     private readonly node: NodeParts,
@@ -40,8 +44,8 @@ export class Lane {
     /** Empty for the tasks that any node can take at any time. */
     readonly key: string,
     readonly needs: Needs,
-    /** Told when their place turns out to be in another domain. */
-    private readonly onAbroad: () => void,
+    /** Told when it has learnt which domain their place is in. */
+    private readonly onLocated: () => void,
   ) {}
 
   get size(): number {
@@ -99,6 +103,25 @@ export class Lane {
     return asked.size < this.room && asked.add(own).has(own);
   }
 
+  /** The error, if their executor has a state or a device and several domains meet its place. The first call finds out. */
+  rivalry(): "asked" | "none" | ErrorInfo {
+    if (this.#rivalry) return this.#rivalry;
+    const { state, place } = this;
+    const { domains } = this.node.env;
+    const { id = "", stateful } = this.needs.shape ?? {};
+    const isExempt = state.residentOn !== undefined || (state.shape.keyed && id === state.shape.start);
+    if (!domains || !place || isExempt || isAtHome(state, place) || !(stateful ?? place.device))
+      return (this.#rivalry = "none");
+    domains.routes.rivalry(place, id).then(
+      (error) => {
+        this.#rivalry = error ?? "none";
+        this.onLocated();
+      },
+      () => (this.#rivalry = undefined),
+    );
+    return (this.#rivalry = "asked");
+  }
+
   /** Whether its place is known to be in another domain. The first call finds out. */
   isAbroad(): boolean {
     if (!this.#homeless) return false;
@@ -108,19 +131,19 @@ export class Lane {
 
   #locate(): void {
     const { domains } = this.node.env;
-    const { home } = this.state.shape;
+    const home = homeOf(this.state);
     const { place } = this;
     if (!domains || !place || this.#homelessBeats % BEATS_PER_LEASE > 1) return;
     this.#whereabouts = "asked";
     // A run with a home cannot wait for a link to learn what lies beyond it.
-    const finding = home ? domains.routes.known(place) : domains.routes.discover(place);
+    const finding = home === undefined ? domains.routes.discover(place) : domains.routes.known(place);
     const isAbroad = (domain: string | undefined) =>
       domain === undefined ? home !== undefined : domain !== domains.own;
     void finding
       .then(isAbroad, () => false)
       .then((abroad) => {
         this.#whereabouts = abroad ? "abroad" : "here";
-        if (abroad) this.onAbroad();
+        if (abroad) this.onLocated();
       });
   }
 

@@ -3,6 +3,7 @@ import {
   describeError,
   encodeRecord,
   ensure,
+  executorOfActor,
   hasCode,
   type Letter,
   type Request,
@@ -71,12 +72,23 @@ export class LetterSender {
       const batch = letters.slice(first, (first += count));
       let attempts = 0;
       const post = async () => {
-        if (mayCross && (await this.#sendAbroad(letter))) return;
+        if (mayCross && ((await this.#refuseAmbiguous(letter)) || (await this.#sendAbroad(letter)))) return;
         await this.#postHere(batch, attempts++ > 0 || stalls.isStalled, commands);
       };
       if (!(await persist(env, this.run.key, () => this.run.accepting, post))) return false;
     }
     return true;
+  }
+
+  /** A keyed actor exists once, so its place must be in one domain. The place of an outpost was checked with its task. */
+  async #refuseAmbiguous(letter: Letter): Promise<boolean> {
+    const { domains } = this.node.env;
+    const { outposts, residentOn } = this.run.state;
+    const { run, place, request } = letter;
+    if (!domains || !place || request.type !== "message" || outposts?.has(run) || residentOn !== undefined)
+      return false;
+    const error = await domains.routes.rivalry(place, executorOfActor(run));
+    return error !== undefined && domains.outbox.bounce({ ...letter, command: newCommand(request) }, { error });
   }
 
   /** Gives false if the letter stays in this domain. */

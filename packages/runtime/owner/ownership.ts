@@ -56,6 +56,7 @@ const isStart = (state: RunState, { type }: Command): boolean =>
   !state.owner &&
   !state.paused &&
   !state.shape.keyed &&
+  state.residentOn === undefined &&
   state.counts.ready > 0;
 
 /**
@@ -321,8 +322,10 @@ export class Ownership {
     const { run } = ticket.delivery;
     const signature = nextSignature(peers, state);
     const workflow = registry.codeFor(run, signature);
-    if (!workflow)
-      return ticket.delivery.retry(peers.hosting(signature).length > 0 ? ELSEWHERE_RETRY_MS : NOWHERE_RETRY_MS);
+    if (!workflow) {
+      const isElsewhere = peers.hosting(signature, { node: state.residentOn }).length > 0;
+      return ticket.delivery.retry(isElsewhere ? ELSEWHERE_RETRY_MS : NOWHERE_RETRY_MS);
+    }
     if (refusalsBy(env.id, state)) {
       if ((await isForOtherChart(env, state)) || this.#leaving) return ticket.delivery.retry(NOWHERE_RETRY_MS);
     }

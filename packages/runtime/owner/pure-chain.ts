@@ -39,6 +39,7 @@ const isOnlyPure = (shape: MemberShape): boolean => shape.pure === true && Objec
  */
 export class PureChain implements TurnHost {
   readonly clock;
+  readonly identity;
   readonly interceptors;
   readonly logger;
   readonly services;
@@ -58,6 +59,7 @@ export class PureChain implements TurnHost {
   ) {
     ({ interceptors: this.interceptors, logger: this.logger, services: this.services } = node.env);
     this.clock = node.env.backend.clock;
+    this.identity = node.env.traits;
   }
 
   /** Sees to a task that may run ahead of the store. */

@@ -2,9 +2,13 @@ import {
   dequeue,
   type Effect,
   ensure,
+  type ErrorInfo,
   fault,
   hasCrossed,
   isAtHome,
+  lacksPlace,
+  meets,
+  type MemberShape,
   quote,
   requesterOf,
   shapeOfTask,
@@ -104,8 +108,18 @@ export class ReadyTasks implements WorkSource, HeldRun {
     return true;
   }
 
+  /** What the task asks of a worker now. A resident run's work stays on its node, unless it is placed elsewhere. */
+  #needsOf(task: Task): MemberShape {
+    const { state } = this.run;
+    const shape: MemberShape = lacksPlace(state, task) ? { id: task.node } : shapeOfTask(state, task);
+    const { place } = shape;
+    if (state.residentOn === undefined || place?.node !== undefined) return shape;
+    const isOwn = place?.device !== undefined || meets(this.node.env.traits, place);
+    return isOwn ? { ...shape, place: { ...place, node: state.residentOn } } : shape;
+  }
+
   #laneFor(task: Task, pin: string | undefined): Lane {
-    const node = shapeOfTask(this.run.state, task);
+    const node = this.#needsOf(task);
     const shape = (node.place ?? node.concurrency ?? node.rate) ? node : undefined;
     const resuming = shape && task.log?.started === task.attempt;
     const { limitKeys } = task;
@@ -152,8 +166,9 @@ export class ReadyTasks implements WorkSource, HeldRun {
     return task.phase === "ready" && !this.assignments.isWorking(task.id);
   }
 
-  #hasExpired({ message, log }: Task): boolean {
-    return message?.expiresAt !== undefined && !log && message.expiresAt <= this.node.env.backend.clock.now();
+  #hasExpired({ message, log, superseded }: Task): boolean {
+    if (log) return false;
+    return superseded ?? (message?.expiresAt !== undefined && message.expiresAt <= this.node.env.backend.clock.now());
   }
 
   dispatchOne(): boolean {
@@ -169,7 +184,11 @@ export class ReadyTasks implements WorkSource, HeldRun {
     for (const lane of this.#lanes.values()) {
       const { key } = lane;
       if (key === "" && lane.size === 0) continue;
-      if (this.node.env.domains?.sends && !state.paused && this.#cross(lane)) return true;
+      if (this.node.env.domains?.sends && !state.paused && lane.size > 0) {
+        const rivalry = lane.rivalry();
+        if (rivalry === "asked") continue;
+        if (rivalry === "none" ? this.#cross(lane) : this.#refuseFirst(lane, rivalry)) return true;
+      }
       const hasEnoughKeys = this.#lanes.size > MOST_LANES && lane.needs.shape?.limitsByKey && !lane.limited;
       const room = state.paused || hasEnoughKeys ? 0 : lane.room;
       while (lane.wantPermits(Math.min(room, lane.size))) {
@@ -196,13 +215,21 @@ export class ReadyTasks implements WorkSource, HeldRun {
     this.node.dispatcher.starve(this, only && `${this.run.state.signature} ${this.waitsFor} ${only.key}`);
   }
 
+  #refuseFirst(lane: Lane, error: ErrorInfo): true {
+    const id = dequeue(lane.tasks) as number;
+    const task = this.run.state.tasks.get(id);
+    this.#listed.delete(id);
+    if (task && this.#needsWorker(task)) this.run.submit({ type: "failed", task: id, node: this.node.env.name, error });
+    return true;
+  }
+
   /** Sends the lane's first task to another domain, if that is where its executor is. */
   #cross(lane: Lane): boolean {
     const { env } = this.node;
     const { state } = this.run;
     const { place } = lane;
     const task = state.tasks.get(lane.tasks.items[lane.tasks.head] ?? 0);
-    if (!place || !env.domains || lane.size === 0 || isAtHome(state.shape, place)) return false;
+    if (!place || !env.domains || isAtHome(state, place)) return false;
     if (task && this.#needsWorker(task)) {
       if (!(hasCrossed(state, task) ?? lane.isAbroad())) return false;
       this.run.submit(
@@ -258,8 +285,9 @@ export class ReadyTasks implements WorkSource, HeldRun {
   #choose(task: Task): Peer | undefined {
     const { env, peers } = this.node;
     const { state } = this.run;
-    const { place, resident } = shapeOfTask(state, task);
+    const { place, resident } = this.#needsOf(task);
     const last = peers.get(this.assignments.lastWorkerOf(task));
+    if (last && task.place && !meets(last, place)) return peers.leastBusy(state.signature, place);
     // A process that is there for another run gives this one none of its permissions, and may leave at any moment.
     const welcomes = ({ onlyFor }: Peer) =>
       onlyFor === undefined || onlyFor === (requesterOf(state, task)?.run ?? state.id);

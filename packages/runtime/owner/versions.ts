@@ -16,10 +16,10 @@ import {
   type RunState,
   scopeOf,
   storageKey,
-  type Version,
   withoutContext,
   type Workflow,
 } from "#core";
+import { canMigrate } from "../cluster/code.ts";
 import { decodeNodeInfo, type HostedWorkflow, type Peers } from "../cluster/peers.ts";
 import type { Environment } from "../environment.ts";
 import { stateOfActor } from "../store/compaction.ts";
@@ -32,9 +32,6 @@ function newest(candidates: HostedWorkflow[]): HostedWorkflow | undefined {
   return candidates.sort((a, b) => compareVersions(b.version, a.version) || (a.signature < b.signature ? -1 : 1))[0];
 }
 
-export const canMigrate = (to: { version?: Version; migrates?: unknown }, from: GraphShape): boolean =>
-  Boolean(to.migrates) && compareVersions(to.version, from.version) > 0;
-
 /** A keyed actor begins on the newest code there is. */
 export function firstSignature(peers: Peers, executor: string): string | undefined {
   return newest(peers.workflows(({ name, keyed }) => name === executor && keyed === true))?.signature;
@@ -44,8 +41,11 @@ export function firstSignature(peers: Peers, executor: string): string | undefin
 export function nextSignature(peers: Peers, state: RunState): string {
   const { shape, signature } = state;
   const others = peers.workflows(
-    (each, { startedAt }) =>
-      each.name === shape.name && each.keyed === shape.keyed && !hasFailedToMigrate(state, each.signature, startedAt),
+    (each, { name, startedAt }) =>
+      (state.residentOn ?? name) === name &&
+      each.name === shape.name &&
+      each.keyed === shape.keyed &&
+      !hasFailedToMigrate(state, each.signature, startedAt),
   );
   if (others.every((each) => each.signature === signature)) return signature;
 
@@ -88,7 +88,11 @@ export async function migrationOf({ backend }: Environment, state: RunState, wor
   if (problem) return refuse(`${problem}.`);
 
   const root = scopeOf(state, ROOT_SCOPE);
-  const stored = [...root.actors].filter(([name, { version }]) => version > 0 && memberOf(state.shape, name));
+  // An executor that has a state for each place has them under names such as `pump@north`.
+  const memberFor = (name: string) => root.actors.get(name)?.member ?? name;
+  const stored = [...root.actors].filter(
+    ([name, { version }]) => version > 0 && memberOf(state.shape, memberFor(name)),
+  );
   const values = stored.map(async ([name, actor]) => [name, await stateOfActor(backend.blobs, actor)] as const);
   const run = {
     from: state.shape.version,
@@ -101,7 +105,7 @@ export async function migrationOf({ backend }: Environment, state: RunState, wor
     if (compareVersions(shape.version, run.from) > 0) await withoutContext(() => migrate?.(run));
     for (const scope of ownScopes(state)) {
       for (const [name, actor] of scope.actors) {
-        const member = graphAt(workflow, scope.code.path)?.members.get(name);
+        const member = graphAt(workflow, scope.code.path)?.members.get(actor.member ?? name);
         const chart = member?.kind === "executor" && !member.spec.key ? member.spec.chart : undefined;
         if (!chart || actor.version === 0) continue;
         const saved = scope === root ? copyOf(run.states[name], "state") : await stateOfActor(backend.blobs, actor);
@@ -113,7 +117,7 @@ export async function migrationOf({ backend }: Environment, state: RunState, wor
       type: "migrated",
       shape,
       states: Object.entries(run.states)
-        .filter(([name]) => memberOf(shape, name)?.stateful)
+        .filter(([name]) => memberOf(shape, memberFor(name))?.stateful)
         .map(([name, value]) => [name, pack(whole(copyOf(value, `state of ${name}`)), "state", NO_LIMITS)]),
       shared: Object.entries(run.shared).map(([key, value]) => ({ key, operand: pack(value, `shared value ${key}`) })),
     };

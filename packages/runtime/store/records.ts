@@ -10,6 +10,7 @@ import {
   storageKey,
   summarize,
 } from "#core";
+import { type NeededCode, watchedCodeOf } from "../cluster/code.ts";
 
 /** One append. It carries a summary unless the run is running, so that listing runs seldom has to fold one. */
 export interface Batch {
@@ -19,6 +20,8 @@ export interface Batch {
   of?: string;
   entries: Entry[];
   summary?: RunSummary;
+  /** With a summary, the code that the run needs, unless it has ended or any node can compile it. */
+  code?: NeededCode;
   /** Without a summary: as in the state, so that the index can tell whether the summary that it has still holds. */
   relistedAt?: number;
   /** Set if the run has an open question after these entries. Format 1 does not say. */
@@ -62,7 +65,10 @@ export const asksIn = ({ questions, actorQuestions, ending }: RunState): { asks:
 /** `state` is the run's after these entries. */
 export function encodeBatch(entries: Entry[], state: RunState): Uint8Array {
   const batch = { n: state.entries - entries.length, of: incarnationOf(state), entries, ...asksIn(state) };
-  if (statusOf(state) !== "running") return encodeRecord<Batch>({ ...batch, summary: summarize(state) });
+  if (statusOf(state) !== "running") {
+    const code = watchedCodeOf(state);
+    return encodeRecord<Batch>({ ...batch, summary: summarize(state), ...(code && { code }) });
+  }
   const { relistedAt } = state;
   return encodeRecord<Batch>(relistedAt === undefined ? batch : { ...batch, relistedAt });
 }

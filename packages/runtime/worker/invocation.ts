@@ -7,9 +7,9 @@ import {
   type Definition,
   ensure,
   type Eventual,
+  type Findings,
   isPlaced,
   type JsonSchema,
-  type LimitKeys,
   ownAttempt,
   quote,
   type Report,
@@ -46,6 +46,7 @@ const lost = (id: string) => new TroupeError("CANCELLED", `The work of ${quote(i
 /** One task in this worker's hands: it runs the handler's turn, and sees each of its reports into the journal. */
 export class Invocation implements TurnHost {
   readonly clock;
+  readonly identity;
   readonly interceptors;
   readonly logger;
   readonly services;
@@ -74,6 +75,7 @@ export class Invocation implements TurnHost {
   ) {
     ({ interceptors: this.interceptors, logger: this.logger, services: this.services } = work.env);
     this.clock = work.env.backend.clock;
+    this.identity = work.env.traits;
     this.seen = dispatch.past?.completions.length ?? 0;
   }
 
@@ -257,14 +259,14 @@ export class Invocation implements TurnHost {
     this.end();
   }
 
-  giveUp(reason: Refusal, { limitKeys, refusal }: { limitKeys?: LimitKeys; refusal?: string } = {}): void {
+  giveUp(reason: Refusal, { found, refusal }: { found?: Findings; refusal?: string } = {}): void {
     this.end();
     this.work.tellOwner({
       type: "refuse",
       task: this.dispatch.task,
       lease: this.lease,
       reason,
-      ...(limitKeys && { limitKeys }),
+      ...(found && { found }),
       ...(refusal !== undefined && { refusal }),
     });
   }
