@@ -1,3 +1,4 @@
+import { inspect } from "node:util";
 import type { ProblemCounter } from "#actors/common";
 import type { Logger } from "#core";
 
@@ -5,7 +6,24 @@ export type LineValue = boolean | number | string;
 
 /** What went wrong on a line, counted since it was claimed. */
 export type LineProblem =
-  "lost" | "dropped" | "overlong" | "undecodable" | "expired" | "lapsed" | "abandoned" | "frozen";
+  | "lost"
+  | "dropped"
+  | "overlong"
+  | "undecodable"
+  | "unanswered"
+  | "late"
+  | "expired"
+  | "lapsed"
+  | "abandoned"
+  | "frozen";
+
+export const hexOf = (bytes: Uint8Array): string => `0x${Buffer.from(bytes).toString("hex")}`;
+
+/** How the list of devices shows a value of any type. */
+export function toLineValue(value: unknown): LineValue {
+  if (typeof value === "boolean" || typeof value === "string" || Number.isFinite(value)) return value as LineValue;
+  return value instanceof Uint8Array ? hexOf(value) : inspect(value, { breakLength: Infinity, compact: true });
+}
 
 /** What the parts of one claimed line report to. */
 export interface Activity {

@@ -11,6 +11,7 @@ import {
   quote,
   RETRY_OPTIONS,
   type RetryPolicy,
+  type Schema,
   TroupeError,
 } from "#core";
 import { expiryOf, isAbandoned, termsOf } from "./commands.ts";
@@ -51,7 +52,7 @@ export type OutputCommand<Value> = Value | { value: Value; holdMs?: number; expi
 
 export const DEVICE_PLACE_OPTIONS = omitRules(PLACE_OPTIONS, "device");
 
-const DEVICE_OPTIONS: OptionRules<DeviceActorOptions> = {
+export const DEVICE_OPTIONS: OptionRules<DeviceActorOptions> = {
   id: "any",
   device: "any",
   place: DEVICE_PLACE_OPTIONS,
@@ -60,7 +61,7 @@ const DEVICE_OPTIONS: OptionRules<DeviceActorOptions> = {
 };
 
 /** Checks the option names of a factory such as `gpioOut()`. `own` are those beside the device's and the line's. */
-function checkNames<Kind extends LineKind, Options extends DeviceActorOptions>(
+export function checkNames<Kind extends LineKind, Options extends DeviceActorOptions>(
   maker: string,
   kind: Kind,
   options: Options,
@@ -82,8 +83,15 @@ type Work<Kind extends LineKind, In, Out> = (
   line: () => Promise<Lines[Kind]>,
 ) => Promise<Out | undefined>;
 
-function deviceActor<Kind extends LineKind, In, Out>(
-  { maker, kind, problems = [] }: { maker: string; kind: Kind; problems?: (string | false)[] },
+interface Making<Kind extends LineKind, In> {
+  maker: string;
+  kind: Kind;
+  problems?: (string | false)[];
+  input?: Schema<In>;
+}
+
+export function deviceActor<Kind extends LineKind, In, Out>(
+  { maker, kind, problems = [], input }: Making<Kind, In>,
   options: DeviceActorOptions,
   work: Work<Kind, In, Out>,
 ): Executor<In, Out> {
@@ -94,6 +102,7 @@ function deviceActor<Kind extends LineKind, In, Out>(
   // With state it takes one message at a time, so commands reach the pin in the order in which they were sent.
   const actor = executor({
     id,
+    input,
     place: need.place,
     retry,
     timeoutMs,
@@ -162,44 +171,6 @@ export const dac = (options: OutputOptions<"dac">): Executor<OutputCommand<numbe
 
 /** Sets a PWM channel's duty, from 0 to 1, and sends on the value. */
 export const pwm = (options: OutputOptions<"pwm">): Executor<OutputCommand<number>, number> => output("pwm", options);
-
-const textProblem = (name: string, text: unknown) =>
-  text !== undefined && typeof text !== "string" && `${name} must be text`;
-
-export interface SerialWriteOptions extends DeviceActorOptions {
-  /** Added to text, such as `"\r\n"`. Default: nothing. */
-  terminator?: string;
-}
-
-/** Writes text or bytes to a serial port, and sends them on. */
-export function serialWrite(all: SerialWriteOptions): Executor<string | Uint8Array, string | Uint8Array> {
-  checkNames("serialWrite", "serial", all, { terminator: "any" });
-  const { terminator = "", ...options } = all;
-  const about = { maker: "serialWrite", kind: "serial" as const, problems: [textProblem("terminator", terminator)] };
-  return deviceActor(about, options, async (data: string | Uint8Array, ctx, line) => {
-    if (typeof data !== "string" && !(data instanceof Uint8Array)) {
-      throw new TroupeError("INVALID_INPUT", `${quote(options.id)} takes text or bytes.`);
-    }
-    await ctx.step("write", async () => (await line()).write(typeof data === "string" ? data + terminator : data));
-    return data;
-  });
-}
-
-export interface SerialReadOptions<In> extends DeviceActorOptions {
-  /** Written first, as it is. */
-  prompt?: string | ((message: In) => string);
-}
-
-/** Waits for the next line on a serial port, for each message. Give it `timeoutMs`, or it may wait for ever. */
-export function serialRead<In = unknown>(all: SerialReadOptions<In>): Executor<In, string> {
-  checkNames("serialRead", "serial", all, { prompt: "any" });
-  const { prompt: given, ...options } = all;
-  const problems = [typeof given !== "function" && textProblem("prompt", given)];
-  return deviceActor({ maker: "serialRead", kind: "serial", problems }, options, (message: In, ctx, line) => {
-    const prompt = typeof given === "function" ? given(message) : given;
-    return ctx.step("read", async ({ signal }) => (await line()).readLine({ prompt, signal }));
-  });
-}
 
 /** Takes one encoded frame for each message. */
 export function camera(all: DeviceActorOptions & FrameSize): Executor<unknown, Uint8Array> {

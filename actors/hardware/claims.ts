@@ -1,6 +1,7 @@
 import { basename, resolve } from "node:path";
-import { quote } from "#core";
-import { DEVICE_GROUPS, type DeviceManifest, entryOf } from "./manifest.ts";
+import { inspect } from "node:util";
+import { digest, quote } from "#core";
+import { DEVICE_GROUPS, type DeviceGroup, type DeviceManifest, entryOf } from "./manifest.ts";
 import { GROUP_OF, indexOf, isOutput, type LineSpec, nameOf, specProblems } from "./specs.ts";
 
 export interface Claim {
@@ -9,10 +10,18 @@ export interface Claim {
   owner: string;
 }
 
+/** A manifest may hold a BigInt, which JSON cannot. */
+const WHOLE = { depth: null, maxArrayLength: null, maxStringLength: null, sorted: true };
+
 /** The same for one line, also when a manifest gives its device two names. */
 export function addressOf(manifest: DeviceManifest, spec: LineSpec): string {
   const group = GROUP_OF[spec.kind];
   const entry = entryOf(manifest, group, spec.device) ?? {};
+  if (group === "custom") {
+    // Chips share a bus, so only all of an entry says which device it means.
+    const hasSettings = Object.keys(entry).length > 1;
+    return `${group} ${hasSettings ? digest(inspect({ ...entry }, WHOLE)) : `name ${spec.device}`}`;
+  }
   const { chip, device } = entry as { chip?: string; device?: string };
   const path = chip ?? device;
   const place = path === undefined ? `name ${spec.device}` : group === "gpios" ? basename(path) : resolve(path);
@@ -39,10 +48,16 @@ export function conflictOf(held: Claim, wanted: Claim): string | undefined {
 
 export function absenceOf(manifest: DeviceManifest, { spec, owner }: Claim): string | undefined {
   const group = GROUP_OF[spec.kind];
+  if (spec.kind === "custom") {
+    const { kind = spec.driver.kind } = entryOf(manifest, "custom", spec.device) ?? {};
+    if (kind !== spec.driver.kind)
+      return `${quote(owner)} needs ${quote(spec.device)} to be of the kind ${quote(spec.driver.kind)}, not ${quote(kind)}.`;
+  }
   if (entryOf(manifest, group, spec.device)) return undefined;
-  const wanted = `${quote(owner)} needs ${quote(spec.device)} among the manifest's ${group}`;
+  const plural = (each: DeviceGroup) => (each === "custom" ? "custom devices" : each);
+  const wanted = `${quote(owner)} needs ${quote(spec.device)} among the manifest's ${plural(group)}`;
   const other = DEVICE_GROUPS.find((each) => entryOf(manifest, each, spec.device));
-  if (other) return `${wanted}, but it is one of the ${other}.`;
+  if (other) return `${wanted}, but it is one of the ${plural(other)}.`;
   return `${wanted}, which are: ${Object.keys(manifest[group] ?? {}).join(", ") || "none"}.`;
 }
 

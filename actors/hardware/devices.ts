@@ -173,7 +173,7 @@ export class Devices {
     this.monitor.touch();
   }
 
-  /** Sets a simulated input, such as `header:4`. Text for a serial port arrives as a line. */
+  /** Sets a simulated input, such as `header:4`. Text for a serial port arrives as a line, and bytes answer each write. */
   set(name: string, value: unknown): LineValue {
     if (!this.#simulation) throw new TroupeError("INVALID_ARGUMENT", "Only simulated devices can be set.");
     const lines = this.status().lines;

@@ -1,4 +1,4 @@
-import type { DeviceEntries, DeviceGroup } from "./manifest.ts";
+import type { CustomDevice, DeviceEntries, DeviceGroup } from "./manifest.ts";
 import type { GROUP_OF, LineKind, LineSpec, OutputSpec } from "./specs.ts";
 
 export interface FrameSize {
@@ -41,6 +41,26 @@ export interface Writer<Value> extends Connection {
   writeNow?(value: Value): void;
 }
 
+export interface Port extends Writer<Uint8Array> {
+  /** How long a byte takes on the wire. A simulated port has no wire. */
+  byteMs?: number;
+}
+
+export interface CustomConnection {
+  request(message: unknown, options: { signal: AbortSignal }): unknown;
+  set?(value: unknown): void;
+  close?(): unknown;
+}
+
+/** A user's driver, as `device()` hands it on. Its `kind` is all that tells it from another. */
+export interface CustomDriver {
+  kind: string;
+  /** Throws if the entry is wrong. A device that a simulation has made up has no settings. */
+  settingsOf(name: string, entry: Partial<CustomDevice>): Promise<unknown>;
+  open(settings: unknown, events: DriverEvents<unknown>): Promise<CustomConnection>;
+  simulate(settings: unknown, events: DriverEvents<unknown>): Promise<CustomConnection>;
+}
+
 export interface FrameSource extends Connection {
   capture(size: FrameSize, signal?: AbortSignal): Promise<Uint8Array>;
 }
@@ -62,6 +82,7 @@ export interface Board {
   adc(request: Request<"adc">): Promise<AnalogReader>;
   dac(request: Request<"dac">, first: number): Promise<Writer<number>>;
   pwm(request: Request<"pwm">, first: number): Promise<Writer<number>>;
-  serial(request: Request<"serial", Uint8Array>): Promise<Writer<Uint8Array>>;
+  serial(request: Request<"serial", Uint8Array>): Promise<Port>;
   camera(request: Request<"camera">): Promise<FrameSource>;
+  custom(request: Request<"custom", unknown>, settings: unknown): Promise<CustomConnection>;
 }

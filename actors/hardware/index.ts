@@ -1,5 +1,8 @@
-export { adc, camera, dac, gpioIn, gpioOut, pwm, serialRead, serialWrite } from "./actors.ts";
-export type { DeviceOptions, OutputCommand, OutputOptions, SerialReadOptions, SerialWriteOptions } from "./actors.ts";
+export { adc, camera, dac, gpioIn, gpioOut, pwm } from "./actors.ts";
+export type { DeviceOptions, OutputCommand, OutputOptions } from "./actors.ts";
+export { device, type DeviceDriver, type DeviceKind } from "./device.ts";
+export { serialRead, serialRequest, serialWrite } from "./serial-actors.ts";
+export type { SerialReadOptions, SerialRequestOptions, SerialWriteOptions } from "./serial-actors.ts";
 export type { LineValue } from "./activity.ts";
 export { type Claim, claimProblems } from "./claims.ts";
 export { expiryOf, termsOf } from "./commands.ts";

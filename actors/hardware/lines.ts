@@ -1,10 +1,11 @@
 import { type Cancel, TroupeError } from "#core";
+import { CustomLine } from "./custom-line.ts";
 import { DigitalInput, type PinChange } from "./digital-input.ts";
 import type { Board, FrameSize, Request } from "./driver.ts";
 import type { Listener } from "./feed.ts";
 import { Link } from "./link.ts";
 import { Output, type OutputParts, type WriteOptions } from "./output.ts";
-import { type ReadLineOptions, SerialLine } from "./serial-line.ts";
+import { type ReadLineOptions, type RequestOptions, SerialLine } from "./serial-line.ts";
 import type { LineKind, LineSpec } from "./specs.ts";
 
 interface Drivable<Value> {
@@ -27,8 +28,10 @@ export interface Lines {
   serial: {
     write(data: string | Uint8Array): Promise<void>;
     readLine(options?: ReadLineOptions): Promise<string>;
+    request(data: string | Uint8Array, options: RequestOptions): Promise<Uint8Array>;
   } & Watchable<string>;
   camera: { capture(size?: FrameSize, signal?: AbortSignal): Promise<Uint8Array> };
+  custom: { request(message: unknown, signal: AbortSignal): Promise<unknown> } & Watchable<unknown>;
 }
 
 export type ManagedLine<Kind extends LineKind = LineKind> = Lines[Kind] & {
@@ -61,6 +64,19 @@ const MAKERS: { [Kind in LineKind]: (parts: Parts<Kind>) => ManagedLine<Kind> } 
     new Output<number>({ ...parts, spec }, (events, first) => board.pwm({ entry, spec, events }, first)),
   serial: ({ board, entry, spec, activity }) =>
     new SerialLine(activity, entry.encoding ?? "utf-8", (events) => board.serial({ entry, spec, events })),
+  custom({ board, entry, spec, activity }) {
+    let settings: unknown;
+    const line = new CustomLine(activity, (events) => board.custom({ entry, spec, events }, settings));
+    return {
+      async open() {
+        settings = await spec.driver.settingsOf(spec.device, entry);
+        await line.open();
+      },
+      close: () => line.close(),
+      request: (message, signal) => line.request(message, signal),
+      watch: (listener) => line.watch(listener),
+    };
+  },
   adc({ board, entry, spec, activity }) {
     const link = new Link(activity, (lost) => board.adc({ entry, spec, events: silent(lost) }));
     return { open: () => link.open(), close: () => link.close(), read: () => link.use((adc) => adc.read()) };

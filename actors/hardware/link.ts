@@ -115,7 +115,7 @@ export class Link<Open extends Connection> {
         this.#actor.send({ type: "worked" });
         return result;
       } catch (error) {
-        if (hasCode(error, "INVALID_ARGUMENT", "CANCELLED")) throw error;
+        if (hasCode(error, "INVALID_ARGUMENT", "INVALID_INPUT", "CANCELLED")) throw error;
         await this.#send({ type: "lost", error });
         throw new TroupeError("DEVICE_UNAVAILABLE", `${name} is out of reach: ${messageOf(error)}`);
       }

@@ -21,6 +21,12 @@ export interface SerialDevice {
   device: string;
   /** Default: 115,200. */
   baud?: number;
+  /** Default: 8. */
+  dataBits?: 5 | 6 | 7 | 8;
+  /** Default: `none`. */
+  parity?: "none" | "even" | "odd";
+  /** Default: 1. */
+  stopBits?: 1 | 2;
   /** Of the text that is read and written. Default: `utf-8`. */
   encoding?: "utf-8" | "windows-1252";
 }
@@ -35,6 +41,12 @@ export interface CameraDevice {
   password?: string;
 }
 
+/** A device whose driver is made with `device()`. That driver checks and reads the other fields. */
+export interface CustomDevice {
+  kind: string;
+  [setting: string]: unknown;
+}
+
 export interface DeviceEntries {
   gpios: GpioChip;
   adcs: IioDevice;
@@ -42,6 +54,7 @@ export interface DeviceEntries {
   pwms: PwmChip;
   serials: SerialDevice;
   cameras: CameraDevice;
+  custom: CustomDevice;
 }
 
 export type DeviceGroup = keyof DeviceEntries;
@@ -78,6 +91,11 @@ const count: Rule = (value) => {
     return `must be a number, but is the text ${quote(value)}. Write it without quotes`;
   return !(Number.isSafeInteger(value) && Number(value) >= 0) && "must be a whole number";
 };
+const countAmong =
+  (...choices: number[]): Rule =>
+  (value, entry) =>
+    !choices.includes(value as number) &&
+    ((typeof value === "string" && count(value, entry)) || `must be one of ${choices.join(", ")}`);
 const chip: Rule = (value, entry) => text(value, entry) || (String(value).startsWith("-") && "must name a chip");
 const url: Rule = (value, { type }) => {
   const scheme = type === "rtsp" ? "rtsp" : "http";
@@ -90,7 +108,14 @@ const RULES: { [Group in DeviceGroup]: Record<keyof DeviceEntries[Group], Rule> 
   adcs: { device: text },
   dacs: { device: text },
   pwms: { chip: text },
-  serials: { device: text, baud: optional(count), encoding: optional(oneOf("utf-8", "windows-1252")) },
+  serials: {
+    device: text,
+    baud: optional(count),
+    dataBits: optional(countAmong(5, 6, 7, 8)),
+    parity: optional(oneOf("none", "even", "odd")),
+    stopBits: optional(countAmong(1, 2)),
+    encoding: optional(oneOf("utf-8", "windows-1252")),
+  },
   cameras: {
     type: oneOf("v4l2", "libcamera", "rtsp", "http", "service", "raw", "debug"),
     device: forCameras(["v4l2", "raw"], text),
@@ -98,6 +123,7 @@ const RULES: { [Group in DeviceGroup]: Record<keyof DeviceEntries[Group], Rule> 
     username: optional(text),
     password: optional(text),
   },
+  custom: { kind: text },
 };
 
 export const DEVICE_GROUPS = Object.keys(RULES) as DeviceGroup[];
@@ -142,7 +168,7 @@ function entryProblems(group: DeviceGroup, name: string, entry: unknown): Manife
     const problem = rule(entry[field], entry);
     return problem ? [{ path: [...path, field], message: `${path.join(".")}.${field} ${problem}.` }] : [];
   });
-  return [...problems, ...unknownKeys(entry, Object.keys(RULES[group]), path)];
+  return group === "custom" ? problems : [...problems, ...unknownKeys(entry, Object.keys(RULES[group]), path)];
 }
 
 /** All that is wrong with a manifest. It touches no device. */

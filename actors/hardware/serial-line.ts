@@ -1,10 +1,12 @@
 import { type Cancel, quote, TroupeError } from "#core";
 import { byteOrderMark, encodeText, SerialQueue, textIn } from "#io";
-import type { Activity } from "./activity.ts";
-import type { DriverEvents, Writer } from "./driver.ts";
+import { type Activity, hexOf } from "./activity.ts";
+import type { DriverEvents, Port } from "./driver.ts";
 import { Feed, type Listener } from "./feed.ts";
+import type { SerialFrame } from "./frames.ts";
 import { Link } from "./link.ts";
 import type { SerialDevice } from "./manifest.ts";
+import { type RequestTerms, SerialRequests } from "./serial-requests.ts";
 
 export interface ReadLineOptions {
   /** Written as it is, once the reply is being listened for. */
@@ -12,12 +14,12 @@ export interface ReadLineOptions {
   signal?: AbortSignal;
 }
 
-type Port = Writer<Uint8Array>;
+export type RequestOptions = Omit<RequestTerms, "frame"> & { frame: SerialFrame };
 
 const LF = 0x0a;
 const MAX_LINE_BYTES = 64 * 1024;
 
-/** A serial port, read as lines of text. */
+/** A serial port, read as lines of text, except for the replies to requests. */
 export class SerialLine {
   readonly #link: Link<Port>;
   readonly #feed: Feed<string>;
@@ -25,6 +27,9 @@ export class SerialLine {
   #partial: Buffer | undefined = Buffer.alloc(0);
   #reader: { resolve(line: string): void; reject(error: unknown): void } | undefined;
   readonly #readers = new SerialQueue();
+  /** A request keeps its turn until its reply has come, since on RS-485 a write would garble that. */
+  readonly #writers = new SerialQueue();
+  readonly #requests: SerialRequests;
 
   constructor(
     private readonly activity: Activity,
@@ -32,9 +37,13 @@ export class SerialLine {
     connect: (events: DriverEvents<Uint8Array>) => Promise<Port>,
   ) {
     this.#feed = new Feed(activity);
-    this.#link = new Link(activity, (lost) => {
+    this.#requests = new SerialRequests(activity);
+    this.#link = new Link(activity, async (lost) => {
       this.#partial = Buffer.alloc(0);
-      return connect({ lost, data: (bytes) => this.#split(bytes) });
+      const port = await connect({ lost, data: (bytes) => this.#split(this.#requests.take(bytes)) });
+      this.#requests.opened(port.byteMs);
+      // The link closes a port that it has lost, and no reply comes after that.
+      return { write: (bytes) => port.write(bytes), close: () => (this.#failRequest(), port.close()) };
     });
   }
 
@@ -43,10 +52,34 @@ export class SerialLine {
   }
 
   async write(data: string | Uint8Array): Promise<void> {
-    const what = `The text for ${quote(this.activity.name)}`;
-    const bytes = typeof data === "string" ? encodeText(data, what, this.encoding) : data;
-    await this.#link.use((port) => port.write(bytes));
-    this.activity.changed(this.#textIn(bytes) ?? `0x${Buffer.from(bytes).toString("hex")}`, "written");
+    const bytes = this.#bytesOf(data);
+    await this.#writers.run(async () => {
+      await this.#requests.awaitLateReply();
+      await this.#link.use((port) => port.write(bytes));
+    });
+    this.activity.changed(this.#textIn(bytes) ?? hexOf(bytes), "written");
+  }
+
+  /** Gives the reply, which no watcher then sees. */
+  async request(data: string | Uint8Array, options: RequestOptions): Promise<Uint8Array> {
+    const bytes = this.#bytesOf(data);
+    const { frame: given } = options;
+    const frame = "delimiter" in given ? { delimiter: this.#bytesOf(given.delimiter) } : given;
+    const show = (each: Uint8Array) => (typeof data === "string" && this.#textIn(each)) || hexOf(each);
+    const write = () =>
+      this.#link.use((port) => {
+        this.activity.changed(show(bytes), "written");
+        return port.write(bytes);
+      });
+    const ask = async () => {
+      options.signal?.throwIfAborted();
+      // A lost port is reopened first, since the request must know how long it has been open.
+      await this.#link.use(() => undefined);
+      return this.#requests.ask(write, bytes.length, { ...options, frame });
+    };
+    const reply = await this.#readers.run(() => this.#writers.run(ask));
+    this.activity.changed(show(reply), "received");
+    return reply;
   }
 
   /** The next whole line, which no watcher then sees. Readers take turns, so that each gets its own prompt's reply. */
@@ -62,6 +95,16 @@ export class SerialLine {
     this.#feed.clear();
     this.#reader?.reject(new Error(`${quote(this.activity.name)} has been released.`));
     return this.#link.close();
+  }
+
+  #bytesOf(data: string | Uint8Array): Uint8Array {
+    const what = `The text for ${quote(this.activity.name)}`;
+    return typeof data === "string" ? encodeText(data, what, this.encoding) : data;
+  }
+
+  #failRequest(): void {
+    const problem = `${quote(this.activity.name)} was lost or released before its reply came.`;
+    this.#requests.fail(new TroupeError("DEVICE_UNAVAILABLE", problem));
   }
 
   async #ask({ prompt, signal }: ReadLineOptions): Promise<string> {

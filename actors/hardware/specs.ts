@@ -1,4 +1,5 @@
 import { nameProblem, type OptionRules, quote } from "#core";
+import type { CustomDriver } from "./driver.ts";
 import type { DeviceGroup } from "./manifest.ts";
 
 export type Bias = "none" | "pullup" | "pulldown";
@@ -23,6 +24,7 @@ export interface LineSettings {
   pwm: { channel: number; frequency: number } & Safety<number>;
   serial: object;
   camera: object;
+  custom: { driver: CustomDriver };
 }
 
 export type LineKind = keyof LineSettings;
@@ -38,9 +40,10 @@ export const LINE_OPTIONS: { [Kind in LineKind]: OptionRules<LineSettings[Kind]>
   pwm: { channel: "any", frequency: "any", ...SAFETY },
   serial: {},
   camera: {},
+  custom: { driver: "any" },
 };
 
-/** One thing that can be owned: a GPIO line, a channel, a serial port or a camera. */
+/** One thing that can be owned: a GPIO line, a channel, a serial port, a camera or a device with a user's driver. */
 export type LineSpec<Kind extends LineKind = LineKind> = {
   [Each in Kind]: { kind: Each; device: string } & LineSettings[Each];
 }[Kind];
@@ -55,6 +58,7 @@ export const GROUP_OF = {
   pwm: "pwms",
   serial: "serials",
   camera: "cameras",
+  custom: "custom",
 } as const satisfies Record<LineKind, DeviceGroup>;
 
 export const isOutput = (spec: LineSpec): spec is OutputSpec => ["gpioOut", "dac", "pwm"].includes(spec.kind);
@@ -97,7 +101,7 @@ export function specProblems(spec: LineSpec): string[] {
   const badDevice = nameProblem(spec.device);
   const problems = [badDevice !== undefined && `device ${badDevice}`];
   if (spec.kind === "gpioIn" || spec.kind === "gpioOut") problems.push(indexProblem("line", spec.line));
-  else if (spec.kind !== "serial" && spec.kind !== "camera") problems.push(indexProblem("channel", spec.channel));
+  else if (spec.kind === "adc" || isOutput(spec)) problems.push(indexProblem("channel", spec.channel));
   if (spec.kind === "gpioIn") {
     problems.push(
       ![undefined, "none", "pullup", "pulldown"].includes(spec.bias) && "bias must be none, pullup or pulldown",

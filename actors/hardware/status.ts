@@ -2,12 +2,13 @@ import { ProblemCounter } from "#actors/common";
 import type { Logger } from "#core";
 import { type Activity, type LineValue, type LineProblem } from "./activity.ts";
 import type { DeviceGroup } from "./manifest.ts";
-import { type LineKind, type LineSpec, nameOf } from "./specs.ts";
+import { type LineSpec, nameOf } from "./specs.ts";
 
 export interface LineStatus {
   /** Such as `header:17`. */
   name: string;
-  kind: LineKind;
+  /** Such as `gpioOut`, or the kind of a user's driver. */
+  kind: string;
   owners: string[];
   value?: LineValue;
   /** Why it is out of reach, while it is. */
@@ -65,7 +66,8 @@ export class Monitor {
     const name = nameOf(spec);
     const log = this.logger().child({ line: name });
     const problems = new ProblemCounter<LineProblem>(log, () => this.touch());
-    const status: LineStatus = { name, kind: spec.kind, owners: [], counts: problems.counts };
+    const kind = spec.kind === "custom" ? spec.driver.kind : spec.kind;
+    const status: LineStatus = { name, kind, owners: [], counts: problems.counts };
     const changed = (value: LineValue, cause: string) => {
       // A command that repeats the present value is not a change.
       if (cause !== "command" || value !== status.value) status.value = this.record(name, value, cause);

@@ -24,14 +24,18 @@ export interface DeviceTriggerOptions {
 
 export type GpioEdgesOptions = DeviceTriggerOptions & LineSettings["gpioIn"] & { edge?: "rising" | "falling" | "both" };
 
-const TRIGGER_OPTIONS: OptionRules<DeviceTriggerOptions> = { id: "any", device: "any", place: DEVICE_PLACE_OPTIONS };
+export const TRIGGER_OPTIONS: OptionRules<DeviceTriggerOptions> = {
+  id: "any",
+  device: "any",
+  place: DEVICE_PLACE_OPTIONS,
+};
 const EDGES_OPTIONS: OptionRules<GpioEdgesOptions> = {
   ...TRIGGER_OPTIONS,
   ...LINE_OPTIONS.gpioIn,
   edge: oneOf(["rising", "falling", "both"]),
 };
 
-function deviceTrigger<Kind extends "gpioIn" | "serial", Event>(
+export function deviceTrigger<Kind extends "gpioIn" | "serial" | "custom", Event>(
   { maker, kind, suffix = "" }: { maker: string; kind: Kind; suffix?: string },
   { id: given, device, place, ...settings }: DeviceTriggerOptions,
   watch: (line: Lines[Kind], fire: TriggerContext<Event>["fire"]) => Promise<Cancel>,

@@ -127,7 +127,7 @@ export class Troupe<Options extends RunOptions = RunOptions> extends Kernel<Opti
   }
 
   /** Sets a simulated input, such as `header:4`, on the node that has it. Gives the value that it took. */
-  async setDevice(name: string, value: LineValue, options: { node?: string } = {}): Promise<LineValue> {
+  async setDevice(name: string, value: LineValue | Uint8Array, options: { node?: string } = {}): Promise<LineValue> {
     checkOptions("setDevice()", options, { node: "string" } satisfies OptionRules<typeof options>);
     return setDevice(this, name, value, options.node);
   }

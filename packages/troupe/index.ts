@@ -117,15 +117,19 @@ export {
   adc,
   camera,
   dac,
+  device,
   gpioEdges,
   gpioIn,
   gpioOut,
   pwm,
   serialLines,
   serialRead,
+  serialRequest,
   serialWrite,
 } from "#actors/hardware";
 export type {
+  DeviceDriver,
+  DeviceKind,
   DeviceManifest,
   DeviceOptions,
   DeviceTriggerOptions,
@@ -136,6 +140,7 @@ export type {
   OutputOptions,
   PinChange as PinEdge,
   SerialReadOptions,
+  SerialRequestOptions,
   SerialWriteOptions,
 } from "#actors/hardware";
 export { mqttMessages, mqttPublish } from "#actors/mqtt";

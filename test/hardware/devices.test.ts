@@ -23,7 +23,7 @@ describe("a manifest", () => {
     const warnings = [];
     const file = manifestFile(`\uFEFF${JSON.stringify(manifest)}\r\n`);
     expect(await loadDevices(file, ({ message }) => warnings.push(message))).toEqual(manifest);
-    expect(warnings).toEqual(['"baudRate" is none of device, baud, encoding.']);
+    expect(warnings).toEqual(['"baudRate" is none of device, baud, dataBits, parity, stopBits, encoding.']);
     await expect(loadDevices(manifestFile({ valve: { ref: "header" } }))).rejects.toThrow(/"valve" is none of gpios/);
   });
 

@@ -91,13 +91,16 @@ export function gpiodTools(version = 1) {
   };
 }
 
-/** A pseudo-terminal at `path`, made by socat, with the test at its far end. It can be unplugged and plugged in again. */
-export async function serialPort() {
+/**
+ * A pseudo-terminal at `path`, made by socat, with the test at its far end. It can be unplugged and plugged in again.
+ * `onData` hears the bytes that are written to it.
+ */
+export async function serialPort(onData = () => undefined) {
   const path = join(temporaryFolder(), "ttyUSB0");
-  let [socat, received] = [undefined, ""];
+  let [socat, received] = [undefined, Buffer.alloc(0)];
   async function plug() {
     socat = spawn(ensureProgram("socat"), [`pty,raw,echo=0,link=${path}`, "stdio"]);
-    socat.stdout.setEncoding("utf8").on("data", (text) => (received += text));
+    socat.stdout.on("data", (bytes) => (received = Buffer.concat([received, bytes]))).on("data", onData);
     socat.stdin.on("error", () => undefined);
     await expect.poll(() => fs.existsSync(path)).toBe(true);
   }
@@ -108,7 +111,7 @@ export async function serialPort() {
     path,
     plug,
     unplug,
-    received: () => received,
+    received: () => received.toString(),
     send: (data) => new Promise((done) => socat.stdin.write(data, done)),
   };
 }

@@ -30,6 +30,8 @@ const PROBES: { [Group in DeviceGroup]: (entry: DeviceEntries[Group]) => Promise
   pwms: ({ chip }) => mustExist(chip),
   serials: ({ device }) => mustExist(device),
   cameras: probeCamera,
+  // Only its driver can tell, which it does when an actor claims the device.
+  custom: async () => undefined,
 };
 
 /** An abstract socket, which the kernel frees the moment that its process dies. Other systems have none. */
@@ -58,4 +60,5 @@ export const linux: Board = {
   pwm: openPwm,
   serial: openSerial,
   camera: openCamera,
+  custom: ({ spec, events }, settings) => spec.driver.open(settings, events),
 };

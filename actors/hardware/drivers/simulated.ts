@@ -1,9 +1,9 @@
 import { invalid } from "#actors/common";
 import { ensure, quote, TroupeError } from "#core";
 import { encodeText } from "#io";
-import type { LineValue } from "../activity.ts";
-import type { Board, DigitalReader, Request, Writer } from "../driver.ts";
-import { type DeviceManifest, devicesIn, entryOf } from "../manifest.ts";
+import { hexOf, type LineValue, toLineValue } from "../activity.ts";
+import type { Board, CustomConnection, DigitalReader, Port, Request, Writer } from "../driver.ts";
+import { type DeviceGroup, type DeviceManifest, devicesIn, entryOf } from "../manifest.ts";
 import { isOutput, type LineSpec, nameOf } from "../specs.ts";
 import type { LineStatus } from "../status.ts";
 import { testImage } from "./test-image.ts";
@@ -21,6 +21,9 @@ export class SimulatedBoard implements Board {
   readonly #millivolts = new Map<string, number>();
   readonly #pins = new Map<string, (level: boolean) => void>();
   readonly #ports = new Map<string, (bytes: Uint8Array) => void>();
+  /** What a port answers to each write. */
+  readonly #replies = new Map<string, Uint8Array>();
+  readonly #custom = new Map<string, CustomConnection>();
 
   async probe(): Promise<void> {}
 
@@ -46,9 +49,25 @@ export class SimulatedBoard implements Board {
     return { read: async () => this.#millivolts.get(nameOf(spec)) ?? 0, close };
   }
 
-  async serial({ spec, events }: Request<"serial", Uint8Array>): Promise<Writer<unknown>> {
+  async serial({ spec, events }: Request<"serial", Uint8Array>): Promise<Port> {
     this.#ports.set(spec.device, (bytes) => events.data(bytes));
-    return { write: close, close: async () => void this.#ports.delete(spec.device) };
+    const write = async () => {
+      const reply = this.#replies.get(spec.device);
+      if (reply?.length) events.data(reply);
+    };
+    return { write, close: async () => void this.#ports.delete(spec.device) };
+  }
+
+  async custom({ spec, events }: Request<"custom", unknown>, settings: unknown): Promise<CustomConnection> {
+    const connection = await spec.driver.simulate(settings, events);
+    this.#custom.set(spec.device, connection);
+    return {
+      request: (message, options) => connection.request(message, options),
+      close: () => {
+        if (this.#custom.get(spec.device) === connection) this.#custom.delete(spec.device);
+        return connection.close?.();
+      },
+    };
   }
 
   async camera() {
@@ -70,6 +89,19 @@ export class SimulatedBoard implements Board {
     taken: (value: LineValue) => void,
   ): LineValue {
     const group = inputGroupOf(manifest, lines, name);
+    if (group === "custom") {
+      const connection = this.#custom.get(name);
+      if (!connection) throw invalid(`No actor has ${quote(name)} open, so there is no driver to take a value.`);
+      if (!connection.set) throw invalid(`The simulation of ${quote(name)} has no set(), and takes no value.`);
+      connection.set(given);
+      taken(toLineValue(given));
+      return toLineValue(given);
+    }
+    if (group === "serials" && given instanceof Uint8Array) {
+      this.#replies.set(name, given);
+      taken(hexOf(given));
+      return hexOf(given);
+    }
     if (group === "serials") {
       const line = typeof given === "string" ? given : JSON.stringify(given);
       const bytes = encodeText(`${line}\n`, "The line", entryOf(manifest, "serials", name)?.encoding ?? "utf-8");
@@ -96,19 +128,20 @@ export class SimulatedBoard implements Board {
   }
 }
 
-function inputGroupOf(manifest: DeviceManifest, lines: LineStatus[], name: string): "gpios" | "adcs" | "serials" {
+function inputGroupOf(manifest: DeviceManifest, lines: LineStatus[], name: string): DeviceGroup {
   const all = devicesIn(manifest);
   const has = (group: string, device?: string) => all.some((each) => each.group === group && each.name === device);
   const [, device] = /^(.+):(0|[1-9]\d*)$/.exec(name) ?? [];
   const held = lines.filter((line) => line.name === name);
   if (has("serials", name)) return "serials";
+  if (has("custom", name)) return "custom";
   if (held.some(({ kind }) => kind === "gpioIn")) return "gpios";
   if (has("adcs", device)) return "adcs";
   const output = held.find((line) => isOutput(line as unknown as LineSpec));
   if (output) throw invalid(`${quote(name)} is an output, which only its owner ${quote(output.owners.join())} sets.`);
   if (has("gpios", device)) return "gpios";
 
-  const forms = { gpios: ":LINE", adcs: ":CHANNEL", serials: "" } as Record<string, string | undefined>;
+  const forms = { gpios: ":LINE", adcs: ":CHANNEL", serials: "", custom: "" } as Record<string, string | undefined>;
   const inputs = all.flatMap((each) => (forms[each.group] === undefined ? [] : [each.name + forms[each.group]]));
   throw new TroupeError(
     "UNKNOWN_DEVICE",

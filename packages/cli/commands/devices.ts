@@ -12,7 +12,21 @@ async function list({ output, store }: Cli, node: string | undefined): Promise<v
   output.result(shown, () => describeDevices(shown));
 }
 
-async function set({ output, store }: Cli, name: string, given: string, node: string | undefined): Promise<void> {
+function bytesOf(text: string): Uint8Array {
+  const digits = text.replace(/^0x|\s/gi, "");
+  if (/^([\da-f]{2})*$/i.test(digits)) return new Uint8Array(Buffer.from(digits, "hex"));
+  throw new TroupeError(
+    "INVALID_ARGUMENT",
+    `With --hex, give two hexadecimal digits for each byte, not ${quote(text)}.`,
+  );
+}
+
+async function set(
+  { output, store }: Cli,
+  name: string,
+  given: string | Uint8Array,
+  node: string | undefined,
+): Promise<void> {
   const troupe = await store.openExisting();
   if (!troupe) throw new TroupeError("UNKNOWN_DEVICE", "There is no store here, and so no node with devices.");
   const value = await troupe.setDevice(name, given, { node });
@@ -48,9 +62,12 @@ export function devices(cli: Cli): void {
   command
     .command("set")
     .description("set a simulated input")
-    .argument("<name>", "DEVICE:LINE, DEVICE:CHANNEL, or a serial port's name")
+    .argument("<name>", "DEVICE:LINE, DEVICE:CHANNEL, or the name of a serial port or a custom device")
     .argument("<value>", "on or off, millivolts, or a line of text")
-    .action((name: string, value: string) => set(cli, name, value, node()));
+    .option("--hex", "the value is bytes, with which a serial port answers each request")
+    .action((name: string, value: string, { hex }: { hex?: true }) =>
+      set(cli, name, hex ? bytesOf(value) : value, node()),
+    );
   command
     .command("watch")
     .description("print each change, until stopped; with --json, one object a line")

@@ -32,6 +32,7 @@ const IF_ABSENT: Record<DeviceGroup, string> = {
   pwms: "Enable it (on a Pi, dtoverlay=pwm in config.txt), or take its path from ls /sys/class/pwm.",
   serials: "Plug it in, or take its path from ls /dev/serial/by-id.",
   cameras: "Plug it in, or take its path from ls /dev/v4l/by-id.",
+  custom: CORRECT_IT,
 };
 
 type Lack = [problem: string, mend: string] | undefined;
@@ -65,6 +66,7 @@ function lackOfChannels(folder: string, direction: "in" | "out"): Lack {
 /** What a device that is there may still lack. A node finds these out only when it first uses the device. */
 const LACKS: { [Group in DeviceGroup]: (entry: DeviceEntries[Group]) => Lack } = {
   gpios: () => undefined,
+  custom: () => undefined,
   adcs: ({ device }) => lackOfChannels(device, "in"),
   dacs: ({ device }) => lackOfChannels(device, "out"),
   pwms: ({ chip }) => lackOfAccess(join(chip, "export"), W_OK, SYSFS_ACCESS),
@@ -78,6 +80,7 @@ const LACKS: { [Group in DeviceGroup]: (entry: DeviceEntries[Group]) => Lack } =
 };
 
 async function checkDevice<Group extends DeviceGroup>(group: Group, name: string, entry: DeviceEntries[Group]) {
+  if (group === "custom") return ok(`${group}.${name} has a driver of your own, and was not opened.`);
   try {
     await (await realBoard()).probe(group, entry);
     const lack = LACKS[group](entry);
