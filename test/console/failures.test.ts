@@ -169,3 +169,19 @@ test("a run that needs a node says why, and Resume carries it on once its code i
   await buttonOn(page, "Resume").click();
   await shows(statusOn(page), "Done");
 });
+
+test("a fork from a keyed actor's failure calls it again", async () => {
+  let isDown = true;
+  const stock = executor({ id: "stock", key: () => "all", execute: () => (isDown ? Promise.reject(new Error("Down.")) : 3) });
+  const flow = alone(executor({ id: "order", uses: [stock], execute: (_, ctx) => ctx.call(stock, null) }));
+  const { troupe, url } = await served([flow], { logLevel: "silent" });
+  await (await troupe.start(flow, null, { id: "r" })).result();
+  isDown = false;
+
+  const page = await visit(`${url}/#/runs/r`);
+  await memberOn(page, "order: failed").waitFor();
+  await buttonOn(page, "Fork from here").click();
+  await page.getByLabel("May change keyed actors").check();
+  await buttonOn(page, "Fork").click();
+  await shows(statusOn(page), "Done");
+});

@@ -145,3 +145,26 @@ test("every difference can be reached: among hundreds, and deep in a long text",
   await regionOn(page, "count › n60").getByRole("button").click();
   await shows(regionOn(regionOn(page, "count › n60"), "Output"), /60\s+-60/);
 });
+
+test("a turn that failed says why, with its prompt, and so does a fork whose reply could not be made", async () => {
+  const model = provider(({ messages, last }) => {
+    if (last.content !== "Break." && messages[0].content !== "Break.") return "Fine.";
+    throw Object.assign(new Error(`No key for "${last.content}"`), { status: 401 });
+  });
+  const chat = agent({ id: "chat", key: true, instructions: "Help.", model });
+  const { troupe, url } = await served([chat], { logLevel: "silent" });
+  const ann = troupe.conversation(chat, "ann");
+  await expect(ann.send("Break.")).rejects.toThrow();
+  await ann.send("And now?");
+
+  const page = await visit(`${url}/#/runs/${encodeURIComponent(ann.run.id)}`);
+  const transcript = page.getByRole("group", { name: "Messages" });
+  await shows(transcript.getByRole("alert"), 'No key for "Break."');
+  await buttonOn(page, "See what failed").click();
+  await shows(regionOn(page, "Prompt"), /Help\.\s+User\s+Break\.$/);
+
+  await buttonOn(page, "Fork this turn").last().click();
+  await page.getByRole("textbox", { name: "Instructions" }).fill("Break.");
+  await buttonOn(page, "Fork").click();
+  await shows(transcript.getByRole("alert"), 'No key for "And now?"');
+});

@@ -1,8 +1,8 @@
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { Message, Run, Transcript } from "#server/shapes";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import type { Message, Run, RunEvent, Transcript } from "#server/shapes";
 import { runPath, withQuery } from "../data/client.ts";
 import { amend, useAddress } from "../data/router.ts";
-import type { Stream } from "../data/use-events.ts";
+import type { Feed } from "../data/use-events.ts";
 import { useResource } from "../data/use-resource.ts";
 import { useStep } from "../data/use-step.ts";
 import { Icon } from "../parts/icon.tsx";
@@ -11,6 +11,8 @@ import { Card, Figures, Pending, StatusPill, When } from "../parts/page.tsx";
 import { figuresOf, Streams } from "../run/detail.tsx";
 import { Exchange } from "../run/exchange.tsx";
 import { FailureNotice } from "../run/failure-notice.tsx";
+import { originOf } from "../run/failure.ts";
+import { failedTurnsIn } from "./failed-turns.ts";
 import { ConversationForkDialog } from "./fork-dialog.tsx";
 
 const PAGE_SIZE = 200;
@@ -51,7 +53,7 @@ function Standing({ message: { role, turn, failed, stopped }, queued }: { messag
 }
 
 /** A keyed agent's transcript, beside what its model was sent for one of the replies. */
-export function Conversation({ run, streams, at }: { run: Run; streams: Stream[]; at?: number }) {
+export function Conversation({ run, feed: { events, streams }, at }: { run: Run; feed: Feed; at?: number }) {
   const { before } = useAddress().query;
   // One more than is shown tells whether there are earlier ones.
   const path = withQuery(runPath(run.id, "messages"), { limit: PAGE_SIZE + 1, before });
@@ -60,11 +62,13 @@ export function Conversation({ run, streams, at }: { run: Run; streams: Stream[]
   const call = useRef<HTMLDivElement>(null);
   const list = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => list.current?.scrollTo(0, 0), [before]);
+  const failed = useMemo(() => failedTurnsIn(events, run.workflow), [events]);
   if (!data) return <Pending error={error} />;
 
   const messages = data.messages.slice(-PAGE_SIZE);
   const replies = messages.filter(({ role }) => role === "assistant");
-  const selected = at ?? replies.at(-1)?.seq;
+  const latest = before === undefined ? failed.latest : undefined;
+  const selected = at ?? (latest ? originOf(events, latest).seq : replies.at(-1)?.seq);
   const unfinished = [data.turn, ...data.queued];
   const hasEnded = ({ turn }: Message) => !unfinished.includes(turn);
   // The last message of a turn stands for it.
@@ -75,8 +79,22 @@ export function Conversation({ run, streams, at }: { run: Run; streams: Stream[]
     call.current?.scrollIntoView({ block: "nearest" });
   }
 
+  const why = (failure: RunEvent | undefined) =>
+    failure?.error && (
+      <div>
+        <FailureNotice error={failure.error} brief />
+        <div class="actions">
+          <button class="more" onClick={() => select(originOf(events, failure).seq)}>
+            <Icon name="search" />
+            See what failed
+          </button>
+        </div>
+      </div>
+    );
+
   const row = (message: Message, index: number) => {
-    const { id, seq, at } = message;
+    const { id, turn, seq, at } = message;
+    const failure = message.failed ? failed.byTurn.get(turn) : undefined;
     const aside = (
       <>
         <When time={at} />
@@ -100,6 +118,7 @@ export function Conversation({ run, streams, at }: { run: Run; streams: Stream[]
             </button>
           )}
         </div>
+        {failure !== latest && why(failure)}
       </li>
     );
   };
@@ -116,6 +135,7 @@ export function Conversation({ run, streams, at }: { run: Run; streams: Stream[]
                 </button>
               )}
               <ol>{messages.map(row)}</ol>
+              {why(latest)}
               {before === undefined ? (
                 <Streams streams={streams} />
               ) : (
@@ -144,7 +164,7 @@ export function Conversation({ run, streams, at }: { run: Run; streams: Stream[]
         <ConversationForkDialog
           runId={run.id}
           at={forking.id}
-          seq={forking.seq ?? replies.findLast(({ seq }) => seq !== undefined)?.seq}
+          seq={forking.seq ?? events.findLast(({ step, path }) => step === "model" && path === run.workflow)?.seq}
           instructions={data.instructions}
           onClose={() => setForking(undefined)}
         />

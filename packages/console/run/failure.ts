@@ -32,7 +32,11 @@ function causeOf(events: RunEvent[], failure: RunEvent): RunEvent | undefined {
   }
   const messages = withCauses(error).map(({ message }) => message);
   const cause = failures.findLast(({ error }) => error && messages.some((message) => message.includes(error.message)));
-  if (cause || error.code !== "BUDGET_EXCEEDED") return cause;
+  if (cause) return cause;
+  // A keyed actor fails in a run of its own, and this one has only the call.
+  const blamed = withCauses(error).map(({ executor }) => executor);
+  const call = earlier.findLast((event) => event.type === "call.started" && event.path === path);
+  if (error.code !== "BUDGET_EXCEEDED") return call && blamed.includes(call.name) ? call : undefined;
   // No step fails for a budget. The one that went past it is stored at the same moment.
   return earlier.findLast(({ executor, usage, at }) => executor === error.executor && usage && at === failure.at);
 }

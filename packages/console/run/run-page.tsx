@@ -51,7 +51,7 @@ export function RunPage({ id, at }: { id: string; at?: number }) {
           Only its status is left.
         </Empty>
       ) : run.conversation && view !== "history" ? (
-        <Conversation run={run} streams={feed.streams} at={at} />
+        <Conversation run={run} feed={feed} at={at} />
       ) : !shape || (feed.events.length === 0 && !run.actor) ? (
         <Pending error={graph.error} />
       ) : (
