@@ -120,7 +120,7 @@ describe.each(BACKENDS)("%s", (backend) => {
     await page.setViewportSize({ width: 390, height: 844 });
     await expect.poll(() => page.evaluate("document.documentElement.scrollWidth")).toBe(390);
     expect(await page.locator("main img").count()).toBe(0);
-    await page.locator(".outcome.worse").click();
+    await page.locator(".case-score.worse").click();
     await page.waitForURL(/compare\?a=s-c28-1&b=s-c28-2$/);
   });
 });

@@ -45,7 +45,7 @@ function Outcome({ result, variant, first }: { result: Result; variant: Variant;
       : link("runs", run.id);
   const Box = href === undefined ? "div" : "a";
   return (
-    <Box class={`outcome ${change < 0 ? "worse" : change > 0 ? "better" : ""}`} href={href}>
+    <Box class={`case-score ${change < 0 ? "worse" : change > 0 ? "better" : ""}`} href={href}>
       <b>{text}</b> {change !== 0 && <span class="change">{signed(decimal)(change)}</span>}
       {isStored(run) && <small class="wide">{run.error ?? inline(run.output)}</small>}
       {run?.reason && <small class="wide reason">{inline(run.reason)}</small>}
