@@ -19,7 +19,9 @@ function mismatch(code: ErrorCode, what: string, problems: string[]): TroupeErro
 
 function accept<T>(result: StandardSchemaV1.Result<T>, code: ErrorCode, what: string): T {
   if (!result.issues) return result.value;
-  const problems = result.issues.map(({ path = [], message }) => {
+  // A problem of the whole value goes first, since after a field's it would read as more about that field.
+  const issues = result.issues.toSorted((a, b) => Number(!!a.path?.length) - Number(!!b.path?.length));
+  const problems = issues.map(({ path = [], message }) => {
     const place = path.map((step) => String(isObject(step) ? step.key : step)).join(".");
     return place ? `${place}: ${message}` : message;
   });
