@@ -11,7 +11,7 @@ const pillOn = (page) => page.locator(".heading .pill");
 const rowsOf = (page, name) => page.getByRole("table", { name }).locator("tbody tr");
 
 /** A run "r" that spends its param `cost` and outputs it, unless `fails` says otherwise. */
-async function spender(fails = (_) => false) {
+async function spender(fails: (id: string) => boolean = () => false) {
   const spend = executor({
     id: "spend",
     execute(_, { params, charge, runId }) {
