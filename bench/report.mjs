@@ -57,6 +57,8 @@ const HEADINGS = {
   turnBytesRatio: "× short",
   forkBytes: "fork's bytes",
   forkPercent: "% of original",
+  readingKb: "kB a reading",
+  triggeredKb: "kB a triggered run",
   idleMiB: "idle MiB",
   busyMiB: "busy MiB",
   restedMiB: "idle again MiB",

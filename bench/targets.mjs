@@ -100,6 +100,8 @@ const targets = [
   onEdge("edge-memory", "idleMiB", "idle", below(100, inUnit("MiB"))),
   onEdge("edge-memory", "addedHeapMiB", "heap growth", atMost(2, inUnit("MiB"))),
   onEdge("edge-memory", "addedRssMiB", "resident growth", atMost(10, inUnit("MiB"))),
+  onCluster("card", "readingKb", "a reading", atMost(45, inUnit("kB"))),
+  onCluster("card", "triggeredKb", "a triggered run", atMost(25.3, inUnit("kB"))),
   onEdge("edge-latency", "delayMs", "99th percentile", below(20, inUnit("ms"))),
   onCluster("soak", "addedHeapMiB", "heap growth", atMost(3, inUnit("MiB"))),
   onCluster("soak", "addedRssMiB", "resident growth", atMost(30, inUnit("MiB"))),

@@ -111,6 +111,7 @@ const scenarios = Object.entries({
     systems: ["troupe-embedded", "troupe-nats"],
     shows: ["listMs", "searchMs", "openMs", "seekMs"],
   },
+  card: { size: 128, once: true, shows: ["readingKb", "triggeredKb"] },
   "edge-latency": { size: 1000, systems: ["troupe-embedded"], shows: ["medianMs", "delayMs", "longestMs"] },
   resume: {
     size: 100_000,

@@ -6,6 +6,7 @@ import {
   messageOf,
   type Overflow,
   removeFromCatalog,
+  storedCalls,
 } from "#core";
 
 export interface TriggerCounts {
@@ -51,6 +52,12 @@ export interface FiringsHost {
   /** Starts the run unless it exists. Gives the reason if the workflow refuses the event. */
   start(runId: string, event: unknown): Promise<string | undefined>;
   status(runId: string): Promise<"absent" | "busy" | "ended">;
+  startedAt(runId: string): Promise<number | undefined>;
+}
+
+interface Noted {
+  overflow?: Overflow;
+  ticks: number;
 }
 
 type FiringsContext = Context<unknown, FiringsState>;
@@ -61,6 +68,9 @@ const QUEUE_IS_FULL = `The trigger's queue is full: it holds ${MAX_QUEUED} event
 const SOONEST_LOOK_MS = 20;
 const LATEST_LOOK_MS = 10_000;
 const UNTIL_IT_WORKS = { retry: { attempts: Infinity, delayMs: 1000, factor: 1 } };
+
+/** A run that began less than this before a firing was sent is that firing's own, whatever the nodes' clocks say. */
+const CLOCK_SKEW_MS = 60_000;
 
 const FIRINGS_KEY = "firings";
 
@@ -82,7 +92,8 @@ class Firings {
   }
 
   async take(message: FiringsMessage): Promise<string | undefined> {
-    const { overflow } = await this.#note(message);
+    if (message.type === "fired" && (await this.#startAtOnce(message))) return undefined;
+    const { overflow } = await this.#note(message, (look) => this.ctx.step("note", look));
     if (message.type === "refused") this.#refuse(message.reason);
     if (message.type !== "fired" || (await this.#isRepeat(message))) return undefined;
 
@@ -91,6 +102,27 @@ class Firings {
     const refusal = this.#overflow(message, overflow);
     this.#watch();
     return refusal;
+  }
+
+  /**
+   * With no `overflow`, a firing needs no stored step, since starting its run again does nothing. That spares three
+   * synced writes. Gives false if the firing must take the way that has steps, which tries until the store works.
+   */
+  async #startAtOnce(firing: Firing): Promise<boolean> {
+    const { ctx, host } = this;
+    const { busy, queue } = this.#state;
+    if (host.trigger.overflow || busy || Object.keys(queue).length + storedCalls(ctx).length > 0) return false;
+    let isRepeat: boolean, refusal: string | undefined;
+    try {
+      const startedAt = firing.scheduledAt === undefined ? await host.startedAt(firing.runId) : undefined;
+      isRepeat = startedAt !== undefined && startedAt < ctx.sentAt - CLOCK_SKEW_MS;
+      if (!isRepeat) refusal = await host.start(firing.runId, firing.event);
+    } catch {
+      return false;
+    }
+    await this.#note(firing, (look) => look());
+    if (!isRepeat) this.#count(firing.runId, refusal);
+    return true;
   }
 
   /** Starts what waits, if the busy run has ended. */
@@ -108,7 +140,7 @@ class Firings {
    * Counts the ticks up to the message's time as missed, and takes back the one that it stands for. So the count comes
    * right in whatever order the nodes' messages arrive.
    */
-  async #note(message: FiringsMessage): Promise<{ overflow?: Overflow }> {
+  async #note(message: FiringsMessage, keep: (look: () => Promise<Noted>) => Promise<Noted>): Promise<Noted> {
     const { overflow } = this.host.trigger;
     const { counts, counted } = this.#state;
     const time = message.type === "hosted" ? message.at : message.scheduledAt;
@@ -116,8 +148,8 @@ class Firings {
     const span = time === undefined ? undefined : { after: time - came, until: time };
     const known = counted ? { ...counted } : span && { after: span.after, until: span.after };
 
-    // In a step, since the turn may be replayed by a node whose code says otherwise.
-    const noted = await this.ctx.step("note", async () => {
+    // A turn that has steps must keep this too, since it may be replayed by a node whose code says otherwise.
+    const noted = await keep(async () => {
       if (!span || !known) return { overflow, ticks: 0 };
       const earlier = await this.#countTicks(span.after, known.after);
       return { overflow, ticks: earlier + (await this.#countTicks(known.until, span.until)) };
@@ -171,8 +203,11 @@ class Firings {
   }
 
   async #start({ runId, event }: Firing): Promise<void> {
+    this.#count(runId, await this.ctx.step("start", () => this.host.start(runId, event), UNTIL_IT_WORKS));
+  }
+
+  #count(runId: string, refusal: string | undefined): void {
     const { counts } = this.#state;
-    const refusal = await this.ctx.step("start", () => this.host.start(runId, event), UNTIL_IT_WORKS);
     if (refusal !== undefined) return void this.#refuse(refusal);
     counts.fired++;
     counts.lastRun = { id: runId, at: this.ctx.now() };

@@ -41,7 +41,7 @@ export class Audit {
   async #findUnnamedRuns({ troupe, violate }) {
     if (this.model.attempted.every(({ id }) => id)) return;
     for (const { id } of await troupe.runs()) {
-      if (this.model.runs.has(id)) continue;
+      if (this.model.runs.has(id) || this.model.erasable.includes(id)) continue;
       const source = await troupe.run(id).source();
       const run = this.model.attempted.find(({ tag }) => tag === source);
       if (run) this.model.identify(run, id);

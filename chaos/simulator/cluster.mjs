@@ -1,4 +1,5 @@
 // One store, the processes that use it, and the model of what it should hold.
+import { LABELS } from "./board-workflows.mjs";
 import { Link } from "./link.mjs";
 import { Model } from "./model.mjs";
 import { Process } from "./scheduler.mjs";
@@ -82,6 +83,7 @@ export class Cluster {
       const session = new kernel.Session({
         backend: this.server.connect(member.link),
         name: member.name,
+        labels: LABELS,
         slots: random.pick([2, 8, 1024]),
         window: random.pick([1, 1, undefined]),
         lingerMs: random.pick([0, 30, 250, 250]),

@@ -94,9 +94,9 @@ export class Queue {
     return { take: () => (command.holders.add(holder), delivery) };
   }
 
-  /** Embedded, a command that is stored with a run's first record. */
-  begin(ticket, link) {
-    return this.#hold(this.#add(ticket), link).take();
+  /** Adds a command that goes to the process that has posted it. */
+  deliverTo(link, ticket) {
+    return this.#hold(this.#add(ticket), link);
   }
 
   /** Gives back at once what a process holds. */

@@ -51,11 +51,29 @@ export class Server {
     };
   }
 
+  /** On a cluster the ticket is queued first, and may go to another process. */
+  #beginInTwoWrites(link, journal, commands) {
+    return async (record, ticket) => {
+      if (this.simulation.random.chance(0.2)) return commands.post(ticket).then(() => "missed");
+      const delivery = await this.#beginWithTicket(link, ticket);
+      const position = await journal.append(ticket.run, 0, record).catch((error) => {
+        delivery.retry(0);
+        throw error;
+      });
+      return position === undefined ? void delivery.ack() : { position, delivery };
+    };
+  }
+
+  /** If the answer is lost, nobody holds the ticket. */
+  async #beginWithTicket(link, ticket) {
+    return (await link.request(() => this.queue.deliverTo(link, ticket))).take();
+  }
+
   #beginFor(link) {
     return (record, ticket) =>
       link.request(() => {
         const position = this.store.append(ticket.run, 0, record, link.process);
-        return position && { position, delivery: this.queue.begin(ticket, link) };
+        return position && { position, delivery: this.queue.deliverTo(link, ticket).take() };
       });
   }
 
@@ -67,18 +85,19 @@ export class Server {
   /** A `Backend` for one process. */
   connect(link) {
     const { distributed } = this;
+    const [ports, commands] = [this.store.portsFor(link, distributed), this.queue.portFor(link)];
     return {
       distributed,
       leaseMs: LEASE_MS,
       pollMs: distributed ? 1000 : 100,
       clock: this.simulation.kernel.systemClock,
-      ...this.store.portsFor(link, distributed),
-      commands: this.queue.portFor(link),
+      ...ports,
+      commands,
       sweep: this.store.sweepFor(link, this.queue),
       snapshot: () => snapshotOf(this, link),
       presence: this.#presenceFor(link),
       bus: this.#busFor(link),
-      ...(!distributed && { begin: this.#beginFor(link) }),
+      begin: distributed ? this.#beginInTwoWrites(link, ports.journal, commands) : this.#beginFor(link),
       close: async () => {
         link.send(() => {
           this.#present.delete(link);

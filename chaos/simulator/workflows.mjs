@@ -1,5 +1,6 @@
 // The code that the simulated processes run. workloads.mjs has each workflow's inputs and expected output.
 import { defineActorWorkflows, defineLedger, defineReviewer } from "./actor-workflows.mjs";
+import { defineBoardWorkflows } from "./board-workflows.mjs";
 import { defineErasable } from "./erasing.mjs";
 import { current } from "./scheduler.mjs";
 import { effect, paddingOf, RETRY, timedSleep } from "./witness.mjs";
@@ -212,6 +213,7 @@ export function defineCode(kernel, version) {
     ...defineStepWorkflows(kernel),
     ...defineWaitingWorkflows(kernel),
     ...defineLoops(kernel, version),
+    ...defineBoardWorkflows(kernel),
     ...defineActorWorkflows(kernel, ledger, reviewer),
   ];
   return {

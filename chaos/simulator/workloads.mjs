@@ -55,6 +55,13 @@ export const WORKLOADS = Object.entries({
     input: (random) => ({ ms: drawMs(random), rounds: random.between(2, 4) }),
     output: ({ rounds }) => rounds,
   },
+  stations: {
+    input: () => ({}),
+    output: () => [
+      [1, 3],
+      [2, 4],
+    ],
+  },
   transfer: { ...withAccounts, output: () => ["debit", "credit", "fee"] },
   // Its messages are tagged before they are sent on, so a fork's or an import's could not be told from its own.
   edges: { ...withAccounts, tagsEarly: true, output: () => ["one", "two", "three"] },

@@ -38,7 +38,7 @@ export { interruptsOf } from "./run/followers.ts";
 export * from "./run/incarnation.ts";
 export { isSpilled, messagesIn, outcomeOf, spillableBytes } from "./run/inbox.ts";
 export { failedMessagesOf } from "./run/failed-messages.ts";
-export { awaitedActors, messageIdOf } from "./run/letters.ts";
+export { awaitedActors, isProxy, messageIdOf } from "./run/letters.ts";
 export {
   currentMessage,
   identityOf,

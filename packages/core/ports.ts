@@ -25,15 +25,17 @@ export interface Backend {
   readonly index: IndexStore;
   readonly presence: Presence;
   readonly bus: Bus;
+  /** Set for a board's own server, whose card wears with each write. */
+  readonly wearsOut?: boolean;
   /** Absent where there can be no other domain. */
   readonly border?: Border;
   /** Where the bus stays within the process, this takes a run's live events to the others that watch it. */
   readonly live?: LiveBus;
   /**
-   * Where one commit can hold both: stores a journal's first record, and a command that is in this process's hands
-   * at once. Gives nothing if the journal exists. The process must be consuming that queue.
+   * Stores a journal's first record, and a command that is then in this process's hands. The process must be consuming
+   * that queue. Gives nothing if the journal exists, and `missed`, with no record stored, if the command did not come here.
    */
-  readonly begin?: (record: Uint8Array, ticket: QueuedCommand) => Promise<Begun | undefined>;
+  readonly begin?: (record: Uint8Array, ticket: QueuedCommand) => Promise<Begun | "missed" | undefined>;
   /**
    * Removes what these runs keep beside their journals: checkpoints, large values, receipts, registers, commands, timers
    * and places in the backlog. However long it takes, it touches nothing of a later run of the same name.

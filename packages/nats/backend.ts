@@ -54,6 +54,7 @@ export async function openNats(options: NatsOptions): Promise<Backend> {
     retryDuringElection(connection, () => ensureStream(connection, layout, "presence")).catch(() => undefined);
   });
   const objects = new Objects(connection, layout);
+  const journal = journalOn(connection, layout, objects);
   const commands = new CommandQueue(connection, layout, objects, leaseMs);
   const presence = new NatsPresence(connection, layout, leaseMs);
 
@@ -61,8 +62,19 @@ export async function openNats(options: NatsOptions): Promise<Backend> {
     distributed: true,
     leaseMs,
     pollMs: 1000,
+    wearsOut: layout.isBoard,
     clock: systemClock,
-    journal: journalOn(connection, layout, objects),
+    journal,
+    async begin(record, ticket) {
+      const delivery = await commands.postAndHold(ticket);
+      if (!delivery) return "missed";
+      const position = await journal.append(ticket.run, 0, record).catch((error: unknown) => {
+        // The record may have been stored all the same.
+        delivery.retry(0);
+        throw error;
+      });
+      return position === undefined ? void delivery.ack() : { position, delivery };
+    },
     checkpoints: checkpointsOn(connection, layout, objects),
     blobs: objects,
     commands,

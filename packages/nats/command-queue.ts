@@ -4,6 +4,7 @@ import {
   type BacklogLane,
   type Commands,
   type Consumer,
+  type Delivery,
   FAMILY_LENGTH,
   type Position,
   type QueuedCommand,
@@ -17,18 +18,21 @@ import { guarded } from "./errors.ts";
 import type { Objects } from "./objects.ts";
 import { lastToken, type Layout, type Stream, subjectsOf } from "./streams.ts";
 import { Timers } from "./timers.ts";
-import { joinQueue, reply } from "./work-queue.ts";
+import { joinQueue, queueStream, reply } from "./work-queue.ts";
 import { StreamReader } from "./stream-reader.ts";
 
 const PROGRESS_ACKS_PER_LEASE = 5;
 const UNWANTED_MS = 100;
 const FEW_RUNS = 8;
 const DRAIN_MS = 20;
+const OWN_DELIVERY_MS = 500;
 
 /** Commands on a JetStream work queue. Those held here get progress acks, so only a stop of this process frees them. */
 export class CommandQueue implements Commands {
   readonly #inHand = new Set<JsMsg>();
   readonly #unsubscribers = new Set<() => Promise<void>>();
+  /** By run, the commands that this process has posted for itself. */
+  readonly #awaited = new Map<string, { bytes: Uint8Array; receive(delivery: Delivery): void }>();
   readonly #timers: Timers;
   readonly #backlog: Backlog;
   #keepAlive: NodeJS.Timeout | undefined;
@@ -39,13 +43,34 @@ export class CommandQueue implements Commands {
     private readonly objects: Objects,
     private readonly leaseMs: number,
   ) {
-    this.#timers = new Timers(connection, layout.timers, leaseMs, (command) => this.post(command));
+    this.#timers = new Timers(connection, layout, leaseMs, (command) => this.post(command));
     this.#backlog = new Backlog(connection, layout.commands);
   }
 
   async post({ queue, run, bytes }: QueuedCommand): Promise<void> {
     const { data, headers } = await this.objects.wrap(run, bytes);
     await guarded(this.connection.publisher.publish(this.#subjectOf(queue, run), data, headers));
+  }
+
+  /** Gives nothing if the command does not come to this process soon. It is then delivered like any other. */
+  async postAndHold(command: QueuedCommand): Promise<Delivery | undefined> {
+    const { run, bytes } = command;
+    if (this.#awaited.has(run)) return undefined;
+    let take!: (delivery?: Delivery) => void;
+    const delivered = new Promise<Delivery | undefined>((resolve) => (take = resolve));
+    this.#awaited.set(run, { bytes, receive: take });
+    let timer: NodeJS.Timeout | undefined;
+    try {
+      await this.post(command);
+      timer = setTimeout(take, OWN_DELIVERY_MS);
+      return await delivered;
+    } catch (error) {
+      void delivered.then((delivery) => delivery?.ack());
+      throw error;
+    } finally {
+      clearTimeout(timer);
+      this.#awaited.delete(run);
+    }
   }
 
   #subjectOf(queue: string, run: string): string {
@@ -73,7 +98,7 @@ export class CommandQueue implements Commands {
     await this.#timers.serve();
 
     let overdueUntil = 0;
-    const unsubscribe = await joinQueue(connection, layout.commands, queue, leaseMs, (message) => {
+    const unsubscribe = await joinQueue(connection, queueStream(layout, "commands"), queue, leaseMs, (message) => {
       // One that has lain here through a long pause may have gone to another node, and comes again if it has not.
       if (performance.now() >= overdueUntil) this.#deliver(consumer, message);
       const [pause, began] = [consumer.busy?.(), performance.now()];
@@ -140,8 +165,10 @@ export class CommandQueue implements Commands {
     this.#inHand.add(message);
     if (!consumer.wants(run)) return retry(UNWANTED_MS);
 
+    const awaited = this.#awaited.get(run);
+    const isAwaited = awaited && Buffer.compare(awaited.bytes, message.data) === 0 && this.#awaited.delete(run);
     const receive = (bytes: Uint8Array) =>
-      consumer.receive({
+      (isAwaited ? awaited : consumer).receive({
         run,
         bytes,
         retry,

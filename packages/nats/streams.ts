@@ -18,6 +18,8 @@ type Kind = "journal" | "latest" | "receipts" | "commands" | "timers" | "presenc
 export interface Layout extends Record<Kind, Stream> {
   domain: string | undefined;
   isHub: boolean;
+  /** Whether it is a lone server with a domain that is not the hub's. */
+  isBoard: boolean;
   busPrefix: string;
   /** The same in every domain. */
   borderPrefix: string;
@@ -171,7 +173,8 @@ export async function ensureStreams(connection: Connection, options: LayoutOptio
   if (wanted !== undefined && wanted !== journal.num_replicas) {
     warn(`The streams exist, so they keep their replicas: ${journal.num_replicas}, not ${wanted}.`);
   }
-  return { ...layout, replicas };
+  const isBoard = domain !== undefined && !layout.isHub && replicas === 1;
+  return { ...layout, replicas, isBoard };
 }
 
 /**

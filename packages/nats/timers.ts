@@ -2,8 +2,8 @@ import type { JsMsg } from "nats";
 import { decodeRecord, encodeRecord, type QueuedCommand } from "#core";
 import type { Connection } from "./connection.ts";
 import { guarded } from "./errors.ts";
-import { lastToken, type Stream } from "./streams.ts";
-import { joinQueue, reply } from "./work-queue.ts";
+import { lastToken, type Layout } from "./streams.ts";
+import { joinQueue, queueStream, reply } from "./work-queue.ts";
 
 type Timer = QueuedCommand & { at: number };
 
@@ -27,13 +27,13 @@ export class Timers {
 
   constructor(
     private readonly connection: Connection,
-    private readonly stream: Stream,
+    private readonly layout: Layout,
     private readonly leaseMs: number,
     private readonly post: (command: QueuedCommand) => Promise<void>,
   ) {}
 
   async schedule(timer: Timer): Promise<void> {
-    const subject = `${this.stream.prefix}.${horizonOf(timer.at - Date.now()).name}.${timer.run}.${BigInt(Math.ceil(timer.at))}`;
+    const subject = `${this.layout.timers.prefix}.${horizonOf(timer.at - Date.now()).name}.${timer.run}.${BigInt(Math.ceil(timer.at))}`;
     await guarded(this.connection.publisher.publish(subject, encodeRecord(timer)));
   }
 
@@ -43,7 +43,7 @@ export class Timers {
       HORIZONS.map((horizon) =>
         joinQueue(
           this.connection,
-          this.stream,
+          queueStream(this.layout, "timers"),
           horizon.name,
           this.leaseMs,
           (message) =>

@@ -11,6 +11,7 @@ import { Reporter } from "./fleet/reporter.ts";
 import { Dispatcher } from "./owner/dispatcher.ts";
 import { Intake } from "./owner/intake.ts";
 import type { Shortage } from "./owner/lane.ts";
+import { Lingering } from "./owner/lingering.ts";
 import { Ownership } from "./owner/ownership.ts";
 import { Quarantine } from "./owner/quarantine.ts";
 import { Registry } from "./registry.ts";
@@ -90,6 +91,7 @@ export class Node {
         intake,
         peers,
         limiters,
+        lingering: new Lingering(env),
         slots: this.#slots,
         quarantine: new Quarantine(),
       },

@@ -21,7 +21,10 @@ async function connect(store, change = (_) => ({})) {
     runOnThread: runInline,
     logger: () => logger,
   };
-  const troupe = new Troupe(new Session({ backend: { ...backend, ...change(backend) }, ...options }));
+  const session = new Session({ backend: { ...backend, ...change(backend) }, ...options });
+  // These tests are about letters in the queue, as when each run has another owner.
+  session.links.handOver = async () => false;
+  const troupe = new Troupe(session);
   onTestFinished(() => troupe.close({ graceMs: 0 }));
   return troupe;
 }

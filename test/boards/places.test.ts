@@ -54,7 +54,7 @@ describe.each(BACKENDS)("%s", (backend) => {
       const { output, error } = await (await troupe.start(graph)).result();
       return error?.message ?? output;
     };
-    const [status, namesake] = [node("status", () => 1), node("status", () => 2)];
+    const [status, namesake] = [node("own-status", () => 1), node("own-status", () => 2)];
     const attempts = node("attempts", async (_, ctx) => [
       await ctx.callAll(namesake, null, { labels: { region: "none" } }),
       ...(await Promise.all(
@@ -68,7 +68,7 @@ describe.each(BACKENDS)("%s", (backend) => {
     ]);
     expect(await outcome(line(attempts))).toEqual([
       {},
-      expect.stringContaining('cannot tell "status" from another executor of that id'),
+      expect.stringContaining('cannot tell "own-status" from another executor of that id'),
       expect.stringContaining("takes an executor without a key"),
       expect.stringContaining('has no option "label"'),
       expect.stringContaining("function"),
@@ -89,7 +89,7 @@ test("in one cluster, each message reaches the node that it names, where the exe
 });
 
 test("in one cluster, callAll reaches each node that has the labels", async () => {
-  const status = node("status", (_, ctx) => ctx.node.name);
+  const status = node("own-status", (_, ctx) => ctx.node.name);
   const graph = survey(status, PUMP);
   const store = newStore("nats");
   const [office] = await Promise.all([
@@ -166,7 +166,7 @@ test("a place that several domains meet is an error that names them, unless any 
 
 test("callAll asks a region, and tells a board that is offline from one that fails or is unknown", async () => {
   const level = node(
-    "level",
+    "gauge-level",
     (_, ctx) => {
       if (ctx.node.name === "south") throw new Error("The gauge is dry.");
       return `${ctx.node.labels.region} ${++ctx.state.reads}`;
@@ -196,16 +196,16 @@ test("callAll asks a region, and tells a board that is offline from one that fai
 });
 
 test("a board cannot have the hub run an executor that has no place", async () => {
-  const secret = node("secret", () => "The hub's own.");
+  const secret = node("hub-secret", () => "The hub's own.");
   const graph = survey(secret, {});
   const { boards } = await newBoards([graph], ["north"]);
   expect(Object.keys(await (await boards.north.start(graph)).output())).toEqual(["north"]);
 });
 
 test("placed executors register each workflow once", async () => {
-  const relay = node("relay", () => "done", { place: { node: "north" } });
+  const relay = node("forwarder", () => "done", { place: { node: "north" } });
   const twin = executor({
-    id: "twin",
+    id: "shadow",
     key: () => "one",
     place: { node: "cloud" },
     uses: [relay],
@@ -224,5 +224,10 @@ test("placed executors register each workflow once", async () => {
   // Each further offer used to add another level.
   for (const troupe of [hub, hub, boards.north, boards.north]) await troupe.host();
   const names = (await hub.fleet()).flatMap(({ workflows }) => workflows.map(({ name }) => name));
-  expect(names.filter((name) => /twin|relay/.test(name)).sort()).toEqual([":relay", "twin", "twin", "twin:relay"]);
+  expect(names.filter((name) => /shadow|forwarder/.test(name)).sort()).toEqual([
+    ":forwarder",
+    "shadow",
+    "shadow",
+    "shadow:forwarder",
+  ]);
 });

@@ -23,8 +23,11 @@ test("a client hears that the server refuses what another process saves for its 
 test("a run that is stored but cannot be queued is named in the error, and can be resumed", async () => {
   const graph = line(node("a", () => "done"));
   const store = newStore("nats");
-  const troupe = await store.node(graph);
+  const [host, troupe] = [await store.node(graph), await store.client()];
   await limit(store, "COMMANDS", { max_bytes: 1 });
+  // The only node that has the code queues a run first, and so stores nothing.
+  await expect(host.start(graph, 0)).rejects.toMatchObject({ code: "STORE_FULL" });
+  expect(await troupe.runs()).toEqual([]);
   const { code, runId } = await troupe.start(graph, 0).catch((error) => error);
   await limit(store, "COMMANDS", { max_bytes: -1 });
   await troupe.run(runId).resume();

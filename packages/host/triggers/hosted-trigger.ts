@@ -190,6 +190,10 @@ export class HostedTrigger implements FiringsHost {
     return undefined;
   }
 
+  async startedAt(runId: string): Promise<number | undefined> {
+    return (await statusIfAny(this.node.troupe.run(runId)))?.createdAt;
+  }
+
   async status(runId: string): ReturnType<FiringsHost["status"]> {
     const found = await statusIfAny(this.node.troupe.run(runId));
     if (!found) return "absent";

@@ -98,7 +98,7 @@ export class Callers {
   readonly #outgoing: Outgoing;
 
   constructor(private readonly session: Session) {
-    this.#outgoing = new Outgoing(session.env.backend.commands);
+    this.#outgoing = new Outgoing(session.env.backend, session.links);
   }
 
   /** `key` takes the place of the one that the executor would read from the message. */

@@ -193,13 +193,17 @@ export async function startRun(
       ...(trial && { trial }),
       at: backend.clock.now(),
     };
-    const ownership = worksHere ? session.node?.ownership : undefined;
+    const ownership = worksHere || backend.distributed ? session.node?.ownership : undefined;
     const isFull = ownership?.hasRoomFor(workflow, started) === false;
-    const creating =
-      !isFull && ownership?.canBegin(workflow)
-        ? ownership.begin(workflow, started)
-        : create(session, advance(undefined, started).state, [started], take, isFull || joinsBacklog(session, options));
-    if (await creating) {
+    const inBacklog = (worksHere && isFull) || joinsBacklog(session, options);
+    // On NATS a ticket is queued first, which attaching to a run must not do.
+    const isNew = async () =>
+      !backend.distributed || options.id === undefined || (await backend.journal.end(run)) === 0;
+    const begins = !isFull && !inBacklog && ownership?.canBegin(workflow) && (worksHere || (await isNew()));
+    const begun = begins ? await ownership?.begin(workflow, started) : "missed";
+    if (
+      begun === "missed" ? await create(session, advance(undefined, started).state, [started], take, inBacklog) : begun
+    ) {
       // What is left of an erased run of this id may have been swept up just after they were stored.
       if (large && options.id !== undefined) await spill(backend.blobs, run, values);
       return id;

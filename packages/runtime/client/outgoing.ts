@@ -1,5 +1,12 @@
-import { type ActorMessage, type Commands, encodeRecord, ensure } from "#core";
+import { type ActorMessage, type Backend, type Command, encodeRecord, ensure } from "#core";
 import { batchCommand, batchLength } from "../cluster/commands.ts";
+import type { Links } from "../cluster/links.ts";
+
+/** An actor that has taken a message this lately has not yet parked, and so still has its owner. */
+const STILL_OWNED_MS = 150;
+/** How long another process gets to store a command that was sent straight to it, before that is queued as well. */
+const CONFIRM_MS = 100;
+const REMEMBERED_ACTORS = 10_000;
 
 interface Unposted {
   message: ActorMessage;
@@ -15,6 +22,7 @@ interface Line {
   last?: string;
   /** The last that is known to have arrived. Word of that can overtake the queue's own answer. */
   arrived?: string;
+  onArrived?: (command: string) => void;
 }
 
 /**
@@ -24,9 +32,15 @@ interface Line {
 export class Outgoing {
   readonly #lines = new Map<string, Line>();
 
-  constructor(private readonly commands: Commands) {}
+  /** By actor, when it last took one of this process's commands. */
+  readonly #heardAt = new Map<string, number>();
 
-  /** Resolves once the message is in the queue. */
+  constructor(
+    private readonly backend: Backend,
+    private readonly links: Links,
+  ) {}
+
+  /** Resolves once the message is in the queue, or in the actor's journal. */
   post(queue: string, run: string, message: ActorMessage): Promise<void> {
     return new Promise((resolve, reject) => {
       const line = ensure(this.#lines, run, () => ({ unposted: [], posting: false }));
@@ -45,7 +59,8 @@ export class Outgoing {
         const command = batchCommand(messages.splice(0, count), line.last === line.arrived ? undefined : line.last);
         const batch = round.splice(0, count);
         try {
-          await this.commands.post({ queue, run, bytes: encodeRecord(command) });
+          if (await this.#giveToOwner(run, command, line)) line.arrived = command.command;
+          else await this.backend.commands.post({ queue, run, bytes: encodeRecord(command) });
           line.last = command.command;
           for (const { resolve } of batch) resolve();
         } catch (error) {
@@ -57,13 +72,28 @@ export class Outgoing {
     this.#forgetIfDone(run, line);
   }
 
+  /** Gives whether the command is in the actor's journal, which spares the queue two synced writes. */
+  #giveToOwner(run: string, command: Command, line: Line): Promise<boolean> | false {
+    if (this.links.owns(run)) return this.links.handOver(run, command);
+    if (!this.backend.distributed || performance.now() - (this.#heardAt.get(run) ?? -Infinity) > STILL_OWNED_MS)
+      return false;
+    return new Promise((resolve) => {
+      const timer = setTimeout(resolve, CONFIRM_MS, false);
+      line.onArrived = (id) => id === command.command && (clearTimeout(timer), resolve(true));
+      this.links.toOtherOwners(run, { type: "command", command });
+    });
+  }
+
   /** The command that the next message to this actor will have to wait for, if any. */
   lastPosted(run: string): string | undefined {
     return this.#lines.get(run)?.last;
   }
 
   noteArrived(run: string, command: string): void {
+    if (this.#heardAt.size > REMEMBERED_ACTORS) this.#heardAt.clear();
+    if (this.backend.distributed) this.#heardAt.set(run, performance.now());
     const line = this.#lines.get(run);
+    line?.onArrived?.(command);
     if (!line || (line.last !== command && !line.posting)) return;
     line.arrived = command;
     this.#forgetIfDone(run, line);

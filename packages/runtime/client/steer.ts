@@ -40,7 +40,9 @@ export async function steer(session: Session, id: string, loaded: Cursor, comman
     if (!ownedHere) session.links.toOwner(run, { type: "command", command });
 
     for (const since = performance.now(); ;) {
-      const state = requireRun(cursor.state && isMeantFor(cursor.state, command) ? cursor.state : undefined, id);
+      // A tombstone does not say which run of its id it was, and has ended either way.
+      const isSameRun = cursor.state && (cursor.state.pruned ?? isMeantFor(cursor.state, command));
+      const state = requireRun(isSameRun ? cursor.state : undefined, id);
       if (appliedCommand(state, command.command) || state.ending) return cursor;
 
       const waitedMs = performance.now() - since;

@@ -1,4 +1,4 @@
-import { type Cancel, decodeRecord, encodeRecord, microtask } from "#core";
+import { type Cancel, type Command, decodeRecord, encodeRecord, microtask, withoutContext } from "#core";
 import type { Environment } from "../environment.ts";
 import { RunMap } from "../run-map.ts";
 import { listen } from "./listen.ts";
@@ -7,9 +7,15 @@ import { decodeForWorker, encodeForWorker, type Instruction, type Origin, subjec
 /** `direct` is false for what came over the bus. */
 type Worker = (origin: Origin, instruction: Instruction, direct: boolean) => void;
 
+interface Owner {
+  receive(message: ToOwner): void;
+  /** Gives whether the command is stored. */
+  take(command: Command): Promise<boolean>;
+}
+
 /** Carries messages between owners and workers: by a call when both are in this process, and otherwise on the bus. */
 export class Links {
-  readonly #owners = new RunMap<(message: ToOwner) => void>();
+  readonly #owners = new RunMap<Owner>();
   #worker: Worker | undefined;
 
   constructor(private readonly env: Environment) {}
@@ -31,10 +37,10 @@ export class Links {
     };
   }
 
-  serveOwner(run: string, receive: (message: ToOwner) => void): Cancel {
-    this.#owners.set(run, receive);
+  serveOwner(run: string, owner: Owner): Cancel {
+    this.#owners.set(run, owner);
     const unsubscribe = this.#listen(subjects.run(run), (bytes) =>
-      receive(decodeRecord<ToOwner>(bytes, "A message for a coordinator", "type")),
+      owner.receive(decodeRecord<ToOwner>(bytes, "A message for a coordinator", "type")),
     );
     return () => {
       this.#owners.delete(run);
@@ -46,6 +52,17 @@ export class Links {
     return this.#owners.get(run) !== undefined;
   }
 
+  /**
+   * Gives a command to the run's owner if that is this process, which spares the queue two synced writes. Gives whether it
+   * is in the journal. If not, queue it: a command counts once, however it comes.
+   */
+  async handOver(run: string, command: Command): Promise<boolean> {
+    if (!this.owns(run)) return false;
+    // Later, since the owner may be in the middle of the call that caused this.
+    await Promise.resolve();
+    return withoutContext(() => this.#owners.get(run)?.take(command) ?? false);
+  }
+
   /** `wired` uses the bus even for this node's own worker. */
   toWorker(node: string, origin: Origin, instruction: Instruction, wired = false): void {
     if (node === this.env.id && !wired) this.#worker?.(origin, instruction, true);
@@ -54,7 +71,7 @@ export class Links {
 
   toOwner(run: string, message: ToOwner): void {
     // Later, since the owner may be in the middle of the call that caused this.
-    if (this.owns(run)) microtask(() => this.#owners.get(run)?.(message));
+    if (this.owns(run)) microtask(() => this.#owners.get(run)?.receive(message));
     else this.toOtherOwners(run, message);
   }
 

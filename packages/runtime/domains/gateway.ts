@@ -84,6 +84,8 @@ export class Gateway {
     const { backend, feed, store } = this.node.env;
     const run = storageKey(id);
     const local = { ...(await spill(backend.blobs, run, command, randomId(8))), command: randomId() };
+    if (local.type === "reply" && (await this.node.links.handOver(run, local))) return true;
+    if (local.type === "message" && (await this.node.links.handOver(run, { ...local, via }))) return true;
     const post = (fields = {}) => backend.commands.post({ queue, run, bytes: encodeRecord({ ...local, ...fields }) });
     if (local.type !== "message") return post().then(() => true);
 

@@ -3,8 +3,10 @@ import {
   type Change,
   type Charges,
   type Effect,
+  isProxy,
   lacksPlace,
   marksOf,
+  microtask,
   type Payer,
   payerOf,
   shapeOfTask,
@@ -30,6 +32,8 @@ interface Assignment extends Invoked {
   silentBeats: number;
   /** Whether it went over the bus and has not been heard of since, so that later messages must not overtake it. */
   inTransit: boolean;
+  /** Set if it began before its message was stored. Its worker drops it if this owner loses the run. */
+  ahead?: true;
   /** The permit that a limited handler holds while it is at work. */
   permit?: Limiter;
   /** Set while a limited handler is in a wait, to the completions that it has seen. It gets more only with a permit. */
@@ -76,7 +80,7 @@ export class Assignments {
     const cache = this.#caches.size > 0 ? this.#caches.get(actorKeyOf(task)) : undefined;
     const dispatch = describeTask(state, task, lease, cache?.node === node ? cache.version : undefined);
     if (task.changedAt > writer.storedEntries) dispatch.ahead = true;
-    this.#open(task, { task: task.id, lease, node, silentBeats: 0, inTransit: wired });
+    this.#open(task, { task: task.id, lease, node, silentBeats: 0, inTransit: wired, ahead: dispatch.ahead });
     this.tell(node, dispatch, wired);
   }
 
@@ -131,6 +135,18 @@ export class Assignments {
     if (effect.type === "abort") this.#close(effect.task);
     const marks = effect.type === "complete" ? marksOf(this.run.state) : undefined;
     this.tell(assignment.node, { lease: assignment.lease, ...effect, ...marks }, assignment.inTransit);
+  }
+
+  /**
+   * The task that stands for a keyed actor only passes its reply on, and so can have that before it is stored. Gives
+   * whether these effects were for such a task, and nothing else.
+   */
+  completeAhead([first, ...others]: readonly Effect[]): boolean {
+    if (first?.type !== "complete" || others.some(({ type }) => type !== "ready")) return false;
+    const task = this.run.state.tasks.get(first.task);
+    if (!task || !this.#byTask.get(task.id)?.ahead || !isProxy(this.run.state, task)) return false;
+    microtask(() => this.forward(first));
+    return true;
   }
 
   haltAll(): void {

@@ -6,6 +6,7 @@ import type { Slots } from "../worker/slots.ts";
 import type { Dispatcher } from "./dispatcher.ts";
 import type { Intake } from "./intake.ts";
 import type { JournalWriter } from "./journal-writer.ts";
+import type { Lingering } from "./lingering.ts";
 import type { Quarantine } from "./quarantine.ts";
 
 /** What a node lends to each run that it drives. */
@@ -14,6 +15,7 @@ export interface NodeParts extends WorkerParts {
   limiters: Limiters;
   dispatcher: Dispatcher;
   intake: Intake;
+  lingering: Lingering;
   slots: Slots;
   quarantine: Quarantine;
 }

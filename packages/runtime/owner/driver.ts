@@ -11,6 +11,7 @@ import {
   FORMAT_VERSION,
   incarnationOf,
   isMeantFor,
+  isProxy,
   partsOf,
   type RunState,
   statusOf,
@@ -28,7 +29,7 @@ import { Assignments } from "./assignments.ts";
 import type { NodeParts, OwnedRun } from "./context.ts";
 import { findDeadlock } from "./deadlocks.ts";
 import { EventNotifier, notifyEnd } from "./event-notifier.ts";
-import { JournalWriter } from "./journal-writer.ts";
+import { JournalWriter, LONG_HOLD_MS, SHORT_HOLD_MS } from "./journal-writer.ts";
 import type { Shortage } from "./lane.ts";
 import { LetterSender } from "./letter-sender.ts";
 import { refusalForLostCaller } from "./lost-callers.ts";
@@ -71,6 +72,8 @@ export class Driver implements OwnedRun {
   readonly #unsubscribe: Cancel;
   /** Commands that are applied but not yet stored. */
   readonly #unacknowledged = new Set<Delivery>();
+  /** For each command that was handed over and is not yet stored: who waits for that, and since which beat. */
+  readonly #handedOver = new Map<(isStored: boolean) => void, number>();
   #end!: (end: DriverEnd) => void;
   #phase: "driving" | "parking" | "closing" | "over" = "driving";
   #chain: PureChain | undefined;
@@ -105,8 +108,11 @@ export class Driver implements OwnedRun {
     });
     this.#letters = new LetterSender(node, this);
     this.#progress = new ProgressNotices(node.env, key);
-    this.#timers = new Timers(node.env, this, () => void this.#park());
-    this.#unsubscribe = node.links.serveOwner(key, (message) => this.#receive(message));
+    this.#timers = new Timers(node.env, this, node.lingering.timeFor(this), () => void this.#park());
+    this.#unsubscribe = node.links.serveOwner(key, {
+      receive: (message) => this.#receive(message),
+      take: (command) => this.#take(command),
+    });
 
     this.#notifier = EventNotifier.isWanted(node.env) ? new EventNotifier(node.env, state.id) : undefined;
     this.#notifier?.notifyStart(state);
@@ -179,6 +185,22 @@ export class Driver implements OwnedRun {
     });
   }
 
+  async #take(command: Command): Promise<boolean> {
+    if (!this.accepting || this.#draining || !isMeantFor(this.state, command)) return false;
+    return new Promise((resolve) => {
+      this.#handedOver.set(resolve, this.#beats);
+      this.#admission.admit(command, () =>
+        this.writer.afterStored(() => this.#handedOver.delete(resolve) && resolve(true)),
+      );
+    });
+  }
+
+  /** Their senders then use the queue, and so hear of a store that is out of reach. */
+  #giveBack(untilBeat: number): void {
+    for (const [resolve, beat] of this.#handedOver)
+      if (beat <= untilBeat && this.#handedOver.delete(resolve)) resolve(false);
+  }
+
   #apply(command: Command): void {
     const parts = partsOf(command);
     for (const part of parts) this.submit(part);
@@ -208,7 +230,7 @@ export class Driver implements OwnedRun {
     const { effects, events } = this.#coordinator.getSnapshot().context;
     const ahead = this.#ready.aheadOf(effects);
     const onlyRunsAhead = ahead !== undefined && effects.length === 1;
-    this.writer.add(entry, isPure && onlyRunsAhead);
+    this.writer.add(entry, this.#holdFor(entry, effects, onlyRunsAhead && (isPure || isProxy(this.state, ahead))));
     if (events?.length) this.writer.afterStored(() => this.#notifier?.notify(events));
     if (isPure && onlyRunsAhead) (this.#chain ??= new PureChain(this.node, this, this.#ready)).take(ahead);
     else if (ahead) this.#ready.add(ahead.id);
@@ -218,8 +240,16 @@ export class Driver implements OwnedRun {
     for (const overtaken of this.#assignments.overtakenBy(effects)) {
       const late = { ...overtaken, at: entry.at };
       this.#coordinator.send(late);
-      this.writer.add(late, false);
+      this.writer.add(late, 0);
     }
+  }
+
+  /** How long the entry may wait to share an append with the next. `leadsOn` if a task has begun ahead of it. */
+  #holdFor(entry: Entry, effects: Effect[], leadsOn: boolean): number {
+    if (leadsOn || (entry.type === "reply" && this.#assignments.completeAhead(effects))) return SHORT_HOLD_MS;
+    // Letters that are posted again count once, so this can wait for their replies.
+    const onlyNotes = entry.type === "posted" && effects.length === 0 && !this.state.ending;
+    return onlyNotes ? (this.node.env.backend.wearsOut ? LONG_HOLD_MS : SHORT_HOLD_MS) : 0;
   }
 
   #halt(): void {
@@ -263,6 +293,7 @@ export class Driver implements OwnedRun {
   }
 
   beat(): void {
+    this.#giveBack(++this.#beats - BEATS_PER_LEASE);
     if (!this.accepting) return;
     this.#assignments.beat();
     this.#ready.beat();
@@ -272,7 +303,7 @@ export class Driver implements OwnedRun {
       // One that keeps getting messages never parks. A failed look is repeated at the next beat.
       this.#findDeadlock().catch(() => undefined);
     }
-    if (this.state.reservations && ++this.#beats % BEATS_PER_LEASE === 0) {
+    if (this.state.reservations && this.#beats % BEATS_PER_LEASE === 0) {
       const refusing = refusalForLostCaller(this.node.env.store, this.state);
       refusing.then((refusal) => refusal && this.obey(refusal)).catch(() => undefined);
     }
@@ -396,8 +427,10 @@ export class Driver implements OwnedRun {
     this.#chain?.stop();
     this.#unsubscribe();
     this.#timers.stop();
+    this.node.lingering.leave(this);
     this.#progress.stop();
     for (const delivery of this.#unacknowledged) delivery.retry(0);
+    this.#giveBack(Infinity);
 
     if (end === "rested") {
       this.#assignments.releaseAll();

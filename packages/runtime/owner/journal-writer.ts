@@ -10,8 +10,9 @@ const ENDLESS_HISTORY_BYTES = 2 ** 20;
 
 const RESTING_SHARE = 1 / 8;
 
-/** The longest that the entries of a chain of `pure` tasks wait for more. */
-const LONGEST_HOLD_MS = 50;
+/** How long entries wait for more to share their append: those that hold a task up, and those that hold nothing up. */
+export const SHORT_HOLD_MS = 50;
+export const LONG_HOLD_MS = 1000;
 
 export interface WriterEvents {
   stored(): void;
@@ -30,9 +31,9 @@ export class JournalWriter {
   #callbacks: (() => void)[] = [];
   #appending: (() => void)[] | undefined;
   #scheduled = false;
-  /** Whether any of the entries is one that cannot wait. */
-  #urgent = false;
-  #hold: NodeJS.Timeout | undefined;
+  /** The least that any of the entries may wait. */
+  #holdMs = Infinity;
+  #hold: { ms: number; timer: NodeJS.Timeout } | undefined;
   #checkpoint: "none" | "preparing" | "due" = "none";
   #stopped = false;
 
@@ -56,15 +57,20 @@ export class JournalWriter {
     return this.#entries.length === 0 && !this.#appending;
   }
 
-  /** The entry must already be applied to the state. It `canWait` if nothing is held up until it is stored. */
-  add(entry: Entry, canWait: boolean): void {
-    this.#urgent ||= !canWait;
+  /** The entry must already be applied to the state. It may wait `holdMs` for others. */
+  add(entry: Entry, holdMs: number): void {
     this.#entries.push(entry);
+    this.#holdAtMost(holdMs);
+  }
+
+  #holdAtMost(ms: number): void {
+    if (this.#entries.length > 0) this.#holdMs = Math.min(this.#holdMs, ms);
     this.#schedule();
   }
 
   /** Calls back, in order, once every entry added so far is stored; and never, if one is refused. */
   afterStored(callback: () => void): void {
+    if (this.#holdMs === LONG_HOLD_MS) this.#holdAtMost(SHORT_HOLD_MS);
     if (this.#entries.length > 0) this.#callbacks.push(callback);
     else if (this.#appending) this.#appending.push(callback);
     else if (!this.#stopped) callback();
@@ -72,22 +78,23 @@ export class JournalWriter {
 
   stop(): void {
     this.#stopped = true;
-    clearTimeout(this.#hold);
+    clearTimeout(this.#hold?.timer);
   }
 
   #schedule(): void {
     if (this.#scheduled || this.#appending || this.#entries.length === 0) return;
-    if (!this.#urgent) return void (this.#hold ??= setTimeout(() => this.hurry(), LONGEST_HOLD_MS));
-    clearTimeout(this.#hold);
-    this.#hold = undefined;
+    const ms = this.#holdMs;
+    if (ms === this.#hold?.ms) return;
+    clearTimeout(this.#hold?.timer);
+    this.#hold = ms > 0 ? { ms, timer: setTimeout(() => this.hurry(), ms) } : undefined;
+    if (this.#hold) return;
     this.#scheduled = true;
     soon(() => void this.#append());
   }
 
   /** Appends the entries that could have waited. */
   hurry(): void {
-    this.#urgent = this.#entries.length > 0;
-    this.#schedule();
+    this.#holdAtMost(0);
   }
 
   async #append(): Promise<void> {
@@ -97,7 +104,8 @@ export class JournalWriter {
     const bytes = encodeBatch(this.#entries, state);
     this.#entries = [];
     this.#callbacks = [];
-    this.#scheduled = this.#urgent = false;
+    this.#scheduled = false;
+    this.#holdMs = Infinity;
 
     // Now the state is exactly what the journal will be. An ended run's is small, and replaces a large one.
     cursor.bytesSinceCheckpoint += bytes.length;

@@ -72,8 +72,9 @@ export class LetterSender {
       const batch = letters.slice(first, (first += count));
       let attempts = 0;
       const post = async () => {
-        if (mayCross && ((await this.#refuseAmbiguous(letter)) || (await this.#sendAbroad(letter)))) return;
-        await this.#postHere(batch, attempts++ > 0 || stalls.isStalled, commands);
+        const isRepeat = attempts++ > 0 || stalls.isStalled;
+        if (mayCross && ((await this.#refuseAmbiguous(letter)) || (await this.#sendAbroad(letter, isRepeat)))) return;
+        await this.#postHere(batch, isRepeat, commands);
       };
       if (!(await persist(env, this.run.key, () => this.run.accepting, post))) return false;
     }
@@ -91,10 +92,17 @@ export class LetterSender {
     return error !== undefined && domains.outbox.bounce({ ...letter, command: newCommand(request) }, { error });
   }
 
+  /** A message that may have been posted before says since when, in case its receiver has forgotten that far back. */
+  #requestOf({ request, entry, at }: Letter, isRepeat: boolean): Request {
+    return request.type === "message" && (isRepeat || entry <= this.#inherited)
+      ? { firstSentAt: at, ...request }
+      : request;
+  }
+
   /** Gives false if the letter stays in this domain. */
-  async #sendAbroad(letter: Letter): Promise<boolean> {
+  async #sendAbroad(letter: Letter, isRepeat: boolean): Promise<boolean> {
     const { domains } = this.node.env;
-    const parcel = await domains?.parcelFor(letter, newCommand(letter.request));
+    const parcel = await domains?.parcelFor(letter, newCommand(this.#requestOf(letter, isRepeat)));
     await (parcel &&
       domains?.outbox.add(parcel).catch(async (error: unknown) => {
         if (!hasCode(error, "OUTBOX_FULL")) throw error;
@@ -109,18 +117,18 @@ export class LetterSender {
     const { run: receiver, queue } = letters[0] as Letter;
     const run = storageKey(receiver);
     const requests: Request[] = [];
-    for (const { request, entry, at } of letters) {
+    for (const letter of letters) {
       // Large values are copied, since either run may be pruned without the other.
-      const copy = await spill(blobs, run, await inflate(blobs, request), randomId(8));
-      const again = isRepeat || entry <= this.#inherited;
-      requests.push(again && copy.type === "message" ? { firstSentAt: at, ...copy } : copy);
+      requests.push(await spill(blobs, run, await inflate(blobs, this.#requestOf(letter, isRepeat)), randomId(8)));
     }
 
     const messages = requests.filter((request) => request.type === "message");
     const after = commands.get(receiver) ?? this.run.state.unanswered?.get(receiver)?.command;
     const command = messages.length > 0 ? batchCommand(messages, after) : newCommand(requests[0] as Request);
     if (this.node.env.backend.distributed) command.cause = this.run.writer.position;
-    await queues.post({ queue, run, bytes: encodeRecord(command) });
+    const isForOwner = command.type === "message" || command.type === "reply";
+    if (!(isForOwner && (await this.node.links.handOver(run, command))))
+      await queues.post({ queue, run, bytes: encodeRecord(command) });
     if (messages.length > 0) commands.set(receiver, command.command);
   }
 }

@@ -97,16 +97,19 @@ export class Ownership {
 
   /** Whether `begin` can start the workflow's runs. */
   canBegin(workflow: Workflow): boolean {
-    const { env, registry } = this.node;
-    return env.backend.begin !== undefined && !this.#leaving && registry.serves(workflow);
+    const { env, registry, peers } = this.node;
+    const { begin, distributed } = env.backend;
+    if (!begin || this.#leaving || !registry.serves(workflow)) return false;
+    // A cluster's queue chooses who gets the ticket, and so spreads runs over the nodes that have their code.
+    return !distributed || (!workflow.shape.recipe && peers.hosting(workflow.signature).length === 1 && !this.#stale);
   }
 
-  /** Creates a run, claims it and holds its ticket, all in one commit. Gives false if it exists. */
-  begin(workflow: Workflow, started: Started & Entry): Promise<boolean> {
+  /** Creates a run and claims it in one record, with its ticket in hand. Gives false if it exists. */
+  begin(workflow: Workflow, started: Started & Entry): Promise<boolean | "missed"> {
     return this.#begin(workflow, started).finally(this.node.intake.arrive(laneOf(workflow, started)));
   }
 
-  async #begin(workflow: Workflow, started: Entry): Promise<boolean> {
+  async #begin(workflow: Workflow, started: Entry): Promise<boolean | "missed"> {
     const { env, registry } = this.node;
     const command = newCommand({ type: "wake" });
     const claimed: Entry = { at: started.at, ...claimOf(env, command) };
@@ -114,7 +117,7 @@ export class Ownership {
     const { state } = advance(advance(undefined, started, events).state, claimed, events);
     const record = encodeBatch([started, claimed], state);
     const begun = await env.backend.begin?.(record, addressed(state, command));
-    if (!begun) return false;
+    if (!begun || begun === "missed") return begun ?? false;
 
     const { position, delivery } = begun;
     if (this.#leaving) delivery.retry(0);

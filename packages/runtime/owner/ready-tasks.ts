@@ -144,7 +144,10 @@ export class ReadyTasks implements WorkSource, HeldRun {
 
   #mayRunAhead(task: Task): boolean {
     const { state } = this.run;
-    return !task.log && !task.guest && state.counts.ready === 1 && shapeOfTask(state, task).pure === true;
+    if (task.log || task.guest || state.counts.ready !== 1) return false;
+    // What stands for a keyed actor only finds the key, and its letter is not posted until that is stored.
+    const { pure, keyed } = shapeOfTask(state, task);
+    return (pure ?? keyed) === true;
   }
 
   beat(): void {

@@ -13,11 +13,13 @@ export class Timers {
   constructor(
     private readonly env: Environment,
     private readonly run: OwnedRun,
+    private readonly lingerMs: number,
     private readonly park: () => void,
   ) {}
 
   set(deadline: number | undefined, atRest: boolean): void {
-    const { lingerMs, backend } = this.env;
+    const { lingerMs, env } = this;
+    const { backend } = env;
     const leftMs = deadline === undefined ? Infinity : deadline - backend.clock.now();
     if (deadline !== this.#deadline?.at) {
       this.#deadline?.cancel();
