@@ -5,7 +5,7 @@ import { parseArgs } from "node:util";
 import { startFolder } from "../servers/folder.mjs";
 import { startNats } from "../servers/nats.mjs";
 import { uncovered } from "./coverage.mjs";
-import { format, verdictOf } from "./report.mjs";
+import { format, ratiosOf, verdictOf } from "./report.mjs";
 import { rows } from "./rows.mjs";
 
 // Waiting for a disk is no cost that is measured here, and slow commits would start the store's thread at random.
@@ -46,7 +46,9 @@ async function measureOn(backend, { names, scale }, signal) {
   await new Promise((resolve) =>
     fork(new URL("measure.mjs", import.meta.url), [JSON.stringify({ store, names, scale })], options)
       .on("message", (result) =>
-        console.error(`${results.push(result)} of ${names.length} on ${backend}: ${result.name}, ${verdictOf(result)}`),
+        console.error(
+          `${results.push(result)} of ${names.length} on ${backend}: ${[result.name, ...ratiosOf(result), verdictOf(result)].join(", ")}`,
+        ),
       )
       .on("error", (error) => console.error(error.message))
       .on("close", resolve),

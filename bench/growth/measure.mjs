@@ -16,6 +16,10 @@ const MOST_ROUNDS = 3;
 /** It is only there to end a row that hangs, and must not end one that waits for its turn on a busy machine. */
 const TIMEOUT_MS = 900_000 * Math.max(scale, 1);
 
+const PARKING_MS = 300;
+const LOOK_MS = 50;
+const MOST_LOOKS = 40;
+
 const proc = (path) => readFileSync(`/proc/${path}`, "utf8");
 
 /** Each thread's time on a CPU is there in nanoseconds, where the process's is in hundredths of a second. */
@@ -38,6 +42,17 @@ async function emptyServer(url) {
   await connection.close();
 }
 
+/** Setting up goes on after it has resolved, as runs park and commands are acknowledged. That must not count for the work. */
+async function storedAtRest(place) {
+  await delay(PARKING_MS);
+  let bytes = await storedBytes(place);
+  for (let looks = 0, before; bytes !== before && looks < MOST_LOOKS; looks++) {
+    await delay(LOOK_MS);
+    [before, bytes] = [bytes, await storedBytes(place)];
+  }
+  return bytes;
+}
+
 async function sample(row, size) {
   const id = randomUUID();
   const place = store.url ? store : { folder: join(store.folder, id) };
@@ -49,7 +64,7 @@ async function sample(row, size) {
   const closeAll = () => Promise.all(clients.map((each) => each.close({ graceMs: 0 })));
   try {
     const work = await row.prepare({ troupe: await client(), client, size });
-    const storedBefore = await storedBytes(place);
+    const storedBefore = await storedAtRest(place);
     globalThis.gc();
     const before = meters();
     await work();
@@ -64,8 +79,11 @@ async function sample(row, size) {
   }
 }
 
-const least = (best, next) =>
-  Object.fromEntries(Object.entries(next).map(([name, value]) => [name, Math.min(value, best?.[name] ?? Infinity)]));
+/** The stored bytes are the latest sample's, since a late write of the setting up can take from them as well as add. */
+const least = (best, { storedBytes, ...costs }) => ({
+  ...Object.fromEntries(Object.entries(costs).map(([name, cost]) => [name, Math.min(cost, best?.[name] ?? Infinity)])),
+  storedBytes,
+});
 
 async function measure(row) {
   const size = Math.max(1, Math.round(row.size * scale));

@@ -16,6 +16,10 @@ export function judge({ onlyStored }, small, large) {
 
 export const verdictOf = ({ met, error }) => (error ? `failed: ${error}` : met ? "met" : "MISSED");
 
+/** For the line that tells of a row as soon as it is measured. */
+export const ratiosOf = ({ ratios = {} }) =>
+  Object.entries(ratios).map(([cost, ratio]) => `${COSTS[cost].heading} ${ratio.toFixed(1)} ×`);
+
 function cellsOf({ name, backend, size, large, ratios, met, onlyStored, error }) {
   if (error) return [name, backend, "", "", ...Object.keys(COSTS).map(() => ""), verdictOf({ error })];
   const figures = Object.keys(COSTS).map((cost) => {
