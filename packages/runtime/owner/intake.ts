@@ -154,17 +154,22 @@ export class Intake {
       if (!this.#isFailing && !this.#stopped && this.#waiting.size > 0)
         this.env.logger().warn(`Queued runs must wait: ${messageOf(error)}`);
       this.#isFailing = true;
+      // A look may have come due meanwhile, and only a look sets the timer for the next.
+      if (!this.#stopped) this.#lookLater();
     }
     this.#isWorking = false;
   }
 
-  async #findLanes(): Promise<void> {
-    const { commands, pollMs } = this.env.backend;
-    this.#mustLook = false;
+  #lookLater(): void {
     clearTimeout(this.#poller);
     // Listing costs by the number of lanes.
-    this.#poller = setTimeout(() => this.look(), pollMs * (1 + this.#waiting.size / 100)).unref();
-    const lanes = (await commands.lanes()).filter(({ queue }) => this.consumes(queue));
+    this.#poller = setTimeout(() => this.look(), this.env.backend.pollMs * (1 + this.#waiting.size / 100)).unref();
+  }
+
+  async #findLanes(): Promise<void> {
+    this.#mustLook = false;
+    this.#lookLater();
+    const lanes = (await this.env.backend.commands.lanes()).filter(({ queue }) => this.consumes(queue));
     const found = new Map(lanes.map((lane) => [laneName(lane), lane]));
     for (const name of this.#waiting.keys()) if (!found.has(name) && !this.#fresh.has(name)) this.#waiting.delete(name);
     for (const [name, lane] of found) this.#waiting.set(name, lane);
