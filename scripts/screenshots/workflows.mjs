@@ -148,7 +148,14 @@ const lookUpOrder = tool({
   run: () => ({ item: "Stoneware teapot", status: "delivered on Monday" }),
 });
 export const SHOP = "You help the customers of Kettle & Leaf, a tea shop. Be brief.";
-export const support = agent({ id: "support", key: true, model: "large", instructions: SHOP, tools: [lookUpOrder] });
+export const support = agent({
+  id: "support",
+  key: true,
+  place: { labels: { region: "eu" } },
+  model: "large",
+  instructions: SHOP,
+  tools: [lookUpOrder],
+});
 
 const route = executor({
   id: "route",
