@@ -32,17 +32,17 @@ services:
   nats-0:
     <<: *server
     environment: { <<: *server-environment, NATS_NAME: nats-0 }
-    volumes: ["./nats:/etc/nats/troupe:ro", "nats-0:/data"]
+    volumes: ["./nats:/etc/nats/troupe:ro", "./secrets/logins:/etc/nats/secrets/logins:ro", "nats-0:/data"]
     ports: ["${NATS_BIND:-127.0.0.1}:4222:4222", "${NATS_BIND:-127.0.0.1}:7422:7422"]
   nats-1:
     <<: *server
     environment: { <<: *server-environment, NATS_NAME: nats-1 }
-    volumes: ["./nats:/etc/nats/troupe:ro", "nats-1:/data"]
+    volumes: ["./nats:/etc/nats/troupe:ro", "./secrets/logins:/etc/nats/secrets/logins:ro", "nats-1:/data"]
     ports: ["${NATS_BIND:-127.0.0.1}:4223:4222", "${NATS_BIND:-127.0.0.1}:7423:7422"]
   nats-2:
     <<: *server
     environment: { <<: *server-environment, NATS_NAME: nats-2 }
-    volumes: ["./nats:/etc/nats/troupe:ro", "nats-2:/data"]
+    volumes: ["./nats:/etc/nats/troupe:ro", "./secrets/logins:/etc/nats/secrets/logins:ro", "nats-2:/data"]
     ports: ["${NATS_BIND:-127.0.0.1}:4224:4222", "${NATS_BIND:-127.0.0.1}:7424:7422"]
 
   node:

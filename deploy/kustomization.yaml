@@ -20,4 +20,5 @@ configMapGenerator:
 secretGenerator:
   - { name: nats-tls, files: [secrets/ca.pem, secrets/server.pem, secrets/server.key] }
   - { name: nats-passwords, envs: [secrets/nats.env] }
+  - { name: nats-logins, files: [secrets/logins/boards.conf] }
   - { name: node-login, envs: [secrets/node.env] }

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Makes a certificate authority, the servers' certificate and the passwords.
+# Makes a certificate authority, the servers' certificate, the passwords and an empty list of boards.
 # Run again, it signs a new certificate and keeps the rest.
 set -eu
 
@@ -57,8 +57,20 @@ chmod 644 ca.pem server.pem server.key
 
 if [ ! -f nats.env ]; then
   # NATS reads a value that begins with a digit as a number.
-  for user in NODE LEAF ADMIN SYSTEM; do echo "NATS_${user}_PASSWORD=p$(openssl rand -hex 24)"; done >new.env
+  for user in NODE ADMIN SYSTEM; do echo "NATS_${user}_PASSWORD=p$(openssl rand -hex 24)"; done >new.env
   mv new.env nats.env
+fi
+if [ ! -f logins/boards.conf ]; then
+  mkdir -p logins
+  cat >new.conf <<'END'
+# `troupe fleet enroll` keeps two lines here for each board: one in this list, and the board's account after it.
+TROUPE_IMPORTS: [
+  { service: { account: SYS, subject: "$SYS.REQ.SERVER.PING.STATSZ" } }
+]
+END
+  chmod 755 logins
+  chmod 644 new.conf
+  mv new.conf logins/boards.conf
 fi
 {
   echo TROUPE_USER=node

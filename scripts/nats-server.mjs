@@ -138,7 +138,7 @@ export async function runNatsServer(args, { program = findNatsServer(), env, onL
   }
 
   await start();
-  return { start, kill };
+  return { start, kill, signal: (name) => child.kill(name), pid: () => child.pid };
 }
 
 /**

@@ -82,11 +82,14 @@ spec:
             capabilities: { drop: [ALL] }
           volumeMounts:
             - { name: config, mountPath: /etc/nats/troupe, readOnly: true }
+            - { name: logins, mountPath: /etc/nats/secrets/logins, readOnly: true }
             - { name: tls, mountPath: /etc/nats/tls, readOnly: true }
             - { name: data, mountPath: /data }
       volumes:
         - name: config
           configMap: { name: nats-config }
+        - name: logins
+          secret: { secretName: nats-logins }
         - name: tls
           secret: { secretName: nats-tls }
   volumeClaimTemplates:

@@ -11,6 +11,7 @@ import { diff } from "./commands/diff.ts";
 import { doctor } from "./commands/doctor.ts";
 import { edits } from "./commands/edits.ts";
 import { erase } from "./commands/erase.ts";
+import { fleet } from "./commands/fleet.ts";
 import { fork } from "./commands/fork.ts";
 import { graph } from "./commands/graph.ts";
 import { history } from "./commands/history.ts";
@@ -43,6 +44,7 @@ const COMMANDS = [
   retry,
   node,
   nodes,
+  fleet,
   triggers,
   runs,
   show,

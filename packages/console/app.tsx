@@ -5,6 +5,7 @@ import { moment } from "./data/format.ts";
 import { type Address, link, useAddress } from "./data/router.ts";
 import { outdated, useResource } from "./data/use-resource.ts";
 import { ComparePage } from "./pages/compare.tsx";
+import { FleetPage, OtherDomain } from "./pages/fleet.tsx";
 import { InboxPage } from "./pages/inbox.tsx";
 import { NodesPage } from "./pages/nodes.tsx";
 import { RunsPage } from "./pages/runs.tsx";
@@ -16,7 +17,7 @@ import { Empty, focusMain, Notice, Toast } from "./parts/page.tsx";
 import { ThemeButton } from "./parts/theme.tsx";
 import { RunPage } from "./run/run-page.tsx";
 
-const SECTIONS = { runs: "Runs", inbox: "Inbox", sweeps: "Sweeps", nodes: "Nodes" } as const;
+const SECTIONS = { runs: "Runs", inbox: "Inbox", sweeps: "Sweeps", nodes: "Nodes", fleet: "Fleet" } as const;
 
 function Page({ section, id, query }: Address) {
   const [error] = useErrorBoundary() as [unknown, unknown];
@@ -32,6 +33,8 @@ function Page({ section, id, query }: Address) {
       return id === undefined ? <SweepsPage /> : <SweepPage id={id} query={query} />;
     case "nodes":
       return <NodesPage />;
+    case "fleet":
+      return <FleetPage />;
     default:
       return (
         <Empty icon="search" title="There is no such page">
@@ -101,6 +104,7 @@ export function App() {
         <ThemeButton />
       </header>
       <main tabIndex={-1}>
+        <OtherDomain />
         <Outdated />
         <Page key={page} {...address} />
       </main>

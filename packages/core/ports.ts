@@ -308,4 +308,6 @@ export interface Lanes {
   describe(): Promise<{ id: string; records: number; bytes: number }>;
   /** Those that hold anything. */
   list(): Promise<string[]>;
+  /** The same, with how many records each holds. */
+  counts(): Promise<Map<string, number>>;
 }

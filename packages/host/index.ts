@@ -29,3 +29,5 @@ export { forkConversationOf, isConversation, readTranscriptOf, type Transcript }
 export type { ConversationForkOptions } from "./conversation/fork.ts";
 export type { FailedTurn } from "./conversation/reader.ts";
 export { wipeStore } from "./wipe.ts";
+export { enroll, readmit, retire } from "./fleet/enrolment.ts";
+export { domainOf, inDomain } from "./fleet/visit.ts";

@@ -4,6 +4,7 @@ import { borderBusOn } from "./border-bus.ts";
 import { NatsBus } from "./bus.ts";
 import { CommandQueue } from "./command-queue.ts";
 import { connectTo, onReconnect } from "./connection.ts";
+import { toldBusPrefix } from "./far-domains.ts";
 import { NatsLanes } from "./lanes.ts";
 import { Objects } from "./objects.ts";
 import type { ConnectionOptions } from "./options.ts";
@@ -83,7 +84,7 @@ export async function openNats(options: NatsOptions): Promise<Backend> {
     receipts: tableOn(connection, layout.receipts, layout.replicas),
     index: new NatsIndex(connection, layout, objects),
     presence,
-    bus: new NatsBus(connection, layout.busPrefix),
+    bus: new NatsBus(connection, layout.busPrefix, plain.farDomain && toldBusPrefix(namespace, plain.farDomain)),
     border: {
       domain: layout.domain,
       isHub: layout.isHub,

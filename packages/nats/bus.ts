@@ -20,14 +20,21 @@ export class NatsBus implements Bus {
   constructor(
     private readonly connection: Connection,
     private readonly prefix: string,
+    /** Another prefix, under which each message is published too. */
+    private readonly alias?: string,
   ) {}
 
   publish(subject: string, bytes: Uint8Array): void {
+    this.#publish(`${this.prefix}.${subject}`, bytes);
+    if (this.alias !== undefined) this.#publish(`${this.alias}.${subject}`, bytes);
+  }
+
+  #publish(subject: string, bytes: Uint8Array): void {
     const { nats, largestPayload } = this.connection;
     if (nats.isClosed()) return;
-    if (bytes.length <= largestPayload) nats.publish(`${this.prefix}.${subject}`, bytes);
+    if (bytes.length <= largestPayload) nats.publish(subject, bytes);
     // Losing the connection midway loses the message, as it would a small one.
-    else this.#publishInParts(`${this.prefix}.${subject}`, bytes).catch(() => undefined);
+    else this.#publishInParts(subject, bytes).catch(() => undefined);
   }
 
   async #publishInParts(subject: string, bytes: Uint8Array): Promise<void> {

@@ -14,6 +14,13 @@ const ASK_AGAIN_MS = 100;
 /** The answers to a visitor come under the domain's name, which is all that the hub lets that board publish on. */
 export const inboxPrefixFor = (domain: string): string => `_INBOX.${domain}`;
 
+/**
+ * Where the hub speaks on a board's bus, if that board has an account of its own. A server refuses two accounts that
+ * import the same subjects from each other.
+ */
+export const toldBusPrefix = (namespace: string, domain: string): string =>
+  `troupe.${keyOf(namespace)}._.told.${domain}`;
+
 async function answers(nats: NatsConnection, domain: string): Promise<boolean> {
   for (const deadline = performance.now() + LINKING_MS; ; await delay(ASK_AGAIN_MS)) {
     try {
@@ -95,7 +102,14 @@ export async function keepToOwnSubjects(nats: NatsConnection, store: FarStore): 
     if (root !== shared || (await isTaken())) throw foreignStore(domain, `the subjects under ${quote(root)}`);
   }
   confine(nats, domain, [
-    ...[`$JS.${domain}.API.`, `${root}.`, `$O.${bucket}.`, `${shared}.border.${domain}.`, `${shared}.fleet.`],
+    ...[
+      `$JS.${domain}.API.`,
+      `${root}.`,
+      `$O.${bucket}.`,
+      `${shared}.border.${domain}.`,
+      `${shared}.fleet.`,
+      `${toldBusPrefix(namespace, domain)}.`,
+    ],
     ...[`$JS.ACK.${domain}.`, `$JS.ACK.${bucket}_COMMANDS.`, `$JS.ACK.${bucket}_TIMERS.`],
   ]);
 }

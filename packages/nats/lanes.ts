@@ -69,7 +69,11 @@ export class NatsLanes implements Lanes {
   }
 
   async list(): Promise<string[]> {
-    const subjects = Object.keys((await this.#info(this.#subjectOf()))?.state.subjects ?? {});
-    return subjects.map(lastToken);
+    return [...(await this.counts()).keys()];
+  }
+
+  async counts(): Promise<Map<string, number>> {
+    const subjects = Object.entries((await this.#info(this.#subjectOf()))?.state.subjects ?? {});
+    return new Map(subjects.map(([subject, count]) => [lastToken(subject), count]));
   }
 }

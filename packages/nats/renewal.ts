@@ -19,7 +19,8 @@ export async function renewStreams(
   const { streams } = connection.manager;
   try {
     const { bucket } = await guarded(locate(connection, options.namespace ?? "default"));
-    for (const name of streamNames(bucket)) {
+    // The boards' reports hold nothing of any run, and no backup has them.
+    for (const name of streamNames(bucket).filter((each) => each !== `${bucket}_FLEET`)) {
       const { config } = (await infoOf(connection, name)) ?? {};
       if (!config) continue;
       await guarded(streams.delete(name));

@@ -18,6 +18,7 @@ export { Session } from "./client/session.ts";
 export { CLOSE_OPTIONS, type CloseOptions, type DeliverOptions, Troupe } from "./client/troupe.ts";
 export { heldUpNotice, type NodeInfo } from "./cluster/peers.ts";
 export type { RuntimeOptions } from "./environment.ts";
+export { makeHub, readmitBoard, retireBoard } from "./fleet/hub.ts";
 export type { FleetNode } from "./fleet/nodes.ts";
 export { forkActor } from "./experiments/actor-fork.ts";
 export { FORK_OPTIONS, type ForkOptions } from "./experiments/fork-options.ts";

@@ -1,7 +1,7 @@
 import { type Context, Hono } from "hono";
 import type { z } from "zod";
 import { type Troupe, TroupeError } from "#troupe";
-import { conform, quote, readBody, refusal } from "#troupe/internal";
+import { conform, inDomain, quote, readBody, refusal } from "#troupe/internal";
 import { Attendant } from "./attendant.ts";
 import { replacer } from "./json.ts";
 import { openApiDocument } from "./openapi.ts";
@@ -49,8 +49,32 @@ const checked = async (schema: z.ZodType | undefined, value: unknown, what: stri
 /** A parameter that is repeated is a list with commas between. A tag may hold a comma, but no line break. */
 const joined = (name: string, values: string[]) => values.join(name === "tag" ? "\n" : ",");
 
-async function perform(api: Api, route: Route, id: string, request: Request): Promise<Response> {
+/** Gives the API of the store in a domain, or else this one. */
+function apisFrom(own: Api): (domain: string | null) => Promise<Api> {
+  const visited = new Map<string, Api>();
+  return async (domain) => {
+    if (!domain) return own;
+    const known = visited.get(domain);
+    if (known) return known;
+    const troupe = await inDomain(own.troupe, domain);
+    const api =
+      troupe === own.troupe
+        ? own
+        : { ...own, troupe, cache: new RunCache(troupe), attendant: new Attendant(undefined) };
+    visited.set(domain, api);
+    return api;
+  };
+}
+
+async function perform(
+  apiIn: ReturnType<typeof apisFrom>,
+  route: Route,
+  id: string,
+  request: Request,
+): Promise<Response> {
   const { searchParams } = new URL(request.url);
+  const api = await apiIn(searchParams.get("domain"));
+  searchParams.delete("domain");
   const given = [...searchParams.keys()].map((name) => [name, joined(name, searchParams.getAll(name))] as const);
   const query = await checked(route.query, Object.fromEntries(given.filter(([, text]) => text !== "")), "The query");
   const body = route.body && (await checked(route.body, (await readBody(request, MAX_BODY_BYTES)) ?? {}, "The body"));
@@ -66,7 +90,7 @@ async function perform(api: Api, route: Route, id: string, request: Request): Pr
 export function apiOf(troupe: Troupe, options: ApiOptions): Hono {
   const { workflows = [], start = {}, onWork, allowBackups = false } = options;
   const [cache, attendant] = [new RunCache(troupe), new Attendant(onWork)];
-  const api: Api = { troupe, cache, attendant, workflows, start, allowBackups };
+  const apiIn = apisFrom({ troupe, cache, attendant, workflows, start, allowBackups });
   const app = new Hono({ getPath: ({ url }) => new URL(url).pathname.replace(/\/$/, "") });
   app.get("/api/openapi.json", () => json(openApiDocument()));
   for (const path of new Set(ROUTES.map((route) => route.path))) {
@@ -75,7 +99,7 @@ export function apiOf(troupe: Troupe, options: ApiOptions): Hono {
     // By path alone, since Hono has no 405, and would answer HEAD by opening a stream that nobody ends.
     app.all(`/api${path.replace("{id}", ":id")}`, (c) => {
       const route = routes.find(({ method }) => method === c.req.method);
-      if (route) return perform(api, route, idIn(c), c.req.raw);
+      if (route) return perform(apiIn, route, idIn(c), c.req.raw);
       return refusal(405, "METHOD_NOT_ALLOWED", `This path takes ${allow}.`, { allow });
     });
   }

@@ -37,6 +37,12 @@ function parametersOf({ path, query, stream }: Route): Json[] {
       return { name, in: "query", required: required.includes(name), description, schema };
     }),
     ...(stream ? [LAST_EVENT_ID] : []),
+    {
+      name: "domain",
+      in: "query",
+      description: "At the hub: the board whose store is meant.",
+      schema: { type: "string" },
+    },
   ];
 }
 

@@ -360,6 +360,34 @@ export const Nodes = named(
 );
 export type Nodes = z.infer<typeof Nodes>;
 
+export const Fleet = named(
+  "Fleet",
+  z.object({
+    domain: text.describe("This store's, or _ if it has none."),
+    nodes: z.array(
+      z.object({
+        name: text,
+        domain: text,
+        online: z.boolean(),
+        lastSeenAt: time,
+        labels: z.record(text, text),
+        devices: z.array(text).readonly(),
+        workflows: z.array(z.object({ name: text, version, keyed: z.literal(true).optional() })),
+        stranded: z
+          .array(z.object({ workflow: text, version, runs: z.number() }))
+          .optional()
+          .describe("Runs of its store that no live node has the code for."),
+        outbox: z.object({
+          messages: z.number().describe("What its domain has yet to hand to others, when it was last seen."),
+          bytes: z.number(),
+          incoming: z.number().describe("The messages that wait at the hub for its domain."),
+        }),
+      }),
+    ),
+  }),
+);
+export type Fleet = z.infer<typeof Fleet>;
+
 export const Backup = named("Backup", z.object({ runs: z.number(), bytes: z.number(), takenAt: time }));
 
 export const Devices = named(

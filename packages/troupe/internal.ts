@@ -24,7 +24,7 @@ export { isAgent, partsIn } from "#actors/agents";
 export { callTool, isTool } from "#actors/tools";
 export { forkConversationOf, isConversation, readTranscriptOf } from "#host";
 export { type Aligned, alignSteps, alignTurns } from "#experiments";
-export { exportedBy, isClosing } from "#host";
+export { domainOf, exportedBy, inDomain, isClosing } from "#host";
 export type { LineStatus } from "#actors/hardware";
 export { type Budget, type ChartShape, type EdgeShape, workflowOfActor } from "#core";
 export { type Interval, type Spread, type Variant, worstFirst } from "#experiments";

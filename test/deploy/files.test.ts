@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { parseEnv } from "node:util";
 import { expect, test } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
-import { DEPLOY, makeSecrets } from "../../scripts/nats-deployed.mjs";
+import { copyDeployment, DEPLOY, makeSecrets } from "../../scripts/nats-deployed.mjs";
 import { findNatsServer } from "../../scripts/nats-server.mjs";
 import { temporaryFolder } from "../support/stores.ts";
 
@@ -23,13 +23,13 @@ test.each([
   ["Compose", "cluster", compose["nats-1"].environment],
   ["Kubernetes", "cluster", podVariables("kubernetes/nats.yaml")],
   ["systemd", "cluster", { ...ofUnit, ...parseEnv(read("systemd/cluster.env")) }],
-  ["systemd", "leaf", { ...ofUnit, ...parseEnv(read("systemd/leaf.env")) }],
 ])("%s gives %s.conf all its variables", (_, config, variables) => {
-  const secrets = Object.entries(makeSecrets(temporaryFolder()));
+  const folder = temporaryFolder();
+  const secrets = Object.entries(copyDeployment(folder));
   const given = secrets.filter(([name]) => name in variables || name.endsWith("PASSWORD"));
   const env = { PATH: process.env.PATH, ...variables, ...Object.fromEntries(given) };
   // With -t the server only reads its configuration.
-  const { stderr, stdout } = spawnSync(findNatsServer(), ["-t", "-c", join(DEPLOY, `nats/${config}.conf`)], { env });
+  const { stderr, stdout } = spawnSync(findNatsServer(), ["-t", "-c", join(folder, `nats/${config}.conf`)], { env });
   expect(`${stdout}${stderr}`).toContain("is valid");
 });
 

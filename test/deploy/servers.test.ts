@@ -3,7 +3,7 @@ import { connect } from "nats";
 import { executor, workflow } from "troupe";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { startProxy } from "../../chaos/proxy.mjs";
-import { DEPLOY, startDeployedCluster } from "../../scripts/nats-deployed.mjs";
+import { boardVariables, DEPLOY, startDeployedCluster } from "../../scripts/nats-deployed.mjs";
 import { expectToWork, opened, refusalOf } from "../production/support.ts";
 import { node } from "../support/graphs.ts";
 import { cli, startCli } from "../support/processes.ts";
@@ -71,10 +71,12 @@ test("the user node cannot delete or alter a stream, or leave Troupe's subjects"
 });
 
 test("the cluster lets nobody in without its authority and a client's password", async () => {
-  const leaf = cluster.loginOf("leaf");
+  await cluster.enroll("barn");
+  await cluster.reload();
+  const link = new URL(JSON.parse(boardVariables(cluster.folder, "barn", "leaf.env").NATS_HUB_URLS)[0]);
   expect((await refusalOf({ ...hub, tls: undefined })).code).toBe("TLS_FAILED");
   expect((await refusalOf({ ...hub, user: undefined, password: undefined })).code).toBe("ACCESS_DENIED");
-  expect((await refusalOf({ ...hub, user: leaf.user, password: leaf.pass })).code).toBe("ACCESS_DENIED");
+  expect((await refusalOf({ ...hub, user: link.username, password: link.password })).code).toBe("ACCESS_DENIED");
 });
 
 test("a node as the image starts it gets ready, reports waiting work, and drains on SIGTERM", async () => {
@@ -112,7 +114,7 @@ test("a board works with its link down, and its messages cross the link once it 
   link.mend();
   expect(await Promise.all(runs.map((run) => run.output()))).toEqual([5, 2_000_000]);
 
-  // Each side also uses the other's store.
+  // The board calls the hub's actor, and the hub uses the board's store.
   expect(await shed.troupe.call(tally, 1)).toBe(2);
   const fromCloud = await cloud.troupe.start(watering, 7);
   expect(await fromCloud.output()).toBe(7);

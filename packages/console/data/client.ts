@@ -36,10 +36,16 @@ export const runPath = (id: string, part?: string): string => `runs/${segment(id
 
 export const keepToken = (token: string): void => sessionStorage.setItem(TOKEN, token);
 
+/** Set while the console shows a board's store, by `?domain=` before the address's `#`. */
+export const domain = new URLSearchParams(location.search).get("domain") || undefined;
+
+const inDomain = (path: string) =>
+  domain === undefined ? path : `${path}${path.includes("?") ? "&" : "?"}domain=${encodeURIComponent(domain)}`;
+
 export async function request(path: string, init: RequestInit = {}): Promise<Response> {
   const [headers, token] = [new Headers(init.headers), sessionStorage.getItem(TOKEN)];
   if (token) headers.set("authorization", `Bearer ${token}`);
-  const response = await fetch(`api/${path}`, { ...init, headers }).catch(() => {
+  const response = await fetch(`api/${inDomain(path)}`, { ...init, headers }).catch(() => {
     if (!init.signal?.aborted) reachable.set(false);
     throw new Refused("UNREACHABLE", "The server does not answer.", true);
   });

@@ -19,6 +19,7 @@ const MENDS = {
   FILE_NOT_FOUND: "Correct the path, or let this user read the file.",
   NO_JETSTREAM: "Start nats-server with -js, and set jetstream: enabled on the account.",
   STORE_UNAVAILABLE: `${START_MOST} With --domain, the leaf's link must be up too.`,
+  UNKNOWN_DOMAIN: "Correct --domain, or start that board with its link up.",
   STORE_FAILED: "Correct that setting of the account or the stream.",
   STORE_TOO_NEW: "Upgrade Troupe to the release that wrote it.",
 };

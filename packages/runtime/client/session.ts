@@ -79,7 +79,7 @@ export class Session {
       logger,
     );
     const store = new RunStore(backend);
-    const fleet = new Fleet(backend);
+    const fleet: Fleet = new Fleet(backend, services.get(storage));
     this.env = {
       ...options,
       id,

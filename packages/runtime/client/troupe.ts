@@ -16,6 +16,7 @@ import {
 import type { BackupReport } from "../backup/index.ts";
 import type { NodeInfo } from "../cluster/peers.ts";
 import type { OutboxStatus } from "../domains/outbox.ts";
+import { describeFleet } from "../fleet/hub.ts";
 import type { FleetNode } from "../fleet/nodes.ts";
 import { erase, type EraseOptions, type EraseReport } from "../removal/erase.ts";
 import { removeDue, removeLapsedLimits } from "../removal/retention.ts";
@@ -200,7 +201,7 @@ export class Troupe<Options extends object = object> {
   /** Every node that the store has known, offline ones too. At the hub, that includes those of every board. */
   async fleet(): Promise<FleetNode[]> {
     this.#session.checkOpen();
-    return this.#session.env.fleet.refresh();
+    return describeFleet(this.#session.env);
   }
 
   /** What this domain has yet to hand to others, and its bound. Embedded there is none. */

@@ -67,7 +67,7 @@ export class Gateway {
       const problem = describeError(error);
       this.node.env.logger().warn({ sender }, problem.message);
       const { command } = parcel;
-      if (command.type !== "message" || !command.replyTo) return true;
+      if (command.type !== "message" || !command.replyTo || (await this.domains.fleet.isRetired(sender))) return true;
       const { run, queue, caller } = command.replyTo;
       const outcome = { error: { ...problem, stack: undefined } };
       const reply = newCommand({ type: "reply", id: command.id, from: command.actor, caller, outcome });

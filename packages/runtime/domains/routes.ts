@@ -26,7 +26,11 @@ export class Routes {
 
   async known(place: Place): Promise<string | undefined> {
     const domain = await this.storage.read(nameOf(place));
-    return typeof domain === "string" ? domain : undefined;
+    if (typeof domain !== "string") return undefined;
+    if (!(await this.fleet.isRetired(domain))) return domain;
+    // Another board may have the place now.
+    await this.storage.update(nameOf(place), (stored) => (stored === domain ? undefined : stored));
+    return undefined;
   }
 
   /** The domains that have, or have had, a node that meets the place. */

@@ -72,6 +72,7 @@ export class BoardLetters {
     const { own, border, sends } = this.domains;
     // The hub's server decides who can reach a board.
     if (board === own || (sends && !border.isHub)) return parcel;
+    if (await this.env.fleet.isRetired(board)) throw refusal(board, "send anything, since it is retired");
     const parsed = (await import("./letter-shapes.ts")).BOARD_LETTER.safeParse(parcel);
     if (!parsed.success) {
       const field = parsed.error.issues[0]?.path.join(".").replace(/[^\w.]/g, "") ?? "";

@@ -1,7 +1,8 @@
-import { type Backend, meets, type Place } from "#core";
+import { type Backend, meets, type Place, type Storage } from "#core";
 import { NO_DOMAIN } from "../domains/messages.ts";
 import { Boards } from "./boards.ts";
 import type { FleetNode } from "./nodes.ts";
+import { RetiredBoards } from "./retired.ts";
 import { Roster } from "./roster.ts";
 
 /** A list is used again for this part of a lease. */
@@ -13,11 +14,17 @@ const byDomainAndName = (a: FleetNode, b: FleetNode) =>
 /** Every node that a store knows of: those of its own domain, and at the hub those of every board. */
 export class Fleet {
   readonly roster: Roster;
+  readonly retired: RetiredBoards;
   readonly #domain: string;
+  #retiredNames: ReadonlySet<string> = new Set();
   readonly #boards: Boards | undefined;
   #cached: { until: number; nodes: Promise<FleetNode[]> } | undefined;
 
-  constructor(private readonly backend: Backend) {
+  constructor(
+    private readonly backend: Backend,
+    storage: Storage,
+  ) {
+    this.retired = new RetiredBoards(storage);
     const { border, leaseMs } = backend;
     this.roster = new Roster(backend);
     this.#domain = border?.domain ?? NO_DOMAIN;
@@ -46,7 +53,14 @@ export class Fleet {
     return known.filter((node) => meets(node, place) && (owner ?? node.domain) === node.domain);
   }
 
+  async isRetired(domain: string): Promise<boolean> {
+    if (!this.#boards || domain === this.#domain) return false;
+    await this.nodes();
+    return this.#retiredNames.has(domain);
+  }
+
   async mayClaim(place: Place, domain: string): Promise<boolean> {
+    if (await this.isRetired(domain)) return false;
     return place.node === undefined || !this.#boards || (this.#ownerOf(place, await this.nodes()) ?? domain) === domain;
   }
 
@@ -65,15 +79,17 @@ export class Fleet {
 
   async #read(): Promise<FleetNode[]> {
     const { border } = this.backend;
-    const [own, boards = [], waiting] = await Promise.all([
+    const [own, boards = [], waiting, retired] = await Promise.all([
       this.roster.list(),
       this.#boards?.list(),
       border?.outbox.describe(),
+      this.#boards && this.retired.read(),
     ]);
+    if (retired) this.#retiredNames = retired;
     const outbox = { messages: waiting?.records ?? 0, bytes: waiting?.bytes ?? 0, incoming: 0 };
     return [
       ...own.map((node) => ({ ...node, domain: this.#domain, outbox })).sort(byDomainAndName),
-      ...boards.filter(({ domain }) => domain !== this.#domain).sort(byDomainAndName),
+      ...boards.filter(({ domain }) => domain !== this.#domain && !retired?.has(domain)).sort(byDomainAndName),
     ];
   }
 }

@@ -28,7 +28,9 @@ const REPORT = z.object({
       lastSeenAt: time,
       labels: z.record(text, text),
       devices: z.array(text),
-      workflows: z.array(z.object({ name: text, version, signature: text, keyed: flag, migrates: flag })),
+      workflows: z.array(
+        z.object({ name: text, version, signature: text, keyed: flag, migrates: flag, resident: flag }),
+      ),
       stranded: z.array(z.object({ workflow: text, version, signature: text, runs: count })).optional(),
     }),
   ),

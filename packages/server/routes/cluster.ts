@@ -1,7 +1,7 @@
-import { hasEnded, runsThatAsk, statusIfAny } from "#troupe/internal";
+import { domainOf, hasEnded, runsThatAsk, statusIfAny } from "#troupe/internal";
 import { gather, pageQuery as query, runsAndActors } from "../gather.ts";
 import { route } from "../route.ts";
-import { Absences, Devices, Nodes, Questions } from "../shapes.ts";
+import { Absences, Devices, Fleet, Nodes, Questions } from "../shapes.ts";
 import type { RunBrief } from "../run-cache.ts";
 
 function questionsIn({ waiting, questions }: RunBrief) {
@@ -40,6 +40,14 @@ export const clusterRoutes = [
     summary: "The nodes that are alive",
     reply: Nodes,
     handle: async ({ troupe }) => ({ nodes: await troupe.nodes() }),
+  }),
+  route({
+    name: "listFleet",
+    method: "GET",
+    path: "/fleet",
+    summary: "Every node that the store has known, and at the hub those of every board",
+    reply: Fleet,
+    handle: async ({ troupe }) => ({ domain: domainOf(troupe), nodes: await troupe.fleet() }),
   }),
   route({
     name: "listDevices",
