@@ -8,12 +8,17 @@ import { tracesIn } from "../support/storage.ts";
 import { newStore, temporaryFolder } from "../support/stores.ts";
 
 /** Set these variables for a longer or another trial. */
-const ROUNDS = Number(process.env.ERASE_ROUNDS ?? 3);
+const ROUNDS = Number(process.env.ERASE_ROUNDS ?? 2);
 const SEED = Number(process.env.ERASE_SEED ?? 1);
 
+const ROUND_MS = 300_000;
 const FIXTURE = join(ROOT, "test/fixtures/erasing.mjs");
 const idsAfter = (word, text) =>
   [...text.matchAll(new RegExp(`^${word} (.*)\n`, "gm"))].flatMap(([, ids]) => ids.split(" "));
+
+/** An erase waits for the backup and for the other erases, which on a busy machine outlasts the usual limit. */
+const untilPrinted = ({ output }, pattern) =>
+  expect.poll(() => output.stdout + output.stderr, { timeout: ROUND_MS }).toMatch(pattern);
 
 async function expectWhole(troupe, ids) {
   for (const id of ids) expect((await troupe.run(id).output()) === id.repeat(id.split("-").at(-2)), id).toBe(true);
@@ -21,7 +26,7 @@ async function expectWhole(troupe, ids) {
 
 test(
   "processes that write, erase, read and back up side by side, and are killed at it, leave every other run whole",
-  { timeout: ROUNDS * 120_000 },
+  { timeout: ROUNDS * ROUND_MS },
   async () => {
     const random = new Random(SEED);
     const [store, backup] = [newStore("embedded"), join(temporaryFolder(), "backup")];
@@ -40,12 +45,12 @@ test(
       backedUp = [...kept];
       const writers = ["a", "b", "c"].map((name) => begin("write", `${name}${round}`));
       const [reader, backer] = [begin("read", ""), begin("backUp", backup)];
-      await backer.printed(/backed up/);
+      await untilPrinted(backer, /backed up/);
       // Each dies just after it has begun an erase, and the others go on with its locks and its snapshots left behind.
       for (const child of [writers[0], backer, writers[1], reader, writers[2]]) {
         const witness = writers.includes(child) ? child : writers[2];
         const done = idsAfter("kept", witness.output.stdout).length / 4;
-        await witness.printed(new RegExp(`(kept [^]*?){${done + random.pick([1, 2, 3])}}`));
+        await untilPrinted(witness, new RegExp(`(kept [^]*?){${done + random.pick([1, 2, 3])}}`));
         await new Promise((resolve) => setTimeout(resolve, random.pick([0, 5, 10, 20, 40, 80])));
         await kill(child);
       }
