@@ -33,7 +33,8 @@ import { setAside } from "../owner/intake.ts";
 import { loadOrFree } from "../removal/finish.ts";
 import { hasLargeValues, spill } from "../store/large-values.ts";
 import { emptyCursor, needsCheckpoint } from "../store/run-store.ts";
-import { graphChanged, type Session } from "./session.ts";
+import { graphChanged } from "./graph-changed.ts";
+import type { Session } from "./session.ts";
 
 export interface StartOptions<Options extends object = object> {
   /** Starting again with the same id and input attaches to that run. Default: a random one. */

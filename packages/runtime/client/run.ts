@@ -47,7 +47,8 @@ import {
   STATUS_OPTIONS,
   type StatusOptions,
 } from "./run-options.ts";
-import { graphChanged, type Session } from "./session.ts";
+import { graphChanged } from "./graph-changed.ts";
+import type { Session } from "./session.ts";
 import { sendSignal, signalRequest } from "./signals.ts";
 import { Watch } from "./watch.ts";
 

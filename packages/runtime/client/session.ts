@@ -1,6 +1,5 @@
 import {
   closedError,
-  describeDifference,
   describePlace,
   ensure,
   hasFailedToMigrate,
@@ -35,18 +34,10 @@ import { readRestoreMarker, restoreUnfinished } from "../store/restore-marker.ts
 import { RunStore } from "../store/run-store.ts";
 import { storageOn } from "../store/storage.ts";
 import { Callers } from "./callers.ts";
+import { graphChanged } from "./graph-changed.ts";
 import { HistoryPages } from "./history-pages.ts";
 import { runWatcherOf } from "./run-watcher.ts";
 import { Steering } from "./steering.ts";
-
-export function graphChanged(state: RunState, workflow: Workflow): TroupeError {
-  const refused = state.unmovable.has(workflow.signature) ? "Migrating it failed, as its history says. " : "";
-  return new TroupeError(
-    "GRAPH_CHANGED",
-    `Run ${quote(state.id)} was started with another graph: ${describeDifference(state.shape, workflow.shape)}. ` +
-      `${refused}Resume it with the graph that it had, or start a new run.`,
-  );
-}
 
 /** One process's connection to a back end, with the node that it becomes when it first takes work. */
 export class Session {
