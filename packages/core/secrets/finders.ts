@@ -1,5 +1,5 @@
 import { anyOf, type Finder, matching, pattern, type Surroundings } from "./matching.ts";
-import { isLiteral, isNamedSecret, looksGenerated, PASSWORD, SECRET_NAME } from "./names.ts";
+import { isLiteral, isNamedSecret, looksGenerated, PART_OF_SECRET_NAME, PASSWORD, SECRET_NAME } from "./names.ts";
 
 /** How credentials are recognised: by their own shape, by the name that stands before them, or by their place. */
 
@@ -151,6 +151,11 @@ const findKeys = matching(
 
 export const hasKeyShape = (text: string): boolean => [...findKeys(text)].length > 0;
 
+const whereNamed =
+  (find: Finder): Finder =>
+  (text) =>
+    PART_OF_SECRET_NAME.test(text) ? find(text) : [];
+
 /** The most certain come first. Each takes linear time. */
 export const SECRET_FINDERS: readonly Finder[] = [
   matching(PRIVATE_KEY),
@@ -162,8 +167,8 @@ export const SECRET_FINDERS: readonly Finder[] = [
   matching(AUTHORIZATION),
   matching(COOKIE, isLiteral),
   matching(BEARER, looksRandom),
-  ...QUOTED.map((each) => matching(each, isLiteral)),
-  matching(BARE, isBareSecret),
+  ...QUOTED.map((each) => whereNamed(matching(each, isLiteral))),
+  whereNamed(matching(BARE, isBareSecret)),
   ...PAIRS.map((each) => matching(each, (value, { name }) => isNamedSecret(name, value) && !WORDS.test(value))),
   ...BY_PLACE.map((each) => matching(each, isLiteral)),
   matching(HINTED, (value, { name, before, after }) => {

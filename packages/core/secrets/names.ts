@@ -18,6 +18,9 @@ export const SECRET_NAME = anyOf(
   "credentials?",
 );
 
+/** Every match of `SECRET_NAME` holds one of these, which are ten times as quick to search for. */
+export const PART_OF_SECRET_NAME = /pass|pw|secret|token|key|credential/i;
+
 const SECRET_WORD = anyOf(SECRET_NAME, "secrets", "passwords", "authorization", "cookies?");
 const ENDS_AS_SECRET = new RegExp(
   raw`${SECRET_WORD}(?:[_.-]?(?:base|base64|value|hash|header|prod|production|live|test|dev|staging|\d+))?$`,

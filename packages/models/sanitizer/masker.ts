@@ -3,12 +3,10 @@ import { parseJson } from "../json.ts";
 import { CREDENTIAL, type Detector } from "./detector.ts";
 import { originsAround } from "./places.ts";
 import { isDistinctive, Recurrences } from "./recurrences.ts";
+import { around, blanked, detect, type Detected, type Scanner, TAKEN } from "./scanner.ts";
 
 const PLACEHOLDER = /\[[A-Z][A-Z\d_]{0,40}_\d{1,9}\]/g;
 const ESCAPE = /\\(?:u[\da-f]{4}|.)/gi;
-
-/** Stands where an earlier detector has found something. */
-const TAKEN = "\0";
 
 /** Who wrote a text. `places` are those of the tool call that it is, or that it answers. */
 export interface Source {
@@ -35,19 +33,20 @@ interface Find {
 export const isRestorable = ({ restore, roles }: Entry): boolean =>
   restore === "anywhere" || (restore === "source" && (roles.has("user") || !roles.has("system")));
 
-const blanked = (text: string, finds: readonly { span: Span }[]) =>
-  finds.length > 0 ? replaceSpans(text, finds, ({ span: [start, end] }) => TAKEN.repeat(end - start)) : text;
-
-/** The parts of a span that are not taken, so that no value which is turned back can hold a credential. */
-const around = ([start, end]: Span, text: string) =>
-  Array.from(text.slice(start, end).matchAll(/[^\0]+/g), ({ 0: part, index }): Span => [
-    start + index,
-    start + index + part.length,
-  ]);
-
 const isJson = (text: string) => /^\s*["[{]/.test(text) && parseJson(text) !== undefined;
 
-const literally = (secret: string): Finder => matching(new RegExp(secret.replace(/[^\w]/g, "\\$&"), "g"));
+const literally = (secret: string): Finder =>
+  function* (text) {
+    for (let at = secret ? text.indexOf(secret) : -1; at >= 0; at = text.indexOf(secret, at + secret.length))
+      yield [at, at + secret.length];
+  };
+
+/** Finds text that already looks like a placeholder. It gets one too, or it would be turned into someone else's value. */
+const lookalikesOf = (label: string): Detector => ({
+  label,
+  restore: "anywhere",
+  find: (text) => (text.includes(`[${label}_`) ? matching(new RegExp(`\\[${label}_\\d{1,9}\\]`, "g"))(text) : []),
+});
 
 /**
  * The placeholders of one call. They are numbered in the order in which the conversation first has their values, so
@@ -56,7 +55,7 @@ const literally = (secret: string): Finder => matching(new RegExp(secret.replace
 export class Masker {
   /** The labels whose placeholders are not turned back everywhere. */
   readonly guarded: ReadonlySet<string>;
-  readonly #detectors: Detector[];
+  readonly #secrets: Detector[];
   readonly #lookalikes: Detector[];
   readonly #byValue = new Map<string, Entry>();
   readonly #byPlaceholder = new Map<string, Entry>();
@@ -66,24 +65,15 @@ export class Masker {
 
   /** `secrets` are hidden wherever they stand, and never turned back. `recall` finds what earlier replies turned back. */
   constructor(
-    detectors: readonly Detector[],
+    private readonly scanner: Scanner,
     secrets: readonly string[],
     readonly filter = (text: string) => text,
     private readonly recall: Finder = () => [],
   ) {
-    const ofNode = secrets.map((secret): Detector => ({
-      label: CREDENTIAL,
-      restore: "never",
-      find: literally(secret),
-    }));
-    this.#detectors = [...ofNode, ...detectors];
-    this.guarded = new Set(this.#detectors.flatMap(({ label, restore }) => (restore === "anywhere" ? [] : label)));
-    // Text that already looks like a placeholder gets one too, or it would be turned into someone else's value.
-    this.#lookalikes = [...new Set(this.#detectors.map(({ label }) => label))].map((label) => ({
-      label,
-      restore: "anywhere",
-      find: matching(new RegExp(`\\[${label}_\\d{1,9}\\]`, "g")),
-    }));
+    this.#secrets = secrets.map((secret) => ({ label: CREDENTIAL, restore: "never", find: literally(secret) }));
+    const detectors = [...this.#secrets, ...scanner.detectors];
+    this.guarded = new Set(detectors.filter(({ restore }) => restore !== "anywhere").map(({ label }) => label));
+    this.#lookalikes = [...new Set(detectors.map(({ label }) => label))].map(lookalikesOf);
   }
 
   /** Whether there is any placeholder to turn back. */
@@ -103,14 +93,13 @@ export class Masker {
       // In the model's own words, a placeholder that was not turned back still means what it did.
       const lookalikes = this.#lookalikes.filter(({ label }) => role !== "assistant" || !this.guarded.has(label));
       const found: { span: Span; detector?: Detector }[] = [...recalled];
-      for (const detector of [...lookalikes, ...this.#detectors]) {
-        const spans = [...detector.find(rest)].flatMap((span) => around(span, rest));
-        for (const whole of spans) for (const span of around(whole, unescaped)) found.push({ span, detector });
-        rest = blanked(
-          rest,
-          spans.map((span) => ({ span })),
-        );
-      }
+      const take = (detected: readonly Detected[]) => {
+        for (const { span: whole, detector } of detected)
+          for (const span of around(whole, unescaped)) found.push({ span, detector });
+        rest = blanked(rest, detected);
+      };
+      take(detect(rest, [...lookalikes, ...this.#secrets]));
+      take(this.scanner.scan(rest));
       const finds = disjoint(found).map(({ span, detector }) => ({
         span,
         entry: detector ? this.#entry(text.slice(...span), detector) : this.#marked(text.slice(...span), inJson),

@@ -14,6 +14,7 @@ import { CREDENTIAL, type Detector } from "./detector.ts";
 import { markedBy } from "./marks.ts";
 import { findCard, findIban, findLabelledPhone, findPhone } from "./numbers.ts";
 import { Masker } from "./masker.ts";
+import { Scanner } from "./scanner.ts";
 
 const SANITIZER_KINDS = ["credential", "email", "iban", "card", "ip", "hostname", "phone"] as const;
 
@@ -97,7 +98,7 @@ async function finderFor(expression: RegExp): Promise<Finder> {
 export class Sanitizer {
   readonly #options: SanitizerOptions;
   readonly #rules: { rule: SanitizerRule; expression: RegExp }[];
-  #detectors: Promise<Detector[]> | undefined;
+  #scanner: Promise<Scanner> | undefined;
 
   constructor(given: SanitizerOptions | boolean = true) {
     if (typeof given === "boolean") this.#options = Object.fromEntries(SANITIZER_KINDS.map((kind) => [kind, given]));
@@ -109,20 +110,22 @@ export class Sanitizer {
   /** For one call. `secrets` are hidden whatever is switched off. `marks` are those of the run's earlier replies. */
   async newMasker(secrets: readonly string[] = [], marks: readonly string[] = []): Promise<Masker> {
     const recall = marks.length > 0 && this.#options.credential !== false ? markedBy(marks) : undefined;
-    return new Masker(await (this.#detectors ??= this.#compile()), secrets, this.#options.filter, recall);
+    return new Masker(await (this.#scanner ??= this.#compile()), secrets, this.#options.filter, recall);
   }
 
   /** The first to find a piece of text has it. The user's rules come after those whose finds they could split. */
-  async #compile(): Promise<Detector[]> {
+  async #compile(): Promise<Scanner> {
     const own = await Promise.all(
       this.#rules.map(async ({ rule: { name, restore = true }, expression }): Promise<Detector> => {
         const label = name.toUpperCase().replace(/[ -]/g, "_");
         return { label, restore: restore ? "anywhere" : "never", find: await finderFor(expression) };
       }),
     );
-    return SANITIZER_KINDS.flatMap((kind) => [
-      ...(this.#options[kind] === false ? [] : BUILT_IN[kind]),
-      ...(kind === "email" ? own : []),
-    ]);
+    return new Scanner(
+      SANITIZER_KINDS.flatMap((kind) => [
+        ...(this.#options[kind] === false ? [] : BUILT_IN[kind]),
+        ...(kind === "email" ? own : []),
+      ]),
+    );
   }
 }
