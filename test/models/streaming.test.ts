@@ -107,3 +107,18 @@ test("a long number keeps its digits where a server streams a call's arguments a
   const { output } = await runCall({ model: "local/new" }, server.settings);
   expect(output.toolCalls[0].arguments).toContain("9007199254740993");
 });
+
+test("tokens that come in one read are one event, apart from reasoning, and the last needs no empty line", async () => {
+  const event = (delta, finish_reason) => `data: ${JSON.stringify({ choices: [{ delta, finish_reason }] })}`;
+  const thoughts = [event({ reasoning: "Hm" }), event({ reasoning: "m." })];
+  const words = ["One", " two", " three."].map((content) => event({ content }));
+  const server = await modelServer("local", (_, __, response) => {
+    response.writeHead(200, { "content-type": "text/event-stream" });
+    response.end([...thoughts, ...words, event({}, "stop")].join("\r\n\r\n"));
+  });
+  const deltas = [];
+  const tokens = ({ delta }) => deltas.push(delta);
+  const { output } = await runCall({ model: "local/new" }, { ...server.settings, tokens });
+  expect(output).toMatchObject({ text: "One two three.", reasoning: "Hmm." });
+  expect(deltas).toEqual(["One two three.", ""]);
+});

@@ -1,8 +1,13 @@
 import { parseJson } from "../json.ts";
 
 const EVENT = /^data:(.*\d{16}.*)$/gm;
+const LONG_NUMBER = /\d{16}/;
 
-/** The providers' packages read events with `JSON.parse`, which would round a long id in a call's arguments. */
+/** Keeps a long id in a call's arguments as text, where `JSON.parse` would round it. */
+export const parseEvent = (data: string): unknown =>
+  (LONG_NUMBER.test(data) ? parseJson(data) : undefined) ?? JSON.parse(data);
+
+/** The providers' packages read events with `JSON.parse`, so the stream is rewritten for them. */
 export function withLongNumbersAsText(response: Response): Response {
   const quoted = (lines: string) =>
     lines.replace(EVENT, (line, json: string) =>

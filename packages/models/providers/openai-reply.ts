@@ -1,8 +1,9 @@
 import { z } from "zod";
 import { cutShort } from "../faults.ts";
 import { parseJson } from "../json.ts";
-import type { ProviderCall } from "../provider.ts";
+
 import type { Answer, FinishReason } from "../request.ts";
+import type { TokenBatch } from "./events.ts";
 import { needsAllReasoning } from "./openai-request.ts";
 
 const text = z.string().nullish();
@@ -87,7 +88,10 @@ export class ReplyBuilder {
   readonly #calls: Call[] = [];
   readonly #byIndex = new Map<number, Call>();
 
-  constructor(private readonly call: ProviderCall) {}
+  constructor(
+    private readonly model: string,
+    private readonly tokens: TokenBatch,
+  ) {}
 
   add({ choices, usage }: z.infer<typeof chunk>): void {
     this.#usage = tokensOf(usage) ?? this.#usage;
@@ -103,11 +107,11 @@ export class ReplyBuilder {
     if (typeof reasoning_content === "string") this.#reasoningField = "reasoning_content";
     else if (reasoning) this.#reasoningField ??= "reasoning";
     this.#reasoning += thought;
-    this.call.onReasoning(thought);
+    this.tokens.onReasoning(thought);
 
     const delta = parts.map((part) => (part.type === "text" ? part.text : "")).join("");
     this.#text += delta;
-    this.call.onToken(delta);
+    this.tokens.onToken(delta);
   }
 
   #addCall({ index, id, function: named, extra_content }: z.infer<typeof toolCall>, whole: boolean): void {
@@ -128,7 +132,7 @@ export class ReplyBuilder {
   answer(): Answer {
     const finishReason = this.#refusal ? "refusal" : finishOf(this.finish ?? "stop");
     const text = finishReason === "refusal" ? this.#refusal || `its finish reason is ${this.finish}` : this.#text;
-    const field = this.#calls.length > 0 || needsAllReasoning(this.call.model) ? this.#reasoningField : undefined;
+    const field = this.#calls.length > 0 || needsAllReasoning(this.model) ? this.#reasoningField : undefined;
     const providerData = field && { [field]: this.#reasoning };
     return { text, reasoning: this.#reasoning, providerData, toolCalls: this.#calls, finishReason, usage: this.#usage };
   }

@@ -1,15 +1,13 @@
 import OpenAI from "openai";
-import { Stream } from "openai/streaming";
-import { cutShort, reportedFault } from "../faults.ts";
-import { fieldsOf } from "../json.ts";
+import { cutShort } from "../faults.ts";
 import type { Embeddings, ProviderCall, TextsToEmbed } from "../provider.ts";
 import type { Answer, Prompt } from "../request.ts";
+import { readEvents, TokenBatch } from "./events.ts";
 import { withExtra } from "./extra.ts";
-import { withLongNumbersAsText } from "./long-numbers.ts";
 import { usesResponses, withoutRefused } from "./openai-models.ts";
 import { chunk, completion, embeddings, ReplyBuilder } from "./openai-reply.ts";
 import { bodyOf, type Dialect } from "./openai-request.ts";
-import { answerOf, readEvents, response as responsesReply } from "./responses-reply.ts";
+import { answerOf, readStream, response as responsesReply } from "./responses-reply.ts";
 import { responsesBody } from "./responses-request.ts";
 import { baseUrlOf, checked, fetchOk, isStream, readWhole } from "./sdk.ts";
 
@@ -48,35 +46,25 @@ async function send(
     }),
   );
   try {
-    const response = await request(client).asResponse();
-    return { response, events: () => eventsOf(response, client) };
+    return await request(client).asResponse();
   } catch (error) {
     throw failure ?? error;
   }
 }
 
-async function* eventsOf(response: Response, client: OpenAI): AsyncGenerator {
-  try {
-    // Given no client, the SDK would print an event that it cannot parse.
-    yield* Stream.fromSSEResponse(withLongNumbersAsText(response), new AbortController(), client);
-  } catch (thrown) {
-    if (thrown instanceof SyntaxError) throw cutShort("an event is not JSON");
-    const { error } = fieldsOf(thrown);
-    throw error ? reportedFault(error) : thrown;
-  }
-}
-
 async function complete(dialect: Dialect, prompt: Prompt, call: ProviderCall): Promise<Answer> {
   const body = bodyOf(dialect, prompt, call);
-  const { response, events } = await send(dialect, call, ({ chat }) => chat.completions.create(body));
-  const reply = new ReplyBuilder(call);
+  const response = await send(dialect, call, ({ chat }) => chat.completions.create(body));
+  const tokens = new TokenBatch(call);
+  const reply = new ReplyBuilder(call.model, tokens);
   if (!isStream(response, call)) {
     reply.add(await readWhole(completion, response));
+    tokens.flush();
     return reply.answer();
   }
 
   try {
-    for await (const event of events()) reply.add(checked(chunk, event));
+    await readEvents(response, tokens, (event) => reply.add(checked(chunk, event)));
   } catch (error) {
     // Only the count of tokens comes after the finish, and that is not worth paying for the reply again.
     if (!reply.finish) throw error;
@@ -87,8 +75,8 @@ async function complete(dialect: Dialect, prompt: Prompt, call: ProviderCall): P
 
 async function respond(prompt: Prompt, call: ProviderCall): Promise<Answer> {
   const body = responsesBody(prompt, call);
-  const { response, events } = await send("openai", call, ({ responses }) => responses.create(body));
-  const reply = await (isStream(response, call) ? readEvents(events(), call) : readWhole(responsesReply, response));
+  const response = await send("openai", call, ({ responses }) => responses.create(body));
+  const reply = await (isStream(response, call) ? readStream(response, call) : readWhole(responsesReply, response));
   return answerOf(reply, prompt.output !== undefined);
 }
 
@@ -109,7 +97,7 @@ export async function embed(
 ): Promise<Embeddings> {
   const size = { [dialect === "mistral" ? "output_dimension" : "dimensions"]: dimensions };
   const body = withExtra({ model: call.model, input, encoding_format: "float" as const, ...size }, extra);
-  const { response } = await send(dialect, call, (client) => client.embeddings.create(body));
+  const response = await send(dialect, call, (client) => client.embeddings.create(body));
   const { data, usage } = await readWhole(embeddings, response);
   const vectors = data.sort((a, b) => (a.index ?? 0) - (b.index ?? 0)).map(({ embedding }) => embedding);
   return { vectors, inputTokens: usage?.prompt_tokens ?? undefined };

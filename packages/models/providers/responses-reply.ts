@@ -2,6 +2,7 @@ import { z } from "zod";
 import { cutShort, reportedFault } from "../faults.ts";
 import type { ProviderCall } from "../provider.ts";
 import type { Answer } from "../request.ts";
+import { readEvents, TokenBatch } from "./events.ts";
 import { type Slot, worthKeeping } from "./layout.ts";
 import { checked } from "./sdk.ts";
 
@@ -94,23 +95,22 @@ export function answerOf({ status, incomplete_details, output, usage }: Reply, w
 }
 
 /** Hands on the text and the reasoning, and gives the whole reply, which the last event has. */
-export async function readEvents(events: AsyncIterable<unknown>, call: ProviderCall): Promise<Reply> {
+export async function readStream(stream: Response, call: ProviderCall): Promise<Reply> {
   const finished: Item[] = [];
   let hasReasoned = false;
-  for await (const each of events) {
+  const tokens = new TokenBatch(call);
+  const reply = await readEvents(stream, tokens, (each) => {
     const { type, delta, ...fields } = checked(event, each);
     if (type === "error") throw reportedFault(each);
     if (type === "response.output_item.done" && fields.item) finished.push(fields.item);
-    if (type === "response.reasoning_summary_part.added" && hasReasoned) call.onReasoning(PARAGRAPH);
-    if (type === "response.output_text.delta") call.onToken(String(delta));
+    if (type === "response.reasoning_summary_part.added" && hasReasoned) tokens.onReasoning(PARAGRAPH);
+    if (type === "response.output_text.delta") tokens.onToken(String(delta));
     if (type === "response.reasoning_summary_text.delta" || type === "response.reasoning_text.delta") {
       hasReasoned = true;
-      call.onReasoning(String(delta));
+      tokens.onReasoning(String(delta));
     }
-    if (/^response\.(completed|incomplete|failed)$/.test(type)) {
-      const whole = checked(response, fields.response);
-      return whole.output.length > 0 ? whole : { ...whole, output: finished };
-    }
-  }
-  throw cutShort();
+    return /^response\.(completed|incomplete|failed)$/.test(type) ? checked(response, fields.response) : undefined;
+  });
+  if (!reply) throw cutShort();
+  return reply.output.length > 0 ? reply : { ...reply, output: finished };
 }
