@@ -21,10 +21,13 @@ if (!workload.cold) await pass(warmSize);
 
 // This clock is the same in every process.
 const startedAt = workload.cold ? BigInt(spawnedAt) : process.hrtime.bigint();
+const cpuBefore = process.cpuUsage();
 await pass(size);
+const { user, system: inKernel } = process.cpuUsage(cpuBefore);
 const ms = Number(process.hrtime.bigint() - startedAt) / 1e6;
 
 const sample = { ms, stepsPerSecond: (workload.steps(size) * 1000) / ms, peakMiB: peakMiB() };
+sample.cpuMsEach = (user + inKernel) / 1000 / size;
 if (store.pid) sample.serverMiB = serverMiB(store.pid);
 await close();
 

@@ -3,6 +3,7 @@ import { workloads } from "./workloads.mjs";
 const HEADINGS = {
   stepsPerSecond: "steps/s",
   ms: "ms",
+  cpuMsEach: "CPU ms each",
   peakMiB: "peak MiB",
   serverMiB: "server MiB",
   recordBytes: "record bytes",
@@ -82,11 +83,24 @@ function table(rows, { numeric }) {
   return rows.map((row) => row.map(pad).join("  ").trimEnd()).join("\n");
 }
 
+/** Half the range of the samples, as a share of their median. */
+function spreadOf(samples, median) {
+  const spread = (Math.max(...samples) - Math.min(...samples)) / 2 / Math.abs(median);
+  return samples.length > 1 && Number.isFinite(spread) ? ` ±${Math.round(100 * spread)}%` : "";
+}
+
 function figureTable([workload, bySystem]) {
   const { shows, once } = workloads[workload];
   const rows = Object.entries(bySystem).map(([system, own]) => [
     `  ${system}`,
-    ...shows.map((name) => number(own[name])),
+    ...shows.map(
+      (name) =>
+        number(own[name]) +
+        spreadOf(
+          own.samples.map((sample) => sample[name]),
+          own[name],
+        ),
+    ),
   ]);
   return table([[once ? `${workload} (one sample)` : workload, ...shows.map((name) => HEADINGS[name])], ...rows], {
     numeric: true,

@@ -1,5 +1,5 @@
 import { startFolder } from "./servers/folder.mjs";
-import { startNats } from "./servers/nats.mjs";
+import { startNats, startSyncedCluster } from "./servers/nats.mjs";
 import { startPostgres } from "./servers/postgres.mjs";
 
 const startSyncedNats = () => startNats("sync_interval: always");
@@ -10,6 +10,9 @@ export const systems = {
   "troupe-embedded": { module: "troupe", start: startFolder },
   "troupe-nats": { module: "troupe", start: startNats },
   "troupe-nats-sync": { module: "troupe", start: startSyncedNats },
+  "troupe-deployed": { module: "troupe", start: startSyncedCluster },
+  "troupe-observed": { module: "troupe", start: startFolder, options: { observed: true } },
+  "ai-sdk": { module: "ai-sdk", start: startFolder },
   langgraph,
   "langgraph-full": { ...langgraph, options: { synced: true } },
   "langgraph-delta": { ...langgraph, options: { delta: true } },
@@ -18,4 +21,6 @@ export const systems = {
   "floor-jetstream": { module: "jetstream", start: startNats },
   "floor-jetstream-request": { module: "jetstream", start: startNats, options: { request: true } },
   "floor-jetstream-sync": { module: "jetstream", start: startSyncedNats },
+  "floor-deployed": { module: "jetstream", start: startSyncedCluster, options: { replicas: 3 } },
+  "floor-fetch": { module: "fetch", start: startFolder },
 };

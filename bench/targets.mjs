@@ -19,6 +19,8 @@ const HOLDS = { "at least": (a, b) => a >= b, "at most": (a, b) => a <= b, below
 const lmdbFloor = against("floor", ["floor-lmdb"]);
 const shipped = against("LangGraph.js as shipped", ["langgraph"]);
 const embedded = { system: "troupe-embedded", figure: "stepsPerSecond" };
+const deployed = { ...embedded, system: "troupe-deployed" };
+const agent = { system: "troupe-embedded", workload: "agent", figure: "cpuMsEach" };
 
 const onCluster = (workload, figure, label, condition) => ({
   system: "troupe-nats",
@@ -32,7 +34,25 @@ const onEdge = (...target) => ({ ...onCluster(...target), system: "troupe-embedd
 
 /** A level is met when any one of its conditions holds. */
 const targets = [
-  { ...embedded, workload: "many", firstKernel: [atLeast(4, syncedPeer)], tuned: [atLeast(15, syncedPeer)] },
+  { ...embedded, workload: "many", firstKernel: [atLeast(4, syncedPeer)], tuned: [atLeast(20, syncedPeer)] },
+  { ...deployed, workload: "many", tuned: [atLeast(0.75, against("wide floor", ["floor-deployed"]))] },
+  {
+    ...embedded,
+    system: "troupe-observed",
+    workload: "many",
+    tuned: [atLeast(0.7, against("unobserved", [embedded.system]))],
+  },
+  { ...agent, label: "floor", tuned: [atMost(3, against("floor", ["floor-fetch"]))] },
+  { ...agent, label: "peer", tuned: [atMost(0.4, against("the AI SDK", ["ai-sdk"]))] },
+  ...[
+    [embedded, against("serial floor", ["floor-lmdb"], "chain")],
+    [deployed, against("serial floor", ["floor-deployed"], "chain")],
+  ].flatMap(([own, serialFloor]) => [
+    { ...own, workload: "keyed-serial", tuned: [atLeast(0.45, serialFloor)] },
+    { ...own, workload: "keyed-hot", tuned: [atLeast(0.8, serialFloor)] },
+    { ...own, workload: "keyed-hot-pure", tuned: [atLeast(5, serialFloor)] },
+    { ...own, workload: "keyed-wide", tuned: [atLeast(0.5, against("many", [own.system], "many"))] },
+  ]),
   {
     system: "troupe-nats",
     workload: "many",
@@ -53,7 +73,7 @@ const targets = [
     tuned: [atLeast(2.5, syncedPeer), atLeast(0.8, lmdbFloor)],
   },
   { ...embedded, workload: "pure-chain", tuned: [atLeast(20, against("synced peer", SYNCED_PEERS, "chain"))] },
-  { ...embedded, workload: "fan", firstKernel: [atLeast(3, syncedPeer)], tuned: [atLeast(10, syncedPeer)] },
+  { ...embedded, workload: "fan", firstKernel: [atLeast(3, syncedPeer)], tuned: [atLeast(12, syncedPeer)] },
   ...["history", "history-window"].flatMap((workload) =>
     ["troupe-embedded", "troupe-nats"].map((system) => ({
       system,

@@ -1,4 +1,5 @@
 import { deepStrictEqual } from "node:assert";
+import { prose, REPLY, TOOL_CALLS } from "./agent/job.mjs";
 import { digest, entry, ENTRY_LENGTH, inLanes, range, tally } from "./work.mjs";
 
 const TROUPE = ["troupe-embedded", "troupe-nats", "troupe-nats-sync"];
@@ -14,7 +15,7 @@ async function count(run, from, steps) {
 
 const chain = {
   program: "count",
-  systems: [...ENGINES, ...FLOORS],
+  systems: [...ENGINES, "troupe-deployed", ...FLOORS, "floor-deployed"],
   size: 1000,
   shows: ["stepsPerSecond"],
   steps: (size) => size,
@@ -23,6 +24,7 @@ const chain = {
 
 const many = {
   ...chain,
+  systems: [...chain.systems, "troupe-observed"],
   size: 500,
   shows: ["stepsPerSecond", "peakMiB", "serverMiB"],
   steps: (runs) => runs * STEPS_PER_RUN,
@@ -51,6 +53,36 @@ const history = (window) => ({
     const keep = Math.min(window, size);
     const expected = digest(range(n + size - keep, keep).map(entry));
     deepStrictEqual(await run({ n, until: n + size, keep }), expected);
+  },
+});
+
+const agent = {
+  program: "agent",
+  systems: ["troupe-embedded", "ai-sdk", "floor-fetch"],
+  size: 300,
+  shows: ["cpuMsEach"],
+  steps: (jobs) => jobs * TOOL_CALLS,
+  pass: (run, jobs) => {
+    const first = tally.steps;
+    return inLanes(jobs, 50, async (job) => deepStrictEqual(await run(prose(`job ${first + job}`)), [REPLY, REPLY]));
+  },
+};
+
+/** Calls to keyed counters. Each key must give every number up to its count of calls, once. */
+const keyed = (size, keys, inFlight, program = "counter") => ({
+  program,
+  systems: ["troupe-embedded", "troupe-deployed"],
+  size,
+  shows: ["stepsPerSecond"],
+  steps: (calls) => calls,
+  async pass(run, calls) {
+    const [first, totals] = [tally.steps, range(0, keys).map(() => [])];
+    await inLanes(calls, inFlight, async (call) => totals[call % keys].push(await run(`${first}-${call % keys}`)));
+    for (const own of totals)
+      deepStrictEqual(
+        own.sort((a, b) => a - b),
+        range(1, own.length),
+      );
   },
 });
 
@@ -171,6 +203,11 @@ const scenarios = Object.entries({
  */
 export const workloads = {
   ...base,
+  agent,
+  "keyed-serial": keyed(1000, 1, 1),
+  "keyed-hot": keyed(5000, 1, RUNS_IN_FLIGHT),
+  "keyed-hot-pure": keyed(5000, 1, RUNS_IN_FLIGHT, "pureCounter"),
+  "keyed-wide": keyed(5000, 100, RUNS_IN_FLIGHT),
   cold: { ...chain, systems: ENGINES, size: 1, shows: ["ms"], cold: true },
   ...Object.fromEntries(tenfold),
   ...Object.fromEntries(scenarios),

@@ -1,7 +1,14 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { startNatsCluster } from "../../scripts/nats-cluster.mjs";
 import { startNatsServer } from "../../scripts/nats-server.mjs";
 import { startFolder } from "./folder.mjs";
+
+/** Three servers that sync each write, as in deploy/. */
+export async function startSyncedCluster() {
+  const { urls, stop } = await startNatsCluster({ jetstream: "sync_interval: always" });
+  return { store: { url: urls }, stop };
+}
 
 export async function startNats(jetstream = "", config = "") {
   const scratch = startFolder();

@@ -4,9 +4,11 @@ import { once } from "node:events";
 import { connect } from "nats";
 import { increment } from "../work.mjs";
 
-export async function open(_program, { url }, { request = false } = {}) {
+export async function open(_program, { url }, { request = false, replicas = 1 } = {}) {
   const connection = await connect({ servers: url, noAsyncTraces: true });
-  await (await connection.jetstreamManager()).streams.add({ name: "FLOOR", subjects: ["run.*"] });
+  await (
+    await connection.jetstreamManager()
+  ).streams.add({ name: "FLOOR", subjects: ["run.*"], num_replicas: replicas });
   const jetstream = connection.jetstream();
   const echo = request ? fork(new URL("echo.mjs", import.meta.url), [url]) : undefined;
   if (echo) await once(echo, "message");

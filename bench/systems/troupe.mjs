@@ -1,5 +1,8 @@
+import { fork } from "node:child_process";
+import { once } from "node:events";
 import { join } from "node:path";
-import { executor, forEach, open as openTroupe, workflow } from "../../dist/packages/troupe/index.js";
+import { agent, tool, executor, forEach, open as openTroupe, workflow } from "../../dist/packages/troupe/index.js";
+import { LOOK_UP, startModel } from "../agent/job.mjs";
 import { digest, entry, increment, sum } from "../work.mjs";
 
 /** Sends an executor its own messages until it gives something that is no object. */
@@ -41,11 +44,50 @@ export const programs = {
     ),
 };
 
-export async function open(program, { folder, url }) {
+async function openAgent(place) {
+  const [{ z }, model] = await Promise.all([import("zod"), startModel()]);
+  const lookUp = tool({ ...LOOK_UP, input: z.object({ order: z.string() }) });
+  const graph = workflow("agent")
+    .start(agent({ id: "helper", model: "local/bench", tools: [lookUp] }))
+    .build();
+  const heard = new Map();
+  const tokens = ({ runId, delta }) => void heard.set(runId, (heard.get(runId) ?? "") + delta);
+  const troupe = await openTroupe({ ...place, localUrl: model.url, tokens });
+  await troupe.host(graph);
+  return {
+    async run(prompt) {
+      const run = await troupe.start(graph, prompt);
+      const result = [await run.output(), heard.get(run.id)];
+      heard.delete(run.id);
+      return result;
+    },
+    close: () => troupe.close().then(model.stop),
+  };
+}
+
+async function openCounter(place, pure) {
+  const execute = (_, { state }) => (state.total = increment(state.total));
+  const counter = executor({ id: "counter", pure, key: (key) => key, state: () => ({ total: 0 }), execute });
+  const troupe = await openTroupe(place);
+  await troupe.host(counter);
+  return { run: (key) => troupe.call(counter, key), close: () => troupe.close() };
+}
+
+/** With `observed`, it counts metrics, and traces every run to a collector in another process. */
+export async function open(program, { folder, url }, { observed = false } = {}) {
+  const place = url ? { nats: url } : { data: folder };
+  if (program === "agent") return openAgent(place);
+  if (program === "counter" || program === "pureCounter") return openCounter(place, program === "pureCounter");
+
   const graph = programs[program]();
-  const troupe = await openTroupe(url ? { nats: url } : { data: folder });
+  const collector = observed ? fork(new URL("../servers/collector.mjs", import.meta.url)) : undefined;
+  const telemetry = collector && { http: 0, tracing: { endpoint: (await once(collector, "message"))[0] } };
+  const troupe = await openTroupe({ ...place, ...telemetry });
   if (url) await troupe.host(graph);
-  return { run: async (input) => (await troupe.start(graph, input)).output(), close: () => troupe.close() };
+  return {
+    run: async (input) => (await troupe.start(graph, input)).output(),
+    close: () => troupe.close().then(() => collector?.disconnect()),
+  };
 }
 
 async function rowBytes(path) {
