@@ -131,6 +131,15 @@ describe.each([1, 2])("stand-ins for libgpiod's tools, version %i", (version) =>
     expect([tools.level(17), tools.isHeld(17)]).toEqual(["0", false]);
   });
 
+  test("on a slow board, a command has reached its pin when it is confirmed, and a hosted trigger listens", async () => {
+    const { tools, send, troupe } = await setUp();
+    tools.slowDown();
+    await send(gpioOut({ id: "valve", device: "header", line: 17 }), true);
+    expect(tools.level(17)).toBe("1");
+    await troupe.host(collector(gpioEdges({ device: "header", line: 4 })).workflow);
+    expect(tools.isHeld(4)).toBe(true);
+  });
+
   test("a change of an output shows no other value in between", async () => {
     const { tools, send, troupe } = await setUp();
     const valve = gpioOut({ id: "valve", device: "header", line: 17, safe: true });

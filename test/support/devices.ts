@@ -78,6 +78,7 @@ export function gpiodTools(version = 1) {
     setLevel: (line, level) => folder.write(`level-${line}`, Number(level)),
     calls: () => folder.read("calls")?.split("\n") ?? [],
     holder,
+    slowDown: () => folder.write("slow", ""),
     isHeld: (line) =>
       execFileSync("sh", ["-c", `flock turn flock -n lock-${line} true || echo held`], { cwd: folder.path }).length > 0,
     /** Raises an edge to each of these levels, once gpiomon listens. */

@@ -22,6 +22,8 @@ if [ "$version" = 2 ]; then [ "$1" = -c ] && shift || fail "cannot find line '$1
 case "$1" in *gpiochip[0-9]*) ;; *) fail "looking up chip $1: No such file or directory" ;; esac
 [ "$tool" = gpioinfo ] && exit
 
+# A slow board takes its time to start a program.
+[ -f slow ] && sleep 0.2
 line=${2%=*}
 exec 9>"lock-$line"
 # A test that asks whether a line is held takes its lock for a moment. Taking turns keeps that from looking like a holder.
@@ -33,11 +35,12 @@ case "$tool" in
     [ "$holds" = 0 ] || echo $$ >"holder-$line"
     echo "${2#*=}" >"level-$line"
     [ "$holds" = 0 ] && exit
-    exec sleep 600
+    # The kernel gives the holder of a line a file of this name.
+    exec sleep 600 8>gpio-line
     ;;
   gpiomon)
     echo $$ >"holder-$line"
     [ -p "edges-$line" ] || mkfifo "edges-$line"
-    exec cat <>"edges-$line"
+    exec cat <>"edges-$line" 8>gpio-line
     ;;
 esac

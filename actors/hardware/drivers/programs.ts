@@ -1,5 +1,6 @@
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
+import { readdir, readlink } from "node:fs/promises";
 import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
 import { setTimeout as delay } from "node:timers/promises";
@@ -51,12 +52,26 @@ interface HoldOptions {
  */
 const WATCHED = `(read -r _ <&3 || kill -s KILL 0) >/dev/null 2>&1 & exec "$@" 3<&-`;
 
-/** The tools say nothing when they have their line, but end at once when they cannot have it. */
-const SETTLE_MS = 50;
+const POLL_MS = 5;
+/** A program that is still running after this long is taken to have its line, since a wrapper may hide that. */
+const LONGEST_START_MS = 5000;
+/** The wait for a program whose files may not be seen, as one with privileges of its own. */
+const UNSEEN_START_MS = 50;
 /** Reading pauses for a millisecond after a chunk of at least this size. */
 const FLOOD_BYTES = 256;
 
-/** Starts a program that holds a line for as long as it runs. */
+/** The tools say nothing when they have their line, but the kernel then gives them a file that is named after it. */
+async function hasLine(pid: number | undefined): Promise<boolean> {
+  const folder = `/proc/${pid}/fd`;
+  try {
+    const files = await Promise.all((await readdir(folder)).map((fd) => readlink(`${folder}/${fd}`).catch(() => "")));
+    return files.some((file) => /gpio-(line|event)/.test(file));
+  } catch {
+    return delay(UNSEEN_START_MS, true);
+  }
+}
+
+/** Starts a program that holds a line for as long as it runs, and resolves once it has the line. */
 export async function hold(program: string, args: string[], options: HoldOptions): Promise<Holder> {
   const { line, ended, pidChanged } = options;
   // In a group of its own, so that Ctrl-C does not end it before the output is safe.
@@ -90,7 +105,10 @@ export async function hold(program: string, args: string[], options: HoldOptions
       if (watched) ended(failure);
     });
 
-  await Promise.race([closed, delay(SETTLE_MS)]);
+  const deadline = performance.now() + LONGEST_START_MS;
+  do await Promise.race([closed, delay(POLL_MS)]);
+  while (!failure && performance.now() < deadline && !(await hasLine(child.pid)));
+  if (child.exitCode !== null || child.signalCode !== null) await closed;
   if (failure) throw failure;
   watched = true;
   const handles = [child, stdout, stderr, parentPipe];
