@@ -1,13 +1,13 @@
 // Finds a nats-server for tests, examples and benchmarks, and starts it on loopback.
-import { execFileSync, spawn, spawnSync } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { randomInt } from "node:crypto";
 import { createSocket } from "node:dgram";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { fileURLToPath } from "node:url";
+import { TOOLS, withDebianPackages } from "./debian.mjs";
 
 /**
  * The servers that Troupe is tested on: the newest, the oldest that replicates safely, and the oldest that works alone.
@@ -19,8 +19,6 @@ export const SERVERS = {
   oldest: { version: "2.9.10", variable: "OLD_NATS_SERVER", release: "bookworm" },
 };
 
-const tools = fileURLToPath(new URL("../.tools", import.meta.url));
-
 const versionOf = (program) =>
   /\d+\.\d+\.\d+/.exec(spawnSync(program, ["--version"], { encoding: "utf8" }).stdout ?? "")?.[0];
 
@@ -29,34 +27,9 @@ function isVersion(program, { version, orNewer }) {
   return order === 0 || (orNewer === true && order > 0);
 }
 
-/** Takes a Debian release's package from the machine's own mirror, without touching the system's package lists. */
 function unpackFromDebian(release, destination) {
   mkdirSync(dirname(destination), { recursive: true });
-  const work = mkdtempSync(join(tools, "apt-"));
-  const run = (program, ...args) => execFileSync(program, args, { cwd: work, encoding: "utf8", stdio: "pipe" });
-  try {
-    const targets = run("apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)");
-    const mirror = targets.split("\n").find((address) => /\/debian\/?$/.test(address));
-    if (!mirror) throw new Error("apt knows no Debian mirror");
-    for (const folder of ["parts", "lists/partial", "cache/archives/partial"]) {
-      mkdirSync(join(work, folder), { recursive: true });
-    }
-    const keyring = "/usr/share/keyrings/debian-archive-keyring.gpg";
-    writeFileSync(join(work, "sources.list"), `deb [signed-by=${keyring}] ${mirror} ${release} main\n`);
-    const options = Object.entries({
-      "Dir::Etc::SourceList": "sources.list",
-      "Dir::Etc::SourceParts": "parts",
-      "Dir::State::Lists": "lists",
-      "Dir::Cache": "cache",
-    }).flatMap(([name, path]) => ["-o", `${name}=${join(work, path)}`]);
-    run("apt-get", ...options, "update");
-    run("apt-get", ...options, "download", "nats-server");
-    const archive = readdirSync(work).find((name) => name.endsWith(".deb"));
-    run("dpkg", "-x", archive, "root");
-    renameSync(join(work, "root/usr/sbin/nats-server"), destination);
-  } finally {
-    rmSync(work, { recursive: true, force: true });
-  }
+  withDebianPackages(release, ["nats-server"], (root) => renameSync(join(root, "usr/sbin/nats-server"), destination));
 }
 
 function locate(server) {
@@ -66,7 +39,7 @@ function locate(server) {
   if (named && isVersion(named, server)) return named;
   if (named) throw new Error(`${needed}, but ${variable} names ${named}, which is ${versionOf(named) ?? "no server"}.`);
 
-  const unpacked = join(tools, release, "nats-server");
+  const unpacked = join(TOOLS, release, "nats-server");
   const found = [unpacked, "nats-server"].find((program) => isVersion(program, server));
   if (found) return found;
   try {

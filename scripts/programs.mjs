@@ -26,13 +26,25 @@ function install(packages) {
   if (!attempt() && apt("update").status === 0) attempt();
 }
 
-/** The paths of programs whose Debian packages have the same names. */
-export function ensurePrograms(...names) {
-  const missing = () => names.filter((name) => !find(name));
+function ensure(missing) {
   if (missing().length > 0 && process.getuid?.() === 0) install(missing());
   if (missing().length > 0)
     throw new Error(`The tests need more programs: sudo apt-get install ${missing().join(" ")}`);
+}
+
+/** The paths of programs whose Debian packages have the same names. */
+export function ensurePrograms(...names) {
+  ensure(() => names.filter((name) => !find(name)));
   return names.map(find);
 }
 
 export const ensureProgram = (name) => ensurePrograms(name)[0];
+
+const isInstalled = (name) =>
+  spawnSync("dpkg-query", ["--show", "--showformat=${db:Status-Status}", name], { encoding: "utf8" }).stdout ===
+  "installed";
+
+/** For Debian packages that hold no program of their own name. */
+export function ensurePackages(...names) {
+  ensure(() => names.filter((name) => !isInstalled(name)));
+}

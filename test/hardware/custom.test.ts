@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { device, gpioOut, TroupeError } from "troupe";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
+import { served } from "../console/support.ts";
 import { sysfs } from "../support/devices.ts";
 import { cli } from "../support/processes.ts";
 import { BACKENDS, newStore } from "../support/stores.ts";
@@ -47,6 +48,17 @@ describe("a driver made with device()", () => {
       .toMatch(/tank +thermometer +"{ celsius: 21.5 }" +read, again +open/);
     await troupe.close();
     expect(calls.sort()).toEqual(["close 72", "close 73", "open 72", "open 73"]);
+  });
+
+  test("is in the HTTP API's list, from which the console takes its own", async () => {
+    const { tank, devices } = thermometers();
+    const { call } = await served([alone(tank)], { devices });
+    await expect
+      .poll(async () => (await call("/api/devices")).body.nodes[0])
+      .toMatchObject({
+        devices: ["tank", "well"].map((name) => ({ group: "custom", name })),
+        lines: [{ name: "tank", kind: "thermometer", owners: ["read"] }],
+      });
   });
 
   test("runs on the node that has the device", async () => {
