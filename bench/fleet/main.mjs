@@ -30,6 +30,19 @@ function cpuMsOf(pid) {
 
 const sum = (items, pick) => items.reduce((total, item) => total + pick(item), 0);
 
+/** On a busy machine a request can time out, as it would in an election. */
+async function patiently(request) {
+  for (;;) {
+    try {
+      return await request();
+    } catch (error) {
+      if (error.code !== "STORE_UNAVAILABLE") throw error;
+    }
+  }
+}
+
+// Each server that is started listens for this process's exit.
+process.setMaxListeners(0);
 const cluster = await startDeployedCluster();
 const { user, password, tls } = cluster.access;
 const env = { TROUPE_NATS: cluster.urls.join(), TROUPE_USER: user, TROUPE_PASSWORD: password, TROUPE_TLS_CA: tls.ca };
@@ -66,9 +79,9 @@ const sendReadings = (count) =>
       const start = performance.now() + (index / boards.length) * READING_MS;
       for (let round = 0; round < count; round++) {
         await delay(start + round * READING_MS - performance.now());
-        await troupe.send(twin, { station: name, level: round });
+        await patiently(() => troupe.send(twin, { station: name, level: round }));
       }
-      while ((await troupe.outbox()).messages > 0) await delay(200);
+      while ((await patiently(() => troupe.outbox())).messages > 0) await delay(200);
     }),
   );
 
@@ -91,7 +104,7 @@ try {
   for (const size of sizes) {
     await growTo(size);
     await sendReadings(1);
-    while ((await hub.fleet()).filter(({ online }) => online).length <= size) await delay(500);
+    while ((await patiently(() => hub.fleet())).filter(({ online }) => online).length <= size) await delay(500);
     const before = await counters();
     await sendReadings(rounds);
     const after = await counters();
@@ -101,6 +114,8 @@ try {
     const cpuMs = rate("serversMs") + rate("nodeMs");
     rows.push({
       boards: size,
+      // Well below 1, the machine could not keep up, and the other figures are too low.
+      pace: Number(Math.min(1, (rounds * READING_MS) / (after.at - before.at)).toFixed(2)),
       "servers' CPU ms": each("serversMs"),
       "node's CPU ms": each("nodeMs"),
       "CPU ms, each added": last ? Number(((cpuMs - last.cpuMs) / (size - last.size)).toFixed(2)) : null,
