@@ -8,7 +8,6 @@ import {
   type Place,
   nodeCount,
   provide,
-  quote,
   type RunState,
   runWatcher,
   Services,
