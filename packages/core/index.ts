@@ -36,7 +36,7 @@ export { hasCrossed } from "./run/crossing.ts";
 export type * from "./run/entries.ts";
 export { interruptsOf } from "./run/followers.ts";
 export * from "./run/incarnation.ts";
-export { isSpilled, messagesIn, outcomeOf, spillableBytes } from "./run/inbox.ts";
+export { isSpilled, outcomeOf, spillableBytes } from "./run/inbox.ts";
 export { failedMessagesOf } from "./run/failed-messages.ts";
 export { awaitedActors, isProxy, messageIdOf } from "./run/letters.ts";
 export {
@@ -50,6 +50,7 @@ export {
 export { SUPERSEDED } from "./run/latest.ts";
 export * from "./run/lookups.ts";
 export { homeOf, isActorsOwn, isAtHome, lacksPlace } from "./run/placement.ts";
+export { messagesIn } from "./run/receiving.ts";
 export { hasFailedToMigrate, migrationProblem, ownScopes } from "./run/migration.ts";
 export { isReplyForRetry, retriesNow } from "./run/retry.ts";
 export { LastRequests, withShortRequests } from "./run/requests.ts";

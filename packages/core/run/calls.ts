@@ -2,6 +2,7 @@ import { fault } from "../errors.ts";
 import { memberOf, type MemberShape, signatureOf } from "../graph/shape.ts";
 import { quote } from "../names.ts";
 import { type Packed, PACKED_UNDEFINED } from "../values/codec.ts";
+import { addTask } from "./arrival.ts";
 import { writeToActor } from "./actor-calls.ts";
 import { resumeScope, resumeTask } from "./attempts.ts";
 import { charge } from "./charges.ts";
@@ -12,7 +13,6 @@ import { messageIdOf } from "./letters.ts";
 import { actorOf, callerOf, certain, graphOf, renew, ROOT_SCOPE, scopeOf, waitOf } from "./lookups.ts";
 import { addOutput } from "./outputs.ts";
 import type { Caller, CallWait, CodeRef, RunState, Scope, Task, Unfinished } from "./state.ts";
-import { addTask } from "./tasks.ts";
 import type { Transition } from "./transition.ts";
 import { discard, isSameMessage, takeAllOf, takeUnfinished } from "./unfinished.ts";
 

@@ -1,10 +1,11 @@
 import type { ErrorInfo } from "../errors.ts";
 import type { ChartReport } from "../graph/chart.ts";
 import { type Packed, PACKED_UNDEFINED } from "../values/codec.ts";
+import { addTask } from "./arrival.ts";
 import { cancelTask } from "./closing.ts";
 import { actorOf, addressOf, scopeOf } from "./lookups.ts";
 import type { ActorState, Task } from "./state.ts";
-import { addTask, removeTask } from "./tasks.ts";
+import { removeTask } from "./tasks.ts";
 import type { Transition } from "./transition.ts";
 
 /**

@@ -4,6 +4,7 @@ import { ensure } from "../maps.ts";
 import { quote } from "../names.ts";
 import { dequeue, emptyQueue, type Queue, sizeOf } from "../queue.ts";
 import { PACKED_UNDEFINED } from "../values/codec.ts";
+import { addTask } from "./arrival.ts";
 import { returnTo } from "./calls.ts";
 import { charge } from "./charges.ts";
 import { closeScope, endRun, failScope } from "./closing.ts";
@@ -15,7 +16,6 @@ import { sendInOrder } from "./sending-order.ts";
 import { noteWrite } from "./shared-reads.ts";
 import { applyWrite } from "./shared.ts";
 import type { Message, RunState, Scope, Task } from "./state.ts";
-import { addTask } from "./tasks.ts";
 import type { Transition } from "./transition.ts";
 
 /** How committed writes move through a graph, on either schedule, until the graph is finished. */

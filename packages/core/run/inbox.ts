@@ -1,17 +1,15 @@
 import { fault } from "../errors.ts";
 import { quote } from "../names.ts";
 import type { Packed } from "../values/codec.ts";
-import { isKeyedChart } from "./current-message.ts";
 import type { ActorMessage, Outcome } from "./entries.ts";
 import { updateFailedMessages } from "./failed-messages.ts";
 import { addLetter } from "./letters.ts";
-import { certain, ROOT_SCOPE, scopeOf } from "./lookups.ts";
-import { keepMarks, marksOf } from "./secret-marks.ts";
+import { certain, ROOT_SCOPE } from "./lookups.ts";
+import { marksOf } from "./secret-marks.ts";
 import type { Inbox, RunState, SpilledOutcomes, Task } from "./state.ts";
-import { addTask } from "./tasks.ts";
 import type { Transition } from "./transition.ts";
 
-/** How a keyed actor takes messages, each once, and replies to them. */
+/** How a keyed actor replies to messages, and remembers those that it has handled. */
 
 /**
  * An id that Troupe made is repeated only by a delivery that comes twice, moments later. It, and its outcome, is
@@ -24,79 +22,12 @@ const REMEMBERED_FAILURES = 100;
 /** An outcome up to this size takes no more room than its id does. */
 const SMALL_OUTCOME_BYTES = 32;
 
-const inboxOf = (state: RunState): Inbox => certain(state.inbox, "inbox");
+export const inboxOf = (state: RunState): Inbox => certain(state.inbox, "inbox");
 
-function reply(step: Transition, { id, replyTo }: Pick<ActorMessage, "id" | "replyTo">, outcome: Outcome): void {
+export function reply(step: Transition, { id, replyTo }: Pick<ActorMessage, "id" | "replyTo">, outcome: Outcome): void {
   if (!replyTo) return void step.effects.push({ type: "notice", id, outcome });
   const { caller, ...address } = replyTo;
   addLetter(step, { ...address, request: { type: "reply", id, from: step.state.id, caller, outcome } });
-}
-
-export const messagesIn = ({ more = [], ...first }: ActorMessage): ActorMessage[] => [first, ...more];
-
-export function receiveMessage(step: Transition, message: ActorMessage, command: string): void {
-  const { state } = step;
-  const inbox = inboxOf(state);
-  const {
-    id,
-    named,
-    stepSeed,
-    value,
-    replyTo,
-    followed,
-    requester,
-    terms,
-    origin,
-    sentAt = step.at,
-    expiresAt,
-    latest,
-    place,
-    via,
-    firstSentAt = Infinity,
-  } = message;
-  if (!replyTo || via) step.effects.push({ type: "notice", id, command });
-  if (via) {
-    // An outbox sends in order, so one number tells a repeat, however long its link was down.
-    if (via[1] <= (inbox.relayed?.get(via[0]) ?? 0)) return;
-    (inbox.relayed ??= new Map()).set(...via);
-  }
-
-  if (inbox.pending.has(id)) return;
-  const outcome = message.outcome ?? outcomeOf(state, id);
-  if (outcome) return reply(step, message, outcome);
-  if (firstSentAt <= inbox.forgottenUntil) {
-    // If it was handled, that reply is ahead of this one and wins.
-    const problem = `A call to ${quote(state.id)} was cut off for so long that the actor cannot tell whether it has had it.`;
-    return reply(step, message, { error: fault("DELIVERY_UNCERTAIN", problem) });
-  }
-
-  inbox.pending.add(id);
-  keepMarks(state, terms?.secretMarks);
-  const delivery = {
-    id,
-    replyTo,
-    sends: [],
-    outputs: [],
-    seq: state.seq + 1,
-    ...(requester && { requester }),
-    ...(terms && !isKeyedChart(state) && { terms }),
-    ...(origin && { origin }),
-    ...(message.fromDomain !== undefined && { fromDomain: message.fromDomain }),
-    ...(named && { named }),
-    ...(followed && { followed }),
-    ...(stepSeed && { stepSeed }),
-  };
-  const task = addTask(step, scopeOf(state, ROOT_SCOPE), {
-    node: state.shape.start,
-    message: { value, ...(expiresAt !== undefined && { expiresAt }), ...(latest !== undefined && { latest }) },
-    ...(place && { place }),
-    from: [],
-    sentAt,
-    delivery,
-  });
-  if (inbox.interrupted?.includes(id)) task.interrupted = true;
-  state.counts.spared++;
-  step.event("message.received", task, { name: id, data: value });
 }
 
 /** How the actor's handling of a message came out, if its state still tells. */

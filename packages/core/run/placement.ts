@@ -1,9 +1,6 @@
 import { nameOfPlace, type Place } from "../graph/place.ts";
-import { giveWay } from "./latest.ts";
-import { actorOf, ROOT_SCOPE, scopeOf, shapeOfTask } from "./lookups.ts";
+import { ROOT_SCOPE, shapeOfTask } from "./lookups.ts";
 import type { RunState, Task } from "./state.ts";
-import { joinActor, releaseActor } from "./tasks.ts";
-import type { Transition } from "./transition.ts";
 
 /** Where a task runs, if that is chosen for each message, and which node a run calls its home. */
 
@@ -19,18 +16,6 @@ export const isActorsOwn = ({ shape }: RunState, task: Task): boolean =>
 export function givePlace(state: RunState, task: Task, place: Place): void {
   task.place = place;
   if (!isActorsOwn(state, task)) task.at = nameOfPlace(place);
-}
-
-export function applyPlace(step: Transition, task: Task, place: Place): void {
-  const { state } = step;
-  if (isActorsOwn(state, task)) {
-    givePlace(state, task, place);
-    return void Object.assign(actorOf(state, task) ?? {}, { place });
-  }
-  releaseActor(step, task);
-  givePlace(state, task, place);
-  if (!joinActor(step, task)) step.setPhase(task, "queued");
-  giveWay(step, scopeOf(state, task.scope), task);
 }
 
 /** The node in whose domain the run must stay at work while others are out of reach. */

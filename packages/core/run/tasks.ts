@@ -1,42 +1,17 @@
 import { ensure } from "../maps.ts";
 import { dequeue, emptyQueue, type Queue } from "../queue.ts";
 import { addDeadline, removeDeadline } from "./deadlines.ts";
-import { forgetLatest, giveWay } from "./latest.ts";
+import { forgetLatest } from "./latest.ts";
 import { actorOf, addressOf, newActor, scopeOf, shapeOfTask } from "./lookups.ts";
-import { givePlace, lacksPlace } from "./placement.ts";
 import { releaseAllOf } from "./reservations.ts";
 import type { RunState, Scope, Task } from "./state.ts";
 import type { Transition } from "./transition.ts";
 import { discard, takeAllOf } from "./unfinished.ts";
 
-export type NewTask = Pick<
-  Task,
-  "node" | "message" | "from" | "caller" | "guest" | "delivery" | "sentAt" | "background" | "endedCall" | "place"
->;
-
 function countBusy(scope: Scope, member: string, change: 1 | -1): void {
   const count = (scope.busy.get(member) ?? 0) + change;
   if (count > 0) scope.busy.set(member, count);
   else scope.busy.delete(member);
-}
-
-/** Delivers a message. It is ready at once, unless its actor is busy with another. */
-export function addTask(step: Transition, scope: Scope, fields: NewTask): Task {
-  const { state } = step;
-  const id = ++state.counts.tasks;
-  const task: Task = {
-    id,
-    scope: scope.id,
-    attempt: 1,
-    phase: "queued",
-    changedAt: state.entries,
-    sentAt: step.at,
-    ...fields,
-  };
-  if (task.place) givePlace(state, task, task.place);
-  enterTask(step, scope, task);
-  if (task.message?.latest !== undefined && (task.delivery ?? !lacksPlace(state, task))) giveWay(step, scope, task);
-  return task;
 }
 
 export function enterTask(step: Transition, scope: Scope, task: Task): void {
