@@ -56,7 +56,10 @@ export async function wipeStore(host: Host, file: string, given: WipeOptions): P
     // Any erase finishes those that were cut short, which would else go into the file.
     await troupe.erase({ ids: [randomId()] });
     await troupe.backup(file);
-    await checkAtRest(troupe).catch((error: unknown) => rm(file).then(() => Promise.reject(error)));
+    await checkAtRest(troupe).catch(async (error: unknown) => {
+      await rm(file);
+      throw error;
+    });
     await checkBackup(file);
   });
   let hasBegun = resume;

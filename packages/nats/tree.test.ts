@@ -28,7 +28,10 @@ test("a tree holds what a map holds, and names each page that it no longer uses"
     let top = EMPTY_PAGE;
     for (const changes of batches) {
       top = await update(pages, top, new Map(changes));
-      for (const [name, value] of changes) value ? model.set(name, value) : model.delete(name);
+      for (const [name, value] of changes) {
+        if (value) model.set(name, value);
+        else model.delete(name);
+      }
       for (const id of pages.unused.splice(0)) stored.delete(id);
     }
     const inRange = [...model.keys()].filter((name) => name > from && name < before);

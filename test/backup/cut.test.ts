@@ -11,7 +11,7 @@ import { failure, newFile } from "./support.ts";
 const logger = { debug() {}, info() {}, warn() {}, error() {}, child: () => logger };
 
 /** A process on the kernel's source, whose back end `change` has changed. */
-async function connect(store, change = (_) => ({})) {
+async function connect(store, change = () => ({})) {
   const backend = await openBackend(store.options);
   const options = {
     name: "test",
@@ -32,7 +32,7 @@ async function connect(store, change = (_) => ({})) {
 /** Backs the store up, and restores that into a new one. The hooks run just before and after the first cut, and before the journals are read. */
 async function restored(
   store,
-  { beforeCut = async () => {}, afterCut = async () => {}, beforeRuns = async () => {}, onRecord = async (_) => {} },
+  { beforeCut = async () => {}, afterCut = async () => {}, beforeRuns = async () => {}, onRecord = async () => {} },
 ) {
   let cuts = 0;
   const client = await connect(store, (backend) => ({
@@ -102,9 +102,9 @@ async function setUp() {
 
   const { snapshot } = await openBackend(store.options);
   async function queueLength() {
-    let length = 0;
-    for await (const _ of (await snapshot()).queued()) length++;
-    return length;
+    const queued = [];
+    for await (const each of (await snapshot()).queued()) queued.push(each);
+    return queued.length;
   }
   return {
     store,

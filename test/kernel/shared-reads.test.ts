@@ -50,7 +50,8 @@ test("each read gives the value of its time, as a copy, whoever writes and howev
   async function execute(_, { shared, call, sleep }) {
     const seen = [];
     async function look() {
-      const { long: _, ...fields } = (await shared.get("o")) ?? {};
+      const fields = { ...(await shared.get("o")) };
+      delete fields.long;
       seen.push(structuredClone(fields));
       fields.inner?.push("scribble");
       fields.at?.setTime(9);

@@ -112,7 +112,7 @@ export async function finishCall(ctx: Context, about: About, first: unknown, nex
   try {
     return await awaitEnd(ctx, about, first, async (call) => (latest = await next.advance(call)));
   } catch (error) {
-    const { questions, lost, ...progress } = unfinishedIn(latest) ?? ({} as Unfinished);
+    const { questions, lost, ...progress } = unfinishedIn(latest) ?? {};
     // The node that watched the task may be gone, but a keyed actor's handler gets to run after an interrupt.
     if (progress.task && hasCode(error, "INTERRUPTED")) {
       const cancel = () => next.cancel({ tool: about.tool, args: about.args, ...progress });

@@ -59,7 +59,7 @@ export function Ticks({ field, names, picked, onPick }: OptionsProps) {
   const tick = (name: string, index: number) => (
     <label key={index} class="option">
       <input
-        type={(many ? "checkbox" : "radio") as "radio"}
+        type={many ? "checkbox" : "radio"}
         name={field.name}
         value={index < 0 ? "" : index}
         defaultChecked={index < 0 ? picked.length === 0 : picked.includes(index)}

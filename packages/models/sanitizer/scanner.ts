@@ -49,7 +49,10 @@ export class Scanner {
     if (!text || this.detectors.length === 0) return [];
     const key = digest(text);
     const found = this.#recent.get(key) ?? this.#older.get(key) ?? detect(text, this.detectors);
-    if (this.#recent.size >= REMEMBERED_TEXTS / 2) [this.#older, this.#recent] = [this.#recent, new Map()];
+    if (this.#recent.size >= REMEMBERED_TEXTS / 2) {
+      this.#older = this.#recent;
+      this.#recent = new Map();
+    }
     this.#recent.set(key, found);
     return found;
   }

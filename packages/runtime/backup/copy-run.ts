@@ -35,7 +35,7 @@ async function* tryCopy(
 }
 
 /** A run's journal as far as the cut, with its checkpoints. A trim or a prune that began before the backup may still be under way. */
-export async function* copyRun(snapshot: Snapshot, run: string, cut: Position): AsyncGenerator<Item> {
+export async function* copyRun(snapshot: Snapshot, run: string, cut: Position): AsyncGenerator<Item, void, void> {
   for (let lastProblem: string | undefined; ; yield { kind: "void" }) {
     try {
       const first = await firstRecordOf(snapshot, run);

@@ -1,4 +1,4 @@
-import { type Backend, TroupeError } from "#core";
+import { type Backend, quote, TroupeError } from "#core";
 import type { Session } from "../client/session.ts";
 import type { Environment } from "../environment.ts";
 import { readRestoreMarker, restoreUnfinished, writeRestoreMarker } from "../store/restore-marker.ts";
@@ -15,8 +15,10 @@ export async function checkEmpty(session: Session) {
   const { backend, id } = session.env;
   const marker = await readRestoreMarker(backend);
   if (marker.unfinished === null) {
-    for await (const _ of backend.journal.latest())
-      throw notEmpty("this store holds runs, or has held some. Restore into a new folder or namespace.");
+    for await (const { run } of backend.journal.latest())
+      throw notEmpty(
+        `this store holds runs, or has held some, such as ${quote(run)}. Restore into a new folder or namespace.`,
+      );
   }
   // A node would begin on runs whose actors and messages are not there yet.
   const other = (await session.nodes()).find((node) => node.id !== id);

@@ -20,7 +20,11 @@ function failure({ code = "UNEXPECTED", message = "" } = {}): Update {
 }
 
 /** Follows a turn until it ends or waits for an approval, which both protocols take as the end of a response. */
-export async function* updatesOf(chat: Chat, position: Position, signal: AbortSignal): AsyncGenerator<Update> {
+export async function* updatesOf(
+  chat: Chat,
+  position: Position,
+  signal: AbortSignal,
+): AsyncGenerator<Update, void, void> {
   const { turn, after, answered = [] } = position;
   let isBehind = after !== undefined;
   let draft: Draft | undefined;
