@@ -61,12 +61,20 @@ export function describeValue(value: unknown): string {
   return paths(value).join(", ");
 }
 
+const UNITS = Object.entries({ d: 86_400_000, h: 3_600_000, min: 60_000, s: 1000 });
+
+/** In the largest unit that says it exactly. */
+function describeDelay(ms: number): string {
+  const [unit, size] = UNITS.find(([, each]) => ms >= each && ms % each === 0) ?? ["ms", 1];
+  return `${ms / size} ${unit}`;
+}
+
 function causeOf(
   { eventType, source }: TransitionDefinition<MachineContext, EventObject>,
   nameOf: (src: string) => string,
 ): string {
   const delay = source.after.find((each) => each.eventType === eventType)?.delay;
-  if (typeof delay === "number") return `after ${delay} ms`;
+  if (typeof delay === "number") return `after ${describeDelay(delay)}`;
   if (typeof delay === "string") return `after ${delay}`;
   if (eventType.startsWith("xstate.done.state.")) return "done";
   const [, outcome, id] = /^xstate\.(?:(done|error)\.actor|snapshot)\.(.*)/s.exec(eventType) ?? [];

@@ -261,6 +261,10 @@ export const Inspection = named(
     request: SentRequest.optional().describe("At a model's step: what the model was sent, as the sanitizer left it."),
     args: value.describe("At a tool's step: its arguments."),
     states: values.describe("Each actor's committed state, by its path."),
+    charts: z
+      .array(z.object({ chart: Chart, paths: z.array(text) }))
+      .optional()
+      .describe("The statecharts that the run had at that point, each with its instances' paths in `states`."),
     shared: values,
     params: values,
     active: z

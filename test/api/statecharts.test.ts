@@ -1,4 +1,5 @@
-import { fromActor, machine, workflow } from "troupe";
+import { agent, fromActor, machine, workflow } from "troupe";
+import { scriptedModel, simulate } from "troupe/testing";
 import { describe, expect, test, vi } from "vitest";
 import { assign, createActor, createMachine, emit, setup } from "xstate";
 import { latch, line, never, node } from "../support/graphs.ts";
@@ -253,6 +254,56 @@ test("a chart that a migration puts in another state drops the old state's work,
   await run.answer("q2", true);
   await run.signal("event", "close");
   expect(await run.output()).toBe("ended");
+});
+
+test("a chart's calls and timers come out the same after a crash at any commit", { tags: "slow" }, async () => {
+  const keys = new Set();
+  const add = node("add", async (number, ctx) => (await ctx.step("note", ({ key }) => void keys.add(key)), number + 1));
+  const stuck = node("stuck", (_, ctx) => ctx.receive("never"));
+  const keep = assign({ sum: ({ event }) => event.output });
+  const adding = (target) => ({
+    invoke: { src: "add", input: ({ context }) => context.sum, onDone: { target, actions: keep } },
+  });
+  const logic = setup({ actors: { add: fromActor(add) } }).createMachine({
+    context: { sum: 0 },
+    initial: "one",
+    states: {
+      one: adding("waiting"),
+      waiting: { invoke: { src: fromActor(stuck) }, after: { 5000: "two" } },
+      two: adding("end"),
+      end,
+    },
+    output: ({ context }) => context.sum,
+  });
+  const graph = line(machine({ id: "chart", logic }));
+  async function play(crashAt) {
+    keys.clear();
+    const simulation = simulate(graph, "go", { crashAt });
+    expect([await simulation.output(), keys.size]).toEqual([2, 2]);
+    expect(await moves(simulation)).toEqual(["→ one", "one → waiting", "waiting → two", "two → end"]);
+    return simulation.commits;
+  }
+  const commits = await play([]);
+  for (let commit = 1; commit <= commits; commit++)
+    for (const when of ["before", "after"]) await play([{ commit, when }]);
+});
+
+test("a chart invokes an agent, and inspect gives the chart with its state", async () => {
+  const model = scriptedModel(["Pump."]);
+  const asking = {
+    invoke: {
+      src: fromActor(agent({ id: "adviser" })),
+      input: "Pump or wait?",
+      onDone: { target: "end", actions: emit(({ event }) => ({ type: event.output })) },
+    },
+  };
+  const graph = line(machine({ id: "chart", logic: createMachine({ initial: "asking", states: { asking, end } }) }));
+  const run = await (await newStore("embedded").node(graph, model.settings)).start(graph, "go");
+  expect([(await run.result()).outputs, model.calls[0].text]).toEqual([[{ type: "Pump." }], "Pump or wait?"]);
+  expect(await run.inspect((await eventsOf(run, "call.started"))[0].seq)).toMatchObject({
+    states: { chart: { value: "asking" } },
+    charts: [{ paths: ["chart"], chart: { transitions: [{ from: 1, to: [2], label: "adviser done" }] } }],
+  });
 });
 
 test("two keyed charts can call each other at once", async () => {

@@ -161,7 +161,7 @@ test("graph draws a statechart", async () => {
       n0_s1 -- "start #91;if#93;" --> n0_s2
       n0_s2 -- "stop" --> n0_s1
       n0_s4 -- "prime done" --> n0_s5
-      n0_s7 -- "after 3600000 ms" --> n0_s8
+      n0_s7 -- "after 1 h" --> n0_s8
       n1["prime"]
       n0 -. calls .-> n1
     "

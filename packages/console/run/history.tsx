@@ -1,5 +1,6 @@
 import { useMemo, useRef, useState } from "preact/hooks";
 import type { Graph, Inspection, Run, RunEvent } from "#server/shapes";
+import { Charts } from "../chart/charts.tsx";
 import { runPath } from "../data/client.ts";
 import { hasEnded, whole } from "../data/format.ts";
 import { amend, useAddress } from "../data/router.ts";
@@ -120,6 +121,7 @@ export function History({ run, graph, feed: { events, streams }, at }: HistoryPr
         />
         <Slider first={first.seq} last={last.seq} selected={selected} live={!hasEnded(run.status)} onSelect={select} />
       </div>
+      <Charts state={state.data} event={selected} />
       <div class="columns history">
         <Card
           title="Timeline"

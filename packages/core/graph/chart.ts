@@ -23,7 +23,7 @@ export interface ChartTransition {
   /** Positions in `states`. One that only runs actions has no `to`. */
   from: number;
   to: number[];
-  /** What causes it, such as `start [isSafe]` or `after 5000 ms`. */
+  /** What causes it, such as `start [isSafe]` or `after 5 s`. */
   label: string;
 }
 

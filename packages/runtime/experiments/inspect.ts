@@ -1,6 +1,10 @@
 import {
   advance,
+  type ChartShape,
   copyOf,
+  ensure,
+  graphOf,
+  type GraphShape,
   type Packed,
   type Params,
   pathOf,
@@ -24,6 +28,8 @@ export interface Inspection extends StepDetails {
   input?: unknown;
   /** Each actor's committed state, by its executor's id; in a child workflow, by its path. */
   states: Record<string, unknown>;
+  /** The statecharts that the run had at that point, each with its instances' paths in `states`. */
+  charts?: { chart: ChartShape; paths: string[] }[];
   shared: Record<string, unknown>;
   params: Params;
   /** The executors that have a message in hand, once for each path and phase. */
@@ -50,10 +56,25 @@ function activeIn(state: RunState): Inspection["active"] {
   return [...new Map(all.map((each) => [`${each.phase} ${each.path}`, each])).values()];
 }
 
+/** A keyed chart is a run of its own. One with a state for each place is listed under those names. */
+function chartsIn(scopes: Map<Scope, string>, graphs: Map<Scope, GraphShape>): Pick<Inspection, "charts"> {
+  const paths = new Map<ChartShape, string[]>();
+  for (const [scope, prefix] of scopes) {
+    for (const { id, chart, keyed } of graphs.get(scope)?.nodes ?? []) {
+      if (!chart || keyed) continue;
+      const placed = [...scope.actors.keys()].filter((name) => name.startsWith(`${id}@`));
+      ensure(paths, chart, () => []).push(...(placed.length > 0 ? placed : [id]).map((name) => prefix + name));
+    }
+  }
+  return paths.size > 0 ? { charts: Array.from(paths, ([chart, each]) => ({ chart, paths: each })) } : {};
+}
+
 export async function inspect(env: Environment, id: string, at: number | undefined): Promise<Inspection> {
   const { store, backend } = env;
   const scopes = new Map<Scope, string>();
+  const graphs = new Map<Scope, GraphShape>();
   const noteScopes = (state: RunState) => {
+    for (const scope of state.scopes.values()) graphs.set(scope, graphOf(state, scope));
     for (const scope of state.scopes.values()) if (!scopes.has(scope)) scopes.set(scope, prefixOf(state, scope));
   };
   let state = requireRun((await store.load(storageKey(id))).state, id);
@@ -83,6 +104,7 @@ export async function inspect(env: Environment, id: string, at: number | undefin
     ...(input && { input: await store.valueOf(input) }),
     ...details,
     states: Object.fromEntries(states),
+    ...chartsIn(scopes, graphs),
     shared: Object.fromEntries(copyOf(root?.shared ?? new Map<string, unknown>(), "shared state")),
     params: (await store.valueOf(settingsOf(state).params)) as Params,
     active: activeIn(state),
