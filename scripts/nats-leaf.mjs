@@ -10,8 +10,10 @@ async function linked(from, to) {
   const subject = `link.${from.port}`;
   answerer.subscribe(subject, { callback: (_, message) => message.respond() });
   try {
-    for (const deadline = Date.now() + 30_000; Date.now() < deadline; await delay(25)) {
-      if (await asker.request(subject, "", { timeout: 500 }).catch(() => false)) return;
+    for (const began = Date.now(); Date.now() < began + 30_000; await delay(25)) {
+      // On a busy machine an answer can take longer than the first limit.
+      const timeout = 500 + Math.round((Date.now() - began) / 4);
+      if (await asker.request(subject, "", { timeout }).catch(() => false)) return;
     }
     throw new Error("The leaf did not reach its hub.");
   } finally {
@@ -19,32 +21,41 @@ async function linked(from, to) {
   }
 }
 
-/** `hubDomain: ""` gives a hub with no domain. All leaves share the one `link`. */
+/** `hubDomain: ""` gives a hub with no domain. `links` has one for each leaf, and `link` stands for them all. */
 export async function startHubAndLeaf({ hubDomain = "hub", leaves: domains = ["edge"] } = {}) {
   const port = await freePort();
-  const proxy = await startProxy(port);
+  const proxies = await Promise.all(domains.map(() => startProxy(port)));
   const hub = await startNatsServer({
     jetstream: hubDomain && `domain: ${hubDomain}`,
     // Otherwise a leaf learns the hub's own address, and reconnects around a cut.
-    config: `leafnodes { listen: "127.0.0.1:${port}", advertise: "127.0.0.1:${proxy.port}" }`,
+    config: `leafnodes { listen: "127.0.0.1:${port}", no_advertise: true }`,
   });
-  const config = `leafnodes { reconnect: 1, remotes: [{ url: "nats://127.0.0.1:${proxy.port}" }] }`;
-  const leaves = await Promise.all(domains.map((name) => startNatsServer({ jetstream: `domain: ${name}`, config })));
-  const allLinked = () => Promise.all(leaves.map((leaf) => linked(leaf, hub)));
-  await allLinked();
+  const leaves = await Promise.all(
+    domains.map((name, at) => {
+      const config = `leafnodes { reconnect: 1, remotes: [{ url: "nats://127.0.0.1:${proxies[at].port}" }] }`;
+      return startNatsServer({ jetstream: `domain: ${name}`, config });
+    }),
+  );
+  const links = proxies.map(({ cut, stall, mend }, at) => ({
+    cut,
+    stall,
+    /** Resolves once the servers reach each other again. */
+    mend: () => (mend(), linked(leaves[at], hub)),
+  }));
+  await Promise.all(leaves.map((leaf) => linked(leaf, hub)));
 
   return {
     hub,
     leaf: leaves[0],
     leaves,
+    links,
     link: {
-      cut: proxy.cut,
-      stall: proxy.stall,
-      /** Resolves once the servers reach each other again. */
-      mend: async () => (proxy.mend(), void (await allLinked())),
+      cut: () => links.forEach(({ cut }) => cut()),
+      stall: () => links.forEach(({ stall }) => stall()),
+      mend: async () => void (await Promise.all(links.map(({ mend }) => mend()))),
     },
     async stop() {
-      proxy.close();
+      for (const proxy of proxies) proxy.close();
       await Promise.all([hub, ...leaves].map((server) => server.stop()));
     },
   };

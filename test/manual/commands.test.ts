@@ -7,8 +7,8 @@ import { blocksIn, PAGES, proseOf, read } from "./pages.ts";
 /** What follows `troupe` where it is the command, up to a comment, a redirection or the next command. */
 const INVOCATION = /(?<=(?:^|npx |&& |=\S+ |exec node |\.bin\/)troupe )(?:'[^']*'|"[^"]*"|[^\n'"#&|<>;])*/gm;
 const WORD = /(?:'[^']*'|"[^"]*"|[^\s'"])+/g;
-/** Those of npm, the benchmarks, the greenhouse demo, and ArkTeam's own command line. */
-const OTHERS_FLAGS = ["--omit", "--only", "--scale", "--repeats", "--readings", "--flow", "--output"];
+/** Those of npm, the benchmarks, the examples' demos, and ArkTeam's own command line. */
+const OTHERS_FLAGS = ["--omit", "--only", "--scale", "--repeats", "--readings", "--pause", "--flow", "--output"];
 
 const blocks = blocksIn("sh");
 const spans = PAGES.flatMap((page) => (proseOf(page).match(/`[^`]+`/g) ?? []).map((span) => ({ page, span })));
