@@ -15,6 +15,10 @@ export type State = StateNode<MachineContext, EventObject>;
 
 export const isMachine = (logic: AnyActorLogic): logic is AnyStateMachine => "root" in logic && "resolveState" in logic;
 
+export const rootOf = (machine: AnyStateMachine) => machine.root as State;
+
+export const activeIn = ({ _nodes }: { _nodes: unknown }) => _nodes as State[];
+
 export const statesIn = (state: State): State[] => [state, ...Object.values(state.states).flatMap(statesIn)];
 
 /** XState names the logic that stands inline in an `invoke` after that place. */
@@ -25,7 +29,7 @@ export const isInline = (src: string): boolean => INLINE.test(src);
 export function logicAt(machine: AnyStateMachine, src: string): AnyActorLogic | undefined {
   const [, index, id] = INLINE.exec(src) ?? [];
   if (id === undefined) return (machine.implementations.actors as Record<string, AnyActorLogic>)[src];
-  const state = statesIn(machine.root).find((each) => each.id === id);
+  const state = statesIn(rootOf(machine)).find((each) => each.id === id);
   const logic = [state?.config.invoke].flat()[Number(index)]?.src as unknown;
   return isObject(logic) ? (logic as AnyActorLogic) : undefined;
 }
@@ -35,7 +39,7 @@ export function targetsOf(root: AnyActorLogic): Definition[] {
   const found = new Set([root]);
   for (const logic of found) {
     if (!isMachine(logic)) continue;
-    const invoked = statesIn(logic.root).flatMap(({ invoke }) => invoke.map(({ src }) => src as string));
+    const invoked = statesIn(rootOf(logic)).flatMap(({ invoke }) => invoke.map(({ src }) => src as string));
     for (const src of [...Object.keys(logic.implementations.actors), ...invoked]) {
       const child = logicAt(logic, src);
       if (child) found.add(child);
@@ -90,7 +94,7 @@ function guardOf(guard: unknown): string {
 }
 
 export function shapeOf(machine: AnyStateMachine, version: Version | undefined): ChartShape {
-  const states = statesIn(machine.root);
+  const states = statesIn(rootOf(machine));
   const nameOf = (src: string) => (isInline(src) ? (targetOf(logicAt(machine, src))?.id ?? "actor") : src);
   return {
     ...(version !== undefined && { version }),
@@ -103,7 +107,7 @@ export function shapeOf(machine: AnyStateMachine, version: Version | undefined):
     transitions: states.flatMap((state, from) =>
       [...[...state.transitions.values()].flat(), ...(state.always ?? [])].map((transition) => ({
         from,
-        to: (transition.target ?? []).map((target) => states.indexOf(target)),
+        to: (transition.target ?? []).map((target) => states.findIndex(({ id }) => id === target.id)),
         label: causeOf(transition, nameOf) + guardOf(transition.guard),
       })),
     ),

@@ -2,7 +2,17 @@ import type { AnyActorLogic, AnyMachineSnapshot, AnyStateMachine, StateValue } f
 import { compareVersions, type Fields, isObject, messageOf, quote, type Version } from "#core";
 import { targetOf } from "./from-actor.ts";
 import type { SavedActor, SavedMachine, SavedTimer } from "./persistence.ts";
-import { describeValue, isInline, isMachine, logicAt, type State, statesIn, workOf } from "./structure.ts";
+import {
+  activeIn,
+  describeValue,
+  isInline,
+  isMachine,
+  logicAt,
+  rootOf,
+  type State,
+  statesIn,
+  workOf,
+} from "./structure.ts";
 import { fromStorable } from "./values.ts";
 
 /** How a stored state is fitted to today's chart, which may have changed since, with or without a new version. */
@@ -91,14 +101,14 @@ function fit(logic: AnyActorLogic, saved: SavedActor, path: string[], tree: Tree
   }
   if (!isMachine(logic)) return;
 
-  const lacked = lacking(logic.root, saved.value);
+  const lacked = lacking(rootOf(logic), saved.value);
   if (lacked) throw new Error(`${owner} has no state ${quote(lacked.join("."))}.`);
   const resolved = logic.resolveState({ value: saved.value as StateValue, context: {} }) as AnyMachineSnapshot;
   if (saved.status === "active") {
     if (resolved.status !== "active") throw new Error(`${owner} would have ended in ${describeValue(resolved.value)}.`);
     saved.value = resolved.value;
     forgetLostHistory(logic, saved);
-    fitWork(logic, resolved._nodes, saved, path, tree, before);
+    fitWork(logic, activeIn(resolved), saved, path, tree, before);
   }
   for (const [id, { src, snapshot }] of Object.entries(saved.children ?? {})) {
     const child = logicAt(logic, src);
@@ -109,15 +119,15 @@ function fit(logic: AnyActorLogic, saved: SavedActor, path: string[], tree: Tree
 
 /** A history state then leads to its default. */
 function forgetLostHistory(machine: AnyStateMachine, saved: SavedActor): void {
-  const ids = new Set(statesIn(machine.root).map(({ id }) => id));
+  const ids = new Set(statesIn(rootOf(machine)).map(({ id }) => id));
   const history = Object.entries((saved.historyValue ?? {}) as Record<string, { id: string }[]>);
   saved.historyValue = Object.fromEntries(history.filter(([, states]) => states.every(({ id }) => ids.has(id))));
 }
 
 /** Format 1 did not list it. A timer that is not there has fired, unless one of the stored timers has no place now. */
 function begunInFormat1(machine: AnyStateMachine, saved: SavedActor, timers: SavedTimer[], before: unknown): string[] {
-  const isKnown = !lacking(machine.root, before);
-  const states = isKnown ? machine.resolveState({ value: before as StateValue, context: {} })._nodes : [];
+  const isKnown = !lacking(rootOf(machine), before);
+  const states = isKnown ? activeIn(machine.resolveState({ value: before as StateValue, context: {} })) : [];
   const work = states.flatMap(workOf);
   const timerIds = timers.flatMap(({ id }) => (id?.startsWith("xstate.after.") ? id : []));
   const children = Object.entries(saved.children ?? {});
@@ -144,7 +154,7 @@ function fitWork(
   const timers = tree.timers.filter(({ source }) => source.length === path.length && isBelow(source, path));
   const begun = new Set(saved.begun ?? begunInFormat1(machine, saved, timers, before));
   const wanted = new Set(active.flatMap(workOf));
-  const known = new Set(statesIn(machine.root).flatMap(workOf));
+  const known = new Set(statesIn(rootOf(machine)).flatMap(workOf));
   const spare = new Set([...begun].filter((id) => !wanted.has(id)));
   const take = (matches: (id: string) => boolean) => {
     const found = [...spare].find((id) => !known.has(id) && matches(id));
