@@ -1,5 +1,5 @@
 import { adc, agent, type Context, executor, fromActor, gpioOut, machine, tool, workflow } from "troupe";
-import { assign, emit, setup } from "xstate";
+import { assertEvent, assign, emit, setup } from "xstate";
 import { z } from "zod";
 
 /** Each names its station. Levels are centimetres of water in the well. */
@@ -96,10 +96,10 @@ export const twin = machine({
   key: (event) => event.station,
   place: IN_THE_CLOUD,
   logic: setup({
-    types: { context: {} as { reported?: Report; wanted?: Setpoint }, events: {} as Report | Setpoint },
+    types: { context: {} as { reported: Report | null; wanted: Setpoint | null }, events: {} as Report | Setpoint },
     actors: { deliver: fromActor(deliver) },
   }).createMachine({
-    context: {},
+    context: { reported: null, wanted: null },
     initial: "current",
     on: {
       report: { actions: assign({ reported: ({ event }) => event }) },
@@ -107,7 +107,16 @@ export const twin = machine({
     },
     states: {
       current: {},
-      behind: { invoke: { src: "deliver", input: ({ context }) => context.wanted as Setpoint, onDone: "current" } },
+      behind: {
+        invoke: {
+          src: "deliver",
+          input({ event }) {
+            assertEvent(event, "setpoint");
+            return event;
+          },
+          onDone: "current",
+        },
+      },
     },
   }),
 });
