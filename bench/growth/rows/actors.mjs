@@ -19,7 +19,7 @@ export const actorRows = {
   call: actorRow(40, ["troupe.call"], count, (troupe, actor, size) =>
     times(size, async (n) => equal(await troupe.call(actor, "one"), n + 1)),
   ),
-  "call-ids": actorRow(30, [], count, (troupe, actor, size) =>
+  "call-ids": actorRow(130, [], count, (troupe, actor, size) =>
     times(size, async (n) => equal(await troupe.call(actor, "one", { id: `m${n}` }), n + 1)),
   ),
   "call-results": actorRow(

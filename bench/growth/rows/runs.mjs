@@ -90,9 +90,10 @@ export const runRows = {
       return () => times(size, () => run.pause().then(() => run.resume()));
     },
   },
-  signal: signalRow(30, ["run.signal"], ({ run, size }) => times(size, (n) => run.signal("tick", n, { id: `s${n}` }))),
+  // A run moves its senders' ids to the store in sixty-fours, so both sizes must be well past that.
+  signal: signalRow(130, ["run.signal"], ({ run, size }) => times(size, (n) => run.signal("tick", n, { id: `s${n}` }))),
   "signal-burst": signalRow(30, [], ({ run, size }) => Promise.all(range(size).map((n) => run.signal("tick", n)))),
-  deliver: signalRow(20, ["troupe.deliver"], ({ troupe, graph, run, size }) =>
+  deliver: signalRow(130, ["troupe.deliver"], ({ troupe, graph, run, size }) =>
     times(size, (n) => troupe.deliver(graph, { run: run.id, input: [0, size], signal: "tick", id: `s${n}` })),
   ),
 };
