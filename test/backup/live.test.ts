@@ -1,5 +1,6 @@
 // Backups that are taken while runs and keyed actors call each other, and are restored on either back end.
 import { randomUUID } from "node:crypto";
+import { setImmediate } from "node:timers/promises";
 import { executor, workflow } from "troupe";
 import { expect, test } from "vitest";
 import { newStore } from "../support/stores.ts";
@@ -58,7 +59,8 @@ async function backUpAndCheck(from, to, { backups, padding = "", nodes = 1, prun
     }
   });
   const pruning = (async () => {
-    while (prunes && isWorking) await client.prune({ workflow: "ledger" });
+    // An embedded prune that finds nothing waits for nothing, so the loop must leave the others a turn.
+    while (prunes && isWorking) await Promise.all([client.prune({ workflow: "ledger" }), setImmediate()]);
   })();
   const files = [];
   try {

@@ -30,6 +30,7 @@ function kernelWith(file, right, wrong) {
     "package.json",
     "tsconfig.json",
     "packages/core",
+    "packages/embedded",
     "packages/io",
     "packages/runtime",
     "actors/control",

@@ -11,7 +11,8 @@ const OBJECTS = 6000;
 test("the user node prunes a run among thousands of objects", async () => {
   const { url } = await serverWith({
     config: `${readFileSync(`${DEPLOY}nats/permissions.conf`, "utf8")}
-      authorization { users: [{ user: admin, password: p }, { user: node, password: p, permissions: $NODE_PERMISSIONS }] }
+      NODE: { publish: $TROUPE_PUBLISHES, subscribe: $TROUPE_SUBSCRIBES }
+      authorization { users: [{ user: admin, password: p }, { user: node, password: p, permissions: $NODE }] }
       no_auth_user: admin`,
   });
   const login = { user: "node", password: "p" };

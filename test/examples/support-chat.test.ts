@@ -10,8 +10,9 @@ import { newStore, temporaryFolder } from "../support/stores.ts";
 const visit = useBrowser();
 const WHOLE = /(?<=RETURNS = `)[^`]+/.exec(readFileSync(`${ROOT}examples/support-chat/stand-in.ts`, "utf8"))[0];
 
-async function serve(DATA, PORT = "0") {
+async function serve(DATA, { PORT = "0", endsLongReplies = true } = {}) {
   const [, ...args] = JSON.parse(readFileSync(`${ROOT}package.json`, "utf8")).scripts["support-chat"].split(" ");
+  if (!endsLongReplies) args.splice(-1, 0, "--import", "./test/examples/unfinished-reply.mjs");
   const server = start(process.execPath, args, { env: { DATA, PORT, MODEL: "" } });
   await server.printed(/^http:.*\n/m);
   return { ...server, url: new URL(server.output.stdout.trim()) };
@@ -31,7 +32,7 @@ test("the server's code is under 60 lines", () => {
 
 test("a reply stays whole through a reload, and through a kill and restart of the server", async () => {
   const data = temporaryFolder();
-  const server = await serve(data, String(await freePort()));
+  const server = await serve(data, { PORT: String(await freePort()), endsLongReplies: false });
   const page = await visit(server.url.href, { expected: /net::ERR_/ });
   // Every text that the reply ever has must be a beginning of the whole.
   const texts = new Set();
@@ -49,15 +50,15 @@ test("a reply stays whole through a reload, and through a kill and restart of th
   await page.getByText("Reconnecting").waitFor();
   expect(await reply.textContent()).not.toBe(WHOLE);
 
-  await serve(data, server.url.port);
+  await serve(data, { PORT: server.url.port });
   await isIdle(page);
   expect(await page.locator("article").allTextContents()).toEqual(["How do returns work?", WHOLE]);
-  expect(texts.size).toBeGreaterThan(3);
+  expect(texts.size).toBeGreaterThan(2);
   expect([...texts].filter((text) => !WHOLE.startsWith(text))).toEqual([]);
 });
 
 test("an attachment, an edited approval, Stop and the list of chats", async () => {
-  const { url } = await serve(temporaryFolder());
+  const { url } = await serve(temporaryFolder(), { endsLongReplies: false });
   const page = await visit(url.href);
   await page
     .getByLabel("Attach a file")

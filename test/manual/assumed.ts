@@ -2,6 +2,7 @@
 import type * as t from "troupe";
 
 declare global {
+  type Case = t.Case;
   type RunResult = t.RunResult;
   type TokenEvent = t.TokenEvent;
   type Chat = { customer: string; text: string };

@@ -70,5 +70,3 @@ export async function post<T>(path: string, body: object = {}): Promise<T> {
     changes.set(changes.value + 1);
   }
 }
-
-export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));

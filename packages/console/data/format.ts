@@ -72,3 +72,5 @@ export const placeWords = ({ node, device, labels }: Place = {}): string[] => [
   ...(device === undefined ? [] : [`device ${device}`]),
   ...labelPairs(labels),
 ];
+
+export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));

@@ -1,5 +1,6 @@
 import { useRef, useState } from "preact/hooks";
-import { hasCode, messageOf, reachable } from "./client.ts";
+import { hasCode, reachable } from "./client.ts";
+import { messageOf } from "./format.ts";
 
 export interface Action {
   busy: boolean;

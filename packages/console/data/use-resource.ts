@@ -1,6 +1,7 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import { Cell } from "./cell.ts";
-import { changes, get, messageOf, Refused } from "./client.ts";
+import { changes, get, Refused } from "./client.ts";
+import { messageOf } from "./format.ts";
 
 export interface Resource<T> {
   /** What was read last, also while another path is being read, and after a read has failed. */

@@ -1,7 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
 import type { Erased, Run, RunPage } from "#server/shapes";
-import { get, messageOf, post, withQuery } from "../data/client.ts";
-import { counted, inline } from "../data/format.ts";
+import { get, post, withQuery } from "../data/client.ts";
+import { counted, inline, messageOf } from "../data/format.ts";
 import { go, link } from "../data/router.ts";
 import { Dialog } from "../parts/dialog.tsx";
 import { announce, Problem } from "../parts/page.tsx";

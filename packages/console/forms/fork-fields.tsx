@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import { messageOf } from "../data/client.ts";
+import { messageOf } from "../data/format.ts";
 import { Icon } from "../parts/icon.tsx";
 import { focusOnce } from "../parts/page.tsx";
 import { looseValue } from "./text.ts";

@@ -1,4 +1,4 @@
-import { messageOf } from "../data/client.ts";
+import { messageOf } from "../data/format.ts";
 import type { Field } from "./schema.ts";
 
 /** The text in one control, from a value and back. An error's message follows the field's label. */

@@ -1,4 +1,4 @@
-import { messageOf } from "../data/client.ts";
+import { messageOf } from "../data/format.ts";
 import type { Field } from "./schema.ts";
 import { valueIn } from "./text.ts";
 
