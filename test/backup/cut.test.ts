@@ -159,6 +159,30 @@ describe("a letter that is posted after the queue was read, and before the cut,"
   });
 });
 
+test("a letter from before the cut keeps a large value that was copied for it after the cut", async () => {
+  const store = newStore("nats");
+  const measure = executor({ id: "measure", key: () => "only", execute: (text) => text.length });
+  const ask = executor({ id: "ask", execute: (size, ctx) => ctx.call(measure, "x".repeat(size)) });
+  const asking = workflow("asking").start(ask).build();
+  const [reached, allowed] = [latch(), latch()];
+  const node = await connect(store, ({ blobs }) => ({
+    blobs: {
+      get: (...given) => blobs.get(...given),
+      async put(run, ...rest) {
+        if (run !== "asker") await (reached.open(), allowed.opened);
+        return blobs.put(run, ...rest);
+      },
+    },
+  }));
+  await node.host(asking, measure);
+  const run = await node.start(asking, 200_000, { id: "asker" });
+  await reached.opened;
+
+  const target = await restored(store, { afterCut: () => (allowed.open(), run.result()) });
+  await target.host(asking, measure);
+  await expect.poll(async () => (await target.run("asker").status()).outputs).toEqual([200_000]);
+});
+
 test("letters from after the cut are left out", async () => {
   const { store, run, finish, outcomeIn } = await setUp();
   const target = await restored(store, { afterCut: async () => (await run.signal("go"), finish()) });

@@ -12,6 +12,7 @@ import {
 } from "#core";
 import { decodeCommand, newCommand } from "../cluster/commands.ts";
 import type { Environment } from "../environment.ts";
+import { blobsOf } from "../store/large-values.ts";
 import { type Batch, decodeBatch } from "../store/records.ts";
 import { unlessDamaged } from "./damage.ts";
 import type { Item } from "./items.ts";
@@ -96,7 +97,7 @@ export async function* makeCut(env: Environment, snapshot: Snapshot): AsyncGener
     yield* timers;
     if (await mayHaveDroppedReply(env, after)) continue;
 
-    yield* corrections(env, batchesIn(stream, start, position), position, letters);
+    yield* corrections(env, snapshot, batchesIn(stream, start, position), position, letters);
     return { position, entries: after.entries };
   }
   throw new TroupeError(
@@ -118,6 +119,7 @@ async function* lastLettersOf({ store }: Environment, run: string, entries: numb
 
 async function* corrections(
   env: Environment,
+  snapshot: Snapshot,
   beforeCut: ReturnType<typeof batchesIn>,
   position: Position,
   letters: Map<string, Letter>,
@@ -136,6 +138,11 @@ async function* corrections(
 
   const due = [...letters.values()].filter(({ command }) => (command.cause ?? Infinity) <= position);
   for (const { run, command } of due.sort((a, b) => (a.command.cause ?? 0) - (b.command.cause ?? 0))) {
+    // Its large values may have been stored after the cut, and the snapshot then does not list them.
+    for (const key of blobsOf(run, command)) {
+      const bytes = await snapshot.blobs.get(run, key);
+      if (bytes) yield { kind: "blobs", run, key, bytes };
+    }
     yield { kind: "command", run, late: true, bytes: encodeRecord(command) };
     // The first read of the queue may have had it too.
     withdrawn.push(command.command);
