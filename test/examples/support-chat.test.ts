@@ -12,7 +12,7 @@ const WHOLE = /(?<=RETURNS = `)[^`]+/.exec(readFileSync(`${ROOT}examples/support
 
 async function serve(DATA, { PORT = "0", endsLongReplies = true } = {}) {
   const [, ...args] = JSON.parse(readFileSync(`${ROOT}package.json`, "utf8")).scripts["support-chat"].split(" ");
-  if (!endsLongReplies) args.splice(-1, 0, "--import", "./test/examples/unfinished-reply.mjs");
+  if (!endsLongReplies) args.splice(-1, 1, "test/examples/unfinished-reply.ts");
   const server = start(process.execPath, args, { env: { DATA, PORT, MODEL: "" } });
   await server.printed(/^http:.*\n/m);
   return { ...server, url: new URL(server.output.stdout.trim()) };

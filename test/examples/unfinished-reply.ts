@@ -1,4 +1,4 @@
-// Loaded before the support chat's server. Its stand-in then never ends a long reply, however slow the browser is.
+// The support chat's server, with a stand-in that never ends a long reply, however slow the browser is.
 import { once } from "node:events";
 import { standIn } from "../../examples/support-chat/stand-in.ts";
 
@@ -12,3 +12,5 @@ standIn.generate = async (prompt, call) => {
   call.signal.throwIfAborted();
   return reply;
 };
+
+await import("../../examples/support-chat/server.ts");
