@@ -112,6 +112,7 @@ describe.each(BACKENDS)("%s", (backend) => {
 
     await api("/runs", { workflow: "weigh", id: "w" });
     expect((await api("/nodes")).body.nodes).toMatchObject([{ name: "shop" }]);
+    expect((await api("/fleet")).status).toBe(200);
     expect((await api("/devices")).body).toEqual({ nodes: [] });
     expect((await api("/waiting")).body.waiting).toMatchObject([{ runId: "w", place: { device: "scale" } }]);
 
