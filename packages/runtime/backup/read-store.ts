@@ -3,6 +3,7 @@ import type { Environment } from "../environment.ts";
 import { randomId } from "../ids.ts";
 import { HOLD_MS, holdForBackup } from "../store/backup-hold.ts";
 import type { Receipt } from "../store/receipts.ts";
+import { withReserve } from "../store/reserve.ts";
 import { copyRun, overtaken } from "./copy-run.ts";
 import { type Cut, makeCut } from "./cut.ts";
 import { unlessDamaged } from "./damage.ts";
@@ -17,7 +18,7 @@ const RENEWALS_PER_HOLD = 6;
 /** Holds pruning off. Gives a function that lets it go on, and tells whether the hold has lasted. */
 async function holdPruning(backend: Backend): Promise<() => Promise<boolean>> {
   // A full store needs its backup most of all.
-  const write = backend.withReserve ?? ((work) => work());
+  const write = <T>(work: () => Promise<T>) => withReserve(backend, work);
   const permit = await write(() => holdForBackup(backend));
   const renew = () => write(async () => permit?.renew() ?? false);
   // A permit that has lapsed is never renewed again, so only the last renewal needs looking at.

@@ -22,9 +22,10 @@ import { decodeNodeInfo } from "../cluster/peers.ts";
 import type { Environment } from "../environment.ts";
 import { keyOfListed } from "../store/records.ts";
 import { type Cursor, emptyCursor } from "../store/run-store.ts";
+import { withReserve } from "../store/reserve.ts";
 import { finishErasing, neededBy, unlessUnreadable } from "./finish.ts";
 import { finishPruning } from "./prune.ts";
-import { forAll, withReserve } from "./remains.ts";
+import { forAll } from "./remains.ts";
 
 export interface EraseOptions {
   /** Of runs, or of keyed actors' runs. One that is unknown is passed over. */
@@ -140,8 +141,9 @@ export async function erase(eraser: Eraser, options: EraseOptions): Promise<Eras
   if (ids.length + Object.keys(checkTags(tags)).length === 0)
     throw new TroupeError("INVALID_ARGUMENT", "erase() needs an id or a tag.");
 
+  // As in a prune, the index must not catch up in the reserve.
+  const chosen = await choose(env, options);
   return withReserve(backend, async () => {
-    const chosen = await choose(env, options);
     const runs = new Set(chosen.keys());
     await forAll(chosen, async ([run, id]) => {
       const fork = await store.pins.forkThatNeeds(run, "anything", runs);

@@ -16,8 +16,9 @@ import { FILTER_OPTIONS, type RunFilter } from "../index/filter.ts";
 import { untilNoBackup } from "../store/backup-hold.ts";
 import { compactActors } from "../store/compaction.ts";
 import type { Cursor } from "../store/run-store.ts";
+import { withReserve } from "../store/reserve.ts";
 import { eraseOutposts } from "./farewell.ts";
-import { forAll, remainsOf, withReserve } from "./remains.ts";
+import { forAll, remainsOf } from "./remains.ts";
 
 export interface PruneOptions extends RunFilter {
   /** Only runs in which nothing has happened for this long. Default: 30 days if there is no other filter, and else 0. */
@@ -104,10 +105,12 @@ export async function prune(env: Environment, options: PruneOptions): Promise<Pr
   const { backend } = env;
   checkOptions("prune()", options, PRUNE_OPTIONS);
 
+  // Looking brings the index up to date, which must not use up the room that a full store keeps for removing.
+  const { runs, chosen } = await choose(env, options);
+  const report = plan(runs, chosen);
+  if (options.dryRun) return report;
+
   const work = async () => {
-    const { runs, chosen } = await choose(env, options);
-    const report = plan(runs, chosen);
-    if (options.dryRun) return report;
     const spared = new Map<string, PruneReport["kept"][number]>();
     // Damage to one run must not keep the others from being pruned.
     const unlessDamaged = (id: string, work: Promise<void>) =>
@@ -130,13 +133,13 @@ export async function prune(env: Environment, options: PruneOptions): Promise<Pr
       if (fork !== undefined) spared.set(id, keptFor(id, fork));
     };
     await forAll(report.trimmed, (id) => unlessDamaged(id, trimOrSpare(id)));
-
-    // The index still has the tags and errors of what was removed. In a store that is still full, a later look sees to that.
-    await env.index.refresh().catch(ignoring("STORE_FULL"));
     const done = (ids: string[]) => ids.filter((id) => !spared.has(id));
     return { removed: done(report.removed), trimmed: done(report.trimmed), kept: [...report.kept, ...spared.values()] };
   };
-  return withReserve(backend, work);
+  const outcome = await withReserve(backend, work);
+  // The index still has the tags and errors of what was removed. In a store that is still full, a later look sees to that.
+  await env.index.refresh().catch(ignoring("STORE_FULL"));
+  return outcome;
 }
 
 /** Goes on with runs that a prune has begun to remove, except those that a fork still needs. */

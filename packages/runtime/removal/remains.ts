@@ -1,4 +1,4 @@
-import { type Backend, type Position, queueOf, type Remains, type RunState } from "#core";
+import { type Position, queueOf, type Remains, type RunState } from "#core";
 import { backlogLaneOf } from "../cluster/commands.ts";
 import { mayBeInBacklog } from "../owner/intake.ts";
 import { keyOfRun } from "../store/storage.ts";
@@ -26,6 +26,3 @@ export const remainsOf = (run: string, end: Position, last: RunState | undefined
   registers: [keyOfRun(run)],
   ...(last && !last.pruned && mayBeInBacklog(last) && { lane: backlogLaneOf(queueOf(last), last) }),
 });
-
-export const withReserve = <T>(backend: Backend, work: () => Promise<T>): Promise<T> =>
-  backend.withReserve ? backend.withReserve(work) : work();

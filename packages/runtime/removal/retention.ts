@@ -4,10 +4,11 @@ import type { Peers } from "../cluster/peers.ts";
 import { BEATS_PER_LEASE, type Environment } from "../environment.ts";
 import type { Registry } from "../registry.ts";
 import { keyOfListed } from "../store/records.ts";
+import { withReserve } from "../store/reserve.ts";
 import type { Eraser } from "./erase.ts";
 import { finishErasing, unlessUnreadable } from "./finish.ts";
 import { finishPruning } from "./prune.ts";
-import { forAll, withReserve } from "./remains.ts";
+import { forAll } from "./remains.ts";
 
 const BATCH = 1000;
 /** A node looks this often; or, for a shorter `retainMs`, as often as that, down to the shortest pause. */

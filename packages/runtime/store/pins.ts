@@ -1,6 +1,7 @@
 import { type Backend, decodeRecord, encodeRecord, ensure, ignoring, type RunSummary, storageKey } from "#core";
 import { listingOf } from "../index/indexer.ts";
 import { decodeBatch } from "./records.ts";
+import { withReserve } from "./reserve.ts";
 import type { RunStore } from "./run-store.ts";
 
 /**
@@ -103,11 +104,13 @@ export class Pins {
       const run = storageKey(id);
       const cursor = await this.store.load(run).catch(ignoring("STORE_CORRUPT"));
       if (cursor?.state?.pinsParent || (cursor && !cursor.state)) continue;
-      if (cursor?.state?.pruned) await this.store.bury(run, cursor, false);
-      const parent = (cursor && (await this.#parentOf(run))) ?? forkedFrom;
-      await this.put(storageKey(parent), run, { fork: id, sharesHistory: true });
+      await withReserve(this.backend, async () => {
+        if (cursor?.state?.pruned) await this.store.bury(run, cursor, false);
+        const parent = (cursor && (await this.#parentOf(run))) ?? forkedFrom;
+        await this.put(storageKey(parent), run, { fork: id, sharesHistory: true });
+      });
     }
-    await registers.write(ALL_PINNED, 0, encodeRecord({}));
+    await withReserve(this.backend, () => registers.write(ALL_PINNED, 0, encodeRecord({})));
     this.#allPinned = true;
   }
 }
