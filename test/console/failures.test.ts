@@ -172,7 +172,11 @@ test("a run that needs a node says why, and Resume carries it on once its code i
 
 test("a fork from a keyed actor's failure calls it again", async () => {
   let isDown = true;
-  const stock = executor({ id: "stock", key: () => "all", execute: () => (isDown ? Promise.reject(new Error("Down.")) : 3) });
+  const stock = executor({
+    id: "stock",
+    key: () => "all",
+    execute: () => (isDown ? Promise.reject(new Error("Down.")) : 3),
+  });
   const flow = alone(executor({ id: "order", uses: [stock], execute: (_, ctx) => ctx.call(stock, null) }));
   const { troupe, url } = await served([flow], { logLevel: "silent" });
   await (await troupe.start(flow, null, { id: "r" })).result();
