@@ -53,7 +53,7 @@ test("a reply stays whole through a reload, and through a kill and restart of th
   await serve(data, { PORT: server.url.port });
   await isIdle(page);
   expect(await page.locator("article").allTextContents()).toEqual(["How do returns work?", WHOLE]);
-  expect(texts.size).toBeGreaterThan(2);
+  expect(texts.size).toBeGreaterThan(3);
   expect([...texts].filter((text) => !WHOLE.startsWith(text))).toEqual([]);
 });
 
