@@ -14,6 +14,8 @@ export function defineLedger({ executor, removeFromCatalog }, version) {
     async execute({ tag, isRefused, isSlow, echoes, padding }, ctx) {
       current.cluster.witness.checkContext(ctx.runId);
       const position = ctx.state[field].push(tag) - 1;
+      // So the state has large values too, which a prune must not take from under it.
+      if (padding) ctx.state.padding = padding;
       if (isSlow) await ctx.step("think", () => sleep(100));
       if (isRefused) throw new Error(`${tag} is refused`);
       return { tag, position, ...(echoes && { padding }) };

@@ -1,6 +1,6 @@
 import { pino } from "pino";
 import { expect, onTestFinished, test } from "vitest";
-import { executor, runInline, systemClock, workflow } from "#core";
+import { executor, runInline, storageKey, systemClock, workflow } from "#core";
 import { MemoryStore } from "#embedded";
 import { Session, Troupe } from "#runtime";
 import { emptyCursor } from "../../packages/runtime/store/run-store.ts";
@@ -11,16 +11,16 @@ const echo = workflow("echo")
   .build();
 
 /** `change` gives the ports that this process has in place of the store's own. */
-function connect(store, change = () => ({})) {
+function connect(store, change = () => ({}), lingerMs = 0) {
   const own = store.connect();
-  const options = { name: "node", slots: 8, lingerMs: 0, interceptors: [], runOnThread: runInline };
+  const options = { name: "node", slots: 8, lingerMs, interceptors: [], runOnThread: runInline };
   const session = new Session({
     ...options,
     backend: { ...own, ...change(own) },
     logger: () => pino({ level: "error" }),
   });
   onTestFinished(() => session.close(0));
-  return Object.assign(new Troupe(session), { store: session.env.store });
+  return Object.assign(new Troupe(session), { store: session.env.store, feed: session.env.feed });
 }
 
 async function storeWithRun(input) {
@@ -98,4 +98,96 @@ test("a fork that a prune has taken for abandoned fails as pruned", async () => 
     },
   }));
   await expect(slow.run("original").fork({ at: 3 })).rejects.toMatchObject({ code: "RUN_PRUNED" });
+});
+
+const album = executor({
+  id: "album",
+  key: () => "ann",
+  state: () => ({ pages: [] }),
+  execute: (page, { state }) => state.pages.push(page),
+});
+const ALBUM = storageKey("actor:album/ann");
+/** Enough journal for a checkpoint. */
+const PAGES = Array.from({ length: 8 }, (_, page) => `${page}`.repeat(5000));
+const isParked = async ({ store }) => !(await store.load(ALBUM)).state.owner;
+
+test("a prune leaves an actor's owner the large values that its state is made of, and a later one frees them", async () => {
+  const store = new MemoryStore(systemClock);
+  const [owner, other] = [connect(store, undefined, 60_000), connect(store)];
+  for (const page of [LARGE, "small"]) await owner.call(album, page);
+  for (let prunes = 0; prunes < 2; prunes++) await other.prune({ workflow: album });
+  for (const page of PAGES) await owner.call(album, page);
+  await owner.close();
+  expect((await other.actor(album, "ann").state()).pages).toEqual([LARGE, "small", ...PAGES]);
+
+  await other.prune({ workflow: album });
+  expect(await store.connect().blobs.list(ALBUM)).toEqual([]);
+});
+
+test.each(["blobs.get", "journal.append"])(
+  "a node that claims an actor keeps its state, with a prune before %s",
+  async (at) => {
+    const store = new MemoryStore(systemClock);
+    const first = connect(store);
+    for (const page of [LARGE, "small"]) await first.call(album, page);
+    await expect.poll(() => isParked(first)).toBe(true);
+    await first.close();
+
+    const [other, [port, method]] = [connect(store), at.split(".")];
+    let pruning;
+    const second = connect(store, (own) => {
+      const late = (...args) => (pruning ??= other.prune({ workflow: album })).then(() => own[port][method](...args));
+      return { [port]: { ...own[port], [method]: late } };
+    });
+    for (const page of PAGES) await second.call(album, page);
+    expect((await pruning).trimmed).toEqual(["actor:album/ann"]);
+    expect((await other.actor(album, "ann").state()).pages).toEqual([LARGE, "small", ...PAGES]);
+  },
+);
+
+test.each(["done", "waiting"])("a failed run that is retried and %s when its turn comes is kept", async (status) => {
+  let isBroken = true;
+  const execute = (message, ctx) =>
+    isBroken ? Promise.reject(new Error("No.")) : status === "done" || ctx.receive("go");
+  const flaky = workflow("flaky")
+    .start(executor({ id: "flaky", execute }))
+    .build();
+  const store = new MemoryStore(systemClock);
+  const run = await connect(store).start(flaky, 1, { id: "flaky" });
+  await run.result();
+
+  const pruner = connect(store);
+  const { forksOf } = pruner.store.pins;
+  pruner.store.pins.forksOf = async function (...args) {
+    if (isBroken) await ((isBroken = false), run.retry()).then(() => run.settled());
+    return forksOf.apply(this, args);
+  };
+  expect(await pruner.prune({ status: "failed" })).toMatchObject({ removed: [], kept: [{ id: "flaky" }] });
+  const left = await run.status();
+  expect([left.status, left.pruned]).toEqual([status, undefined]);
+});
+
+test("a prune removes a parent even if another, which then stops, has begun on its fork", async () => {
+  const { store, troupe, run } = await storeWithRun(1);
+  await (await run.fork({ at: 3, id: "child" })).result();
+  const interfere = async () => troupe.store.bury("child", await troupe.store.load("child"), false);
+  let interfering;
+  const pruner = connect(store, ({ sweep }) => ({
+    sweep: (...args) => (interfering ??= interfere()).then(() => sweep(...args)),
+  }));
+  await pruner.prune({ olderThanMs: 0 });
+  for (const id of ["child", "original"]) expect((await troupe.store.load(id)).state.pruned).toBe("swept");
+});
+
+test("a late notice from an erased actor does not answer a later call with the same id", async () => {
+  const troupe = connect(new MemoryStore(systemClock));
+  const notices = [];
+  const stop = troupe.feed.subscribe(storageKey("actor:parrot/ann"), (notice) => notices.push(notice));
+  const repeat = () =>
+    notices.splice(0).forEach((notice) => troupe.feed.tellLocal(storageKey("actor:parrot/ann"), notice));
+  const parrot = executor({ id: "parrot", key: () => "ann", execute: (word) => (word === "two" && repeat(), word) });
+  await troupe.call(parrot, "one", { id: "first" });
+  stop();
+  await troupe.actor(parrot, "ann").erase();
+  expect(await troupe.call(parrot, "two", { id: "first" })).toBe("two");
 });

@@ -68,6 +68,9 @@ interface Waiter {
   wantsOutcome: boolean;
   /** Whether the message is in the queue. */
   posted: boolean;
+  /** The command that carries the message, and the incarnation of the actor that has said that it has that command. */
+  command?: string;
+  of?: string;
   /** How many polls have found it unknown to the actor; and whether it was then missing from the queue too. */
   misses?: number;
   isUnqueued?: boolean;
@@ -198,10 +201,9 @@ export class Callers {
   async callFor(message: ActorMessage, isPosted: boolean, waitMs: number): Promise<FarCallAnswer> {
     const [executor, run] = [executorOfActor(message.actor), storageKey(message.actor)];
     const { blobs } = this.session.env.backend;
-    const post = async () =>
-      this.#outgoing.post(actorQueue(executor), run, await spill(blobs, run, message, randomId(8)));
-    const posting = async () => {
-      if (!isPosted) await post();
+    const posting = async (onCommand: (command: string) => void) => {
+      if (!isPosted)
+        await this.#outgoing.post(actorQueue(executor), run, await spill(blobs, run, message, randomId(8)), onCommand);
       isPosted = true;
     };
     try {
@@ -229,7 +231,8 @@ export class Callers {
     message: ActorMessage,
     wantsOutcome: boolean,
     timeoutMs: number | undefined,
-    post = () => this.#outgoing.post(actorQueue(executor), storageKey(message.actor), message),
+    post = (onCommand: (command: string) => void) =>
+      this.#outgoing.post(actorQueue(executor), storageKey(message.actor), message, onCommand),
   ): Promise<Outcome> {
     const { id, actor, named = false } = message;
     const run = storageKey(actor);
@@ -242,7 +245,7 @@ export class Callers {
       waiter.reject(new TroupeError("TIMEOUT", `${quote(actor)} did not reply within ${timeoutMs} ms.`));
     const cancel = timeoutMs === undefined ? undefined : this.session.env.backend.clock.after(timeoutMs, timedOut);
     try {
-      post().then(
+      post((command) => (waiter.command = command)).then(
         () => (waiter.posted = true),
         (error: unknown) => waiter.reject(error),
       );
@@ -360,6 +363,9 @@ function hear({ waiters }: Audience, notice: Notice): void {
     for (const namesakes of waiters.values()) for (const waiter of namesakes) waiter.reject(notice.error);
   } else if (notice.type === "message") {
     for (const waiter of waiters.get(notice.id) ?? []) {
+      if (notice.command !== undefined && notice.command === waiter.command) waiter.of = notice.of;
+      // After an erase the id is free again, while a notice of its first use may still be on its way.
+      if (waiter.named && notice.of !== undefined && notice.of !== waiter.of) continue;
       if (notice.outcome || !waiter.wantsOutcome) waiter.resolve(notice.outcome ?? {});
     }
   }

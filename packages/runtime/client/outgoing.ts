@@ -10,6 +10,7 @@ const REMEMBERED_ACTORS = 10_000;
 
 interface Unposted {
   message: ActorMessage;
+  onCommand: (command: string) => void;
   resolve: () => void;
   reject: (error: unknown) => void;
 }
@@ -40,11 +41,11 @@ export class Outgoing {
     private readonly links: Links,
   ) {}
 
-  /** Resolves once the message is in the queue, or in the actor's journal. */
-  post(queue: string, run: string, message: ActorMessage): Promise<void> {
+  /** Resolves once the message is in the queue, or in the actor's journal. `onCommand` is told which command carries it. */
+  post(queue: string, run: string, message: ActorMessage, onCommand: Unposted["onCommand"]): Promise<void> {
     return new Promise((resolve, reject) => {
       const line = ensure(this.#lines, run, () => ({ unposted: [], posting: false }));
-      line.unposted.push({ message, resolve, reject });
+      line.unposted.push({ message, onCommand, resolve, reject });
       if (!line.posting) void this.#postAll(queue, run, line);
     });
   }
@@ -58,6 +59,7 @@ export class Outgoing {
         const count = batchLength(messages);
         const command = batchCommand(messages.splice(0, count), line.last === line.arrived ? undefined : line.last);
         const batch = round.splice(0, count);
+        for (const { onCommand } of batch) onCommand(command.command);
         try {
           if (await this.#giveToOwner(run, command, line)) line.arrived = command.command;
           else await this.backend.commands.post({ queue, run, bytes: encodeRecord(command) });

@@ -35,8 +35,8 @@ export type Notice =
   /** `state` is the owner's last, handed to readers in its own process to save them a read. */
   | { type: "status"; state?: RunState }
   | { type: "failure"; error: TroupeError }
-  /** A keyed actor has the message `id`, which came in `command`; or with `outcome`, it has handled it. */
-  | { type: "message"; id: string; outcome?: Outcome; command?: string }
+  /** The incarnation `of` a keyed actor has the message `id`, which came in `command`; or with `outcome`, it has handled it. */
+  | { type: "message"; id: string; outcome?: Outcome; command?: string; of?: string }
   | LiveEvent;
 
 type SentNotice = Exclude<Notice, { type: "failure" }> | { type: "failure"; code: string; message: string };

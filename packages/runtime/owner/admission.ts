@@ -1,4 +1,4 @@
-import { appliedCommand, type Command, ensure, isSpilled, messagesIn, queueOf } from "#core";
+import { appliedCommand, type Command, ensure, incarnationOf, isSpilled, messagesIn, queueOf } from "#core";
 import { decodeCommand } from "../cluster/commands.ts";
 import type { Environment } from "../environment.ts";
 import { withOutcomes } from "../store/outcomes.ts";
@@ -81,8 +81,9 @@ export class Admission {
     if (waiting.lookAgain) return this.#lookUp(waiting);
 
     const { fresh, repeats } = found.value;
+    const notice = { type: "message", command: fresh.command, of: incarnationOf(run.state) } as const;
     for (const { kind, id, outcome } of repeats)
-      if (kind === "message") env.feed.tellAll(run.key, { type: "message", id, outcome });
+      if (kind === "message") env.feed.tellAll(run.key, { ...notice, id, outcome });
     this.#finish(waiting, fresh);
   }
 

@@ -263,7 +263,8 @@ export class Driver implements OwnedRun {
       if (effect.type === "ready") this.#ready.add(effect.task);
       else if (effect.type === "halt") this.#halt();
       else if (effect.type === "post") void this.#letters.post();
-      else if (effect.type === "notice") this.node.env.feed.tellAll(this.key, { ...effect, type: "message" });
+      else if (effect.type === "notice")
+        this.node.env.feed.tellAll(this.key, { ...effect, type: "message", of: incarnationOf(this.state) });
       else this.#assignments.forward(effect);
     }
   }

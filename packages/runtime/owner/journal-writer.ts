@@ -1,6 +1,6 @@
 import { currentMessage, type Entry, hasCode, messageOf, type RunState, soon } from "#core";
 import type { Environment } from "../environment.ts";
-import { compactActors } from "../store/compaction.ts";
+import { compactActors, freeablePatches } from "../store/compaction.ts";
 import { persist } from "../store/persist.ts";
 import { encodeBatch } from "../store/records.ts";
 import { type Cursor, needsCheckpoint } from "../store/run-store.ts";
@@ -110,7 +110,7 @@ export class JournalWriter {
     // Now the state is exactly what the journal will be. An ended run's is small, and replaces a large one.
     cursor.bytesSinceCheckpoint += bytes.length;
     const last = state.ending && (cursor.checkpointBytes > 0 || needsCheckpoint(this.cursor));
-    const isDue = this.#checkpoint === "due" && !this.#wouldTrimMessage();
+    const isDue = this.#checkpoint === "due" && !this.#wouldTrimMessage() && !this.#wouldUndoPrune();
     const snapshot = isDue || last ? env.store.snapshot(state) : undefined;
 
     const wanted = () => !this.#stopped;
@@ -143,6 +143,11 @@ export class JournalWriter {
     return trims && bytesSinceCheckpoint < ENDLESS_HISTORY_BYTES && Boolean(currentMessage(this.state)?.log?.emitted);
   }
 
+  /** Once the run has no owner a prune may free these patches, and a checkpoint that came late would refer to them again. */
+  #wouldUndoPrune(): boolean {
+    return !this.state.owner && freeablePatches(this.state).length > 0;
+  }
+
   async #overtaken(): Promise<boolean> {
     for await (const record of this.env.backend.journal.read(this.run, this.cursor.position)) return Boolean(record);
     return false;
@@ -170,7 +175,7 @@ export class JournalWriter {
     if (trims) cursor.untrimmedBytes = 0;
     this.saved = this.saved
       .then(async () => {
-        if (trims) await env.store.trim(run, cursor, checkpoint, true);
+        if (trims) await env.store.trim(run, cursor, checkpoint, "all");
         else await env.store.save(run, { ...checkpoint, kept: cursor.kept });
       })
       .catch((error: unknown) => this.#warn(error));

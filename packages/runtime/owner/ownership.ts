@@ -266,7 +266,7 @@ export class Ownership {
       state?.ending !== undefined || (state?.owner !== undefined && state.owner.ticket !== command.command);
     const seen = this.#seen.take(run);
     let cursor = seen && (await store.reread(run, seen));
-    if (!cursor || !cannotClaim(cursor)) cursor = await store.load(run);
+    if (!cursor || !cannotClaim(cursor)) cursor = await store.loadToOwn(run, (read) => !cannotClaim(read));
     if (cannotClaim(cursor)) this.#seen.keep(run, cursor);
     return cursor;
   }

@@ -8,15 +8,19 @@ import {
   type OptionRules,
   quote,
   type Remains,
+  type RunState,
   type RunSummary,
   storageKey,
+  summarize,
 } from "#core";
 import type { Environment } from "../environment.ts";
-import { FILTER_OPTIONS, type RunFilter } from "../index/filter.ts";
+import { FILTER_OPTIONS, matching, type RunFilter } from "../index/filter.ts";
 import { untilNoBackup } from "../store/backup-hold.ts";
-import { compactActors } from "../store/compaction.ts";
+import { compactActors, freeablePatches } from "../store/compaction.ts";
+import { blobsOf } from "../store/large-values.ts";
 import type { Cursor } from "../store/run-store.ts";
 import { withReserve } from "../store/reserve.ts";
+import type { Freeable } from "../store/trimming.ts";
 import { eraseOutposts } from "./farewell.ts";
 import { forAll, remainsOf } from "./remains.ts";
 
@@ -42,6 +46,7 @@ export interface PruneReport {
 export const DEFAULT_PRUNE_DAYS = 30;
 
 const keptAsDamaged = (id: string) => ({ id, reason: "Its journal is damaged." });
+const keptAsChanged = (id: string) => ({ id, reason: "It has changed since it was chosen." });
 const keptFor = (id: string, fork: string) => ({ id, reason: `Its fork ${quote(fork)} needs its history.` });
 
 /** A fork reads its past from its parent's journal, which must therefore stay whole for as long as the fork does. */
@@ -98,7 +103,9 @@ async function choose({ backend, store, index }: Environment, options: PruneOpti
   await forAll([...chosen.keys()], async (id) => {
     for (const fork of await store.pins.forksOf(storageKey(id))) known.set(fork.id, { ...fork, forkedFrom: id });
   });
-  return { runs: [...known.values()], chosen: (run: RunSummary) => chosen.has(run.id) };
+  const matches = matching({ status, workflow, tags });
+  const stillMatches = (run: RunSummary) => hasEnded(run.status) && matches(run) && run.updatedAt <= latest;
+  return { runs: [...known.values()], chosen: (run: RunSummary) => chosen.has(run.id), stillMatches };
 }
 
 export async function prune(env: Environment, options: PruneOptions): Promise<PruneReport> {
@@ -106,7 +113,7 @@ export async function prune(env: Environment, options: PruneOptions): Promise<Pr
   checkOptions("prune()", options, PRUNE_OPTIONS);
 
   // Looking brings the index up to date, which must not use up the room that a full store keeps for removing.
-  const { runs, chosen } = await choose(env, options);
+  const { runs, chosen, stillMatches } = await choose(env, options);
   const report = plan(runs, chosen);
   if (options.dryRun) return report;
 
@@ -119,13 +126,21 @@ export async function prune(env: Environment, options: PruneOptions): Promise<Pr
         spared.set(id, keptAsDamaged(id));
       });
 
+    const parents = new Map(runs.map(({ id, forkedFrom }) => [id, forkedFrom]));
+    const spareWithParents = (id: string) => {
+      spared.set(id, keptAsChanged(id));
+      for (let parent = parents.get(id); parent !== undefined && !spared.has(parent); parent = parents.get(parent))
+        spared.set(parent, keptFor(parent, id));
+    };
+
     for (const group of forksFirst(report.removed, runs)) {
       const emptied = new Map<string, Emptied>();
-      const empty = async (run: string) => {
-        const left = await dropHistory(env, run);
-        if (left) emptied.set(run, left);
+      const empty = async (id: string) => {
+        const left = spared.has(id) ? undefined : await dropHistory(env, storageKey(id), stillMatches);
+        if (left === "changed") spareWithParents(id);
+        else if (left) emptied.set(storageKey(id), left);
       };
-      await forAll(group, (id) => unlessDamaged(id, empty(storageKey(id))));
+      await forAll(group, (id) => unlessDamaged(id, empty(id)));
       if (emptied.size > 0) await sweep(env, emptied);
     }
     const trimOrSpare = async (id: string) => {
@@ -134,7 +149,8 @@ export async function prune(env: Environment, options: PruneOptions): Promise<Pr
     };
     await forAll(report.trimmed, (id) => unlessDamaged(id, trimOrSpare(id)));
     const done = (ids: string[]) => ids.filter((id) => !spared.has(id));
-    return { removed: done(report.removed), trimmed: done(report.trimmed), kept: [...report.kept, ...spared.values()] };
+    const kept = [...report.removed, ...report.trimmed].flatMap((id) => spared.get(id) ?? []);
+    return { removed: done(report.removed), trimmed: done(report.trimmed), kept: [...report.kept, ...kept] };
   };
   const outcome = await withReserve(backend, work);
   // The index still has the tags and errors of what was removed. In a store that is still full, a later look sees to that.
@@ -151,8 +167,8 @@ export async function finishPruning(env: Environment, runs: readonly string[]): 
       (await env.store.pins.forkThatNeeds(run, "anything")) !== undefined
     )
       return;
-    const left = await dropHistory(env, run);
-    if (left) emptied.set(run, left);
+    const left = await dropHistory(env, run, () => false);
+    if (left && left !== "changed") emptied.set(run, left);
   });
   if (emptied.size === 0) return;
   await sweep(env, emptied);
@@ -171,12 +187,18 @@ interface Emptied {
 /**
  * Gives nothing if another prune has finished with the run, or it has been forked since
  * the plan was made. It is then pruned all the same, but its history stays for that fork.
+ * One that has been retried meanwhile, or whose id another run has taken, may no longer be `wanted`.
  */
-async function dropHistory(env: Environment, run: string): Promise<Emptied | undefined> {
+async function dropHistory(
+  env: Environment,
+  run: string,
+  wanted: (run: RunSummary) => boolean,
+): Promise<Emptied | "changed" | undefined> {
   const { backend, store } = env;
   for (;;) {
     const cursor = await store.load(run);
-    if (!cursor.state?.ending || cursor.state.pruned === "swept") return undefined;
+    if (!cursor.state || cursor.state.pruned === "swept") return undefined;
+    if (!cursor.state.pruned && !wanted(summarize(cursor.state))) return "changed";
     if (cursor.state.outposts) await eraseOutposts(env, cursor.state);
     const last = cursor.position;
     const remains = remainsOf(run, last, cursor.state);
@@ -188,12 +210,17 @@ async function dropHistory(env: Environment, run: string): Promise<Emptied | und
   }
 }
 
-/** Removes what these runs keep beside their journals. One that has got a later tombstone is left to its writer. */
+/** Removes what these runs keep beside their journals. */
 async function sweep({ backend, store }: Environment, runs: Map<string, Emptied>): Promise<void> {
   await backend.sweep([...runs.values()].map(({ remains }) => remains));
-  await forAll([...runs], async ([run, { cursor }]) => {
-    const first = cursor.position;
-    if (await store.bury(run, cursor, true)) await backend.journal.trim(run, first + 1);
+  await forAll([...runs], async ([run, emptied]) => {
+    const { createdAt } = emptied.cursor.state ?? {};
+    // Another prune may have added a tombstone. Leaving the run to that one would leave its parent too.
+    for (let { cursor } = emptied; cursor.state?.pruned; cursor = await store.load(run)) {
+      if (cursor.state.pruned === "swept" || cursor.state.createdAt !== createdAt) return;
+      const last = cursor.position;
+      if (await store.bury(run, cursor, true)) return backend.journal.trim(run, last + 1);
+    }
   });
 }
 
@@ -203,6 +230,7 @@ async function trim({ backend, store }: Environment, run: string): Promise<strin
   const cursor = await store.load(run);
   const { state } = cursor;
   if (!state || state.ending) return undefined;
+  const freeable = freeableIn(run, state, cursor);
   try {
     await compactActors(backend.blobs, state);
   } catch (error) {
@@ -210,6 +238,11 @@ async function trim({ backend, store }: Environment, run: string): Promise<strin
     if (hasCode(error, "STORE_CORRUPT") && (await store.load(run)).position > cursor.position) return undefined;
     throw error;
   }
-  const freesBlobs = state.shape.keyed ?? (!state.owner && state.parkedAt > 0);
-  return store.trim(run, cursor, store.checkpointAt(cursor, store.snapshot(state)), freesBlobs);
+  return store.trim(run, cursor, store.checkpointAt(cursor, store.snapshot(state)), freeable);
+}
+
+/** An owner may still have the patches that this prune, or an earlier one, compacts in its own copy of the state. */
+function freeableIn(run: string, state: RunState, { kept }: Cursor): Freeable {
+  if (!state.owner) return (state.shape.keyed ?? state.parkedAt > 0) ? "all" : "none";
+  return state.shape.keyed ? { except: [...kept, ...blobsOf(run, freeablePatches(state))] } : "none";
 }

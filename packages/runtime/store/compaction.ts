@@ -1,5 +1,21 @@
-import { type ActorState, type Blobs, NO_LIMITS, pack, type Patch, replayPatches, type RunState } from "#core";
-import { inflate } from "./large-values.ts";
+import {
+  type ActorState,
+  type Blobs,
+  NO_LIMITS,
+  pack,
+  type Patch,
+  type PatchLog,
+  replayPatches,
+  type RunState,
+} from "#core";
+import { hasBlobRefs, inflate } from "./large-values.ts";
+
+const actorsIn = ({ scopes }: RunState): ActorState[] =>
+  [...scopes.values()].flatMap(({ actors }) => [...actors.values()]);
+
+/** The patches with large values that compacting would make needless, and that a trim may therefore free. */
+export const freeablePatches = (state: RunState): PatchLog[] =>
+  actorsIn(state).flatMap(({ patches }) => (patches.length > 1 && hasBlobRefs(patches) ? [patches] : []));
 
 /** A fresh copy of what the actor has committed. */
 export async function stateOfActor(blobs: Blobs, { patches }: Pick<ActorState, "patches">): Promise<unknown> {
@@ -8,8 +24,7 @@ export async function stateOfActor(blobs: Blobs, { patches }: Pick<ActorState, "
 
 /** Folds each actor's patches into one. It changes no actor's state, so the run may go on meanwhile. */
 export async function compactActors(blobs: Blobs, state: RunState): Promise<void> {
-  const actors = [...state.scopes.values()].flatMap((scope) => [...scope.actors.values()]);
-  for (const actor of actors) {
+  for (const actor of actorsIn(state)) {
     const {
       patches,
       patches: { length },

@@ -24,6 +24,7 @@ import {
 } from "#core";
 import { RunIndex } from "../index/run-index.ts";
 import { isHeldForBackup } from "./backup-hold.ts";
+import { compactActors, freeablePatches } from "./compaction.ts";
 import { inflate } from "./large-values.ts";
 import { Pins } from "./pins.ts";
 import {
@@ -38,7 +39,8 @@ import {
   encodeUnappliedBatch,
   type Waypoint,
 } from "./records.ts";
-import { baseOf, trimHistory } from "./trimming.ts";
+import { rereading } from "./rereading.ts";
+import { baseOf, type Freeable, trimHistory } from "./trimming.ts";
 
 /** Below this much journal, reading it is quicker than keeping a checkpoint. */
 const SMALLEST_CHECKPOINT_GAP = 16 * 1024;
@@ -138,6 +140,18 @@ export class RunStore {
     const cursor = await this.catchUp(run, saved || emptyCursor(), options);
     // The checkpoint was an erased run's, whose owner had not yet heard.
     return saved && cursor.position === 0 ? this.catchUp(run, cursor, options) : cursor;
+  }
+
+  /** For one who may become the run's owner, and whose actors' states must therefore outlast a prune's trim. */
+  async loadToOwn(run: string, mayOwn: (cursor: Cursor) => boolean): Promise<Cursor> {
+    const loadCompacted = async () => {
+      const cursor = await this.load(run);
+      const { state } = cursor;
+      if (state && mayOwn(cursor) && freeablePatches(state).length > 0) await compactActors(this.backend.blobs, state);
+      return cursor;
+    };
+    // A run with a damaged value can still be cancelled or erased.
+    return (await rereading(loadCompacted).catch(ignoring("STORE_CORRUPT"))) ?? this.load(run);
   }
 
   /** A cursor whose run has been erased is left with no state, even if a later run has the same id. */
@@ -333,7 +347,7 @@ export class RunStore {
    * Saves the checkpoint, and drops the history before it. If a fork needs that history, it gives the fork's id instead.
    * During a backup the history stays, until the next trim.
    */
-  async trim(run: string, cursor: Cursor, checkpoint: Checkpoint, freesBlobs: boolean): Promise<string | undefined> {
+  async trim(run: string, cursor: Cursor, checkpoint: Checkpoint, freeable: Freeable): Promise<string | undefined> {
     const forkInNeed = async () => (cursor.state?.shape.keyed ? undefined : this.pins.forkThatNeeds(run, "history"));
     let fork = await forkInNeed();
     if (fork !== undefined || (await isHeldForBackup(this.backend)))
@@ -343,7 +357,7 @@ export class RunStore {
     const { position, state, untrimmedBytes } = checkpoint;
     const base = { position, state, untrimmedBytes, kept: cursor.kept };
     const mayTrim = async () => !(await this.#dropIfErased(run, position)) && (fork = await forkInNeed()) === undefined;
-    cursor.kept = await trimHistory(this.backend, run, base, freesBlobs, mayTrim);
+    cursor.kept = await trimHistory(this.backend, run, base, freeable, mayTrim);
     return fork;
   }
 
