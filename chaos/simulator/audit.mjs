@@ -90,7 +90,7 @@ export class Audit {
 
   /** Those of them that were not found to be absent. */
   get #awaited() {
-    return this.#unfinished.filter((run) => this.#statuses.get(run) !== "absent");
+    return this.#unfinished.filter((run) => run.exists || this.#statuses.get(run) !== "absent");
   }
 
   get #pending() {

@@ -72,7 +72,9 @@ const useAndErase = (erase) =>
       await (isActor ? useActor(context, name, word, isAwaited) : useRun(context, "diary", name, word, isAwaited));
       say(`erases ${handle.id}`);
       await erase(context, name, handle);
-      if (!(await refusal(handle.status(), "UNKNOWN_RUN"))) violate("not-erased", `${handle.id} is still there`);
+      // A node that was held up may begin an erased actor again. It takes that back before the actor has had a message.
+      const check = (events) => (isActor && events.length <= 1) || violate("not-erased", `${handle.id} is still there`);
+      await refusal(handle.history().then(check), "UNKNOWN_RUN");
     }
   };
 

@@ -73,6 +73,7 @@ const onThisThread =
 const modules = {
   "node:crypto": {
     createHash: crypto.createHash,
+    hash: crypto.hash,
     randomFillSync: (bytes) => (refills++, random.fill(bytes)),
     randomUUID: () => random.fill(Buffer.alloc(16)).toString("hex"),
   },

@@ -191,3 +191,41 @@ test("a late notice from an erased actor does not answer a later call with the s
   await troupe.actor(parrot, "ann").erase();
   expect(await troupe.call(parrot, "two", { id: "first" })).toBe("two");
 });
+
+test("a pruned fork whose tombstone is expiring does not hold its parent", async () => {
+  const { troupe, run } = await storeWithRun(1);
+  await (await run.fork({ at: 3, id: "child", tags: { kind: "fork" } })).result();
+  await troupe.prune({ tags: { kind: "fork" } });
+  await troupe.store.markErased("child", await troupe.store.load("child"), { expired: true });
+  await troupe.prune({ olderThanMs: 0 });
+  expect((await troupe.store.load("original")).state.pruned).toBe("swept");
+});
+
+test("a node that is held up as it begins an actor does not bring back a message that was erased meanwhile", async () => {
+  const store = new MemoryStore(systemClock);
+  const other = connect(store);
+  let erasing;
+  const slow = connect(store, ({ journal }) => {
+    const append = (...args) => (erasing ??= other.actor(album, "ann").erase()).then(() => journal.append(...args));
+    return { journal: { ...journal, append } };
+  });
+  await expect(slow.call(album, "secret")).rejects.toMatchObject({ code: "CANCELLED" });
+  await expect.poll(() => store.connect().journal.end(ALBUM)).toBe(0);
+  expect(await slow.call(album, "later")).toBe(1);
+});
+
+test("a run is counted even if its status changes between two reads of the index", async () => {
+  const store = new MemoryStore(systemClock);
+  const waits = workflow("waits")
+    .start(executor({ id: "wait", execute: (message, ctx) => ctx.receive("go") }))
+    .build();
+  const troupe = connect(store);
+  const run = await troupe.start(waits, 1);
+  await run.settled();
+  const moveOn = () => run.cancel().then(() => troupe.count());
+  const counter = connect(store, ({ index }) => {
+    const watched = (view) => ({ ...view, keys: (ranges) => view.keys(ranges).finally(moveOn) });
+    return { index: { ...index, open: () => index.open().then(watched) } };
+  });
+  expect(await counter.count()).toBe(1);
+});

@@ -1,4 +1,13 @@
-import { decodeRecord, digest, encodeRecord, type RunStatus, type RunSummary, storageKey, type Tags } from "#core";
+import {
+  decodeRecord,
+  digest,
+  encodeRecord,
+  RUN_STATUSES,
+  type RunStatus,
+  type RunSummary,
+  storageKey,
+  type Tags,
+} from "#core";
 import type { NeededCode } from "../cluster/code.ts";
 
 /**
@@ -71,6 +80,9 @@ export const workflowLists = (actors: boolean, name?: string): string =>
   `${actors ? "a" : "r"}${name === undefined ? "w" : `${workflowSet(name)} `}`;
 
 export const statusIn = (list: string) => list.split(" ").at(-2) as RunStatus;
+
+export const inEveryStatus = (list: string): string[] =>
+  RUN_STATUSES.map((status) => list.replace(/\S+ $/, `${status} `));
 
 /** Only a workflow's lists are counted. Most tags name only a few runs, and each count is one more row. */
 export const countedList = ({ summary: { actor, workflow, status, pruned } }: Listed): string | undefined =>

@@ -25,6 +25,7 @@ import {
   FORKS,
   forkSets,
   HALF_PRUNED,
+  inEveryStatus,
   type Listed,
   listOf,
   placeOf,
@@ -174,7 +175,9 @@ export class RunIndex {
     const rows = await this.#mending(async () => {
       const view = await this.backend.index.open();
       const after = countKey(workflowLists(actors, name));
-      const [keys = []] = await view.keys([{ after, before: after + END, limit: MOST_COUNTS }]);
+      const [found = []] = await view.keys([{ after, before: after + END, limit: MOST_COUNTS }]);
+      // Between the two reads, runs may move to a status that had no count.
+      const keys = [...new Set(found.flatMap(inEveryStatus))].sort(descending);
       return (await view.get(keys)).map((bytes, index) => ({
         ...decodeCount(bytes),
         status: statusIn(keys[index] ?? ""),

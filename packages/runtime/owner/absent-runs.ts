@@ -3,6 +3,7 @@ import { decodeCommand } from "../cluster/commands.ts";
 import type { Origin } from "../cluster/messages.ts";
 import { refuseQueued } from "../removal/farewell.ts";
 import { eraseLeftovers, eraseStrays, finishErasing } from "../removal/finish.ts";
+import type { Cursor } from "../store/run-store.ts";
 import type { NodeParts } from "./context.ts";
 import type { Ticket } from "./driver.ts";
 
@@ -61,6 +62,14 @@ export class AbsentRuns {
     const { env } = this.node;
     if (!(await eraseLeftovers(env, delivery.run))) return delivery.retry(LOOK_AGAIN_MS);
     delivery.ack();
+  }
+
+  /** For an actor that this node has begun just too late: a whole erase came between its look at the queue and its write. */
+  async undoStart(started: Cursor, { delivery }: Ticket): Promise<void> {
+    const { env } = this.node;
+    if (await env.store.markErased(delivery.run, started, { keepsCommands: true }))
+      await finishErasing(env, [delivery.run]);
+    delivery.retry(LOOK_AGAIN_MS);
   }
 
   /** A message that was erased with its actor while it was in this node's hands must not begin a new one. */

@@ -315,6 +315,7 @@ export class Ownership {
       ...values,
       at,
     });
+    if (created && !(await this.#absent.isStillQueued(id, ticket))) return this.#absent.undoStart(cursor, ticket);
     if (created) this.expect(run, cursor);
     return this.#decide(ticket, undefined);
   }

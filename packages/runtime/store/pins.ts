@@ -79,7 +79,10 @@ export class Pins {
 
   async #holds({ fork, at }: Pin): Promise<boolean> {
     const cursor = await this.store.load(storageKey(fork));
-    if (cursor.state ?? cursor.erased) return cursor.state?.pruned !== "swept";
+    const last = cursor.state ?? cursor.erased?.last;
+    if (last) return last.pruned !== "swept";
+    // Only a run that was stored can expire, whereas any other such tombstone may stand before a fork that is being made.
+    if (cursor.erased) return !cursor.erased.expired;
     const now = this.backend.clock.now();
     if (now - at < ABANDONED_MS) return true;
     // Its creator may only be frozen. A tombstone under its id keeps it from storing a fork without a past.
