@@ -1,8 +1,8 @@
 // Bundles the console, with its libraries and fonts, into dist/packages/console.
-import { readdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { build } from "esbuild";
 import { outdir, replace, root } from "./dist.mjs";
+import { licencesOf } from "./licences.mjs";
 
 const consoleFolder = join(outdir, "packages", "console");
 
@@ -23,16 +23,7 @@ const { outputFiles, metafile } = await build({
   logLevel: "warning",
 });
 
-function licenceOf(name) {
-  const folder = join(root, "node_modules", name);
-  const file = readdirSync(folder).find((each) => /^licen[cs]e/i.test(each));
-  return `${name}\n\n${readFileSync(join(folder, file), "utf8")}`;
-}
-
-const bundled = Object.keys(metafile.inputs).flatMap(
-  (path) => /node_modules\/((@[^/]+\/)?[^/]+)/.exec(path)?.[1] ?? [],
-);
-const licences = { path: "licences.txt", contents: [...new Set(bundled)].sort().map(licenceOf).join("\n\n") };
+const licences = { path: "licences.txt", contents: licencesOf(Object.keys(metafile.inputs)) };
 
 export const consoleFiles = [...outputFiles, licences].map(({ path, contents }) =>
   replace(join(consoleFolder, basename(path)), contents),

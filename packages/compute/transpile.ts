@@ -64,7 +64,7 @@ function restoreLines(map: SourceMap) {
 
 /** Compiles a file with TypeScript, and has `jiti` turn its imports and exports into the loader's own. */
 export function transpile(file: TransformOptions, options: CompilerOptions, jiti: Jiti): string {
-  const ts = createRequire(import.meta.url)("typescript") as typeof TypeScript;
+  const ts = createRequire(import.meta.url)("#compute/typescript") as typeof TypeScript;
   const all = { ...options, target: "es2022", module: "preserve", sourceMap: true, removeComments: true };
   const { outputText, sourceMapText, diagnostics } = ts.transpileModule(file.source, {
     fileName: file.filename,
