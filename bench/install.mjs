@@ -15,9 +15,12 @@ function run(program, ...args) {
 
 export function installPeers() {
   const changedAt = (path) => statSync(join(import.meta.dirname, path), { throwIfNoEntry: false })?.mtimeMs ?? 0;
-  if (changedAt("node_modules/.package-lock.json") >= changedAt("package-lock.json")) return;
+  // SQLite is compiled for one version of Node.
+  const mark = `node_modules/.installed-for-${process.versions.modules}`;
+  if (changedAt(mark) >= changedAt("package-lock.json")) return;
   console.error("Installing the peers. SQLite may have to be compiled, which takes a few minutes.");
   run("npm", "ci");
+  writeFileSync(join(import.meta.dirname, mark), "");
 }
 
 function installedPostgres() {

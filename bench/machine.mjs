@@ -3,7 +3,7 @@ import { readFileSync, statfsSync } from "node:fs";
 import { availableParallelism, cpus, tmpdir } from "node:os";
 
 const TMPFS = 0x01021994;
-const PEER_PACKAGES = ["@langchain/langgraph", "@dbos-inc/dbos-sdk"];
+const PEER_PACKAGES = ["@langchain/langgraph", "@dbos-inc/dbos-sdk", "@mastra/core"];
 
 const versionIn = (folder) => JSON.parse(readFileSync(new URL(`${folder}/package.json`, import.meta.url))).version;
 

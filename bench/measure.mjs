@@ -1,14 +1,16 @@
 import { fork } from "node:child_process";
-import { median } from "./statistics.mjs";
+import { errorOfMedian, median } from "./statistics.mjs";
 import { systems } from "./systems.mjs";
 import { workloads } from "./workloads.mjs";
 
 const TIMEOUT_MS = 600_000;
+const SAMPLES = { scenario: 3, least: 5, most: 25 };
+/** With two medians this steady, two standard errors of their ratio are a tenth of it. */
+const STEADY = 0.035;
 
 /** A peer must not report to its maker's service because the shell happens to be set up for that. */
-const env = Object.fromEntries(
-  Object.entries(process.env).filter(([name]) => !/^(LANG(SMITH|CHAIN)|DBOS)_/.test(name)),
-);
+const inherited = Object.entries(process.env).filter(([name]) => !/^(LANG(SMITH|CHAIN)|DBOS|MASTRA)_/.test(name));
+const env = { ...Object.fromEntries(inherited), MASTRA_TELEMETRY_DISABLED: "1" };
 
 function runChild(job, signal) {
   signal.throwIfAborted();
@@ -46,16 +48,23 @@ function medians(samples) {
   return { ...Object.fromEntries(figures), samples };
 }
 
+function hasEnough(taken, { once, scenario, shows: [figure] }, repeats) {
+  const fixed = once ? 1 : (repeats ?? (scenario && SAMPLES.scenario));
+  if (fixed) return taken.length >= fixed;
+  if (taken.length < SAMPLES.least) return false;
+  return taken.length >= SAMPLES.most || errorOfMedian(taken.map((sample) => sample[figure])) <= STEADY;
+}
+
 /** Gives `figures[workload][system]`. The systems take turns, so that a machine's drift reaches all alike. */
 export async function measure({ plan, scale, repeats }, signal) {
   const figures = {};
   const failures = [];
   for (const [workload, names] of plan) {
     const samples = new Map(names.map((system) => [system, []]));
-    const rounds = workloads[workload].once ? 1 : repeats;
-    for (let round = 1; round <= rounds; round++) {
-      for (const [system, taken] of samples) {
-        console.error(`${workload} on ${system}, ${round} of ${rounds}`);
+    const wanting = () => [...samples].filter(([, taken]) => !hasEnough(taken, workloads[workload], repeats));
+    for (let round = wanting(); round.length > 0; round = wanting()) {
+      for (const [system, taken] of round) {
+        console.error(`${workload} on ${system}, sample ${taken.length + 1}`);
         try {
           taken.push(await takeSample(system, workload, scale, signal));
         } catch (error) {

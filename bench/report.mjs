@@ -1,3 +1,4 @@
+import { runsHere, systems } from "./systems.mjs";
 import { workloads } from "./workloads.mjs";
 
 const HEADINGS = {
@@ -115,7 +116,8 @@ function verdict(level) {
 
 function targetRow({ workload, system, label, firstKernel, tuned }) {
   const ratios = (tuned ?? firstKernel).checks.map(
-    ({ ratio, against, unit }) => `${number(ratio)} ${unit ?? `× ${against}`}`,
+    ({ ratio, spread, against, unit }) =>
+      `${number(ratio)}${spread === null ? "" : ` ±${Math.round(100 * spread)}%`} ${unit ?? `× ${against}`}`,
   );
   const name = label ? `${workload}, ${label}` : workload;
   return [name, system, ratios.join(", "), verdict(firstKernel), verdict(tuned)];
@@ -124,12 +126,15 @@ function targetRow({ workload, system, label, firstKernel, tuned }) {
 export function format({ machine, versions, scale, repeats, figures, targets, failures }) {
   const heading = ["Target", "System", "Measured", "First kernel", "Tuned"];
   return [
-    `${machine.cores} cores (${machine.cpu}), ${machine.platform}. Scale ${scale}, medians of ${repeats}.\n` +
+    `${machine.cores} cores (${machine.cpu}), ${machine.platform}. Scale ${scale}, medians${repeats ? ` of ${repeats}` : ""}.\n` +
       Object.entries(versions)
         .map((pair) => pair.join(" "))
         .join(", "),
     ...Object.entries(figures).map(figureTable),
     targets.length > 0 && table([heading, ...targets.map(targetRow)], { numeric: false }),
+    ...Object.keys(systems).map(
+      (name) => !runsHere(name) && `${name} needs Node ${systems[name].oldestNode} or newer.`,
+    ),
     scale !== 1 && "The targets are set for scale 1.",
     machine.storesInMemory &&
       "The temporary folder is in memory, so nothing was synced. Set TMPDIR to a folder on a disk.",

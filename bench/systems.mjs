@@ -17,6 +17,7 @@ export const systems = {
   "langgraph-full": { ...langgraph, options: { synced: true } },
   "langgraph-delta": { ...langgraph, options: { delta: true } },
   dbos: { module: "dbos", start: startPostgres, peer: true },
+  mastra: { module: "mastra", start: startFolder, peer: true, oldestNode: 22 },
   "floor-lmdb": { module: "lmdb", start: startFolder },
   "floor-jetstream": { module: "jetstream", start: startNats },
   "floor-jetstream-request": { module: "jetstream", start: startNats, options: { request: true } },
@@ -24,3 +25,5 @@ export const systems = {
   "floor-deployed": { module: "jetstream", start: startSyncedCluster, options: { replicas: 3 } },
   "floor-fetch": { module: "fetch", start: startFolder },
 };
+
+export const runsHere = (name) => parseInt(process.versions.node) >= (systems[name].oldestNode ?? 0);

@@ -1,3 +1,4 @@
+import { errorOfMedian } from "./statistics.mjs";
 import { workloads } from "./workloads.mjs";
 
 const SYNCED_PEERS = ["langgraph-full", "dbos"];
@@ -16,6 +17,7 @@ const atMost = (limit, basis) => ({ bound: "at most", limit, basis });
 const below = (limit, basis) => ({ bound: "below", limit, basis });
 const HOLDS = { "at least": (a, b) => a >= b, "at most": (a, b) => a <= b, below: (a, b) => a < b };
 
+const mastra = against("Mastra", ["mastra"]);
 const lmdbFloor = against("floor", ["floor-lmdb"]);
 const shipped = against("LangGraph.js as shipped", ["langgraph"]);
 const embedded = { system: "troupe-embedded", figure: "stepsPerSecond" };
@@ -70,8 +72,10 @@ const targets = [
     ...embedded,
     workload: "chain",
     firstKernel: [atLeast(1.5, syncedPeer), atLeast(0.6, lmdbFloor)],
-    tuned: [atLeast(2.5, syncedPeer), atLeast(0.8, lmdbFloor)],
+    tuned: [atLeast(0.8, lmdbFloor)],
   },
+  { ...embedded, workload: "chain", label: "Mastra", tuned: [atLeast(1, mastra)] },
+  { ...embedded, workload: "fan", label: "Mastra", tuned: [atLeast(3, mastra)] },
   { ...embedded, workload: "pure-chain", tuned: [atLeast(20, against("synced peer", SYNCED_PEERS, "chain"))] },
   { ...embedded, workload: "fan", firstKernel: [atLeast(3, syncedPeer)], tuned: [atLeast(12, syncedPeer)] },
   ...["history", "history-window"].flatMap((workload) =>
@@ -132,13 +136,18 @@ const targets = [
   onCluster("keyed-restore", "restoreRatio", "first call", atMost(3, times("young actor"))),
 ];
 
-/** `ratio` and `met` are null where a system to compare with was not measured. With `unit`, `ratio` is the figure itself. */
+/** `ratio` and `met` are null where a system to compare with was not measured. With `unit`, `ratio` is the figure itself.
+ * `spread` is two standard errors of the ratio, as a share of it. */
 function check({ bound, limit, basis }, { system, workload, figure }, figures) {
-  const others = basis?.systems?.map((other) => figures[basis.workload ?? workload]?.[other]?.[figure]) ?? [1];
+  const rivals = basis?.systems?.map((other) => figures[basis.workload ?? workload]?.[other]);
+  const others = rivals?.map((rival) => rival?.[figure]) ?? [1];
   const best = bound === "at least" ? Math.max(...others) : Math.min(...others);
   const ratio = Number.isNaN(best) ? null : figures[workload][system][figure] / best;
   const met = ratio === null ? null : HOLDS[bound](ratio, limit);
-  return { against: basis ? basis.name : "payload", unit: basis?.unit, bound, limit, ratio, met };
+  const compared = [figures[workload][system], rivals?.[others.indexOf(best)]].filter(Boolean);
+  const errors = compared.map(({ samples }) => errorOfMedian(samples.map((sample) => sample[figure])));
+  const spread = ratio === null || errors.includes(null) ? null : 2 * Math.hypot(...errors);
+  return { against: basis ? basis.name : "payload", unit: basis?.unit, bound, limit, ratio, spread, met };
 }
 
 function level(conditions, target, figures) {

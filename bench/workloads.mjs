@@ -15,7 +15,7 @@ async function count(run, from, steps) {
 
 const chain = {
   program: "count",
-  systems: [...ENGINES, "troupe-deployed", ...FLOORS, "floor-deployed"],
+  systems: [...ENGINES, "mastra", "troupe-deployed", ...FLOORS, "floor-deployed"],
   size: 1000,
   shows: ["stepsPerSecond"],
   steps: (size) => size,
@@ -33,7 +33,7 @@ const many = {
 
 const fan = {
   program: "fan",
-  systems: ENGINES,
+  systems: [...ENGINES, "mastra"],
   size: 1000,
   shows: ["ms"],
   steps: (items) => items,
@@ -208,7 +208,7 @@ export const workloads = {
   "keyed-hot": keyed(5000, 1, RUNS_IN_FLIGHT),
   "keyed-hot-pure": keyed(5000, 1, RUNS_IN_FLIGHT, "pureCounter"),
   "keyed-wide": keyed(5000, 100, RUNS_IN_FLIGHT),
-  cold: { ...chain, systems: ENGINES, size: 1, shows: ["ms"], cold: true },
+  cold: { ...chain, systems: [...ENGINES, "mastra"], size: 1, shows: ["ms"], cold: true },
   ...Object.fromEntries(tenfold),
   ...Object.fromEntries(scenarios),
 };

@@ -40,7 +40,7 @@ test(
 
 test("a target is judged against the best peer, and is met by any one of its conditions", () => {
   const each = (figure, values) =>
-    Object.fromEntries(Object.entries(values).map(([name, n]) => [name, { [figure]: n }]));
+    Object.fromEntries(Object.entries(values).map(([name, n]) => [name, { [figure]: n, samples: [{ [figure]: n }] }]));
   const verdicts = judge({
     chain: each("stepsPerSecond", { "troupe-embedded": 1400, "langgraph-full": 500, dbos: 1000, "floor-lmdb": 2000 }),
     fan: each("stepsPerSecond", { "troupe-embedded": 9000, dbos: 100 }),
@@ -49,10 +49,24 @@ test("a target is judged against the best peer, and is met by any one of its con
   }).map(({ workload, firstKernel, tuned }) => [workload, firstKernel?.verdict, tuned.verdict]);
   expect(verdicts).toEqual([
     ["chain", "met", "missed"],
+    ["chain", undefined, "not measured"],
+    ["fan", undefined, "not measured"],
     ["fan", "not measured", "not measured"],
     ["history", "met", "missed"],
     ["cold", undefined, "missed"],
   ]);
+});
+
+test("a ratio's spread comes from the samples on both its sides", () => {
+  const sampled = (...rates) => ({
+    stepsPerSecond: rates[1],
+    samples: rates.map((stepsPerSecond) => ({ stepsPerSecond })),
+  });
+  const spreadWith = (floor) =>
+    judge({ chain: { "troupe-embedded": sampled(900, 1000, 1100), "floor-lmdb": floor } })[0].tuned.checks[0].spread;
+  expect(spreadWith(sampled(2000, 2000, 2000))).toBeCloseTo(0.215, 2);
+  expect(spreadWith(sampled(1800, 2000, 2200))).toBeCloseTo(0.215 * Math.SQRT2, 2);
+  expect(spreadWith(sampled(2000, 2000))).toBe(null);
 });
 
 test.for([
