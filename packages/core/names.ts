@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { TroupeError } from "./errors.ts";
 import { beginWork, countWork, endWork } from "./values/long-work.ts";
 
@@ -27,7 +27,7 @@ export function digest(data: string | Uint8Array): string {
   beginWork();
   try {
     countWork(data.length);
-    return createHash("sha256").update(data).digest("base64url");
+    return hash("sha256", data, "base64url");
   } finally {
     endWork();
   }

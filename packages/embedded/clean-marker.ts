@@ -5,6 +5,8 @@ export const markerFileIn = (folder: string): string => `${storeFileIn(folder)}-
 
 /** Each marker overwrites the whole of the last. */
 const MARKER_BYTES = 80;
+/** A marker after every commit would cost a tenth of a busy store's speed. */
+const RENEW_EVERY_MS = 50;
 
 /**
  * Remembers the store's file as Troupe left it, so that opening a large store need not check every page. Anything else
@@ -12,6 +14,8 @@ const MARKER_BYTES = 80;
  */
 export class CleanMarker {
   #file: number | undefined;
+  #resting: NodeJS.Timeout | undefined;
+  #isBehind = false;
 
   constructor(private readonly folder: string) {}
 
@@ -28,7 +32,19 @@ export class CleanMarker {
     }
   }
 
+  /** At once after a quiet time, and else in a moment. */
+  renewSoon(): void {
+    this.#isBehind = true;
+    if (this.#resting) return;
+    this.renew();
+    this.#resting = setTimeout(() => {
+      this.#resting = undefined;
+      if (this.#isBehind) this.renewSoon();
+    }, RENEW_EVERY_MS).unref();
+  }
+
   renew(): void {
+    this.#isBehind = false;
     try {
       this.#file ??= openSync(markerFileIn(this.folder), constants.O_WRONLY | constants.O_CREAT, OWNER_ONLY);
       writeSync(this.#file, this.#current(), 0);
@@ -38,6 +54,8 @@ export class CleanMarker {
   }
 
   close(): void {
+    clearTimeout(this.#resting);
+    if (this.#isBehind) this.renew();
     if (this.#file !== undefined) closeSync(this.#file);
     this.#file = undefined;
   }

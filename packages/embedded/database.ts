@@ -280,7 +280,7 @@ export class Database {
     try {
       const inline = this.#suitsThisThread(writes);
       const results = inline ? this.#db.transactionSync(changeAll) : await this.#commitOnThread(changeAll);
-      this.marker.renew();
+      this.marker.renewSoon();
       writes.forEach(({ resolve }, index) => resolve(results[index] as never));
     } catch (error) {
       throw storeError(this.folder, error);

@@ -139,11 +139,14 @@ export class NatsIndex implements IndexStore {
     const tail =
       lag <= SINGLE_READS
         ? this.#journal.follow(subjects, position)
-        : this.#journal.scan({
-            filter_subject: subjects,
-            deliver_policy: DeliverPolicy.StartSequence,
-            opt_start_seq: position + 1,
-          });
+        : this.#journal.scan(
+            {
+              filter_subject: subjects,
+              deliver_policy: DeliverPolicy.StartSequence,
+              opt_start_seq: position + 1,
+            },
+            lag,
+          );
 
     const lasts = new Map<string, Stored>();
     let [bytes, reached, more] = [0, position, false];

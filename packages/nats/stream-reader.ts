@@ -105,13 +105,13 @@ export class StreamReader {
     }
   }
 
-  /** The messages that the filter selects at this moment. */
-  async *scan(filter: Partial<ConsumerConfig>): AsyncGenerator<Timed> {
+  /** The messages that the filter selects at this moment. `expected` is about how many, if that is known. */
+  async *scan(filter: Partial<ConsumerConfig>, expected = 0): AsyncGenerator<Timed> {
     if (this.direct) return yield* this.#consume(filter);
 
     let position = (filter.opt_start_seq ?? 1) - 1;
     const subjects = filter.filter_subject ?? `${this.stream.prefix}.>`;
-    if (filter.opt_start_seq) {
+    if (filter.opt_start_seq && expected < LEADER_READS) {
       let count = 0;
       for await (const message of this.follow(subjects, position)) {
         position = message.seq;

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import type { Cancel } from "../clock.ts";
 import { describeError, TroupeError } from "../errors.ts";
 import type { StepInfo, StepOptions } from "../graph/context.ts";
@@ -16,7 +16,7 @@ import type { Turn } from "./turn.ts";
 const INTERRUPT_GRACE_MS = 1000;
 
 /** Bytes that follow from their arguments alone. */
-export const derive = (...parts: (string | number)[]): Buffer => createHash("sha256").update(parts.join("\n")).digest();
+export const derive = (...parts: (string | number)[]): Buffer => hash("sha256", parts.join("\n"), "buffer");
 
 export function toUuid(bytes: Buffer): string {
   const hex = bytes.toString("hex");

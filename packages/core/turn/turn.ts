@@ -22,6 +22,15 @@ import { TurnWrites } from "./writes.ts";
 /** A handler that seems to have left its recorded path gets this long, in case it is only awaiting something else. */
 const DIVERGENCE_GRACE_MS = 1000;
 
+/** It has no stack, which would cost more than the rest of a short turn, and would show only the kernel. */
+function endedError(executor: string): TroupeError {
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 0;
+  const error = new TroupeError("CANCELLED", `The handler of ${quote(executor)} has ended.`);
+  Error.stackTraceLimit = stackTraceLimit;
+  return error;
+}
+
 /** One run of a handler. It gathers what the handler does into reports, of which one at a time is on its way. */
 export class Turn implements TurnControl {
   readonly spec: ExecutorSpec;
@@ -181,7 +190,7 @@ export class Turn implements TurnControl {
     if (this.#actions.length > 0) report.actions = this.#actions;
     if (this.#varied === "unused") report.unvaried = true;
     const isListenedTo = this.#controller ?? this.#stepsController;
-    this.#end(isListenedTo && new TroupeError("CANCELLED", `The handler of ${quote(this.spec.id)} has ended.`));
+    this.#end(isListenedTo && endedError(this.spec.id));
     this.host.output(report);
   }
 

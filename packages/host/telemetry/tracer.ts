@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { ROOT_CONTEXT, SpanKind, SpanStatusCode, trace, TraceFlags } from "@opentelemetry/api";
 import { defaultResource, detectResources, envDetector, resourceFromAttributes } from "@opentelemetry/resources";
 import {
@@ -37,8 +37,7 @@ interface Finished {
 const RUN_SPAN = "run";
 const EXPORT_MS = 3000;
 
-const hexOf = (length: number, ...names: string[]) =>
-  createHash("sha256").update(names.join("\n")).digest("hex").slice(0, length);
+const hexOf = (length: number, ...names: string[]) => hash("sha256", names.join("\n"), "hex").slice(0, length);
 
 const parentOf = ({ caller, alone }: TaskIdentity) => caller ?? (alone ? undefined : RUN_SPAN);
 

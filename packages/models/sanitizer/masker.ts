@@ -91,7 +91,9 @@ export class Masker {
       // A value ends at an escape, which the model then copies or decodes as it does the text around it.
       const unescaped = inJson ? text.replace(ESCAPE, (escape) => TAKEN.repeat(escape.length)) : text;
       // In the model's own words, a placeholder that was not turned back still means what it did.
-      const lookalikes = this.#lookalikes.filter(({ label }) => role !== "assistant" || !this.guarded.has(label));
+      const lookalikes = rest.includes("[")
+        ? this.#lookalikes.filter(({ label }) => role !== "assistant" || !this.guarded.has(label))
+        : [];
       const found: { span: Span; detector?: Detector }[] = [...recalled];
       const take = (detected: readonly Detected[]) => {
         for (const { span: whole, detector } of detected)

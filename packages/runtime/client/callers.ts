@@ -81,7 +81,9 @@ interface Waiter {
 /** All in this process who wait on one keyed actor. They share one subscription and one reader. */
 interface Audience {
   waiters: Map<string, Set<Waiter>>;
-  stop: Cancel;
+  /** It polls, and keeps the process alive only while there is a waiter. */
+  timer: NodeJS.Timeout;
+  unsubscribe: Cancel;
   cursor?: Cursor;
   /** The waiters that were there at the last poll. Only for those is the store read. */
   overdue: Set<Waiter>;
@@ -282,19 +284,31 @@ export class Callers {
         waiters: new Map(),
         overdue: new Set(),
         polling: false,
-        stop: () => (unsubscribe(), clearInterval(timer)),
+        timer,
+        unsubscribe,
       };
     });
     const namesakes = ensure(audience.waiters, waiter.id, () => new Set());
     namesakes.add(waiter);
+    audience.timer.ref();
     return () => {
       if (namesakes.delete(waiter) && namesakes.size === 0) audience.waiters.delete(waiter.id);
-      if (audience.waiters.size === 0 && this.#audiences.delete(run)) audience.stop();
+      if (audience.waiters.size > 0) return;
+      audience.timer.unref();
+      // In a cluster every server hears of a subscription, so it stays until the next poll, for the next call.
+      if (!this.session.env.backend.distributed) this.#dismiss(run, audience);
     };
+  }
+
+  #dismiss(run: string, { timer, unsubscribe }: Audience): void {
+    this.#audiences.delete(run);
+    clearInterval(timer);
+    unsubscribe();
   }
 
   /** A notice can be lost, and none comes from another process when embedded. */
   async #poll(run: string, executor: string, audience: Audience): Promise<void> {
+    if (audience.waiters.size === 0) return this.#dismiss(run, audience);
     const { session } = this;
     const waiters = [...audience.waiters.values()].flatMap((namesakes) => [...namesakes]);
     const overdue = waiters.filter((waiter) => waiter.posted && (audience.overdue.has(waiter) || !waiter.wantsOutcome));

@@ -315,7 +315,8 @@ export class Driver implements OwnedRun {
     const { state, writer } = this;
     if (writer.idle && state.lastLetters) return void this.#postLastLetters();
     if (writer.idle && (state.ending || this.#phase === "closing")) return this.stop("rested");
-    if (statusOf(state) === "running") this.#progress.tell();
+    if (statusOf(state) === "running") this.#progress.tell("progress");
+    else if (state.shape.keyed && state.inbox?.pending.size === 0 && !state.paused) this.#progress.tell("status");
     else if (!state.ending) this.node.env.feed.tellAll(this.key, { type: "status" });
     this.review();
   }
