@@ -1,11 +1,12 @@
 // Measures rows on one back end, each sample on an empty store, and tells the parent process each result.
-import { randomUUID } from "node:crypto";
+import { randomBytes, randomUUID } from "node:crypto";
 import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { connect } from "nats";
-import { open } from "../../dist/packages/troupe/index.js";
+import { executor, open, workflow } from "../../dist/packages/troupe/index.js";
 import { storedBytes } from "../systems/troupe.mjs";
+import { range } from "./programs.mjs";
 import { judge } from "./report.mjs";
 import { rows } from "./rows.mjs";
 
@@ -13,6 +14,12 @@ const { store, names, scale } = JSON.parse(process.argv[2]);
 
 /** A busy machine and the compiler only ever add to a cost. So a row that misses is tried again, and the least counts. */
 const MOST_ROUNDS = 3;
+/**
+ * Some costs begin only at a size, such as checkpoints and the backlog. So a row that misses is measured at this many
+ * times both its sizes, where such a step counts for less and a cost that grows with the square for more.
+ */
+const LARGER = 3;
+const RECORD_PART_BYTES = 120_000;
 /** It is only there to end a row that hangs, and must not end one that waits for its turn on a busy machine. */
 const TIMEOUT_MS = 900_000 * Math.max(scale, 1);
 
@@ -53,6 +60,18 @@ async function storedAtRest(place) {
   return bytes;
 }
 
+/** On NATS a namespace keeps a reserve as large as its largest record. That is made now, since no row's work causes it. */
+async function fillReserve(troupe) {
+  const parts = (_, ctx) => Promise.all(range(8).map(() => ctx.step("part", () => randomBytes(RECORD_PART_BYTES))));
+  const graph = workflow("reserve")
+    .start(executor({ id: "parts", execute: (...args) => parts(...args).then(() => 0) }))
+    .build();
+  await troupe.host(graph);
+  const run = await troupe.start(graph, 0);
+  await run.output();
+  await run.erase();
+}
+
 async function sample(row, size) {
   const id = randomUUID();
   const place = store.url ? store : { folder: join(store.folder, id) };
@@ -63,6 +82,7 @@ async function sample(row, size) {
   }
   const closeAll = () => Promise.all(clients.map((each) => each.close({ graceMs: 0 })));
   try {
+    if (store.url) await fillReserve(await client()).then(closeAll);
     const work = await row.prepare({ troupe: await client(), client, size });
     const storedBefore = await storedAtRest(place);
     globalThis.gc();
@@ -86,9 +106,10 @@ const least = (best, { storedBytes, ...costs }) => ({
 });
 
 async function measure(row) {
-  const size = Math.max(1, Math.round(row.size * scale));
+  let size = Math.max(1, Math.round(row.size * scale));
   await sample(row, size);
   for (let [rounds, small, large] = [1]; ; rounds++) {
+    if (rounds === 2) [size, small, large] = [LARGER * size];
     small = least(small, await sample(row, size));
     large = least(large, await sample(row, 10 * size));
     const verdict = judge(row, small, large);

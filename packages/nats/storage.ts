@@ -5,13 +5,14 @@ import type { Connection } from "./connection.ts";
 import { storeError } from "./errors.ts";
 import { OBJECT_HEADER, type Objects } from "./objects.ts";
 import { removeBefore } from "./removing.ts";
-import { StreamReader } from "./stream-reader.ts";
+import { type Stored, StreamReader } from "./stream-reader.ts";
 import { deleteMessage, lastToken, subjectsOf, type Layout } from "./streams.ts";
 
 const POSITION_HEADER = "Troupe-Position";
 
 /** A short tail is quicker to fetch record by record than through a consumer. */
 const SINGLE_READS = 8;
+const REMEMBERED_CHECKPOINTS = 1000;
 
 export function journalOn(connection: Connection, { journal: stream, replicas }: Layout, objects: Objects): Journal {
   const reader = new StreamReader(connection, stream, replicas === 1);
@@ -82,16 +83,24 @@ export function checkpointsOn(
 ): Checkpoints {
   const reader = new StreamReader(connection, stream, replicas === 1);
   const subjectOf = (run: string) => `${stream.prefix}.checkpoint.${run}`;
+  /** What this process saved last, which spares reading a whole checkpoint only to replace it. */
+  const lastSaved = new Map<string, Pick<Stored, "seq" | "headers">>();
   return {
     async save(run, position, bytes) {
       const payload = await objects.wrap(run, bytes);
       const headers = payload.headers ?? newHeaders();
       headers.set(POSITION_HEADER, String(position));
-      for (;;) {
-        const saved = await reader.last(subjectOf(run));
-        const superseded = Number(saved?.headers?.get(POSITION_HEADER)) > position;
-        if (!superseded && !(await publishAfter(connection, subjectOf(run), saved?.seq ?? 0, { ...payload, headers })))
-          continue;
+      const isLater = (saved?: Pick<Stored, "headers">) => Number(saved?.headers?.get(POSITION_HEADER)) > position;
+      let known = lastSaved.get(run);
+      for (lastSaved.delete(run); ; known = undefined) {
+        const saved = known && !isLater(known) ? known : await reader.last(subjectOf(run));
+        const superseded = isLater(saved);
+        if (!superseded) {
+          const seq = await publishAfter(connection, subjectOf(run), saved?.seq ?? 0, { ...payload, headers });
+          if (!seq) continue;
+          if (lastSaved.size >= REMEMBERED_CHECKPOINTS) lastSaved.clear();
+          lastSaved.set(run, { seq, headers });
+        }
         const [kept, dropped] = superseded ? [saved?.headers, headers] : [headers, saved?.headers];
         const unused = dropped?.get(OBJECT_HEADER);
         if (unused && unused !== kept?.get(OBJECT_HEADER)) await objects.removeNamed(unused);

@@ -167,7 +167,7 @@ export class Ownership {
     this.#holdUntil(
       this.#deciding.runFor(run, work).catch((error: unknown) => {
         const { feed, logger } = this.node.env;
-        if (!this.#leaving && !(isLasting(error) && feed.fail(run, error))) {
+        if (!this.#leaving && !(isLasting(error) && feed.failEverywhere(run, error))) {
           logger().warn({ run }, `A command must wait: ${messageOf(error)}`);
         }
         delivery.retry(FAILURE_RETRY_MS);
