@@ -194,8 +194,14 @@ export class Audit {
     if (ids.length === 0) return;
     // A fork that was never made holds its parent for an hour.
     if (await refusal(troupe.erase({ ids }), model.attempted.some(({ exists }) => !exists) && "RUN_IN_USE")) return;
-    for (const id of ids)
-      if (cluster.server.store.has(simulation.kernel.storageKey(id))) violate("not-erased", `${id} has left something`);
+    const { store } = cluster.server;
+    for (const id of ids) {
+      const [key, run] = [simulation.kernel.storageKey(id), model.runs.get(id)];
+      // After that hour, erasing the parent gives it a tombstone, so that it cannot be made without a past.
+      const isUnmadeFork = run?.parent && !run.exists;
+      if (isUnmadeFork ? store.remainsOf(key).length > 0 : store.has(key))
+        violate("not-erased", `${id} has left something`);
+    }
   }
 
   /** The last checks move the calendar on, so they wait until every store is at rest. */

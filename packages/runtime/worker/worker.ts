@@ -59,7 +59,10 @@ export class Worker {
   #accept(work: RunWork, dispatch: Dispatch): void {
     const { task, lease } = dispatch;
     const root = this.parts.registry.codeFor(work.run, dispatch.signature);
-    work.invocations.get(task)?.end();
+    const earlier = work.invocations.get(task);
+    // A dispatch that comes twice, or after a later one, must not start the handler again.
+    if (earlier && earlier.lease >= lease) return;
+    earlier?.end();
     if (!root || this.#draining || !this.slots.tryTake()) {
       return work.tellOwner({ type: "refuse", task, lease, reason: "full" });
     }
