@@ -9,6 +9,7 @@ const EXEMPT = {
   ],
   "Its cost depends on the number of nodes or devices, and on nothing that is stored.": [
     ...["troupe.nodes", "troupe.fleet", "troupe.outbox", "troupe.devices", "troupe.setDevice", "troupe.watchDevices"],
+    "ctx.callAll",
   ],
 };
 

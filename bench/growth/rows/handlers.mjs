@@ -108,6 +108,7 @@ export const handlerRows = {
   },
   machine: {
     size: 30,
+    covers: ["ctx.commitChart"],
     prepare({ troupe, size }) {
       const logic = createMachine({
         context: { n: 0 },

@@ -247,11 +247,15 @@ export class Callers {
       waiter.reject(new TroupeError("TIMEOUT", `${quote(actor)} did not reply within ${timeoutMs} ms.`));
     const cancel = timeoutMs === undefined ? undefined : this.session.env.backend.clock.after(timeoutMs, timedOut);
     try {
-      post((command) => (waiter.command = command)).then(
+      const posting = post((command) => (waiter.command = command)).then(
         () => (waiter.posted = true),
         (error: unknown) => waiter.reject(error),
       );
       const { error, result } = await heard;
+      // Only this process knows an id that it made, so word of it shows that the command has arrived.
+      if (!waiter.posted && !named && waiter.command) this.#outgoing.noteArrived(run, waiter.command);
+      // A copy that is still on its way to the queue would come after an erase that the caller may make next.
+      await posting;
       return { error, result: wantsOutcome && result ? await this.#fetch(run, id, result) : undefined };
     } finally {
       cancel?.();

@@ -43,6 +43,8 @@ export const hasLargeValues = (structure: object): boolean => collect(structure,
 export const blobsOf = (run: string, structure: object): string[] =>
   collect(structure, isBlobRef).flatMap((blob) => (blob.run === run ? (blob.pieces ?? blob.hash) : []));
 
+export const hashesIn = (structure: object): string[] => collect(structure, isBlobRef).map(({ hash }) => hash);
+
 export const hasBlobRefs = (structure: object): boolean => collect(structure, isBlobRef).length > 0;
 
 /**

@@ -1,5 +1,6 @@
 import {
   advance,
+  asBuffer,
   type Backend,
   certain,
   encodeRecord,
@@ -25,7 +26,7 @@ import {
 import { RunIndex } from "../index/run-index.ts";
 import { isHeldForBackup } from "./backup-hold.ts";
 import { compactActors, freeablePatches } from "./compaction.ts";
-import { inflate } from "./large-values.ts";
+import { hashesIn, inflate } from "./large-values.ts";
 import { Pins } from "./pins.ts";
 import {
   type Batch,
@@ -359,6 +360,13 @@ export class RunStore {
     const mayTrim = async () => !(await this.#dropIfErased(run, position)) && (fork = await forkInNeed()) === undefined;
     cursor.kept = await trimHistory(this.backend, run, base, freeable, mayTrim);
     return fork;
+  }
+
+  /** Whether the run, as it is now, still refers to every large value that `structure` does. */
+  async refersToAll(run: string, structure: object): Promise<boolean> {
+    const { state } = await this.load(run);
+    const snapshot = state && asBuffer(this.snapshot(state));
+    return hashesIn(structure).every((hash) => snapshot?.includes(hash));
   }
 
   async valueOf(packed: Packed): Promise<unknown> {

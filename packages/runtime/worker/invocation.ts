@@ -8,6 +8,7 @@ import {
   ensure,
   type Eventual,
   type Findings,
+  hasCode,
   isPlaced,
   type JsonSchema,
   ownAttempt,
@@ -107,11 +108,25 @@ export class Invocation implements TurnHost {
     return this.#over ? undefined : done?.value;
   }
 
+  /**
+   * Gives nothing if the invocation is over. A value that the run no longer refers to has been trimmed, and is no sign of
+   * damage: the task has moved on, or its owner hands it out again when the lease has lapsed.
+   */
+  #inflate<T extends object>(structure: T): Promise<T | undefined> {
+    const { env, run } = this.work;
+    return this.#persist(async () => {
+      try {
+        return await inflate(env.backend.blobs, structure);
+      } catch (error) {
+        if (!hasCode(error, "STORE_CORRUPT") || (await env.store.refersToAll(run, structure))) throw error;
+        return void this.end();
+      }
+    });
+  }
+
   async start(): Promise<void> {
     const { env } = this.work;
-    if (needsBlobs(this.dispatch)) {
-      this.dispatch = (await this.#persist(() => inflate(env.backend.blobs, this.dispatch))) ?? this.dispatch;
-    }
+    if (needsBlobs(this.dispatch)) this.dispatch = (await this.#inflate(this.dispatch)) ?? this.dispatch;
     const { dispatch } = this;
     const { code, guestOf, listed, called, message } = dispatch;
     const attempt = ownAttempt(dispatch);
@@ -150,7 +165,7 @@ export class Invocation implements TurnHost {
     for (let signal = this.#inbox.shift(); signal && this.#turn; signal = this.#inbox.shift()) {
       const next = signal;
       if (next.type === "complete") {
-        if (hasBlobRefs(next)) signal = await this.#persist(() => inflate(this.work.env.backend.blobs, next));
+        if (hasBlobRefs(next)) signal = await this.#inflate(next);
         if (!this.#holdsSlot) await this.#wake();
       }
       if (signal) this.#turn?.signal(signal);
