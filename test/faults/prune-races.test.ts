@@ -229,3 +229,15 @@ test("a run is counted even if its status changes between two reads of the index
   });
   expect(await counter.count()).toBe(1);
 });
+
+test("a trim that comes late leaves what a later one has kept", async () => {
+  const troupe = connect(new MemoryStore(systemClock), undefined, 60_000);
+  const { store } = troupe;
+  await troupe.call(album, "small");
+  const early = await store.load(ALBUM);
+  await troupe.call(album, LARGE);
+  await troupe.prune({ workflow: album });
+  await store.trim(ALBUM, early, store.checkpointAt(early, store.snapshot(early.state)), "all");
+  for (const page of PAGES) await troupe.call(album, page);
+  expect((await troupe.actor(album, "ann").state()).pages).toEqual(["small", LARGE, ...PAGES]);
+});

@@ -1,4 +1,4 @@
-import { asBuffer, type Backend, hasCode } from "#core";
+import { asBuffer, type Backend, hasCode, type Position } from "#core";
 import { blobsOf } from "./large-values.ts";
 import { type Checkpoint, decodeBatch, decodeCheckpoint, encodeCheckpoint } from "./records.ts";
 
@@ -8,11 +8,15 @@ export const baseOf = (run: string): string => `${run}=base`;
 /** Which of the large values that no record needs any more may be removed. */
 export type Freeable = "none" | "all" | { except: string[] };
 
-/** An owner's checkpoints know nothing of what a prune has kept meanwhile, but the base does. */
-async function keptAtBase({ checkpoints }: Backend, run: string): Promise<string[]> {
+/**
+ * An owner's checkpoints know nothing of what a prune has kept meanwhile, but the base does. A base from after `position`
+ * may have values that the state at `position` has never heard of.
+ */
+async function keptAtBase({ checkpoints }: Backend, run: string, position: Position): Promise<string[]> {
   try {
     const bytes = await checkpoints.load(baseOf(run));
-    return bytes ? decodeCheckpoint(bytes, run).kept : [];
+    const base = bytes && decodeCheckpoint(bytes, run);
+    return base && base.position <= position ? base.kept : [];
   } catch (error) {
     if (hasCode(error, "STORE_CORRUPT")) return [];
     throw error;
@@ -31,7 +35,7 @@ export async function trimHistory(
   freeable: Freeable,
   mayTrim: () => Promise<boolean>,
 ): Promise<string[]> {
-  const candidates = new Set([...checkpoint.kept, ...(await keptAtBase(backend, run))]);
+  const candidates = new Set([...checkpoint.kept, ...(await keptAtBase(backend, run, checkpoint.position))]);
   const stillNeeded = new Set(typeof freeable === "object" ? freeable.except : []);
   for await (const { position, bytes } of backend.journal.read(run, 0)) {
     const names = position < checkpoint.position ? candidates : stillNeeded;
