@@ -1,7 +1,8 @@
 // One sample: one workload on one system, in a process of its own and on an empty store.
 import { equal } from "node:assert/strict";
+import { cpuMsOf } from "./cpu.mjs";
 import { peakMiB, serverMiB } from "./memory.mjs";
-import { tally } from "./work.mjs";
+import { sum, tally } from "./work.mjs";
 import { workloads } from "./workloads.mjs";
 
 const { module, options, store, workload: name, scale, spawnedAt } = JSON.parse(process.argv[2]);
@@ -21,13 +22,15 @@ if (!workload.cold) await pass(warmSize);
 
 // This clock is the same in every process.
 const startedAt = workload.cold ? BigInt(spawnedAt) : process.hrtime.bigint();
-const cpuBefore = process.cpuUsage();
+const serversCpuMs = () => sum((store.pids ?? []).map(cpuMsOf));
+const [cpuBefore, serversBefore] = [process.cpuUsage(), serversCpuMs()];
 await pass(size);
 const { user, system: inKernel } = process.cpuUsage(cpuBefore);
 const ms = Number(process.hrtime.bigint() - startedAt) / 1e6;
 
 const sample = { ms, stepsPerSecond: (workload.steps(size) * 1000) / ms, peakMiB: peakMiB() };
 sample.cpuMsEach = (user + inKernel) / 1000 / size;
+if (store.pids) sample.serversCpuMsEach = (serversCpuMs() - serversBefore) / size;
 if (store.pid) sample.serverMiB = serverMiB(store.pid);
 await close();
 

@@ -5,6 +5,7 @@ const HEADINGS = {
   stepsPerSecond: "steps/s",
   ms: "ms",
   cpuMsEach: "CPU ms each",
+  serversCpuMsEach: "servers' CPU ms each",
   peakMiB: "peak MiB",
   serverMiB: "server MiB",
   recordBytes: "record bytes",

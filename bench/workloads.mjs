@@ -26,7 +26,7 @@ const many = {
   ...chain,
   systems: [...chain.systems, "troupe-observed"],
   size: 500,
-  shows: ["stepsPerSecond", "peakMiB", "serverMiB"],
+  shows: ["stepsPerSecond", "peakMiB", "serverMiB", "cpuMsEach", "serversCpuMsEach"],
   steps: (runs) => runs * STEPS_PER_RUN,
   pass: (run, runs) => inLanes(runs, RUNS_IN_FLIGHT, (index) => count(run, index * STEPS_PER_RUN, STEPS_PER_RUN)),
 };

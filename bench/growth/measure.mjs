@@ -1,10 +1,11 @@
 // Measures rows on one back end, each sample on an empty store, and tells the parent process each result.
 import { randomBytes, randomUUID } from "node:crypto";
-import { readdirSync, readFileSync, rmSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { connect } from "nats";
 import { executor, open, workflow } from "../../dist/packages/troupe/index.js";
+import { cpuMsOf } from "../cpu.mjs";
 import { storedBytes } from "../systems/troupe.mjs";
 import { range } from "./programs.mjs";
 import { judge } from "./report.mjs";
@@ -29,17 +30,13 @@ const MOST_LOOKS = 40;
 
 const proc = (path) => readFileSync(`/proc/${path}`, "utf8");
 
-/** Each thread's time on a CPU is there in nanoseconds, where the process's is in hundredths of a second. */
-const serverCpuMs = (pid) =>
-  readdirSync(`/proc/${pid}/task`).reduce((ms, id) => ms + parseInt(proc(`${pid}/task/${id}/schedstat`)) / 1e6, 0);
-
 /** What the process has read and written, which on NATS is its traffic with the server. */
 const movedBytes = () => [...proc("self/io").matchAll(/^[rw]char: (\d+)/gm)].reduce((sum, [, n]) => sum + Number(n), 0);
 
 function meters() {
   const { user, system } = process.cpuUsage();
   const cpuMs = (user + system) / 1000;
-  return store.url ? { cpuMs, serverCpuMs: serverCpuMs(store.pid), movedBytes: movedBytes() } : { cpuMs };
+  return store.url ? { cpuMs, serverCpuMs: cpuMsOf(store.pid), movedBytes: movedBytes() } : { cpuMs };
 }
 
 async function emptyServer(url) {

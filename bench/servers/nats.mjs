@@ -6,8 +6,8 @@ import { startFolder } from "./folder.mjs";
 
 /** Three servers that sync each write, as in deploy/. */
 export async function startSyncedCluster() {
-  const { urls, stop } = await startNatsCluster({ jetstream: "sync_interval: always" });
-  return { store: { url: urls }, stop };
+  const { urls, servers, stop } = await startNatsCluster({ jetstream: "sync_interval: always" });
+  return { store: { url: urls, pids: servers.map((server) => server.pid()) }, stop };
 }
 
 export async function startNats(jetstream = "", config = "") {
