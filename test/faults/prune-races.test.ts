@@ -241,3 +241,22 @@ test("a trim that comes late leaves what a later one has kept", async () => {
   for (const page of PAGES) await troupe.call(album, page);
   expect((await troupe.actor(album, "ann").state()).pages).toEqual(["small", LARGE, ...PAGES]);
 });
+
+test("a read of a trimmed actor that spans its erase and a new beginning finds no damage", async () => {
+  const store = new MemoryStore(systemClock);
+  const troupe = connect(store);
+  await troupe.call(album, "old");
+  await troupe.prune({ workflow: album });
+  await troupe.call(album, "older");
+  let renewing;
+  const renew = () =>
+    troupe
+      .actor(album, "ann")
+      .erase()
+      .then(() => troupe.call(album, "new"));
+  const reader = connect(store, ({ checkpoints }) => ({
+    checkpoints: { ...checkpoints, load: (name) => (renewing ??= renew()).then(() => checkpoints.load(name)) },
+  }));
+  const { state } = await reader.store.catchUp(ALBUM, emptyCursor());
+  expect(state.inbox.finished).toBe(1);
+});

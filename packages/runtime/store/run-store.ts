@@ -172,7 +172,7 @@ export class RunStore {
           erased: { ...batch.erased, last, after: cursor.position },
         });
       }
-      if (!follows(batch, cursor.state)) return this.#skipTrimmed(run, cursor, options);
+      if (!follows(batch, cursor.state)) return this.#skipTrimmed(run, cursor, position, options);
       for (const entry of batch.entries) {
         if (entry.type === "forked" && !cursor.state) {
           cursor.state = await this.#inherit(entry, options);
@@ -258,15 +258,19 @@ export class RunStore {
     return cursor;
   }
 
-  /** What comes next has been trimmed, so the read goes on from the checkpoint that replaced it. */
-  async #skipTrimmed(run: string, cursor: Cursor, options: ReadOptions): Promise<Cursor> {
+  /** What comes before `next` has been trimmed, so the read goes on from the checkpoint that replaced it. */
+  async #skipTrimmed(run: string, cursor: Cursor, next: Position, options: ReadOptions): Promise<Cursor> {
     const saved = await this.#checkpointOf(baseOf(run));
     if (!saved?.state || saved.position <= cursor.position) {
       // An erased run's records may go one by one.
       const erased = await this.erasureOf(run);
       if (erased) return Object.assign(cursor, { state: undefined, position: erased.position, erased });
-      if ((await this.backend.journal.end(run)) === 0) return forget(cursor);
-      throw new TroupeError("STORE_CORRUPT", `The journal of run ${run} has a gap that no checkpoint covers.`);
+      for await (const { position } of this.backend.journal.read(run, cursor.position)) {
+        // The run has been erased since, and another may have its id.
+        if (position !== next) return this.catchUp(run, cursor, options);
+        throw new TroupeError("STORE_CORRUPT", `The journal of run ${run} has a gap that no checkpoint covers.`);
+      }
+      return forget(cursor);
     }
     return this.#goOnFrom({ ...saved, state: saved.state }, run, cursor, options);
   }
