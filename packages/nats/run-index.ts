@@ -138,7 +138,7 @@ export class NatsIndex implements IndexStore {
       throw new TroupeError("STORE_CORRUPT", "The index of runs belongs to a journal that has been deleted.");
     const tail =
       lag <= SINGLE_READS
-        ? this.#journal.follow(subjects, position)
+        ? this.#journal.tail(subjects, position)
         : this.#journal.scan(
             {
               filter_subject: subjects,

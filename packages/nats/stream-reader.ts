@@ -22,6 +22,7 @@ export interface Timed extends Stored {
 const BATCH = 48;
 /** In a cluster a new consumer needs a vote, and may be placed on a server that has just died. Most reads do without. */
 const LEADER_READS = 500;
+const SHORT_TAIL = 32;
 const PULL_AGAIN_MS = 20;
 
 const interrupted = () => new TroupeError("STORE_UNAVAILABLE", "Reading from JetStream was interrupted.");
@@ -103,6 +104,18 @@ export class StreamReader {
       position = message.seq;
       yield message;
     }
+  }
+
+  /** The same for a tail that is likely short. To find the last message under a wildcard, a server goes through every subject. */
+  async *tail(subjects: string, after: number): AsyncGenerator<Timed> {
+    let position = after;
+    for (let count = 0; count < SHORT_TAIL; count++) {
+      const message = await this.next(subjects, position);
+      if (!message) return;
+      position = message.seq;
+      yield message;
+    }
+    yield* this.follow(subjects, position);
   }
 
   /** The messages that the filter selects at this moment. `expected` is about how many, if that is known. */
