@@ -131,7 +131,10 @@ export async function startNatsServer({
   const storage = jetstream === false ? "" : `jetstream {\nstore_dir: ${JSON.stringify(folder)}\n${jetstream}\n}`;
   writeFileSync(file, `${storage}\n${config}\n`);
 
-  const { start, kill } = await runNatsServer(["-c", file, "-a", "127.0.0.1", "-p", `${port}`], { program, onLog });
+  const { start, kill, pid } = await runNatsServer(["-c", file, "-a", "127.0.0.1", "-p", `${port}`], {
+    program,
+    onLog,
+  });
   return {
     url: `nats://127.0.0.1:${port}`,
     port,
@@ -139,6 +142,7 @@ export async function startNatsServer({
     /** Kills the server and keeps its data; `start` brings it back on the same port. */
     kill,
     start,
+    pid,
     async stop() {
       await kill();
       rmSync(folder, { recursive: true, force: true });
