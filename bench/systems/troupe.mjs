@@ -98,12 +98,22 @@ async function rowBytes(path) {
   return bytes;
 }
 
+/** The padding that a namespace keeps once, so that it can be pruned when it is full. The embedded store's is a file apart. */
+async function reserveBytes(streams, { name, subjects: [all] }) {
+  const { state } = await streams.info(name, { subjects_filter: all.replace(/>$/, "=reserve.*") });
+  const pieces = Object.keys(state.subjects ?? {}).map((subject) =>
+    streams.getMessage(name, { last_by_subj: subject }),
+  );
+  return sum((await Promise.all(pieces)).map(({ data }) => data.length));
+}
+
 /** Every stream on the server, the object store's included. */
 async function streamBytes(url) {
   const { connect } = await import("nats");
   const connection = await connect({ servers: url });
   let bytes = 0;
-  for await (const { state } of (await connection.jetstreamManager()).streams.list()) bytes += state.bytes;
+  const { streams } = await connection.jetstreamManager();
+  for await (const { state, config } of streams.list()) bytes += state.bytes - (await reserveBytes(streams, config));
   await connection.close();
   return bytes;
 }
