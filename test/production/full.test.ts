@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { setTimeout as delay } from "node:timers/promises";
 import { executor, workflow } from "troupe";
 import { expect, test } from "vitest";
 import { clusterWith, managerOf, opened, serverWith } from "./support.ts";
@@ -26,12 +27,14 @@ const LIMITS = {
   "the server's max_file_store": { jetstream: "max_file_store: 2MB" },
   "the server's max_file_store, with large values": { jetstream: "max_file_store: 8MB", size: 900_000 },
   "the journal's max_bytes, on a cluster": { limit: limitOn("TROUPE_default_JOURNAL", 2 ** 20), clustered: true },
-  "the account's limit, on a cluster": { config: account("48MB"), clustered: true, size: 60_000 },
+  // The servers notice this limit up to 1.5 s late, and so small an account has a reserve for about eight of these runs.
+  "the account's limit, on a cluster": { config: account("48MB"), clustered: true, size: 60_000, runsPerSecond: 4 },
 };
 
 /** Runs workflows until the store refuses one. */
-async function fill(troupe, size, ended) {
+async function fill(troupe, size, ended, runsPerSecond) {
   for (;;) {
+    if (runsPerSecond) await delay(1000 / runsPerSecond);
     const id = randomUUID();
     const run = async () => (await troupe.start(echo, id.padEnd(size), { id })).result();
     try {
@@ -45,7 +48,7 @@ async function fill(troupe, size, ended) {
 }
 
 test.for(Object.keys(LIMITS))("a store at %s can be pruned, again and again", { tags: "slow" }, async (name) => {
-  const { limit, size = 8000, clustered, ...settings } = LIMITS[name];
+  const { limit, size = 8000, clustered, runsPerSecond, ...settings } = LIMITS[name];
   const nats = clustered ? (await clusterWith(settings)).urls : (await serverWith(settings)).url;
   const { troupe } = await opened({ nats });
   await troupe.host(echo);
@@ -54,7 +57,7 @@ test.for(Object.keys(LIMITS))("a store at %s can be pruned, again and again", { 
   await limit?.(nats);
 
   for (const earlier of [[first.id], []]) {
-    const { ended, repeatRefused } = await fill(troupe, size, earlier);
+    const { ended, repeatRefused } = await fill(troupe, size, earlier, runsPerSecond);
     const { troupe: operator } = await opened({ nats });
     const { removed } = await operator.prune({ status: "done", olderThanMs: 0 });
     expect(removed).toEqual(expect.arrayContaining(ended));
