@@ -41,7 +41,8 @@ describe.each(BACKENDS)("the index, on %s,", (name) => {
     expect(await troupe.runs({ status: "running", limit: 5 })).toHaveLength(5);
     expect(await troupe.runs({ tags: { all: "yes", rare: "true" }, limit: 5 })).toHaveLength(1);
     expect([await troupe.count({ workflow: graph }), await troupe.prune()]).toMatchObject([300, { trimmed: [] }]);
-    expect([rows, ...journals.map((spy) => spy.mock.calls.length)]).toEqual([7, 0, 0]);
+    // Counting reads a row for each of the six statuses.
+    expect([rows, ...journals.map((spy) => spy.mock.calls.length)]).toEqual([12, 0, 0]);
   });
 
   test("is right when several update it at once, after an update that failed, and after damage", async () => {
