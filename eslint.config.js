@@ -16,7 +16,7 @@ const layers = {
   "packages/runtime": ["core", "io"],
   "packages/embedded": ["core", "io"],
   "packages/nats": ["core", "io"],
-  "packages/compute": ["core", "io"],
+  "packages/compute": ["core", "io", "compute/typescript"],
   "packages/models": ["core", "io"],
   actors: ["core", "io", "compute", "models", "actors", "actors/[a-z-]+"],
   "packages/formats/common": ["core", "io", "actors/common"],
