@@ -179,6 +179,19 @@ test("a prune removes a parent even if another, which then stops, has begun on i
   for (const id of ["child", "original"]) expect((await troupe.store.load(id)).state.pruned).toBe("swept");
 });
 
+test("a prune frees a run's large values even if another adds a tombstone before its sweep", async () => {
+  const { store, troupe } = await storeWithRun(LARGE);
+  const interfere = async () => troupe.store.bury("original", await troupe.store.load("original"), false);
+  let interfering;
+  const pruner = connect(store, ({ sweep }) => ({
+    sweep: (...args) => (interfering ??= interfere()).then(() => sweep(...args)),
+  }));
+  expect(await store.connect().blobs.list("original")).not.toEqual([]);
+  await pruner.prune({ olderThanMs: 0 });
+  expect((await troupe.store.load("original")).state.pruned).toBe("swept");
+  expect(await store.connect().blobs.list("original")).toEqual([]);
+});
+
 test("a late notice from an erased actor does not answer a later call with the same id", async () => {
   const troupe = connect(new MemoryStore(systemClock));
   const notices = [];

@@ -211,17 +211,20 @@ async function dropHistory(
 }
 
 /** Removes what these runs keep beside their journals. */
-async function sweep({ backend, store }: Environment, runs: Map<string, Emptied>): Promise<void> {
+async function sweep(env: Environment, runs: Map<string, Emptied>): Promise<void> {
+  const { backend, store } = env;
   await backend.sweep([...runs.values()].map(({ remains }) => remains));
-  await forAll([...runs], async ([run, emptied]) => {
-    const { createdAt } = emptied.cursor.state ?? {};
-    // Another prune may have added a tombstone. Leaving the run to that one would leave its parent too.
-    for (let { cursor } = emptied; cursor.state?.pruned; cursor = await store.load(run)) {
-      if (cursor.state.pruned === "swept" || cursor.state.createdAt !== createdAt) return;
-      const last = cursor.position;
-      if (await store.bury(run, cursor, true)) return backend.journal.trim(run, last + 1);
-    }
+  // The back end passes over a run to which another prune has added a tombstone, so such a run is swept again.
+  // Leaving it to that prune would leave its parent too.
+  const overtaken = new Map<string, Emptied>();
+  await forAll([...runs], async ([run, { cursor, remains }]) => {
+    const { createdAt } = cursor.state ?? {};
+    if (await store.bury(run, cursor, true)) return backend.journal.trim(run, remains.end + 1);
+    const latest = await store.load(run);
+    if (latest.state?.pruned && latest.state.pruned !== "swept" && latest.state.createdAt === createdAt)
+      overtaken.set(run, { cursor: latest, remains: { ...remains, end: latest.position } });
   });
+  if (overtaken.size > 0) await sweep(env, overtaken);
 }
 
 /** Gives the id of a fork that turns out to need the history. */
