@@ -5,6 +5,7 @@ import { backoffMs } from "#io";
 import type { Connection } from "./connection.ts";
 import { apiCodeOf, CONCURRENT_WRITE, storeError, WRONG_LAST_SEQUENCE } from "./errors.ts";
 import { ELECTION_TIMEOUT_MS } from "./retry.ts";
+import type { Stored } from "./stream-reader.ts";
 
 const EXPECTED_HEADER = "Nats-Expected-Last-Subject-Sequence";
 const RETRY = { firstMs: 1, longestMs: 100 };
@@ -13,6 +14,10 @@ export interface Payload {
   data: Uint8Array;
   headers?: MsgHdrs;
 }
+
+/** Whether a message came right after the one at `position` on its subject. The server keeps the header that says so. */
+export const comesRightAfter = ({ headers }: Pick<Stored, "headers">, position: Position): boolean =>
+  headers?.get(EXPECTED_HEADER) === String(position);
 
 /**
  * Publishes only if the subject's last message is at `after`. Gives nothing if another writer was first.

@@ -1,6 +1,6 @@
 import { DeliverPolicy, headers as newHeaders, nuid } from "nats";
 import type { Checkpoints, Journal, Position, Registers } from "#core";
-import { publishAfter } from "./compare-and-set.ts";
+import { comesRightAfter, publishAfter } from "./compare-and-set.ts";
 import type { Connection } from "./connection.ts";
 import { storeError } from "./errors.ts";
 import { OBJECT_HEADER, type Objects } from "./objects.ts";
@@ -42,12 +42,16 @@ export function journalOn(connection: Connection, { journal: stream, replicas }:
 
     async *read(run, after) {
       const subject = subjectOf(run);
+      // Beginning with the last record spares the request that would only find that there is no more.
+      const last = await reader.last(subject);
+      if (!last || last.seq <= after) return;
       let position = after;
       for (let count = 0; count < SINGLE_READS; count++) {
-        const message = await reader.next(subject, position);
+        const message = comesRightAfter(last, position) ? last : await reader.next(subject, position);
         if (!message) return;
         position = message.seq;
         yield { position, bytes: await objects.unwrap(message) };
+        if (position === last.seq) return;
       }
       const rest = {
         filter_subject: subject,
