@@ -119,6 +119,7 @@ export interface Checkpoints {
 export interface Blobs {
   /** Does nothing if there is one already. */
   put(run: string, hash: string, bytes: Uint8Array): Promise<void>;
+  /** Gives a copy, which the caller may change. */
   get(run: string, hash: string): Promise<Uint8Array | undefined>;
   remove(run: string, hash: string): Promise<void>;
   /** The hashes of all that a run has. */

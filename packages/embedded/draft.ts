@@ -1,4 +1,4 @@
-import { bytesOfKey, type Key, type Row, withKeySum } from "./rows.ts";
+import { bytesOfKey, type Key, type Row, storedLength, writeWithKeySum } from "./rows.ts";
 
 /** From `start`, and up to but without `end`. */
 export interface Range {
@@ -70,18 +70,18 @@ export class Draft {
 
   /** For each change: the lengths of its key and its value, and then the two. */
   encode(): ArrayBuffer {
-    const changes = [...this.#changes].map(([id, { value }]) => {
-      const key = Buffer.from(id, "latin1");
-      return { key, value: value && withKeySum(key, value) };
-    });
-    const size = changes.reduce((sum, { key, value }) => sum + 8 + key.length + (value?.length ?? 0), 0);
+    const changes = [...this.#changes].map(([id, { value }]) => ({
+      key: Buffer.from(id, "latin1"),
+      value,
+      length: value ? storedLength(value) : 0,
+    }));
+    const size = changes.reduce((sum, { key, length }) => sum + 8 + key.length + length, 0);
     const bytes = Buffer.from(new ArrayBuffer(size));
     let at = 0;
-    for (const { key, value } of changes) {
-      at = bytes.writeUInt32LE(value?.length ?? REMOVED, bytes.writeUInt32LE(key.length, at));
+    for (const { key, value, length } of changes) {
+      at = bytes.writeUInt32LE(value ? length : REMOVED, bytes.writeUInt32LE(key.length, at));
       at += key.copy(bytes, at);
-      if (value) bytes.set(value, at);
-      at += value?.length ?? 0;
+      if (value) writeWithKeySum(bytes.subarray(at, (at += length)), key, value);
     }
     return bytes.buffer;
   }

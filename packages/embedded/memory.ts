@@ -194,7 +194,11 @@ export class MemoryStore {
       blobs: {
         put: (run, hash, bytes) =>
           later(() => void ensure(blobs, run, () => new Map<string, Uint8Array>()).set(hash, bytes)),
-        get: (run, hash) => later(() => blobs.get(run)?.get(hash)),
+        get: (run, hash) =>
+          later(() => {
+            const bytes = blobs.get(run)?.get(hash);
+            return bytes && Buffer.from(bytes);
+          }),
         remove: (run, hash) => later(() => void blobs.get(run)?.delete(hash)),
         list: (run) => later(() => [...(blobs.get(run)?.keys() ?? [])]),
       },

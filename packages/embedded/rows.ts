@@ -35,15 +35,23 @@ export const KEY_SUM_BYTES = 8;
 /** The first byte of a MessagePack map of up to 15 entries is 0x80 plus their number. */
 const LARGEST_SHORT_MAP = 0x8f;
 
-export function withKeySum(key: Uint8Array, value: Uint8Array): Uint8Array {
-  const header = value[0] ?? 0;
-  if (header >= LARGEST_SHORT_MAP || !hasChecksum(value)) return value;
-  const stored = Buffer.allocUnsafe(value.length + KEY_SUM_BYTES);
+/** The length of a value as it is stored. */
+export const storedLength = (value: Uint8Array): number =>
+  value.length + ((value[0] ?? 0) < LARGEST_SHORT_MAP && hasChecksum(value) ? KEY_SUM_BYTES : 0);
+
+/** Fills `stored`, which has the value's `storedLength`. */
+export function writeWithKeySum(stored: Buffer, key: Uint8Array, value: Uint8Array): Buffer {
   stored.set(value);
-  stored[0] = header + 1;
+  if (stored.length === value.length) return stored;
+  stored[0] = (value[0] ?? 0) + 1;
   stored.writeUInt32BE(KEY_SUM_MARK, value.length);
   stored.writeUInt32BE(crc32(key), value.length + 4);
   return stored;
+}
+
+export function withKeySum(key: Uint8Array, value: Uint8Array): Uint8Array {
+  const length = storedLength(value);
+  return length === value.length ? value : writeWithKeySum(Buffer.allocUnsafe(length), key, value);
 }
 
 /** The key's checksum in a value that ends at `end`. Large values, and rows of format 1, have none. */

@@ -1,4 +1,4 @@
-import { Packr } from "msgpackr";
+import { Packr, Unpackr } from "msgpackr";
 import { beginWork, countWork, endWork } from "./long-work.ts";
 import { isObject } from "./plain.ts";
 import { fromPortable, type Limits, TAG, toPortable, tooLarge } from "./portable.ts";
@@ -24,6 +24,7 @@ export interface BlobRef {
 export type Packed = Uint8Array | BlobRef | Packed[];
 
 const packr = new Packr({ useRecords: false, variableMapSize: true, mapsAsObjects: true, copyBuffers: true });
+const viewer = new Unpackr({ useRecords: false, mapsAsObjects: true });
 const TAG_BYTES = Buffer.from(TAG);
 /** msgpackr makes a view of each new buffer, which takes longer than copying a small one here. */
 const scratch = Buffer.allocUnsafeSlow(1024);
@@ -52,6 +53,9 @@ export function decode(bytes: Uint8Array): unknown {
     endWork();
   }
 }
+
+/** For bytes that nobody else has: the binary fields of the result share their memory. */
+export const decodeInPlace = (bytes: Uint8Array): unknown => viewer.unpack(asBuffer(bytes));
 
 /** Encodes a value so that it comes back the same, or refuses it. `what` names it in the error. */
 export function pack(value: unknown, what: string, limits = VALUE_LIMITS): Uint8Array {

@@ -53,7 +53,12 @@ const corrupt = (what: string, why: string) => new TroupeError("STORE_CORRUPT", 
 const MISMATCH = "it is damaged, and does not match its checksum";
 
 /** Reads a record back. `field` is one that a record of this kind always has. */
-export function decodeRecord<T extends object>(bytes: Uint8Array, what: string, field: keyof T & string): T {
+export function decodeRecord<T extends object>(
+  bytes: Uint8Array,
+  what: string,
+  field: keyof T & string,
+  read = decode,
+): T {
   const version = statedVersion(bytes);
   if (version === 0) throw corrupt(what, "it has no format version");
   // Format 1 has no checksum, and a later format may have another kind.
@@ -62,7 +67,7 @@ export function decodeRecord<T extends object>(bytes: Uint8Array, what: string, 
 
   let record: unknown;
   try {
-    record = decode(bytes);
+    record = read(bytes);
   } catch (error) {
     throw corrupt(what, messageOf(error).slice(0, 100));
   }

@@ -1,6 +1,7 @@
 import {
   type Backend,
   checkOptions,
+  decodeInPlace,
   decodeRecord,
   digest,
   encodeRecord,
@@ -60,9 +61,8 @@ export function storageOn({ blobs, registers }: Backend, node: string): Storage 
       const run = storageKey(runId);
       // The first to be put stands, and one of format 1 was put before any other.
       const [bare, record] = await Promise.all([blobs.get(run, bareObjectOf(name)), blobs.get(run, objectOf(name))]);
-      return (
-        bare ?? (record && decodeRecord<{ bytes: Uint8Array }>(record, `The object ${quote(name)}`, "bytes").bytes)
-      );
+      if (bare || !record) return bare;
+      return decodeRecord<{ bytes: Uint8Array }>(record, `The object ${quote(name)}`, "bytes", decodeInPlace).bytes;
     },
     async read(name, scope) {
       if (scope !== undefined) checkOptions("storage.read()", scope, SCOPE_OPTIONS);
