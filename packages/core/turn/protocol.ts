@@ -139,6 +139,8 @@ export interface HandlerCall {
   executor: string;
   message: unknown;
   ctx: Context;
+  /** Why the handler was stopped, if it was. It is the reason of `ctx.signal`, without the cost of making that. */
+  abortReason: () => Error | undefined;
 }
 
 export interface StepCall extends StepInfo {

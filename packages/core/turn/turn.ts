@@ -165,7 +165,7 @@ export class Turn implements TurnControl {
       return input.message ? spec.execute(message, ctx) : spec.alarm?.(ctx);
     };
     if (host.interceptors.length === 0) return handler();
-    const call = { executor: spec.id, message, ctx, task: input.identity };
+    const call = { executor: spec.id, message, ctx, task: input.identity, abortReason: () => this.#endReason };
     return host.interceptors.reduceRight(
       (inner, each) => (each.handler ? async () => await each.handler?.({ ...call }, inner) : inner),
       async () => await handler(),

@@ -119,10 +119,11 @@ export class Tracer implements Interceptor {
   }
 
   /** The span begins when the message was sent, which every replay agrees on. The turn that ends the handler exports it. */
-  handler({ task, executor, ctx }: HandlerCall, next: () => Promise<unknown>): Promise<unknown> {
+  handler({ task, executor, ctx, abortReason }: HandlerCall, next: () => Promise<unknown>): Promise<unknown> {
     const began = ctx.attempt === 1 ? ctx.sentAt : Date.now();
     return this.#around(next, (error) => {
-      if (ctx.signal.aborted && !hasCode(ctx.signal.reason, "TIMEOUT")) return;
+      const reason = abortReason();
+      if (reason && !hasCode(reason, "TIMEOUT")) return;
       const attributes = { "troupe.run.id": ctx.runId, "troupe.executor": executor, "troupe.attempt": ctx.attempt };
       this.#export({ name: executor, run: task.run, id: task.id, parent: parentOf(task), began, attributes, error });
     });
