@@ -35,7 +35,7 @@ test("a failure shows its causes, and resuming it says that nothing was run", as
   expect([(await troupe("show", "r")).stdout, (await troupe("history", "r")).stdout]).toEqual([cause, cause]);
   expect(await troupe("resume", "r", "--detach")).toMatchObject({
     code: 1,
-    stderr: expect.stringMatching(/no route\n.*had already failed, and cannot go on/),
+    stderr: expect.stringMatching(/no route\n.*had already failed\. .*troupe retry r\b/),
   });
 });
 

@@ -56,9 +56,11 @@ function explainEnded(cli: Cli, result: RunResult): void {
   const fork = pruned
     ? ""
     : `, or fork it from before its end: ${cli.store.commandLine("history", id)} lists the points`;
-  cli.output.note(
-    `It ${pruned ? "is pruned" : `had already ${status === "failed" ? "failed" : "been cancelled"}`}, and cannot go on. Start a run under another id${fork}.`,
-  );
+  const why =
+    status === "failed" && !pruned
+      ? `had already failed. ${cli.store.commandLine("retry", id)} carries it on from what failed. Or start`
+      : `${pruned ? "is pruned" : "had already been cancelled"}, and cannot go on. Start`;
+  cli.output.note(`It ${why} a run under another id${fork}.`);
   cli.exitCode = EXIT.failed;
 }
 
