@@ -60,9 +60,8 @@ export async function callModelWith(
       };
       const feed = new TokenFeed(ctx, exchange.config.tokens, origin, request.quiet);
       // The failure is sent at once, since live events from a handler that has timed out are dropped.
-      const interrupted = () => feed.fail(messageOf(signal.reason));
-      const own = AbortSignal.any([signal]);
-      own.addEventListener("abort", interrupted);
+      const interrupted = () => void (signal.aborted && feed.fail(messageOf(signal.reason)));
+      exchange.signal.addEventListener("abort", interrupted);
       const progress: Progress = {};
       const whatWasSaid = (error: unknown) => {
         const reply = transcript && hasCode(signal.reason, "INTERRUPTED") && progress.takeReply?.();
@@ -83,7 +82,7 @@ export async function callModelWith(
         feed.fail(messageOf(error));
         throw error;
       } finally {
-        own.removeEventListener("abort", interrupted);
+        exchange.signal.removeEventListener("abort", interrupted);
         annotate(attributesOf("chat", exchange, request));
       }
     },

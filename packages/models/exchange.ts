@@ -41,10 +41,11 @@ function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
 export class Exchange {
   readonly config: ModelConfig;
   readonly route: Route;
+  /** Aborted when the step is, and when the call has failed or timed out. */
+  readonly signal: AbortSignal;
   usage: ModelUsage = NO_USAGE;
 
   readonly #ended = new AbortController();
-  readonly #signal: AbortSignal;
   #reach: Reach = "offline";
   #baseUrl: string | undefined;
   #apiKey: string | undefined;
@@ -59,7 +60,7 @@ export class Exchange {
   ) {
     this.config = ctx.service(modelConfig);
     this.route = routeOf(this.config, ctx.options, target);
-    this.#signal = AbortSignal.any([cancelled, this.#ended.signal]);
+    this.signal = AbortSignal.any([cancelled, this.#ended.signal]);
   }
 
   /** What must not appear in a prompt or an error: this call's key, and the node's others. */
@@ -73,11 +74,11 @@ export class Exchange {
     const timeOut = () => this.#ended.abort(new Fault("TIMEOUT", `timed out after ${timeoutMs} ms`));
     const timer = timeoutMs === undefined || timeoutMs >= 2 ** 31 ? undefined : setTimeout(timeOut, timeoutMs);
     try {
-      if (!this.route.provider.offline) await unlessAborted(this.#admit(), this.#signal);
+      if (!this.route.provider.offline) await unlessAborted(this.#admit(), this.signal);
       return await work();
     } catch (thrown) {
       this.cancelled.throwIfAborted();
-      const fault = toFault(this.#signal.aborted ? this.#signal.reason : thrown);
+      const fault = toFault(this.signal.aborted ? this.signal.reason : thrown);
       // Hangs up on a reply that is still coming.
       this.#ended.abort(fault);
       // The run's usage then says that nothing was spent, rather than nothing at all.
@@ -129,26 +130,25 @@ export class Exchange {
   /** Makes attempts until one succeeds, or fails with an error that a retry cannot mend. */
   async retrying<T>(stream: boolean, attempt: (call: Attempt) => Promise<T>): Promise<T> {
     const call = this.#call(stream);
-    const once = () => unlessAborted(attempt(call), this.#signal);
+    const once = () => unlessAborted(attempt(call), this.signal);
     for (this.#attempts = 1; ; this.#attempts++) {
       try {
-        return await (this.#reach === "local" ? this.config.localQueue.run(this.#signal, once) : once());
+        return await (this.#reach === "local" ? this.config.localQueue.run(this.signal, once) : once());
       } catch (thrown) {
         const fault = toFault(thrown);
         const spreadMs = backoffMs(RETRY, this.#attempts - 1) * (1 - Math.random() / 4);
         const waitMs = Math.ceil(fault.details.retryAfterMs ?? spreadMs);
         const spent = this.#attempts >= (this.target.attempts ?? ATTEMPTS);
-        if (!fault.isTransient || spent || waitMs > MAX_DELAY_MS || this.#signal.aborted) throw fault;
+        if (!fault.isTransient || spent || waitMs > MAX_DELAY_MS || this.signal.aborted) throw fault;
         this.ctx.log.warn({ step: this.step, code: fault.code, waitMs }, `${this.#describe(fault)} Trying again.`);
-        await delay(waitMs, undefined, { signal: this.#signal });
+        await delay(waitMs, undefined, { signal: this.signal });
       }
     }
   }
 
   #call(stream: boolean): Attempt {
-    const { ctx, config, step } = this;
+    const { ctx, config, step, signal } = this;
     const { model } = this.route;
-    const signal = this.#signal;
     const stallMs = config.stallMs ?? (stream ? STALL_MS.streamed : STALL_MS.whole);
     const fetch = guardedFetch({
       admit: (url, redirected) => passGate(config, url, model, redirected ? " A redirect led there." : ""),
@@ -171,7 +171,7 @@ export class Exchange {
 
   /** Waits until the run's budgets have room for this much. */
   reserve(likely: TokenCounts): Promise<void> {
-    return unlessAborted(this.ctx.reserve(this.#priced(likely)), this.#signal);
+    return unlessAborted(this.ctx.reserve(this.#priced(likely)), this.signal);
   }
 
   /** What a request that is under way has cost at least, which is counted if the step is cancelled before the reply. */

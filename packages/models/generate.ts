@@ -188,7 +188,7 @@ export async function generate(
     );
     if (providerData !== undefined)
       reply.providerData = {
-        history,
+        history: history(),
         value: storable(providerData),
         ...(adaptive.lostReasoning && { replacesEarlier: true }),
       };

@@ -28,8 +28,7 @@ export function withoutProviderData(message: ChatMessage): ChatMessage {
   return rest;
 }
 
-/** The prompt with only the data that still holds, and the digest for the data of its reply. */
-export function withValidProviderData({ name, model }: Route, prompt: Prompt): { prompt: Prompt; history: string } {
+function checkHistory({ name, model }: Route, prompt: Prompt): { prompt: Prompt; history: string } {
   const { tools, toolChoice, output, extra } = prompt;
   // Most providers put all system messages first, and Claude is shown only the tool that it is told to call.
   const system = prompt.messages.flatMap(({ role, content }) => (role === "system" ? content : []));
@@ -48,4 +47,13 @@ export function withValidProviderData({ name, model }: Route, prompt: Prompt): {
     return holds && index >= first ? message : withoutProviderData(message);
   });
   return { prompt: { ...prompt, messages }, history: digest() };
+}
+
+/** The prompt with only the data that still holds, and the digest for the data of its reply. */
+export function withValidProviderData(route: Route, given: Prompt): { prompt: Prompt; history: () => string } {
+  // Most models give no such data, so a conversation is hashed only once there is some.
+  if (!given.messages.some((each) => each.role === "assistant" && each.providerData))
+    return { prompt: given, history: () => checkHistory(route, given).history };
+  const { prompt, history } = checkHistory(route, given);
+  return { prompt, history: () => history };
 }

@@ -166,6 +166,21 @@ describe("choosing a provider", () => {
     expect(await ask(local.origin)).toBe("openai");
   });
 
+  test.each([
+    ["/v1", "/v1/responses"],
+    ["/v1/chat/completions?team=a", "/v1/chat/completions?team=a"],
+  ])("OpenAI's own address %s is told the organisation", async (path, asked) => {
+    vi.stubEnv("OPENAI_ORG_ID", "org-private");
+    const server = await modelServer("openai", ["Hello."], { key: KEY });
+    const realFetch = fetch;
+    vi.spyOn(globalThis, "fetch").mockImplementation((url, init) => realFetch(server.origin + url.pathname, init));
+    const providers = { openai: { baseUrl: `https://api.openai.com${path}` } };
+    const settings = { providers, allowCloud: true, credentials: { OPENAI_API_KEY: KEY } };
+    expect((await runCall({ model: "gpt-4o-mini" }, settings)).output.text).toBe("Hello.");
+    expect(fetch.mock.calls.map(([url]) => url.href)).toEqual([`https://api.openai.com${asked}`]);
+    expect(server.requests[0].headers["openai-organization"]).toBe("org-private");
+  });
+
   test("a user's provider can be an address, and gets none of OpenAI's headers", async () => {
     vi.stubEnv("OPENAI_ORG_ID", "org-private");
     const server = await modelServer("local", ["Hello."], { key: KEY });

@@ -1,4 +1,4 @@
-import { anyOf, type Finder, matching, pattern, type Surroundings } from "./matching.ts";
+import { anyOf, type Finder, matching, onlyWith, pattern, type Surroundings } from "./matching.ts";
 import { isLiteral, isNamedSecret, looksGenerated, PART_OF_SECRET_NAME, PASSWORD, SECRET_NAME } from "./names.ts";
 
 /** How credentials are recognised: by their own shape, by the name that stands before them, or by their place. */
@@ -72,7 +72,8 @@ const NAME = raw`(?<![\w.-])(?<name>[\w.-]{2,80})`;
 const WORD = raw`(?<value>[^\s"'\x60\\<>,;&()[\]{}]{4,4096})`;
 const IN_QUOTES = raw`${QUOTE}(?<value>[^"'\\\n]{1,4096})(?=${QUOTE})`;
 
-/** Names that only hint at a secret. */
+/** Names that only hint at a secret. Each holds one of these parts. */
+const PART_OF_HINT = /key|pass|auth|salt|dsn|pat|secret|token/i;
 const HINTED = pattern(
   "i",
   raw`\b(?=${IS})(?<=key|pass|auth|salt|dsn|pat|authorization|(?:key|secret|token|password)[_.-][\w.-]{1,24})`,
@@ -151,10 +152,12 @@ const findKeys = matching(
 
 export const hasKeyShape = (text: string): boolean => [...findKeys(text)].length > 0;
 
-const whereNamed =
-  (find: Finder): Finder =>
-  (text) =>
-    PART_OF_SECRET_NAME.test(text) ? find(text) : [];
+const whereNamed = (find: Finder) => onlyWith(PART_OF_SECRET_NAME, find);
+
+const findHinted = matching(HINTED, (value, { name, before, after }) => {
+  const isCode = !/["'`=]$/.test(before) && (/^[([]/.test(after) || /^[a-z_$]+(\.[a-z_$]\w*)+$/i.test(value));
+  return looksGenerated(value) && isNamedSecret(name, value) && !isCode;
+});
 
 /** The most certain come first. Each takes linear time. */
 export const SECRET_FINDERS: readonly Finder[] = [
@@ -171,9 +174,6 @@ export const SECRET_FINDERS: readonly Finder[] = [
   whereNamed(matching(BARE, isBareSecret)),
   ...PAIRS.map((each) => matching(each, (value, { name }) => isNamedSecret(name, value) && !WORDS.test(value))),
   ...BY_PLACE.map((each) => matching(each, isLiteral)),
-  matching(HINTED, (value, { name, before, after }) => {
-    const isCode = !/["'`=]$/.test(before) && (/^[([]/.test(after) || /^[a-z_$]+(\.[a-z_$]\w*)+$/i.test(value));
-    return looksGenerated(value) && isNamedSecret(name, value) && !isCode;
-  }),
+  onlyWith(PART_OF_HINT, findHinted),
   matching(SPOKEN, (value) => /^(?=.*\d)(?=.*[a-z]).{7}/i.test(value) && isLiteral(value) && !CODE.test(value)),
 ];

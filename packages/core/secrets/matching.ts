@@ -19,15 +19,26 @@ const GLANCE = 24;
  */
 export function matching(pattern: RegExp, accept?: (value: string, around: Surroundings) => boolean): Finder {
   return function* (text) {
-    for (const match of text.matchAll(pattern)) {
+    // `matchAll` would copy the pattern, which takes longer than searching a short text.
+    for (let from = 0; ;) {
+      pattern.lastIndex = from;
+      const match = pattern.exec(text);
+      if (!match) return;
       const { value = match[0], name = "" } = match.groups ?? {};
       const end = match.index + match[0].length;
+      from = Math.max(end, match.index + 1);
       const start = end - value.length;
       const [before, after] = [text.slice(Math.max(0, start - GLANCE), start), text.slice(end, end + GLANCE)];
       if (value && (!accept || accept(value, { before, after, name }))) yield [start, end];
     }
   };
 }
+
+/** Spares `find` the texts that lack `clue`, which is quicker to search for. Every match must come with the clue. */
+export const onlyWith =
+  (clue: RegExp, find: Finder): Finder =>
+  (text) =>
+    clue.test(text) ? find(text) : [];
 
 export const pattern = (flags: string, ...parts: string[]): RegExp => new RegExp(parts.join(""), `g${flags}`);
 

@@ -2,6 +2,7 @@ import { checkOptions, isObject, type OptionRules, quote, TroupeError } from "#c
 import { Fault } from "../faults.ts";
 import type { LanguageModel, Provider } from "../provider.ts";
 import { mock } from "./mock.ts";
+import type * as OpenAi from "./openai.ts";
 import type { Dialect } from "./openai-request.ts";
 
 /** Without `generate`, it changes the built-in provider of its name, or else describes an OpenAI-compatible server. */
@@ -36,10 +37,13 @@ export function addressOf(address: string, what: string): URL {
   return url;
 }
 
-/** The SDKs are loaded by the first call that needs one. */
+let openAi: Promise<typeof OpenAi> | undefined;
+/** A provider is loaded by the first call that needs it. Each `import()` would resolve its path again. */
+const loadOpenAi = () => (openAi ??= import("./openai.ts"));
+
 const chatCompletions = (dialect: Dialect): Provider => ({
-  generate: async (prompt, call) => (await import("./openai.ts")).generate(dialect, prompt, call),
-  embed: async (texts, call) => (await import("./openai.ts")).embed(dialect, texts, call),
+  generate: async (prompt, call) => (await loadOpenAi()).generate(dialect, prompt, call),
+  embed: async (texts, call) => (await loadOpenAi()).embed(dialect, texts, call),
 });
 
 /** It has no `baseUrl`, so it counts as the cloud. */

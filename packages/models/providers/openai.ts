@@ -1,4 +1,3 @@
-import OpenAI from "openai";
 import { cutShort } from "../faults.ts";
 import type { Embeddings, ProviderCall, TextsToEmbed } from "../provider.ts";
 import type { Answer, Prompt } from "../request.ts";
@@ -11,50 +10,26 @@ import { answerOf, readStream, response as responsesReply } from "./responses-re
 import { responsesBody } from "./responses-request.ts";
 import { baseUrlOf, checked, fetchOk, isStream, readWhole } from "./sdk.ts";
 
-/** Retries, time limits and logs are the model layer's own. */
-const SDK_OPTIONS = { maxRetries: 0, timeout: 2 ** 31 - 1, logLevel: "off" } as const;
+type Endpoint = "/chat/completions" | "/responses" | "/embeddings";
 
-function clientFor(dialect: Dialect, call: ProviderCall, fetch: ProviderCall["fetch"]): OpenAI {
+async function send(dialect: Dialect, call: ProviderCall, endpoint: Endpoint, body: object): Promise<Response> {
   const url = baseUrlOf(call);
   // People give a server's origin, its API's root or the whole endpoint.
-  const path = url.pathname.replace(/\/+$/, "").replace(/\/(chat\/completions|responses)$/, "") || "/v1";
+  const root = url.origin + (url.pathname.replace(/\/+$/, "").replace(/\/(chat\/completions|responses)$/, "") || "/v1");
+  const address = root + endpoint + url.search;
+  // The SDK adds an organisation and other headers from the environment, which are for OpenAI alone.
+  if (dialect === "openai" && url.hostname.endsWith(".openai.com") && call.apiKey)
+    return (await import("./openai-sdk.ts")).post(call, address, body);
   const headers = {
     "content-type": "application/json",
     ...(call.apiKey && { authorization: `Bearer ${call.apiKey}` }),
   };
-  // The SDK adds an organisation and other headers from the environment, which are for OpenAI alone.
-  const isOpenAi = dialect === "openai" && url.hostname.endsWith(".openai.com") && call.apiKey;
-  return new OpenAI({
-    ...SDK_OPTIONS,
-    apiKey: call.apiKey ?? "none",
-    baseURL: url.origin + path,
-    defaultQuery: Object.fromEntries(url.searchParams),
-    fetch: isOpenAi ? fetch : (address, init) => fetch(address, { ...init, headers }),
-  });
-}
-
-/** Sends a request through the SDK, which would otherwise wrap the gates' faults. */
-async function send(
-  dialect: Dialect,
-  call: ProviderCall,
-  request: (client: OpenAI) => { asResponse(): Promise<Response> },
-) {
-  let failure: unknown;
-  const client = clientFor(dialect, call, (url, init) =>
-    fetchOk(call, url, init).catch((error: unknown) => {
-      throw (failure = error);
-    }),
-  );
-  try {
-    return await request(client).asResponse();
-  } catch (error) {
-    throw failure ?? error;
-  }
+  return fetchOk(call, address, { method: "POST", headers, body: JSON.stringify(body) });
 }
 
 async function complete(dialect: Dialect, prompt: Prompt, call: ProviderCall): Promise<Answer> {
   const body = bodyOf(dialect, prompt, call);
-  const response = await send(dialect, call, ({ chat }) => chat.completions.create(body));
+  const response = await send(dialect, call, "/chat/completions", body);
   const tokens = new TokenBatch(call);
   const reply = new ReplyBuilder(call.model, tokens);
   if (!isStream(response, call)) {
@@ -75,7 +50,7 @@ async function complete(dialect: Dialect, prompt: Prompt, call: ProviderCall): P
 
 async function respond(prompt: Prompt, call: ProviderCall): Promise<Answer> {
   const body = responsesBody(prompt, call);
-  const response = await send("openai", call, ({ responses }) => responses.create(body));
+  const response = await send("openai", call, "/responses", body);
   const reply = await (isStream(response, call) ? readStream(response, call) : readWhole(responsesReply, response));
   return answerOf(reply, prompt.output !== undefined);
 }
@@ -96,8 +71,8 @@ export async function embed(
   call: ProviderCall,
 ): Promise<Embeddings> {
   const size = { [dialect === "mistral" ? "output_dimension" : "dimensions"]: dimensions };
-  const body = withExtra({ model: call.model, input, encoding_format: "float" as const, ...size }, extra);
-  const response = await send(dialect, call, (client) => client.embeddings.create(body));
+  const body = withExtra({ model: call.model, input, encoding_format: "float", ...size }, extra);
+  const response = await send(dialect, call, "/embeddings", body);
   const { data, usage } = await readWhole(embeddings, response);
   const vectors = data.sort((a, b) => (a.index ?? 0) - (b.index ?? 0)).map(({ embedding }) => embedding);
   return { vectors, inputTokens: usage?.prompt_tokens ?? undefined };

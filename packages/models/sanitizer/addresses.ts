@@ -1,5 +1,5 @@
 import { isIPv4, isIPv6 } from "node:net";
-import { anyOf, matching, pattern, type Surroundings } from "#core";
+import { anyOf, matching, onlyWith, pattern, type Surroundings } from "#core";
 
 /** How e-mail addresses, IP addresses and internal host names are told from versions, file names and public hosts. */
 
@@ -19,7 +19,7 @@ const findAddress = matching(
   (value) => !FILE_ENDING.test(value) && !/^git@(github|gitlab|bitbucket)\./.test(value),
 );
 
-export const findEmail: typeof findAddress = (text) => (/@|%40/.test(text) ? findAddress(text) : []);
+export const findEmail = onlyWith(/@|%40/, findAddress);
 
 const QUAD = raw`\d{1,3}(?:\.\d{1,3}){3}`;
 const PRIVATE_RANGE = /^(10|127|192\.168|169\.254|172\.(1[6-9]|2\d|3[01]))\./;
@@ -33,24 +33,25 @@ function isAddress(value: string, { before, after }: Surroundings): boolean {
 
 export const findIpv4 = matching(pattern("i", raw`(?<![a-z\d]|\d\.)${QUAD}(?![a-z\d]|\.\d)`), isAddress);
 
-export const findIpv6 = matching(
+const findGroups = matching(
   pattern("i", raw`(?<!\w)(?:[\da-f]{0,4}:){2,7}`, anyOf(QUAD, raw`[\da-f]{1,4}`, "(?<=::)"), raw`(?!\w)`),
   // Neither a slice such as `1::2` nor a path such as `add::face`.
   (value, { before }) => isIPv6(value) && /\d/.test(value) && /[\da-f]{3}/i.test(value) && !/\w\[$/.test(before),
 );
 
+export const findIpv6 = onlyWith(/:[\da-f]{0,4}:/i, findGroups);
+
 const LABEL = raw`[a-z\d][a-z\d_-]{0,62}`;
-const HOST = pattern(
-  "i",
-  raw`(?<![\w-]|(?<!\.)\.)(?:${LABEL}\.){1,8}`,
-  anyOf(
-    raw`(?:internal|intranet|intra|corp)\.(?:${LABEL}\.){1,2}(?:com|net|org|io|co|dev|cloud|edu|gov|uk|de|fr|eu)`,
-    "internal|intranet|intra|corp|local|localdomain|lan|svc",
-    raw`home\.arpa`,
-  ),
-  raw`(?![\w(-]|\.[a-z\d])`,
+const INTERNAL_DOMAIN = anyOf(
+  raw`(?:internal|intranet|intra|corp)\.(?:${LABEL}\.){1,2}(?:com|net|org|io|co|dev|cloud|edu|gov|uk|de|fr|eu)`,
+  "internal|intranet|intra|corp|local|localdomain|lan|svc",
+  raw`home\.arpa`,
 );
+const HOST = pattern("i", raw`(?<![\w-]|(?<!\.)\.)(?:${LABEL}\.){1,8}`, INTERNAL_DOMAIN, raw`(?![\w(-]|\.[a-z\d])`);
 const NO_HOST =
   /^(this|self|threading|rc|env|config|settings|options|dockerfile|makefile|gemfile|jail)\.(local|internal)$/i;
 
-export const findHost = matching(HOST, (value) => !NO_HOST.test(value));
+export const findHost = onlyWith(
+  new RegExp(raw`\.${INTERNAL_DOMAIN}`, "i"),
+  matching(HOST, (value) => !NO_HOST.test(value)),
+);
