@@ -55,7 +55,7 @@ test("a click never reaches a card that has just come or moved, and no card move
 
   for (const id of ["a", "c"]) await click(button(id, "No"));
   expect(await Promise.all(runs.map((run) => run.output()))).toEqual([false, true, false]);
-  expect(posts).toEqual(["b/answer", "a/answer", "c/answer"]);
+  await expect.poll(() => posts).toEqual(["b/answer", "a/answer", "c/answer"]);
 });
 
 test("a double click on Pause only pauses, and one on Cancel only asks", async () => {
@@ -84,7 +84,7 @@ test("a double click on Pause only pauses, and one on Cancel only asks", async (
 
   await click(buttonOn(page, "Resume"));
   await seen(buttonOn(page, "Pause"));
-  expect(posts).toEqual(["r/pause", "r/resume"]);
+  await expect.poll(() => posts).toEqual(["r/pause", "r/resume"]);
 });
 
 test("an answer does not reach a later run that has the same id", async () => {
