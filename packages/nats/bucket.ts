@@ -6,7 +6,7 @@ import type { Connection } from "./connection.ts";
 import { guarded, storeError } from "./errors.ts";
 import { inParallel } from "./parallel.ts";
 import { type Messages, removeAll } from "./removing.ts";
-import { StreamReader } from "./stream-reader.ts";
+import { outOfDate, StreamReader } from "./stream-reader.ts";
 import { ensureBucket, formatOf, infoOf, lastToken, type Layout, purge, type Stream, subjectsOf } from "./streams.ts";
 
 const CHUNK_BYTES = 512 * 1024;
@@ -66,8 +66,8 @@ export class Bucket {
     return purge(this.connection, this.#stream, subjects, before);
   }
 
-  async #info(name: string): Promise<ObjectInfo | undefined> {
-    const message = (await this.exists()) && (await this.#reader.last(this.#infoSubject(name)));
+  async #info(name: string, read: "last" | "surely" = "last"): Promise<ObjectInfo | undefined> {
+    const message = (await this.exists()) && (await this.#reader[read](this.#infoSubject(name)));
     if (!message) return undefined;
     const { nuid: id, size, deleted } = parseInfo(message.data);
     if (deleted === true) return undefined;
@@ -122,15 +122,16 @@ export class Bucket {
   }
 
   async read(name: string): Promise<Uint8Array | undefined> {
-    const info = await this.#info(name);
+    const info = await this.#info(name, "surely");
     if (!info) return undefined;
     const chunks: Uint8Array[] = [];
     for await (const { data } of this.#reader.follow(this.#chunkSubject(info.id), 0)) chunks.push(data);
     const bytes = Buffer.concat(chunks);
     if (bytes.length === info.size) return bytes;
     // Chunks are removed after their object's description, so one that still stands has lost some.
-    if ((await this.#info(name))?.seq === info.seq) throw damaged(name);
-    return this.read(name);
+    if ((await this.#info(name))?.seq !== info.seq) return this.read(name);
+    const isLost = await this.#reader.hasExactly(this.#chunkSubject(info.id), chunks.length);
+    throw isLost ? damaged(name) : outOfDate(this.#stream);
   }
 
   /** Its description, and then its chunks. */

@@ -43,11 +43,12 @@ export function journalOn(connection: Connection, { journal: stream, replicas }:
     async *read(run, after) {
       const subject = subjectOf(run);
       // Beginning with the last record spares the request that would only find that there is no more.
-      const last = await reader.last(subject);
+      const last = await reader.surely(subject);
       if (!last || last.seq <= after) return;
       let position = after;
       for (let count = 0; count < SINGLE_READS; count++) {
-        const message = comesRightAfter(last, position) ? last : await reader.next(subject, position);
+        const next = () => reader.next(subject, position);
+        const message = comesRightAfter(last, position) ? last : await reader.surely(subject, next);
         if (!message) return;
         position = message.seq;
         yield { position, bytes: await objects.unwrap(message) };
@@ -64,7 +65,7 @@ export function journalOn(connection: Connection, { journal: stream, replicas }:
 
     trim,
 
-    end: async (run) => (await reader.last(subjectOf(run)))?.seq ?? 0,
+    end: async (run) => (await reader.surely(subjectOf(run)))?.seq ?? 0,
 
     remove: (run, end, options) => trim(run, end + 1, options),
 

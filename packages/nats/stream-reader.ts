@@ -3,6 +3,7 @@ import { AckPolicy, type ConsumerConfig, type ConsumerInfo, type JsMsg, type Msg
 import { TroupeError } from "#core";
 import { type Connection, REQUEST_MS } from "./connection.ts";
 import { apiCodeOf, isNoResponders, NO_MESSAGE, storeError } from "./errors.ts";
+import { countByQuorum } from "./quorum.ts";
 import { retryDuringElection } from "./retry.ts";
 import type { Stream } from "./streams.ts";
 
@@ -23,9 +24,15 @@ const BATCH = 48;
 /** In a cluster a new consumer needs a vote, and may be placed on a server that has just died. Most reads do without. */
 const LEADER_READS = 500;
 const SHORT_TAIL = 32;
-const PULL_AGAIN_MS = 20;
+const ASK_AGAIN_MS = 20;
 
 const interrupted = () => new TroupeError("STORE_UNAVAILABLE", "Reading from JetStream was interrupted.");
+
+export const outOfDate = ({ name }: Stream): TroupeError =>
+  new TroupeError(
+    "STORE_UNAVAILABLE",
+    `JetStream is not available (the server that answers for ${name} has no quorum).`,
+  );
 
 export const pullSubject = ({ api }: Connection, { stream_name, name }: ConsumerInfo): string =>
   `${api}.CONSUMER.MSG.NEXT.${stream_name}.${name}`;
@@ -37,7 +44,7 @@ export const batchFor = ({ config }: ConsumerInfo, wanted: number): number =>
 /** In a cluster, a new consumer may be confirmed before it listens. A pull with no responders took no message. */
 async function* pull(connection: Connection, info: ConsumerInfo, count: number): AsyncGenerator<JsMsg, void> {
   const consumer = connection.jetstream.consumers.getPullConsumerFor(info);
-  for (const deadline = performance.now() + REQUEST_MS; ; await delay(PULL_AGAIN_MS)) {
+  for (const deadline = performance.now() + REQUEST_MS; ; await delay(ASK_AGAIN_MS)) {
     const messages = await consumer.fetch({ max_messages: batchFor(info, count), expires: REQUEST_MS });
     const stopListening = connection.denials.listen((error, subject) => {
       if (subject === pullSubject(connection, info)) messages.stop(error);
@@ -53,7 +60,7 @@ async function* pull(connection: Connection, info: ConsumerInfo, count: number):
   }
 }
 
-/** Reads one stream, without ever seeing it as it was before an acknowledged write. */
+/** Reads one stream from its leader, which has every acknowledged write unless it has just been replaced. */
 export class StreamReader {
   constructor(
     private readonly connection: Connection,
@@ -68,6 +75,26 @@ export class StreamReader {
 
   next(subject: string, after: number): Promise<Timed | undefined> {
     return this.#get({ seq: after + 1, next_by_subj: subject });
+  }
+
+  /**
+   * Gives what `read` does, which must find a message if the subject has any. On a cluster it gives nothing only once a
+   * leader with a quorum has said that there is none, since that answer makes a run unknown or a value lost.
+   */
+  async surely(subject: string, read = () => this.last(subject)): Promise<Timed | undefined> {
+    const deadline = performance.now() + REQUEST_MS;
+    for (let failures = 0; performance.now() < deadline; failures++) {
+      // The first disagreement is most often a message that came between the two requests.
+      if (failures > 1) await delay(ASK_AGAIN_MS * failures);
+      const message = await read();
+      if (message || (await this.hasExactly(subject, 0))) return message;
+    }
+    throw outOfDate(this.stream);
+  }
+
+  /** Whether a read that found this many messages can be believed. */
+  async hasExactly(subject: string, count: number): Promise<boolean> {
+    return this.direct || (await countByQuorum(this.connection, this.stream, subject)) === count;
   }
 
   at(seq: number): Promise<Timed | undefined> {
