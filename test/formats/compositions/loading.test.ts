@@ -158,6 +158,12 @@ test("the composition is the one named, or the entry state's, or the only one", 
   expect((await checkFiles(stateless)).errors).toEqual([]);
 });
 
+test("kind: ARENA is refused with its cause", async () => {
+  const { errors } = await checkFiles(saved({ "arena.yaml": "kind: ARENA\nmetadata: { name: crew }\nspec: {}\n" }));
+  const problem = 'The kind "ARENA" is in the wrong case. Write "Arena".';
+  expect(errors).toMatchObject([{ error: { message: expect.stringContaining(problem) } }]);
+});
+
 test("a pack as Windows saves it gives the same workflow", async () => {
   const text = `${HEADER}      - { id: a, kind: prompt, prompt_task: ask, input: "é \${input}" }\n`;
   const windows = Buffer.from(`\uFEFF---\n${text}`.replaceAll("\n", " \r\n"), "utf16le");

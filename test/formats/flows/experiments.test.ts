@@ -97,7 +97,7 @@ test("a flow file is forked with no file at hand", async () => {
   const [cwd, data] = [folderWith({ "greet.yaml": flow }), temporaryFolder()];
   const original = await json(["run", "greet.yaml", "--id", "base", "--provider", "mock", "--data", data], { cwd });
   expect((await cli(["replay", "base", "--data", data])).code).toBe(0);
-  expect((await cli(["resume", "base", "--yes", "--watch", "--data", data])).stderr).toMatch(/^--yes has no effect/);
+  expect((await cli(["resume", "base", "--yes", "--data", data])).stderr).toMatch(/^--yes has no effect/);
   writeFileSync(join(cwd, "greet.yaml"), "");
   expect(await json(["fork", "base", "--at", "2", "--data", data])).toMatchObject({
     status: "done",

@@ -10,6 +10,14 @@ import { calling, fileOf, pipeline, role, secret } from "./support.ts";
 const example = (name) => `${ROOT}examples/teams/${name}.yaml`;
 const env = { TROUPE_KEYRING: "off" };
 
+test("troupe resume takes --watch, which need not have been given at the start", async () => {
+  const { flags } = newStore("embedded");
+  await cli(["run", fileOf(pipeline([{ role: "a" }])), "--id", "base", "--provider", "mock", ...flags], { env });
+  const { code, stderr } = await cli(["resume", "base", "--watch", ...flags], { env });
+  expect(code).toBe(0);
+  expect(stderr).not.toContain("has no effect");
+});
+
 describe("troupe run", () => {
   test("runs the example pipeline, with a line for each step event", async () => {
     const args = [

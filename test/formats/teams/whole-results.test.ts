@@ -77,7 +77,6 @@ spec:
 
 test.each([
   ["kind: arkteam", 'The kind "arkteam" is in the wrong case. Write "ArkTeam".'],
-  ["kind: ARENA", 'The kind "ARENA" is in the wrong case. Write "Arena".'],
   ["Kind: ArkTeam", 'The key "Kind" is in the wrong case. Write "kind".'],
 ])("%s is refused with its cause", async (line, problem) => {
   const { errors } = await checkFiles([fileOf(`${line}\nmetadata: { name: crew }\nspec: {}\n`)]);
